@@ -1,0 +1,1 @@
+"""Talks to projects: Foundry, and the local stand-in for it."""

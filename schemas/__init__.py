@@ -1,0 +1,1 @@
+"""Data shapes and their JSON Schemas. Nothing here reads a file or a socket."""
