@@ -1,0 +1,82 @@
+"""The local project as a WSGI application."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Blueprint, Flask, Response, request
+from werkzeug.exceptions import HTTPException
+
+from providers.local.errors import ApiError, invalid
+from providers.local.options import Options
+from providers.local.project import Project
+from providers.local.routes import blobs, datasets, evals, evaluators, runs, targets
+from providers.local.routes.wire import reply
+from providers.local.store import Store
+
+_PROJECT_PATH = re.compile(r"(/api/projects/[^/]+)(/.*)", re.DOTALL)
+_API_VERSIONS = ("v1", "2025-11-15-preview")
+
+
+def create_app(directory: Path, options: Options) -> WSGIApplication:
+    """Opens the project in `directory`, creating it if need be. Raises `StoreError` if that cannot be done."""
+    project = Project(Store(directory), options)
+    storage = _flask(project, blobs.routes)
+    api = _flask(project, datasets.routes, evaluators.routes, evals.routes, runs.routes, targets.routes)
+    api.before_request(_check_request)
+
+    def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if options.latency_ms:
+            time.sleep(options.latency_ms / 1000)
+        path = _wsgi_path(environ["PATH_INFO"])
+        if match := _PROJECT_PATH.fullmatch(path):
+            return api(environ | {"SCRIPT_NAME": match[1], "PATH_INFO": match[2]}, start_response)
+        return storage(environ | {"PATH_INFO": path}, start_response)
+
+    return application
+
+
+def _wsgi_path(path: str) -> str:
+    """WSGI passes a path's UTF-8 bytes as Latin-1, but httpx's in-process transport passes the text itself."""
+    try:
+        path.encode("latin-1").decode()
+    except UnicodeError:
+        return path.encode().decode("latin-1")
+    return path
+
+
+def _flask(project: Project, *blueprints: Blueprint) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.extensions["project"] = project
+    app.url_map.merge_slashes = False
+    for blueprint in blueprints:
+        app.register_blueprint(blueprint)
+    app.register_error_handler(ApiError, _refusal)
+    app.register_error_handler(HTTPException, lambda error: Response(status=error.code))
+    app.register_error_handler(UnicodeEncodeError, lambda _: _refusal(invalid("The request is not valid Unicode.")))
+    for fault in (OSError, sqlite3.DatabaseError):
+        app.register_error_handler(fault, _storage_failure)
+    return app
+
+
+def _refusal(error: ApiError) -> Response:
+    return reply(error.body, error.status)
+
+
+def _storage_failure(error: Exception) -> Response:
+    return _refusal(ApiError(500, "InternalServerError", f"The local project cannot use its folder: {error}"))
+
+
+def _check_request() -> None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise ApiError(401, "Unauthorized", "The request needs a bearer token. The local project accepts any.")
+    version = request.args.get("api-version")
+    if request.path.startswith("/openai/v1/"):
+        if version is not None:
+            raise ApiError(400, "BadRequest", "The api-version parameter is not allowed under /openai/v1.")
+    elif version not in _API_VERSIONS:
+        raise ApiError(400, "BadRequest", f"The api-version parameter must be one of: {', '.join(_API_VERSIONS)}.")

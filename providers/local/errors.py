@@ -1,0 +1,31 @@
+"""The service's ways of saying no."""
+
+from providers.local.store import Json
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, code: str, message: str, **extra: object) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.body: Json = {"error": {"code": code, "message": message, **extra}}
+
+
+def invalid(message: str) -> ApiError:
+    return ApiError(400, "UserError", message)
+
+
+def not_found(what: str) -> ApiError:
+    return ApiError(404, "NotFound", f"{what} was not found.")
+
+
+def invalid_eval(code: str, message: str) -> ApiError:
+    """The specific code appears only in the text, as it does on Foundry."""
+    return ApiError(400, "UserError", f"{code}: {message}", innerError={"code": "EvalValidationFailed"})
+
+
+def unbindable(detail: str) -> ApiError:
+    """Foundry blames a field named `request` for any body that it cannot bind."""
+    return ApiError(
+        400, "UserError", "The request field is required.", details=[{"code": "InvalidBody", "message": detail}]
+    )

@@ -1,0 +1,25 @@
+"""What a request handler works with: the store, and the options that it was opened with."""
+
+from dataclasses import dataclass
+
+from providers.local.options import Options
+from providers.local.store import Store
+
+
+@dataclass(frozen=True)
+class Project:
+    store: Store
+    options: Options
+
+    def now(self) -> float:
+        return self.options.clock()
+
+    def horizon(self) -> float:
+        """Lists show what was written up to this moment."""
+        return self.now() - self.options.lag_ms / 1000 if self.options.lag_ms else float("inf")
+
+    def has_agent(self, name: str) -> bool:
+        return self.options.agents is None or name in self.options.agents
+
+    def has_deployment(self, name: str) -> bool:
+        return self.options.deployments is None or name in self.options.deployments

@@ -1,0 +1,1 @@
+"""The HTTP surface: a module for each group of routes."""

@@ -1,0 +1,56 @@
+"""Serving the local project on loopback."""
+
+import logging
+import re
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from waitress import create_server
+
+from providers.local.app import create_app
+from providers.local.errors import ApiError
+from providers.local.options import Options
+from providers.local.routes.wire import reply
+
+THREADS = 64
+_CONNECTIONS = 400
+_MAX_BODY_BYTES = 5000 << 20  # Blob Storage's limit for one request.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
+
+
+def serve(directory: Path, port: int, options: Options, announce: Callable[[str], None]) -> None:
+    """Serves until Ctrl-C or SIGTERM. Raises `StoreError` for an unusable folder, `OSError` for an unusable port."""
+    application = _local_callers_only(create_app(directory, options))
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
+        server = create_server(
+            application,
+            sockets=[listener],
+            threads=THREADS,
+            connection_limit=_CONNECTIONS,
+            max_request_body_size=_MAX_BODY_BYTES,
+            asyncore_use_poll=True,
+            ident="azeval",
+        )
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/api/projects/local")
+        server.run()
+
+
+def _local_callers_only(application: WSGIApplication) -> WSGIApplication:
+    """The project runs code evaluators, so no web page may reach it, whether directly or by DNS rebinding."""
+
+    def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        from_page = "HTTP_ORIGIN" in environ or environ.get("HTTP_SEC_FETCH_SITE", "none") != "none"
+        if from_page or not _LOOPBACK_HOST.fullmatch(environ.get("HTTP_HOST", "")):
+            message = "The local project answers only at 127.0.0.1 or localhost, and never to a web page."
+            return reply(ApiError(403, "Forbidden", message).body, 403)(environ, start_response)
+        return application(environ, start_response)
+
+    return guarded
