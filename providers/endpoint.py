@@ -1,0 +1,51 @@
+"""Which project an endpoint string names."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from schemas.errors import AzevalError
+
+EMBEDDED_URL = "http://project.azeval.invalid/api/projects/local"
+
+_PROJECT_PATH = r"/api/projects/[A-Za-z0-9_.~%-]+"
+_FOUNDRY = re.compile(rf"(?i:https://[a-z0-9][a-z0-9.-]*\.services\.ai\.azure\.com){_PROJECT_PATH}")
+_SERVED = re.compile(rf"http://(127\.0\.0\.1|localhost|\[::1\]):[0-9]{{1,5}}{_PROJECT_PATH}")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    kind: Literal["foundry", "served", "embedded"]
+    url: str
+    label: str
+    origin: str  # where the user set it
+    directory: Path | None = None
+
+    @property
+    def identity(self) -> str:
+        """Names the project in a saved plan, which must hold no absolute path."""
+        if self.directory is None or self.label == "local":
+            return self.label
+        return f"local:{self.directory.name}#{hashlib.sha256(bytes(self.directory)).hexdigest()[:8]}"
+
+
+def parse_endpoint(text: str, origin: str, root: Path) -> Endpoint:
+    text = text.strip()
+    if text == "local":
+        return Endpoint("embedded", EMBEDDED_URL, text, origin, root / ".azeval" / "local")
+    if text.startswith("local:") and (folder := text.removeprefix("local:")):
+        return Endpoint("embedded", EMBEDDED_URL, text, origin, Path(folder).expanduser().resolve())
+    url = text.rstrip("/")
+    if _FOUNDRY.fullmatch(url):
+        return Endpoint("foundry", url, url, origin)
+    if _SERVED.fullmatch(url):
+        return Endpoint("served", url, url, origin)
+    without_secrets = re.sub(r"(?<=//)[^/]*@|\?.*", "", text)
+    raise AzevalError(
+        f"`{without_secrets}` (from {origin}) is not a project endpoint.",
+        "Use https://ACCOUNT.services.ai.azure.com/api/projects/NAME, `local`, `local:DIR`, "
+        "or the address that `azeval local serve` prints.",
+        code="invalid_endpoint",
+    )

@@ -1,0 +1,98 @@
+"""Blob Storage through a SAS: upload in one request or in blocks, download, and list."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO
+from urllib.parse import quote, urlencode
+from xml.etree import ElementTree
+
+import httpx
+
+from providers.foundry.errors import ServiceError
+from providers.foundry.transport import Transport
+
+BLOCK_BYTES = 4 * 1024 * 1024
+_HEADERS = {"x-ms-version": "2023-11-03"}
+_CONTENT_TYPE = {"x-ms-blob-content-type": "application/jsonl"}
+
+
+def in_container(container: httpx.URL, name: str) -> httpx.URL:
+    path = container.raw_path.partition(b"?")[0].decode().rstrip("/")
+    return container.copy_with(path=f"{path}/{quote(name)}")
+
+
+def _with_query(url: httpx.URL, **params: str) -> httpx.URL:
+    """Adds to the query without re-encoding the SAS that is already in it."""
+    return url.copy_with(query=url.query + b"&" + urlencode(params).encode())
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _md5(data: bytes) -> dict[str, str]:
+    return {"Content-MD5": _base64(hashlib.md5(data, usedforsecurity=False).digest())}
+
+
+def _blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    block = bytearray()
+    for piece in pieces:
+        block += piece
+        if len(block) >= BLOCK_BYTES:
+            yield bytes(block)
+            block.clear()
+    if block:
+        yield bytes(block)
+
+
+class Blobs:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def upload(self, url: httpx.URL, pieces: Iterable[bytes]) -> None:
+        """The blob appears only once `pieces` is exhausted, so an error raised from it publishes nothing."""
+        blocks = _blocks(pieces)
+        first, second = next(blocks, b""), next(blocks, None)
+        if second is None:
+            headers = {**_HEADERS, **_CONTENT_TYPE, **_md5(first), "x-ms-blob-type": "BlockBlob"}
+            self._transport.blob("PUT", url, headers, content=first)
+            return
+        # Another writer may hold the same container, so block ids are this upload's own.
+        upload, ids, whole = secrets.token_hex(6), [], hashlib.md5(usedforsecurity=False)
+        for number, block in enumerate(chain((first, second), blocks)):
+            ids.append(_base64(f"{upload}{number:06}".encode()))
+            whole.update(block)
+            self._transport.blob("PUT", _with_query(url, comp="block", blockid=ids[-1]), _HEADERS, content=block)
+        listing = "".join(f"<Latest>{block_id}</Latest>" for block_id in ids)
+        self._transport.blob(
+            "PUT",
+            _with_query(url, comp="blocklist"),
+            {**_HEADERS, **_CONTENT_TYPE, "x-ms-blob-content-md5": _base64(whole.digest())},
+            content=f'<?xml version="1.0" encoding="utf-8"?><BlockList>{listing}</BlockList>'.encode(),
+        )
+
+    def download(self, url: httpx.URL, sink: IO[bytes]) -> None:
+        self._transport.blob("GET", url, _HEADERS, sink=sink)
+
+    def headers(self, url: httpx.URL) -> httpx.Headers:
+        return self._transport.blob("HEAD", url, _HEADERS).headers
+
+    def names(self, container: httpx.URL) -> list[str]:
+        names: list[str] = []
+        markers: list[str] = []
+        while True:
+            marker = {"marker": markers[-1]} if markers else {}
+            url = _with_query(container, restype="container", comp="list", **marker)
+            try:
+                page = ElementTree.fromstring(self._transport.blob("GET", url, _HEADERS).content)
+            except ElementTree.ParseError as error:
+                raise ServiceError("Storage sent a listing that is not XML.", code="storage") from error
+            names += [element.text or "" for element in page.iterfind("Blobs/Blob/Name")]
+            if not (following := page.findtext("NextMarker")):
+                return names
+            if following in markers:
+                raise ServiceError("Storage repeats a page of its listing.", code="storage")
+            markers.append(following)

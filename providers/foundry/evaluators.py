@@ -1,0 +1,76 @@
+"""Evaluator versions. The service numbers them from its own lagging list, so a hasty POST overwrites one."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from providers.foundry.errors import ServiceError
+from providers.foundry.once import send_once
+from providers.foundry.paging import PAGE_SIZE, by_link
+from providers.foundry.transport import Transport, parse
+from providers.foundry.versioned import Versioned
+from schemas.remote import EvaluatorVersion, newest, next_number, version_order
+
+FOUNDRY_MARGIN_SECONDS = 8
+
+
+class Evaluators(Versioned[EvaluatorVersion]):
+    _model = EvaluatorVersion
+    _resource = "evaluators"
+    _version_format = "{}"
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._list_params = {"limit": PAGE_SIZE}
+
+    def latest(self, kind: Literal["custom", "builtin"] = "custom") -> list[EvaluatorVersion]:
+        items = by_link(self._transport, "/evaluators", type=kind, limit=PAGE_SIZE)
+        return [parse(EvaluatorVersion, item) for item in items]
+
+    def settled_newest(self, name: str) -> EvaluatorVersion | None:
+        """The newest version, once it is safe to publish after it. Call this just before `publish`."""
+        while True:
+            listed = newest(self.listed_versions(name))
+            if unlisted := self.get(name, self.version_after(listed)):
+                self.await_listed(name, unlisted.version)
+            elif listed and (wait := self._margin_left(listed)) > 0:
+                self._transport.clock.sleep(wait)
+                if self.get(name, self.version_after(listed)) is None:
+                    return listed
+            else:
+                return listed
+
+    def publish(
+        self,
+        name: str,
+        body: Mapping[str, Any],
+        after: EvaluatorVersion | None,
+        is_this_write: Callable[[EvaluatorVersion], bool],
+    ) -> EvaluatorVersion:
+        """Adds the version that follows `after`, exactly once. It may not be listed yet."""
+
+        def send() -> EvaluatorVersion:
+            return parse(EvaluatorVersion, self._transport.call("POST", self._path(name), body))
+
+        def look() -> EvaluatorVersion | None:
+            later = [item for item in self.versions(name) if next_number(item) > next_number(after)]
+            reads = (self.get(name, item.version) for item in later)  # a list may leave out the nonce
+            return next((item for item in reads if item and is_this_write(item)), None)
+
+        published = send_once(send, look, self._transport.clock)
+        if after and version_order(published.version) <= version_order(after.version):
+            raise ServiceError(
+                f"The service overwrote version {published.version} of `{name}` instead of adding a version.",
+                "Runs pinned to that version were graded on its old content. `azeval drift` shows what is affected.",
+                code="version_overwritten",
+                status=409,
+            )
+        return published
+
+    def update(self, name: str, version: str, fields: Mapping[str, Any]) -> EvaluatorVersion:
+        return parse(EvaluatorVersion, self._transport.call("PATCH", self._path(name, version), fields))
+
+    def _margin_left(self, listed: EvaluatorVersion) -> float:
+        if self._transport.endpoint.kind != "foundry":
+            return 0
+        age = self._transport.clock.now() - listed.created_at.timestamp() if listed.created_at else 0
+        return FOUNDRY_MARGIN_SECONDS - max(age, 0)

@@ -1,0 +1,33 @@
+"""A project, as the rest of azeval sees it."""
+
+from providers.foundry.datasets import Datasets
+from providers.foundry.evals import Evals
+from providers.foundry.evaluators import Evaluators
+from providers.foundry.paging import by_cursor, by_link
+from providers.foundry.runs import Runs
+from providers.foundry.transport import Transport, parse, route
+from schemas.remote import Agent, Deployment
+
+
+class Project:
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self.endpoint = transport.endpoint
+        self.clock = transport.clock
+        self.datasets = Datasets(transport)
+        self.evaluators = Evaluators(transport)
+        self.evals = Evals(transport)
+        self.runs = Runs(transport)
+
+    def agent(self, name: str) -> Agent | None:
+        return self.transport.find(Agent, route("agents", name))
+
+    def agents(self) -> list[Agent]:
+        return [parse(Agent, item) for item in by_cursor(self.transport, "/agents")]
+
+    def deployment(self, name: str) -> Deployment | None:
+        """`name` may be `CONNECTION/DEPLOYMENT`."""
+        return self.transport.find(Deployment, route("deployments", name.rpartition("/")[2]))
+
+    def deployments(self) -> list[Deployment]:
+        return [parse(Deployment, item) for item in by_link(self.transport, "/deployments")]

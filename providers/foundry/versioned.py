@@ -1,0 +1,58 @@
+"""What datasets and evaluators share: numbered versions, behind lists that trail every write."""
+
+from typing import Generic, TypeVar
+
+from providers.foundry.errors import ServiceError
+from providers.foundry.paging import by_link
+from providers.foundry.transport import Transport, parse, route
+from schemas.remote import DatasetVersion, EvaluatorVersion, newest, next_number, version_order
+
+A = TypeVar("A", DatasetVersion, EvaluatorVersion)
+
+LISTED_WITHIN_SECONDS = 60
+
+
+class Versioned(Generic[A]):
+    _model: type[A]
+    _resource: str
+    _version_format: str
+    _list_params: dict[str, int]
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def _path(self, name: str, *rest: str) -> str:
+        return route(self._resource, name, "versions", *rest)
+
+    def version_after(self, latest: A | None) -> str:
+        return self._version_format.format(next_number(latest))
+
+    def get(self, name: str, version: str) -> A | None:
+        return self._transport.find(self._model, self._path(name, version))
+
+    def listed_versions(self, name: str) -> list[A]:
+        """Oldest first. The last second or two of writes may be missing."""
+        items = by_link(self._transport, self._path(name), may_be_absent=True, **self._list_params)
+        return sorted((parse(self._model, item) for item in items), key=lambda item: version_order(item.version))
+
+    def versions(self, name: str) -> list[A]:
+        """Oldest first, with those that only a point read shows yet."""
+        found = self.listed_versions(name)
+        while (unlisted := self.get(name, self.version_after(newest(found)))) and unlisted not in found:
+            found.append(unlisted)
+        return found
+
+    def await_listed(self, name: str, version: str) -> A:
+        """Waits until the next process, and the service itself, would see this version."""
+        for _ in self._transport.clock.polls(LISTED_WITHIN_SECONDS):
+            for item in self.listed_versions(name):
+                if item.version == version:
+                    return item
+        raise ServiceError(
+            f"Version {version} of `{name}` exists, but was still not listed after {LISTED_WITHIN_SECONDS} s.",
+            "Run the command again in a minute.",
+            code="not_listed",
+        )
+
+    def delete(self, name: str, version: str) -> None:
+        self._transport.delete(self._path(name, version))

@@ -1,0 +1,68 @@
+"""An evaluator's JSON file. Keys that are not named here pass through to the service."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from schemas.config import Level
+from schemas.scalars import FreeMap, Whole
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Open(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True)
+
+
+class Dimension(Open):
+    id: Text = Field(validation_alias=AliasChoices("id", "name"))
+    description: Text
+    weight: Annotated[Whole, Field(ge=1, le=10)] | None = None
+    always_applicable: bool | None = None
+
+
+class Scoring(Open):
+    mode: Literal["likert", "boolean"] = "likert"
+
+
+class Definition(Open):
+    """What every kind of evaluator may say about its inputs, settings and scores."""
+
+    type: Text
+    data_schema: FreeMap | None = None
+    init_parameters: FreeMap | None = None
+    metrics: FreeMap | None = None
+
+
+class Rubric(Definition):
+    """Dimensions that a judge model scores."""
+
+    type: Literal["rubric"] = "rubric"
+    dimensions: Annotated[list[Dimension], Field(min_length=1)]
+    pass_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    scoring: Scoring | None = None
+
+
+class Prompt(Definition):
+    prompt_text: Text
+
+
+class Code(Definition):
+    code_text: Text
+
+
+class Catalog(Open):
+    """The fields around `definition` in a whole document. Changing them publishes nothing."""
+
+    display_name: str | None = None
+    description: str | None = None
+    categories: list[str] | None = None
+    supported_evaluation_levels: Annotated[list[Level], Field(min_length=1)] | None = None
+
+
+CATALOG_FIELDS = tuple(Catalog.model_fields)
+
+
+def model_for(definition: dict[str, Any]) -> type[Definition]:
+    models: dict[str, type[Definition]] = {"rubric": Rubric, "prompt": Prompt, "code": Code}
+    return models.get(str(definition.get("type") or "rubric"), Definition)

@@ -1,0 +1,139 @@
+"""The document that plan, apply and drift print, and that `plan --out` saves."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from schemas.errors import Diagnostic
+
+FORMAT_VERSION = 1
+
+Kind = Literal["dataset", "evaluator", "eval"]
+Action = Literal["create", "new_version", "update", "adopt", "delete", "none"]
+FindingName = Literal[
+    "foreign_version",
+    "content_changed",
+    "metadata_changed",
+    "missing",
+    "unapplied",
+    "dangling_pin",
+    "missing_deployment",
+    "missing_agent",
+]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class FieldChange(Part):
+    path: str
+    change: Literal["added", "removed", "changed"]
+    before: Any = None
+    after: Any = None
+
+
+class RowChange(Part):
+    change: Literal["added", "removed", "changed"]
+    row: str = Field(description="The row's id, or its position where rows have none.")
+    preview: str | None = None
+    diff: list[FieldChange] = []
+
+
+class RowDiff(Part):
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    id_column: str | None = None
+    shown: list[RowChange] = []
+
+
+class State(Part):
+    """One version of a dataset or evaluator, or one revision of an eval."""
+
+    version: str | None = None
+    id: str | None = None
+    revision: int | None = None
+    fingerprint: str | None = None
+
+
+class PlannedCriterion(Part):
+    name: str
+    evaluator: str
+    version: str | None
+    parameters: dict[str, Any]
+    mapping: dict[str, Any]
+
+
+class Outcome(Part):
+    status: Literal["applied", "unchanged", "failed", "skipped"]
+    error: str | None = None
+    suggestion: str | None = None
+
+
+class Change(Part):
+    address: str
+    kind: Kind
+    name: str
+    action: Action
+    reason: str
+    caused_by: list[str] = []
+    diff: list[FieldChange] = []
+    notes: list[str] = []
+    before: State | None = None
+    after: State | None = Field(None, description="Predicted by plan; what the service settled on after apply.")
+    row_count: int | None = None
+    rows: RowDiff | None = None
+    criteria: list[PlannedCriterion] = []
+    pinned_runs: int | None = Field(None, description="Runs that stay with the revision being replaced.")
+    deletes: list[str] = Field([], description="The versions, or eval ids, that a `delete` removes.")
+    local_digest: str | None = Field(None, description="What the files declared when this was planned.")
+    remote_digest: str | None = Field(None, description="What the project held when this was planned.")
+    outcome: Outcome | None = None
+
+
+class Finding(Part):
+    address: str
+    finding: FindingName
+    detail: str
+    conflict: bool = Field(False, description="Whether it stops plan and apply.")
+    diff: list[FieldChange] = []
+    rows: RowDiff | None = None
+    who: str | None = None
+    when: str | None = None
+    resolve: list[str] = Field([], description="Commands, any one of which resolves it.")
+
+
+class Notice(Part):
+    address: str
+    notice: str
+    detail: str
+
+
+class PlanOptions(Part):
+    targets: list[str] = []
+    upgrade: bool = False
+    prune: bool = False
+    overwrite_drift: bool = False
+
+
+class Plan(Part):
+    """What would change in a project, and where it has drifted from the files."""
+
+    format_version: Literal[1] = 1
+    project: str
+    owner: str
+    options: PlanOptions = PlanOptions()
+    changes: list[Change]
+    drift: list[Finding] = []
+    notices: list[Notice] = []
+    warnings: list[Diagnostic] = []
+
+    @property
+    def pending(self) -> list[Change]:
+        return [change for change in self.changes if change.action != "none"]
+
+    @property
+    def conflicts(self) -> list[Finding]:
+        return [finding for finding in self.drift if finding.conflict]

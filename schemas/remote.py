@@ -1,0 +1,127 @@
+"""Objects as the service returns them. It adds fields and sends nulls freely, so these models are lenient."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Any, Protocol, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, OnErrorOmit
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NUMBERED = re.compile(r"[0-9]{1,50}(\.[0-9]{1,50})*")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, BeforeValidator(lambda value: value or None)]
+Labels = Annotated[dict[str, OnErrorOmit[str]], BeforeValidator(lambda value: value or {})]
+Object = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
+
+
+class Remote(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, populate_by_name=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+class DatasetVersion(Remote):
+    name: str
+    version: str
+    id: str | None = None
+    type: str = "uri_file"
+    data_uri: str = Field("", alias="dataUri")
+    description: str | None = None
+    tags: Labels = {}
+
+
+class EvaluatorVersion(Remote):
+    name: str
+    version: str
+    id: str | None = None
+    display_name: str | None = None
+    description: str | None = None
+    categories: list[str] | None = None
+    supported_evaluation_levels: list[str] | None = None
+    metadata: Labels = {}
+    definition: Object = {}
+    created_by: Any = None
+    created_at: Moment = None
+    modified_by: Any = None
+    modified_at: Moment = None
+
+
+class Criterion(Remote):
+    type: str | None = None
+    name: str = ""
+    evaluator_name: str | None = None
+    evaluator_version: str | None = None
+    initialization_parameters: Object = {}
+    data_mapping: Object = {}
+
+    @property
+    def pin(self) -> str | None:
+        """None when the criterion floats to the evaluator's latest version."""
+        return None if self.evaluator_version in (None, "", "latest") else self.evaluator_version
+
+
+class Eval(Remote):
+    id: str
+    name: Annotated[str, BeforeValidator(lambda value: value or "")] = ""
+    metadata: Labels = {}
+    data_source_config: Object = {}
+    testing_criteria: Annotated[list[Criterion], BeforeValidator(lambda value: value or [])] = []
+    created_by: Any = None
+    created_at: Moment = None
+    modified_by: Any = None
+    modified_at: Moment = None
+
+
+class Run(Remote):
+    id: str
+    eval_id: str | None = None
+    name: str | None = None
+    status: str | None = None
+    metadata: Labels = {}
+    data_source: Object = {}
+    created_at: Moment = None
+
+
+class Agent(Remote):
+    name: str
+    versions: Object = {}
+
+
+class Deployment(Remote):
+    name: str
+    model_name: str | None = Field(None, alias="modelName")
+    model_version: str | None = Field(None, alias="modelVersion")
+
+
+def age_order(item: Eval | Run) -> tuple[datetime, str]:
+    """Oldest first, with ties broken alike by every reader."""
+    return item.created_at or _EPOCH, item.id
+
+
+def version_order(version: str) -> tuple[tuple[int, ...], str]:
+    """Numeric order, so that 10 outranks 9. A version that is not a number ranks below all that are."""
+    return tuple(map(int, version.split("."))) if _NUMBERED.fullmatch(version) else (), version
+
+
+class Versioned(Protocol):
+    @property
+    def version(self) -> str: ...
+
+
+V = TypeVar("V", bound=Versioned)
+
+
+def newest(versions: Iterable[V]) -> V | None:
+    return max(versions, key=lambda item: version_order(item.version), default=None)
+
+
+def next_number(latest: Versioned | None) -> int:
+    numbers = version_order(latest.version)[0] if latest else ()
+    return numbers[0] + 1 if numbers else 1

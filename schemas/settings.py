@@ -1,0 +1,26 @@
+"""azeval.yaml: what azeval needs to know and azure.eval.yaml has no key for."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from schemas.config import Name
+from schemas.local import LocalSettings
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class EvalSettings(Section):
+    """How one eval is run and gated."""
+
+    agent_version: str | None = Field(None, description="The agent version to run. Default: the latest.")
+
+
+class Settings(Section):
+    """Optional settings, kept beside azure.eval.yaml."""
+
+    owner: Name | None = Field(None, description="Whose objects these are. Default: the `name` in azure.yaml.")
+    previous_owners: list[Name] = Field([], description="Owners whose objects the next apply takes over.")
+    id_column: Name | None = Field(None, description="The column that identifies a row. Default: `id`, if present.")
+    evals: dict[str, EvalSettings] = Field({}, description="Settings per eval, by name.")
+    local: LocalSettings = LocalSettings()
