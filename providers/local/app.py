@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 from providers.local.errors import ApiError, invalid
 from providers.local.options import Options
 from providers.local.project import Project
-from providers.local.routes import blobs, datasets, evals, evaluators, runs, targets
+from providers.local.routes import blobs, datasets, evals, evaluators, jobs, runs, targets
 from providers.local.routes.wire import reply
 from providers.local.store import Store
 
@@ -25,7 +25,7 @@ def create_app(directory: Path, options: Options) -> WSGIApplication:
     """Opens the project in `directory`, creating it if need be. Raises `StoreError` if that cannot be done."""
     project = Project(Store(directory), options)
     storage = _flask(project, blobs.routes)
-    api = _flask(project, datasets.routes, evaluators.routes, evals.routes, runs.routes, targets.routes)
+    api = _flask(project, datasets.routes, evaluators.routes, evals.routes, runs.routes, jobs.routes, targets.routes)
     api.before_request(_check_request)
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -1,4 +1,4 @@
-"""The service's ways of saying no."""
+"""The service's ways of saying no, and of saying that work failed."""
 
 from providers.local.store import Json
 
@@ -29,3 +29,7 @@ def unbindable(detail: str) -> ApiError:
     return ApiError(
         400, "UserError", "The request field is required.", details=[{"code": "InvalidBody", "message": detail}]
     )
+
+
+class WorkError(Exception):
+    """Why a row, a run or a job has no result, in words for the user."""

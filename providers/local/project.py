@@ -1,5 +1,6 @@
 """What a request handler works with: the store, and the options that it was opened with."""
 
+import time
 from dataclasses import dataclass
 
 from providers.local.options import Options
@@ -13,6 +14,10 @@ class Project:
 
     def now(self) -> float:
         return self.options.clock()
+
+    def clock_offset(self) -> float:
+        """Lets a worker process, which cannot be handed the clock, keep the same time."""
+        return self.now() - time.time()
 
     def horizon(self) -> float:
         """Lists show what was written up to this moment."""

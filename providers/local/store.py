@@ -1,6 +1,7 @@
 """The project's folder: one SQLite database, shared safely between threads and processes."""
 
 import json
+import math
 import os
 import secrets
 import sqlite3
@@ -56,6 +57,14 @@ class _Connection(sqlite3.Connection):
 
 def encode(document: object) -> str:
     return json.dumps(document, separators=(",", ":"), allow_nan=False)
+
+
+def finite_number(text: str) -> float:
+    """For a JSON decoder: refuses the numbers that `encode` could not write back."""
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"{text} is not a finite number")
+    return number
 
 
 class Store:

@@ -1,7 +1,6 @@
 """Reading requests and writing responses."""
 
 import json
-import math
 from typing import Any, TypeVar, cast
 
 from flask import Response, current_app, request
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from providers.local.errors import ApiError, invalid, unbindable
 from providers.local.project import Project
-from providers.local.store import Json, encode
+from providers.local.store import Json, encode, finite_number
 
 _MAX_PAIRS, _MAX_KEY, _MAX_VALUE = 16, 64, 512
 
@@ -44,7 +43,7 @@ def require_json() -> None:
 def body(shape: type[Shape] = Shape) -> Json:
     require_json()
     try:
-        document: Json = json.loads(request.get_data(), parse_constant=_finite, parse_float=_finite)
+        document: Json = json.loads(request.get_data(), parse_constant=finite_number, parse_float=finite_number)
     except (ValueError, RecursionError) as error:
         raise unbindable(f"The body is not JSON: {error}") from None
     bind(shape, document)
@@ -57,13 +56,6 @@ def bind(shape: type[ShapeT], document: Any) -> ShapeT:
     except ValidationError as error:
         fault = error.errors()[0]
         raise unbindable(f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}") from None
-
-
-def _finite(text: str) -> float:
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text} is not a finite number")
-    return number
 
 
 def string_map(field: str, pairs: Json | None) -> dict[str, str]:
