@@ -11,7 +11,6 @@ from typing import IO
 from providers.local.errors import ApiError
 from providers.local.store import Store
 
-CONTAINER_PREFIX = "data-"
 CHUNK_BYTES = 1 << 20
 
 
@@ -37,7 +36,7 @@ class Blobs:
             row = self._store.one("SELECT id FROM containers WHERE dataset = ? AND version = ?", dataset, version)
             if row:
                 return str(row[0])
-            container = CONTAINER_PREFIX + uuid.uuid4().hex
+            container = f"data-{uuid.uuid4().hex}"
             self._store.execute("INSERT INTO containers VALUES (?, ?, ?)", container, dataset, version)
             return container
 

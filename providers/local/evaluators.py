@@ -22,15 +22,15 @@ def check_name(name: str) -> None:
         raise invalid(f"Names that start with '{catalog.PREFIX}' are reserved.")
 
 
-def version_number(version: str) -> int:
-    """Zero, which no version has, for text that is not a version."""
-    return int(version) if re.fullmatch(r"[1-9][0-9]{0,8}", version) else 0
+def ordinal(text: str) -> int:
+    """The number of a version or an item. Zero, which none has, for any other text."""
+    return int(text) if re.fullmatch(r"[1-9][0-9]{0,8}", text) else 0
 
 
 def find(store: Store, name: str, version: str | None, horizon: float = float("inf")) -> Json | None:
     """One version, or else the latest, among those written by `horizon`."""
     floating = version in (None, "", "latest")
-    number = version_number(version or "")
+    number = ordinal(version or "")
     if name.startswith(catalog.PREFIX):
         return catalog.find(name) if floating else catalog.find(name, number)
     if floating:

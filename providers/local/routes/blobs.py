@@ -14,7 +14,7 @@ from providers.local.errors import ApiError
 from providers.local.routes import sas
 from providers.local.routes.wire import project
 
-routes = Blueprint("blobs", __name__)
+routes = Blueprint("blobs", __name__, url_prefix=sas.ACCOUNT_PATH)
 
 
 @routes.errorhandler(ApiError)
@@ -35,7 +35,7 @@ def list_blobs(container: str) -> Response:
     found = blobs.listing(container, request.args.get("prefix", ""), request.args.get("marker", ""), size + 1)
     names = list(found)
     root = _element("EnumerationResults", {"NextMarker": names[size] if len(names) > size else None})
-    root.attrib = {"ServiceEndpoint": sas.blob_origin(), "ContainerName": container}
+    root.attrib = {"ServiceEndpoint": sas.storage_root(), "ContainerName": container}
     entries = ElementTree.SubElement(root, "Blobs")
     for name in names[:size]:
         entry = _element("Blob", {"Name": name})

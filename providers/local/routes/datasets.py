@@ -57,7 +57,7 @@ def list_versions(name: str) -> Response:
 
 @routes.get("/<name>/versions/<version>")
 def get_version(name: str, version: str) -> Response:
-    return reply(_with_origin(_existing(name, version), sas.blob_origin()))
+    return reply(_with_root(_existing(name, version), sas.storage_root()))
 
 
 @routes.post("/<name>/versions/<version>/startPendingUpload")
@@ -88,7 +88,7 @@ def finalize(name: str, version: str) -> Response:
         if "tags" in sent:
             dataset["tags"] = {} if sent["tags"] is None else string_map("tags", dataset["tags"] | sent["tags"])
         datasets.save(store, dataset, project().now())
-    return reply(_with_origin(dataset, sas.blob_origin()), 200 if existing else 201)
+    return reply(_with_root(dataset, sas.storage_root()), 200 if existing else 201)
 
 
 @routes.post("/<name>/versions/<version>/credentials")
@@ -108,7 +108,7 @@ def _new_dataset(name: str, version: str, sent: Json) -> Json:
         raise unbindable("dataUri: Field required")
     if "?" in sent["dataUri"]:
         raise invalid("'dataUri' must not hold a SAS or any other query.")
-    return datasets.new_document(name, version, sent["type"], sas.without_origin(sent["dataUri"]))
+    return datasets.new_document(name, version, sent["type"], sas.without_root(sent["dataUri"]))
 
 
 def _existing(name: str, version: str) -> Json:
@@ -118,13 +118,13 @@ def _existing(name: str, version: str) -> Json:
     return dataset
 
 
-def _with_origin(dataset: Json, origin: str) -> Json:
-    return dataset if dataset["isReference"] else dataset | {"dataUri": origin + dataset["dataUri"]}
+def _with_root(dataset: Json, root: str) -> Json:
+    return dataset if dataset["isReference"] else dataset | {"dataUri": root + dataset["dataUri"]}
 
 
 def _page(rows: list[sqlite3.Row], size: int) -> Response:
-    origin = sas.blob_origin()
-    return paging.link_page([(row[0], encode(_with_origin(json.loads(row[1]), origin))) for row in rows], size)
+    root = sas.storage_root()
+    return paging.link_page([(row[0], encode(_with_root(json.loads(row[1]), root))) for row in rows], size)
 
 
 def _blob_reference(container: str, blob: str, permissions: str) -> Json:

@@ -129,12 +129,12 @@ def update_version(name: str, version: str) -> Response:
 def delete_version(name: str, version: str) -> Response:
     store = project().store
     with store.writing():
-        store.execute("DELETE FROM evaluators WHERE name = ? AND version = ?", name, evaluators.version_number(version))
+        store.execute("DELETE FROM evaluators WHERE name = ? AND version = ?", name, evaluators.ordinal(version))
     return no_content()
 
 
 def _existing(name: str, version: str) -> Json:
-    evaluator = evaluators.find(project().store, name, version) if evaluators.version_number(version) else None
+    evaluator = evaluators.find(project().store, name, version) if evaluators.ordinal(version) else None
     if evaluator is None:
         raise not_found(f"Version '{version}' of evaluator '{name}'")
     return evaluator

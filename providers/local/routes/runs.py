@@ -12,7 +12,7 @@ from pydantic import Field
 from providers.local import readiness
 from providers.local.background import Task, fail_orphans
 from providers.local.errors import invalid, not_found
-from providers.local.evaluators import version_number
+from providers.local.evaluators import ordinal
 from providers.local.grading.cases import Criterion
 from providers.local.routes import paging
 from providers.local.routes.data_sources import check_data_source
@@ -121,7 +121,7 @@ def list_items(eval_id: str, run_id: str) -> Response:
         where += " AND status = ?"
         values.append(_ITEM_STATUSES[paging.choice("status", *_ITEM_STATUSES)])
     if after := request.args.get("after"):
-        if not version_number(after):
+        if not ordinal(after):
             raise invalid(f"'after' names '{after}', which does not exist.")
         where += f" AND position {'<' if descending else '>'} ?"
         values.append(int(after) - 1)
@@ -133,7 +133,7 @@ def list_items(eval_id: str, run_id: str) -> Response:
 @routes.get("/<run_id>/output_items/<item_id>")
 def get_item(eval_id: str, run_id: str, item_id: str) -> Response:
     sql = "SELECT doc FROM items WHERE run = ? AND position = ?"
-    row = project().store.one(sql, _sequence_number(eval_id, run_id), version_number(item_id) - 1)
+    row = project().store.one(sql, _sequence_number(eval_id, run_id), ordinal(item_id) - 1)
     if row is None:
         raise not_found(f"Output item '{item_id}'")
     return reply(row["doc"])

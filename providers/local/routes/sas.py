@@ -5,29 +5,31 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from flask import request
 
-from providers.local.blobs import CONTAINER_PREFIX
 from providers.local.errors import ApiError
 from providers.local.evaluators import rfc3339
 from providers.local.routes.wire import project
+
+ACCOUNT_PATH = "/storage"
+"""On loopback, Azure's storage clients expect an account before the container."""
 
 _LIFETIME_SECONDS = 3600
 _BLOB_HOSTS = {"127.0.0.1": "localhost", "localhost": "127.0.0.1", "project.azeval.invalid": "blobs.azeval.invalid"}
 
 
-def blob_origin() -> str:
+def storage_root() -> str:
     host, colon, port = request.host.lower().partition(":")
-    return f"{request.scheme}://{_BLOB_HOSTS.get(host, host)}{colon}{port}"
+    return f"{request.scheme}://{_BLOB_HOSTS.get(host, host)}{colon}{port}{ACCOUNT_PATH}"
 
 
-def without_origin(uri: str) -> str:
-    """The path of an address in this project's storage. Any other address is returned whole."""
+def without_root(uri: str) -> str:
+    """The `/container/blob` of an address in this project's storage. Any other address is returned whole."""
     parts = urlsplit(uri)
-    ours = parts.hostname in (*_BLOB_HOSTS.values(), urlsplit(blob_origin()).hostname)
-    return parts.path if ours and parts.path.startswith(f"/{CONTAINER_PREFIX}") else uri
+    ours = parts.hostname in (*_BLOB_HOSTS.values(), urlsplit(storage_root()).hostname)
+    return parts.path.removeprefix(ACCOUNT_PATH) if ours and parts.path.startswith(f"{ACCOUNT_PATH}/") else uri
 
 
 def address(container: str, name: str = "") -> str:
-    return f"{blob_origin()}/{container}" + (f"/{quote(name)}" if name else "")
+    return f"{storage_root()}/{container}" + (f"/{quote(name)}" if name else "")
 
 
 def signed_address(container: str, name: str, permissions: str) -> str:

@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, request
 
 from providers.local.errors import not_found
-from providers.local.evaluators import version_number
+from providers.local.evaluators import ordinal
 from providers.local.routes import paging
 from providers.local.routes.wire import project, reply
 from providers.local.store import Json, encode
@@ -57,7 +57,7 @@ def _agent_version(name: str, version: str) -> Json:
     if not project().has_agent(name):
         raise not_found(f"Agent '{name}'")
     # Where any name exists, so does any version number.
-    if not (version_number(version) if project().options.agents is None else version == AGENT_VERSION):
+    if not (ordinal(version) if project().options.agents is None else version == AGENT_VERSION):
         raise not_found(f"Version '{version}' of agent '{name}'")
     return {
         "object": "agent.version",

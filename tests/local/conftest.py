@@ -1,0 +1,47 @@
+import pytest
+
+from providers.local.options import Options
+from schemas.local import LocalSettings
+from tests.local.api import Api, Clock
+from tests.support.scripted import ScriptedAgent, ScriptedModel
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def open_project(folder, clock):
+    def opened(local=None, **options):
+        return Api.embedded(folder, Options(clock=clock, settings=LocalSettings(**local or {}), **options))
+
+    return opened
+
+
+@pytest.fixture
+def api(open_project):
+    return open_project()
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def agent():
+    with ScriptedAgent() as server:
+        yield server
+
+
+@pytest.fixture
+def connected(open_project, model, agent):
+    """A project with a model and an agent."""
+    return open_project({"model": {"endpoint": model.url}, "agent": agent.url})

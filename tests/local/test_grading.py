@@ -1,0 +1,244 @@
+"""The scores themselves."""
+
+import json
+import random
+import textwrap
+
+from providers.local.grading.library import CLASSES
+from tests.local.api import F1, RUBRIC, criterion
+from tests.support.scripted import Raw, message, obliging, tool_call
+
+AGENT = {"type": "azure_ai_agent", "name": "bot", "version": "3"}
+JUDGE = {"model": "judge", "deployment_name": "judge"}
+TOOL = {"type": "function", "name": "hours", "description": "Opening hours.", "parameters": {"type": "object"}}
+
+
+def column(items, field, index=0):
+    return [item["results"][index][field] for item in items]
+
+
+def error_of(item, index=0):
+    result = item["results"][index]
+    assert (item["status"], result["status"], result["score"], result["passed"]) == ("error", "errored", None, None)
+    return result["sample"]["error"]["message"]
+
+
+def test_f1_equals_that_of_azure_ai_evaluation(api):
+    from azure.ai.evaluation import F1ScoreEvaluator
+
+    words = [
+        "The",
+        "a",
+        "an",
+        "cat",
+        "Cat,",
+        "sat",
+        "it's",
+        "its",
+        "the-end",
+        "İ",
+        "é",
+        "日本。",
+        "“the”",
+        "3.5",
+        "\n",
+        ".",
+    ]
+    chance = random.Random(1)
+    rows = [
+        {key: " ".join(chance.choices(words, k=chance.randrange(9))) for key in ("response", "truth")}
+        for _ in range(150)
+    ]
+    theirs = F1ScoreEvaluator()
+    expected = [theirs(response=row["response"], ground_truth=row["truth"]) for row in rows]
+    _, items = api.run([F1], rows)
+    assert column(items, "score") == [each["f1_score"] for each in expected]
+    assert column(items, "label") == [each["f1_score_result"] for each in expected]
+    assert len(set(column(items, "score"))) > 10
+
+
+def test_regular_expressions_and_string_checks(open_project):
+    check = {"input": "{{item.response}}", "reference": "{{ item.truth }}"}
+    criteria = [
+        criterion(
+            "builtin.regex_match",
+            {"patterns": ["^(x+)+$", "is {{ground_truth}}"]},
+            response="item.response",
+            ground_truth="item.truth",
+        ),
+        criterion("builtin.string_check", check | {"operation": "ilike"}),
+        *(
+            {"type": "string_check", "name": operation, "operation": operation} | check
+            for operation in ("like", "eq", "ne")
+        ),
+    ]
+    responses = ["x" * 60 + "!", "It is C++", "c++", "C++"]
+    _, items = open_project({"code_timeout_seconds": 0.5}).run(
+        criteria, [{"response": each, "truth": "C++"} for each in responses]
+    )
+    assert "more than 0.5 s" in error_of(items[0])
+    assert [[result["passed"] for result in item["results"]] for item in items[1:]] == [
+        [True, True, True, False, True],
+        [False, True, False, False, True],
+        [False, True, True, True, False],
+    ]
+
+
+def test_code_runs_in_one_process_without_the_key_and_its_faults_are_errors(open_project, monkeypatch):
+    source = """
+        import os, time
+        calls = 0
+        def grade(sample, item):
+            global calls
+            calls += 1
+            print("noise")
+            return eval(item["expression"])
+    """
+    monkeypatch.setenv("JUDGE_KEY", "secret")
+    api = open_project(
+        {"code_timeout_seconds": 0.5, "model": {"endpoint": "http://localhost:1", "api_key_env": "JUDGE_KEY"}}
+    )
+    metrics = {"cost": {"desirable_direction": "decrease"}}
+    api.publish("mine", {"type": "code", "code_text": textwrap.dedent(source), "metrics": metrics})
+    scored = ["calls", "calls", "'JUDGE_KEY' in os.environ"]
+    faults = {
+        "1 / 0": "ZeroDivisionError: division by zero (line 8)",
+        "'1'": "must return a number, not str",
+        "float('nan')": "not a score",
+        "os._exit(3)": "status 3",
+        "time.sleep(60)": "more than 0.5 s",
+    }
+    mine = criterion("mine", {"pass_threshold": 1}, expression="item.run")
+    _, items = api.run([mine], [{"run": each} for each in (*scored, *faults, "calls")])
+    graded = [*items[:3], items[-1]]
+    assert (column(graded, "score"), column(graded, "passed")) == ([1, 2, 0, 1], [True, False, True, True])
+    assert items[0]["results"][0]["metric"] == "cost"
+    for item, expected in zip(items[3:-1], faults.values(), strict=True):
+        assert expected in error_of(item)
+
+
+def test_a_rubric_is_a_weighted_mean_of_the_dimensions_that_apply(connected, model):
+    def marks(**scores):
+        return {
+            "dimensions": [
+                {"id": key, "score": score, "applicable": score is not None, "reason": "Why."}
+                for key, score in scores.items()
+            ]
+        }
+
+    replies = [
+        marks(a=5, b=2),
+        f"```json\n{json.dumps(marks(a=None, b='4'))}\n```",
+        marks(a=None, b=None),
+        marks(a=5),
+        marks(a=5, b=9),
+        "Looks fine to me.",
+    ]
+    model.script = lambda request: replies[json.loads(request.text)["inputs"]["response"]]
+    dimensions = [{"id": "a", "description": "A.", "weight": 3}, {"id": "b", "description": "B.", "weight": 1}]
+    connected.publish(definition={"type": "rubric", "dimensions": dimensions, "pass_threshold": 0.8})
+    run, items = connected.run([criterion("tone", JUDGE, response="item.n")], [{"n": n} for n in range(len(replies))])
+    assert column(items[:3], "score") == [13 / 16, 0.75, None]
+    assert column(items[:3], "label") == ["pass", "fail", "not_applicable"]
+    detail = items[0]["results"][0]["properties"]["dimension_scores"]
+    assert detail[1] == {"id": "b", "score": 2, "applicable": True, "weight": 1, "reason": "Why."}
+    for item, expected in zip(items[3:], ["left out", "outside", "JSON object"], strict=True):
+        assert expected in error_of(item)
+    assert run["result_counts"] == {"total": 6, "passed": 1, "failed": 1, "errored": 3, "skipped": 1}
+    assert run["per_model_usage"][0]["total_tokens"] == 6 * 15
+
+
+def test_prompt_evaluators_and_boolean_rubrics(connected, model):
+    model.script = obliging(lambda request: 2 if "rude" in request.text else 4)
+    prompt = {"type": "prompt", "prompt_text": "Rate: {{response}}"}
+    connected.publish("scale", prompt | {"metrics": {"m": {"type": "ordinal", "min_value": 1, "max_value": 5}}})
+    connected.publish("flag", prompt | {"metrics": {"m": {"type": "boolean", "desirable_direction": "decrease"}}})
+    connected.publish("checklist", RUBRIC | {"scoring": {"mode": "boolean"}})
+    criteria = [criterion(name, JUDGE, response="item.r") for name in ("scale", "flag", "checklist")]
+    _, items = connected.run(criteria, [{"r": "kind {{item.r}}"}, {"r": "rude"}])
+    assert [[(result["score"], result["passed"]) for result in item["results"]] for item in items] == [
+        [(4, True), (1, False), (1, True)],
+        [(2, False), (0, True), (0, False)],
+    ]
+    assert "Rate: kind {{item.r}}" in [request.text for request in model.requests]
+
+
+def test_a_model_target_gets_the_key_which_is_never_stored(open_project, model, monkeypatch, folder):
+    monkeypatch.setenv("JUDGE_KEY", "sk-very-secret")
+    busy = [Raw(429, headers={"Retry-After": "0"})]
+    model.script = lambda request: (
+        Raw(401, "Bad key sk-very-secret") if request.text == "bad" else (busy or ["yes"]).pop()
+    )
+    api = open_project({"model": {"endpoint": model.url, "name": "llama3.2", "api_key_env": "JUDGE_KEY"}})
+    graded = criterion("builtin.f1_score", response="sample.output_text", ground_truth="item.truth")
+    target = {"type": "azure_ai_model", "model": "chat", "sampling_params": {"top_p": 0.5}}
+    _, (good, bad) = api.run([graded], [{"query": "Hi", "truth": "yes"}, {"query": "bad", "truth": "yes"}], target)
+    assert (good["datasource_item"]["sample.output_text"], good["results"][0]["score"]) == ("yes", 1)
+    assert (
+        error_of(bad)
+        == bad["sample"]["error"]["message"]
+        == f"The model at {model.url}/chat/completions answered 401: Bad key ***"
+    )
+    sent = model.requests[0]
+    assert (sent.body["model"], sent.body["top_p"], sent.headers["authorization"]) == (
+        "llama3.2",
+        0.5,
+        "Bearer sk-very-secret",
+    )
+    assert not any(b"sk-very-secret" in file.read_bytes() for file in folder.glob("project.db*"))
+
+
+def test_an_agent_that_is_down_gives_a_completed_run_with_every_row_errored(connected, agent):
+    agent.close()
+    run, items = connected.run([F1], [{"query": "Hi", "response": "yes", "truth": "yes"}], AGENT)
+    assert run["result_counts"]["errored"] == 1
+    assert "Is it running?" in error_of(items[0])
+
+
+def test_every_judged_built_in_grades_an_agents_answer(connected, model, agent):
+    agent.tools = [TOOL]
+    agent.script = lambda request: [
+        *tool_call("hours", {"day": "Sunday"}, f"9 to 5. {request.text}"),
+        message(f"Open. {request.text}"),
+    ]
+    judge = obliging(4)
+    model.script = lambda request: (
+        {"reason": "Unsure."} if "mumble" in request.instructions + request.text else judge(request)
+    )
+    sources = {
+        "query": "item.query",
+        "context": "item.query",
+        "ground_truth": "item.query",
+        "tool_calls": "sample.tool_calls",
+        "tool_definitions": "sample.tool_definitions",
+    }
+    criteria = []
+    for name in CLASSES:
+        inputs = connected.get(f"/evaluators/{name}/versions/1")["definition"]["data_schema"]["properties"]
+        mapping = {field: source for field, source in sources.items() if field in inputs}
+        if "response" in inputs:
+            mapping["response"] = "sample.output_items" if "anyOf" in inputs["response"] else "sample.output_text"
+        criteria.append(criterion(name, JUDGE, **mapping))
+    run, (item, unsure) = connected.run(criteria, [{"query": "Open Sunday?"}, {"query": "mumble"}], AGENT)
+    verdicts = {
+        result["name"]: result.get("sample") or (result["score"], result["passed"]) for result in item["results"]
+    }
+    yes_or_no = ("task_", "tool_call_success", "tool_input", "tool_output", "tool_selection")
+    assert verdicts == {name: (1 if name.startswith(yes_or_no) else 4, True) for name in verdicts}
+    assert {result["name"]: result["status"] for result in unsure["results"]} == dict.fromkeys(verdicts, "errored")
+    assert item["datasource_item"]["agent_version"] == "3"
+    assert item["datasource_item"]["sample.tool_calls"][0]["arguments"] == {"day": "Sunday"}
+    assert any("[TOOL_CALL] hours" in request.text for request in model.requests)
+    assert "judge" in [usage["model_name"] for usage in run["per_model_usage"]]
+
+
+def test_conversations_are_judged_and_turn_only_evaluators_are_skipped(connected, model):
+    model.script = obliging(lambda request: 2 if "Bye!" in request.text else 5)
+    connected.publish(supported_evaluation_levels=["conversation"])
+    names = ("tone", "builtin.coherence", "builtin.task_completion")
+    criteria = [*(criterion(name, JUDGE, messages="item.messages") for name in names), F1]
+    said = zip(["user", "assistant"] * 2, ["Hi", "Hello", "Thanks", "Bye!"], strict=True)
+    row = {"messages": [{"role": role, "content": text} for role, text in said]}
+    _, (item,) = connected.run(criteria, [row], evaluation_level="conversation")
+    assert [result.get("sample") or result["score"] for result in item["results"]] == [0.25, 3.5, 0, None]
+    assert item["results"][-1]["status"] == "skipped"
