@@ -4,13 +4,23 @@ import json
 import random
 import textwrap
 
-from providers.local.grading.library import CLASSES
+from providers.local import catalog
+from providers.local.background import Order
+from providers.local.grading.cases import Case, Criterion
+from providers.local.grading.library import CLASSES, library_grader
+from providers.local.remote import Remote
 from tests.local.api import F1, RUBRIC, criterion
 from tests.support.scripted import Raw, message, obliging, tool_call
 
 AGENT = {"type": "azure_ai_agent", "name": "bot", "version": "3"}
 JUDGE = {"model": "judge", "deployment_name": "judge"}
 TOOL = {"type": "function", "name": "hours", "description": "Opening hours.", "parameters": {"type": "object"}}
+CONVERSATION = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "Hello"},
+    {"role": "user", "content": "Thanks"},
+    {"role": "assistant", "content": "Bye!"},
+]
 
 
 def column(items, field, index=0):
@@ -232,13 +242,23 @@ def test_every_judged_built_in_grades_an_agents_answer(connected, model, agent):
     assert "judge" in [usage["model_name"] for usage in run["per_model_usage"]]
 
 
-def test_conversations_are_judged_and_turn_only_evaluators_are_skipped(connected, model):
-    model.script = obliging(lambda request: 2 if "Bye!" in request.text else 5)
+def test_conversations_are_judged_and_turn_only_evaluators_are_skipped(connected):
     connected.publish(supported_evaluation_levels=["conversation"])
-    names = ("tone", "builtin.coherence", "builtin.task_completion")
-    criteria = [*(criterion(name, JUDGE, messages="item.messages") for name in names), F1]
-    said = zip(["user", "assistant"] * 2, ["Hi", "Hello", "Thanks", "Bye!"], strict=True)
-    row = {"messages": [{"role": role, "content": text} for role, text in said]}
-    _, (item,) = connected.run(criteria, [row], evaluation_level="conversation")
-    assert [result.get("sample") or result["score"] for result in item["results"]] == [0.25, 3.5, 0, None]
-    assert item["results"][-1]["status"] == "skipped"
+    criteria = [criterion("tone", JUDGE, messages="item.messages"), F1]
+    run, (item,) = connected.run(criteria, [{"messages": CONVERSATION}], evaluation_level="conversation")
+    assert [(result["score"], result["label"]) for result in item["results"]] == [(1, "pass"), (None, "not_applicable")]
+    assert run["result_counts"]["passed"] == 1
+
+
+def test_a_built_in_judges_a_quality_at_every_turn_and_a_task_at_the_end(model):
+    # In this process, since importing azure-ai-evaluation in another worker would take seconds.
+    model.script = obliging(lambda request: 2 if "Bye!" in request.text else 5)
+    remote = Remote(Order("", "runs", "", 0, 1, None, None, model.url, None, None))
+
+    def score(name, level):
+        judged = Criterion(name, "azure_ai_evaluator", name, "library", catalog.find(name)["definition"], JUDGE, {})
+        return library_grader(judged, remote, level)(Case({}, {}, {"messages": CONVERSATION})).score
+
+    assert score("builtin.coherence", "conversation") == 3.5
+    assert score("builtin.coherence", "turn") == 2
+    assert score("builtin.task_completion", "conversation") == 0
