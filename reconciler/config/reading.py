@@ -1,0 +1,73 @@
+"""What every entry of a config needs while it is read: variables, paths and row files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reconciler.config import limits
+from reconciler.config.includes import is_file, path_from
+from reconciler.config.places import Fault, Place, Report
+from reconciler.config.row_files import RowFile, scan_rows
+from reconciler.config.rows import ROW_SUFFIXES
+from reconciler.config.variables import has_variable
+from reconciler.config.workspace import Workspace
+from reconciler.wording import closest
+
+
+@dataclass
+class Reading:
+    workspace: Workspace
+    report: Report
+    _scanned: dict[Path, RowFile | None] = field(default_factory=dict)
+
+    def file(self, written: str, place: Place) -> Path | None:
+        """Relative to the file that names it, or else to the main config, as older azd had it."""
+        bases = (self._base(place.file), self._base(self.workspace.config_path))
+        candidates = [path_from(base, written) for base in bases]
+        if found := next((path for path in candidates if is_file(path)), None):
+            return found.resolve()
+        if not has_variable(written):
+            self.report.error(place, f"The file `{written}` does not exist.", self._where_to_look(candidates[0]))
+        return None
+
+    def rows(self, written: str, place: Place) -> RowFile | None:
+        if (path := self.file(written, place)) is None:
+            return None
+        if path.suffix.lower() not in ROW_SUFFIXES:
+            fix = 'Use .jsonl, .json, .csv or .tsv. From Excel, save as "CSV UTF-8".'
+            self.report.error(place, f"`{path.name}` is not a kind of file that holds rows.", fix)
+            return None
+        if path not in self._scanned:
+            self._scanned[path] = self._scan(path)
+        return self._scanned[path]
+
+    def agent_name(self, written: str, place: Place) -> str:
+        manifest = self.workspace.manifest
+        return manifest.agent_name(written, place, self.workspace.variables, self.report) if manifest else written
+
+    def _base(self, holder: Path) -> Path:
+        service = self.workspace.service
+        if service is not None and holder == service.place.file:
+            return path_from(holder.parent, str(service.get("project") or "."))
+        return holder.parent
+
+    def _where_to_look(self, path: Path) -> str:
+        try:
+            neighbour = closest(path.name, (entry.name for entry in path.parent.iterdir()))
+        except OSError:
+            neighbour = None
+        if neighbour and neighbour != path.name:
+            return f"Did you mean `{neighbour}`?"
+        return f"Create {self.workspace.shown(path)}, or correct the path; it is relative to the file that names it."
+
+    def _scan(self, path: Path) -> RowFile | None:
+        try:
+            rows = scan_rows(path, self.report.fault)
+        except Fault as fault:
+            self.report.fault(fault)
+            return None
+        if rows.summary.count > limits.RUN_ROWS:
+            message = f"The file has {rows.summary.count:,} rows, and Foundry runs at most {limits.RUN_ROWS:,}."
+            self.report.warning(Place(path), message, "Split it.")
+        if line := rows.summary.first_lines.get("oversized"):
+            self.report.warning(Place(path, line), "Foundry does not run rows larger than 2 MB.", "Shorten the row.")
+        return rows if rows.summary.count else None

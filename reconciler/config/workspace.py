@@ -1,0 +1,168 @@
+"""Finds the project that a command is about: its folder, config, settings, owner and endpoint."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from providers.endpoint import Endpoint, parse_endpoint
+from reconciler.config import azd
+from reconciler.config.documents import load_document
+from reconciler.config.includes import REF, path_from
+from reconciler.config.places import Fault, Map, Place, Report, shown_path
+from reconciler.config.shapes import check
+from reconciler.config.variables import expand, expand_text
+from reconciler.wording import listed
+from schemas.errors import AzevalError
+from schemas.settings import Settings
+
+CONFIG_NAME = "azure.eval.yaml"
+OLDER_CONFIG_NAME = "eval.yaml"
+DEFAULT_CONFIG = f"evals/{CONFIG_NAME}"
+SETTINGS_NAME = "azeval.yaml"
+DEFAULT_OWNER = "default"
+CATALOGS = ("datasets", "evaluators", "evals")
+_ENDPOINT_VARIABLES = ("FOUNDRY_PROJECT_ENDPOINT", "AZURE_AI_PROJECT_ENDPOINT")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    manifest: azd.Manifest | None
+    environment_name: str | None
+    environment: Mapping[str, str]
+    variables: Mapping[str, str]  # the azd environment over the process's
+    config_path: Path  # may not exist yet; azure.yaml itself when the declarations are inline
+    service: Map | None  # the azure.ai.eval service that declares or includes the config
+
+    def shown(self, path: Path) -> str:
+        return shown_path(path, self.root)
+
+    @property
+    def settings_path(self) -> Path:
+        return self.config_path.with_name(SETTINGS_NAME)
+
+    def read_settings(self, report: Report) -> tuple[Settings, Map]:
+        """The settings, and the same data with its lines. Faults go to `report`."""
+        empty = Map(Place(self.settings_path))
+        try:
+            document = load_document(self.settings_path, report) if self.settings_path.is_file() else None
+            if document is not None and not isinstance(document, Map):
+                raise Fault(Place(self.settings_path, 1), "The file does not hold a map.", "Write `key: value` pairs.")
+        except Fault as fault:
+            report.fault(fault)
+            document = None
+        if not document:
+            return Settings(), empty
+        for key in [key for key, value in document.items() if value is None]:
+            del document[key]
+        expand(document, self.variables, report)
+        return check(Settings, document, report).value or Settings(), document
+
+    def owner(self, settings: Settings) -> str:
+        if settings.owner or not (self.manifest and self.manifest.name):
+            return settings.owner or DEFAULT_OWNER
+        path = self.shown(self.config_path)
+        usual = (DEFAULT_CONFIG, f"evals/{OLDER_CONFIG_NAME}", self.manifest.path.name)
+        return self.manifest.name if path in usual else f"{self.manifest.name}:{path}"
+
+    def endpoint(self, flag: str | None) -> Endpoint:
+        """Never `local` by default: a deploy hook would succeed without deploying."""
+        for text, origin in self._endpoint_candidates(flag):
+            if text:
+                return parse_endpoint(text, origin, self.root)
+        raise AzevalError(
+            "No Foundry project is selected.",
+            "Pass --project-endpoint https://ACCOUNT.services.ai.azure.com/api/projects/NAME, set "
+            "FOUNDRY_PROJECT_ENDPOINT, or select an azd environment with -e. "
+            "To try azeval without Azure, pass --project-endpoint local.",
+            code="no_endpoint",
+        )
+
+    def _endpoint_candidates(self, flag: str | None) -> Iterator[tuple[str | None, str]]:
+        if flag is not None and not flag.strip():
+            raise AzevalError("--project-endpoint is empty.", "Is its variable unset?", code="invalid_endpoint")
+        yield flag, "--project-endpoint"
+        for name in _ENDPOINT_VARIABLES:
+            yield self.environment.get(name), f"{name} in the azd environment `{self.environment_name}`"
+        report = Report(self.root)
+        try:
+            yield azd.global_endpoint(report), "azd's global config"
+        except Fault as fault:
+            report.fault(fault)
+            report.conclude()
+        for name in _ENDPOINT_VARIABLES:
+            yield os.environ.get(name), name
+
+
+def find_workspace(path: str | None = None, environment_name: str | None = None) -> Workspace:
+    """From the current folder. `path` is the config file, its folder, or the key of an eval service."""
+    here = Path.cwd()
+    given = path_from(here, path).resolve() if path else None
+    manifest_path = (azd.find_manifest(given) if given else None) or azd.find_manifest(here)
+    root = manifest_path.parent if manifest_path else _root_without_manifest(given or here, here)
+    report = Report(root)
+    try:
+        manifest = azd.read_manifest(manifest_path, report) if manifest_path else None
+        environment_name, environment = azd.read_environment(root, environment_name, report)
+    except Fault as fault:
+        report.fault(fault)
+        report.conclude()
+        raise
+    variables = {**os.environ, **environment}
+    services = manifest.services(azd.EVAL_HOST, variables) if manifest else {}
+    configs = {key: _service_config(service, variables, report) for key, service in services.items()}
+    configs = {key: config for key, config in configs.items() if config}
+    report.conclude()
+
+    if given and path not in configs:
+        config_path = _config_at(given)
+        key = next((key for key, config in configs.items() if config == config_path), None)
+    elif len(configs) > 1 and not path:
+        fix = "Choose one with --path, naming its config file or its key."
+        raise AzevalError(f"azure.yaml has several eval services: {listed(configs)}.", fix, code="ambiguous_config")
+    else:
+        key = path or next(iter(configs), None)
+        config_path = (key and configs[key]) or _unwired_config(root, environment)
+    return Workspace(root, manifest, environment_name, environment, variables, config_path, services.get(key or ""))
+
+
+def declarations_of(service: Map) -> Map:
+    """The lists and `$ref` of an eval service, whether they sit on it or under its `config:`."""
+    found = Map(service.place)
+    for holder in (service.get("config"), service):
+        for key in (REF, *CATALOGS):
+            if isinstance(holder, Map) and key in holder:
+                found.put(key, holder[key], holder.places[key])
+    return found
+
+
+def _service_config(service: Map, variables: Mapping[str, str], report: Report) -> Path | None:
+    declared = declarations_of(service)
+    if isinstance(declared.get(REF), str):
+        written = expand_text(declared[REF], declared.at(REF), variables, report)
+        return path_from(service.place.file.parent, written).resolve()
+    return service.place.file if declared else None
+
+
+def _unwired_config(root: Path, environment: Mapping[str, str]) -> Path:
+    if written := environment.get("EVAL_CONFIG_PATH"):
+        return _config_at(path_from(root, written).resolve())
+    usual, beside = _config_at(root / "evals"), _config_at(root)
+    return beside if beside.is_file() and not usual.is_file() else usual
+
+
+def _config_at(path: Path) -> Path:
+    if path.is_file() or path.suffix.lower() in (".yaml", ".yml", ".json"):
+        return path
+    if (path / "evals" / CONFIG_NAME).is_file() and not (path / CONFIG_NAME).is_file():
+        return path / "evals" / CONFIG_NAME
+    current, older = path / CONFIG_NAME, path / OLDER_CONFIG_NAME
+    if current.is_file() and older.is_file():
+        message = f"The folder `{path.name}` holds both {CONFIG_NAME} and {OLDER_CONFIG_NAME}."
+        raise AzevalError(message, f"Keep {CONFIG_NAME}, or choose one with --path.", code="ambiguous_config")
+    return older if older.is_file() else current
+
+
+def _root_without_manifest(start: Path, here: Path) -> Path:
+    return next((folder for folder in (start, *start.parents) if (folder / DEFAULT_CONFIG).is_file()), here)
