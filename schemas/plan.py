@@ -68,6 +68,7 @@ class PlannedCriterion(Part):
 
 class Outcome(Part):
     status: Literal["applied", "unchanged", "failed", "skipped"]
+    code: str | None = None
     error: str | None = None
     suggestion: str | None = None
 

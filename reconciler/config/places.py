@@ -78,6 +78,9 @@ class Report:
     def fault(self, fault: Fault) -> None:
         self.error(fault.place, fault.message, fault.fix)
 
+    def absorb(self, other: "Report", *, errors: bool) -> None:
+        self._found |= {item: None for item in other._found if errors or item.severity == "warning"}
+
     def cite(self, place: Place) -> str:
         return self._diagnostic("error", place, "", "").location
 

@@ -1,0 +1,118 @@
+"""The command classes: global options at any position, an example in every help page. Imports only click."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+TEXT_FORMATS = ("text", "table")  # azd calls it `table`
+
+
+@dataclass
+class Options:
+    """The global options, wherever on the command line they stood."""
+
+    output: str = "text"
+    project_endpoint: str | None = None
+    path: str | None = None
+    environment: str | None = None
+    cwd: str | None = None
+    no_prompt: bool = False
+    debug: bool = False
+    wiring: Any = None  # a `providers.connect.Wiring` from a test; naming the type would import httpx
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: Any) -> None:
+    if value is not None and value is not False:
+        setattr(ctx.ensure_object(Options), str(param.name), value)
+
+
+class _GlobalOption(click.Option):
+    def __init__(self, *names: str, **attributes: Any) -> None:
+        super().__init__(names, expose_value=False, callback=_remember, **attributes)
+
+
+def _global_options() -> list[click.Parameter]:
+    return [
+        _GlobalOption("-o", "--output", metavar="FORMAT", help="text or json; some commands also have markdown."),
+        _GlobalOption("--project-endpoint", metavar="URL", help="The Foundry project, `local` or `local:DIR`."),
+        _GlobalOption("--path", metavar="PATH", help="The config file, or its folder."),
+        _GlobalOption("-e", "--environment", metavar="NAME", help="The azd environment."),
+        _GlobalOption("-C", "--cwd", metavar="DIR", help="Run as if started in this folder."),
+        _GlobalOption("--no-prompt", is_flag=True, help="Never ask; fail where an answer is needed."),
+        _GlobalOption("--debug", is_flag=True, help="Log each request to stderr, without secrets."),
+    ]
+
+
+class _Documented(click.Command):
+    def __init__(self, *args: Any, example: str | Sequence[str] = (), **attributes: Any) -> None:
+        super().__init__(*args, **attributes)
+        self.examples = [example] if isinstance(example, str) else list(example)
+        self.params += _global_options()
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if isinstance(self, click.Group):
+            self.format_commands(ctx, formatter)
+        for title, is_global in (("Options", False), ("Global options", True)):
+            params = [param for param in self.get_params(ctx) if isinstance(param, _GlobalOption) is is_global]
+            if records := [record for param in params if (record := param.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples" if len(self.examples) > 1 else "Example"):
+            for example in self.examples:
+                formatter.write(f"  {example}\n")
+
+
+class Command(_Documented):
+    """Its function takes a `Session` first, and returns the exit code or None."""
+
+    def __init__(self, *args: Any, formats: Sequence[str] = (), **attributes: Any) -> None:
+        super().__init__(*args, **attributes)
+        self.formats = ("text", "json", *formats)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from reconciler.cli.session import Session
+
+        options = ctx.ensure_object(Options)
+        options.output = "text" if options.output in TEXT_FORMATS else options.output
+        if options.output not in self.formats:
+            raise click.UsageError(f"-o takes {' or '.join(self.formats)} here, not `{options.output}`.", ctx)
+        _fill_from_azd_variables(options)
+        assert self.callback
+        with Session(options) as session:
+            return self.callback(session, **ctx.params)
+
+
+class Group(_Documented, click.Group):
+    command_class = Command
+    group_class = type
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from reconciler.wording import did_you_mean
+
+            raise click.UsageError(f"There is no command `{args[0]}`. {did_you_mean(args[0], known, '')}".strip(), ctx)
+        return super().resolve_command(ctx, args)
+
+
+def _fill_from_azd_variables(options: Options) -> None:
+    def is_set(*names: str) -> bool:
+        return any(os.environ.get(name, "").lower() in ("1", "true") for name in names)
+
+    options.debug = options.debug or is_set("AZD_DEBUG", "AZD_EXT_DEBUG")
+    options.no_prompt = options.no_prompt or is_set("AZD_NO_PROMPT", "GITHUB_ACTIONS", "TF_BUILD", "GITLAB_CI")
+    options.environment = options.environment or os.environ.get("AZD_ENVIRONMENT") or None
+    options.cwd = options.cwd or os.environ.get("AZD_CWD") or None
+
+
+def has_colour(*, stderr: bool = False) -> bool:
+    stream = sys.stderr if stderr else sys.stdout
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

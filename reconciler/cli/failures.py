@@ -1,0 +1,44 @@
+"""The last stop of every exception: a message and an exit code, never a traceback unless asked for."""
+
+import traceback
+
+import click
+from click.exceptions import NoArgsIsHelpError
+
+from reconciler.cli.base import Options
+from reconciler.cli.output import Output
+from reconciler.config.places import Fault
+from schemas.errors import AzevalError
+
+
+def report_failure(error: BaseException, options: Options) -> int:
+    output = Output(options.output)
+    if isinstance(error, NoArgsIsHelpError) and not output.is_json:
+        click.echo(error.format_message(), err=True)
+        return 1
+    if isinstance(error, KeyboardInterrupt | click.Abort):
+        output.error(AzevalError("Interrupted.", code="interrupted"))
+        return 130
+    if options.debug and not isinstance(error, AzevalError | click.ClickException):
+        traceback.print_exception(error)
+    output.error(_for_users(error))
+    return 1
+
+
+def _for_users(error: BaseException) -> AzevalError:
+    if isinstance(error, AzevalError):
+        return error
+    if isinstance(error, click.ClickException):
+        context = getattr(error, "ctx", None)
+        message = "A subcommand is needed." if isinstance(error, NoArgsIsHelpError) else error.format_message()
+        hint = f"See `{context.command_path} --help`." if context else None
+        return AzevalError(" ".join(message.split()), hint, code="usage")
+    if isinstance(error, Fault):
+        line = f":{error.place.line}" if error.place.line else ""
+        return AzevalError(f"{error.place.file.name}{line}: {error.message}", error.fix, code="invalid_file")
+    if isinstance(error, OSError):
+        return AzevalError(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""), code="os")
+    message = f"azeval met something that it did not expect ({type(error).__name__}: {error})."
+    return AzevalError(
+        message, "This is a bug. Run it again with --debug, and report what that prints.", code="internal"
+    )

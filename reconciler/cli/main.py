@@ -1,0 +1,110 @@
+"""The `azeval` command. A subcommand's module is imported only when it runs, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import pairwise
+from typing import Any
+
+import click
+
+from reconciler import __version__
+from reconciler.cli.base import Group, Options
+
+INTERRUPTED = 130
+
+# Section -> command -> (module:function under reconciler.cli, summary)
+COMMANDS = {
+    "Keep a project in step": {
+        "validate": ("validate:validate", "Check the files, offline."),
+        "plan": ("plan:plan", "Show what apply would change."),
+        "apply": ("apply:apply", "Make the project match the files."),
+        "create": ("apply:create", "Apply without asking, as `azd ai eval create` does."),
+        "drift": ("plan:drift", "Report where the project and the files differ."),
+        "pull": ("pull:pull", "Bring content published elsewhere into the files."),
+    },
+    "Run evals": {
+        "run": ("run:run", "Start runs, read their results, and gate on them."),
+    },
+    "Write the files": {
+        "init": ("init:init", "Write or extend the config, and wire it into azure.yaml."),
+        "generate": ("generate:generate", "Generate a dataset and a rubric for an agent."),
+        "import": ("pull:import_", "Write a config from what a project already holds."),
+        "migrate": ("migrate:migrate", "Convert an older config, or change its spelling."),
+        "schema": ("validate:schema", "Print a JSON Schema for editors."),
+    },
+    "Look around the project": {
+        "list": ("evals:list_", "List evals."),
+        "show": ("evals:show", "Show one eval."),
+        "delete": ("evals:delete", "Delete an eval and its runs."),
+        "dataset": ("dataset:dataset", "List, publish, download and delete datasets."),
+        "evaluator": ("evaluator:evaluator", "List, publish, download and delete evaluators."),
+        "job": ("job:job", "List, collect, cancel and delete generation jobs."),
+    },
+    "Set up": {
+        "doctor": ("doctor:doctor", "Check the endpoint, sign-in, permissions, judges and agents."),
+        "local": ("local:local", "Serve the local project."),
+        "completion": ("completion:completion", "Print a shell completion script."),
+    },
+}
+_BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
+
+
+class _Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_BY_NAME)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _BY_NAME:
+            return None
+        module, _, function = _BY_NAME[cmd_name][0].partition(":")
+        command: click.Command = getattr(import_module(f"reconciler.cli.{module}"), function)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(
+    "azeval",
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    example=["azeval plan --project-endpoint local", "azeval apply && azeval run start --fail-on pass-rate=0.9"],
+)
+@click.version_option(__version__, message="azeval %(version)s")
+def cli() -> None:
+    """Plan, apply and drift for Microsoft Foundry evaluations.
+
+    Exit codes: 0 done, 1 could not do it, 2 the check said no, 130 interrupted.
+    """
+
+
+def execute(arguments: Sequence[str], wiring: Any = None) -> int:
+    """Runs one command line, and returns its exit code."""
+    options = Options(output="json" if _asks_for_json(arguments) else "text", wiring=wiring)
+    try:
+        return cli.main(arguments, "azeval", standalone_mode=False, obj=options, windows_expand_args=False) or 0
+    except (Exception, KeyboardInterrupt) as error:
+        from reconciler.cli.failures import report_failure
+
+        return report_failure(error, options)
+
+
+def _asks_for_json(arguments: Sequence[str]) -> bool:
+    """A usage error can come before `-o` has been parsed, and must still be JSON."""
+    spaced = any(flag in ("-o", "--output") and value == "json" for flag, value in pairwise(arguments))
+    return spaced or not {"-ojson", "--output=json"}.isdisjoint(arguments)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if (code := execute(sys.argv[1:])) == INTERRUPTED:
+        sys.stdout.flush()
+        os._exit(code)  # an ordinary exit would wait for reads that are still in flight
+    sys.exit(code)

@@ -1,0 +1,66 @@
+"""Results go to stdout, and everything else to stderr. With `-o json`, stdout is exactly one document."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from reconciler.cli.base import has_colour
+from reconciler.views.errors import error_json, error_lines
+from reconciler.views.terminal import Line, json_text, render
+from schemas.errors import AzevalError
+
+
+class Output:
+    def __init__(self, format_name: str) -> None:
+        self.format = format_name
+        self.is_json = format_name == "json"
+        self._print_above_status: Callable[[str], None] | None = None
+
+    def result(self, document: Any, lines: Iterable[Line], error: AzevalError | None = None) -> None:
+        """The command's one result. With `error`, the command got this far and then failed."""
+        if self.is_json:
+            click.echo(
+                json_text({**document, **error_json(error)} if error and isinstance(document, Mapping) else document)
+            )
+        else:
+            self.show(lines)
+        if error:
+            self.say(*error_lines(error))
+
+    def error(self, error: AzevalError) -> None:
+        self.result({}, (), error)
+
+    def show(self, lines: Iterable[Line]) -> None:
+        """Part of the text result. Other formats leave it out."""
+        if self.format == "text":
+            colour = has_colour()
+            click.echo("".join(render(line, colour=colour) + "\n" for line in lines), nl=False, color=colour)
+
+    def say(self, *lines: Line) -> None:
+        """Progress and remarks."""
+        colour = has_colour(stderr=True)
+        for line in lines:
+            if self._print_above_status:
+                self._print_above_status(render(line, colour=colour))
+            else:
+                click.echo(render(line, colour=colour), err=True, color=colour)
+
+    @contextmanager
+    def status(self, text: str) -> Iterator[Callable[[str], None]]:
+        """A spinner with a line of text that the yielded function replaces. It shows only on a terminal."""
+        if not sys.stderr.isatty():
+            yield lambda _: None
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        console = Console(stderr=True)
+        with console.status(Text(render(text))) as spinner:
+            self._print_above_status = lambda line: console.print(Text.from_ansi(line), soft_wrap=True)
+            try:
+                yield lambda new_text: spinner.update(Text(render(new_text)))
+            finally:
+                self._print_above_status = None

@@ -1,0 +1,99 @@
+"""`plan` and `drift`: the commands that read a project and write nothing to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from reconciler.cli.base import Command
+from reconciler.cli.session import Session
+from reconciler.engine.saved import load_plan, save_plan
+from reconciler.parallel import DEFAULT_PARALLELISM
+from reconciler.views.plan import drift_lines, plan_lines
+from reconciler.wording import command, listed
+from schemas.errors import AzevalError
+from schemas.plan import Plan, PlanOptions
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+target_option = click.option(
+    "--target", "targets", multiple=True, metavar="ADDRESS", help="Only this object and what it needs. Repeatable."
+)
+parallelism_option = click.option(
+    "--parallelism",
+    type=click.IntRange(1, 128),
+    default=DEFAULT_PARALLELISM,
+    show_default=True,
+    help="Requests at once.",
+)
+
+
+def plan_options(function: F) -> F:
+    """The flags that `PlanOptions` holds."""
+    for option in (
+        click.option("--overwrite-drift", is_flag=True, help="Publish over versions that were made elsewhere."),
+        click.option("--prune", is_flag=True, help="Delete our objects that are no longer declared or needed."),
+        click.option("--upgrade", is_flag=True, help="Move built-in pins to the newest, and infer mappings afresh."),
+        target_option,
+    ):
+        function = option(function)
+    return function
+
+
+def conflict_error(plan: Plan) -> AzevalError | None:
+    if not (addresses := [finding.address for finding in plan.conflicts]):
+        return None
+    return AzevalError(
+        f"The project holds content for {listed(addresses)} that these files did not publish. Nothing was written.",
+        f"Take it into the files with `{command('pull')}`, or publish over it with --overwrite-drift.",
+        code="conflict",
+    )
+
+
+@click.command(
+    cls=Command,
+    example=["azeval plan", "azeval plan --target eval.support-gate --out plan.json", "azeval plan --show plan.json"],
+)
+@plan_options
+@click.option("--detailed-exitcode", is_flag=True, help="Exit 2 when there are changes.")
+@click.option("--out", type=click.Path(path_type=Path), help="Save the plan for `azeval apply FILE`.")
+@click.option("--show", type=click.Path(path_type=Path), help="Print a saved plan, offline.")
+@parallelism_option
+def plan(
+    session: Session, detailed_exitcode: bool, out: Path | None, show: Path | None, parallelism: int, **flags: Any
+) -> int:
+    """Show what apply would change. Nothing is written to the project."""
+    if show and (out or any(flags.values())):
+        raise click.UsageError("--show prints a plan as it was saved, so it takes no planning flags.")
+    if show:
+        document = load_plan(show)
+        session.output.say(f"Saved plan for {document.project}")
+    else:
+        planner = replace(session.planner, workers=parallelism)
+        with session.output.status("Planning"):
+            document = planner.plan(PlanOptions(**flags)).plan
+    error = conflict_error(document)
+    if out and not error:
+        save_plan(document, session.endpoint, out)
+    session.output.result(document.model_dump(), ["", *plan_lines(document)], error)
+    if out and not error:
+        session.output.say(f"Saved. To carry out exactly this plan: {command('apply', str(out))}")
+    return 1 if error else 2 if detailed_exitcode and document.pending else 0
+
+
+@click.command(cls=Command, example=["azeval drift", "azeval drift --deep -o json"])
+@target_option
+@click.option("--deep", is_flag=True, help="Download each dataset and check its bytes against its stamp.")
+@parallelism_option
+def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: int) -> int:
+    """Report where the project and the files differ. Nothing is written.
+
+    Exits 0 when they are in step, 2 on a finding, and 1 when it could not tell.
+    """
+    planner = replace(session.planner, workers=parallelism)
+    with session.output.status("Looking for drift"):
+        document = planner.drift(targets, deep=deep)
+    session.output.result(document.model_dump(), ["", *drift_lines(document)])
+    return 2 if document.drift else 0

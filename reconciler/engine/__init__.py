@@ -1,0 +1,1 @@
+"""Observes a project, decides what must change, and changes it."""

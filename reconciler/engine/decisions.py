@@ -1,0 +1,75 @@
+"""A planned change, together with what apply and drift need to act on it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reconciler.config.desired import Declared, Desired, DesiredDataset, DesiredEval, DesiredEvaluator
+from reconciler.config.places import Report
+from reconciler.engine.lines import Line
+from reconciler.engine.observed import Observed
+from reconciler.fingerprints import digest
+from schemas.plan import Action, Change, Finding, Notice, PlannedCriterion, PlanOptions
+from schemas.remote import DatasetVersion, Eval, EvaluatorVersion
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that a rule may look at."""
+
+    desired: Desired
+    observed: Observed
+    options: PlanOptions
+    report: Report
+
+
+@dataclass(frozen=True)
+class Decision:
+    change: Change
+    declared: Declared | None = None  # None for a deletion
+    remote: DatasetVersion | EvaluatorVersion | Eval | None = None  # what is updated, or published after
+    line: Line | None = None
+    criteria: Sequence[PlannedCriterion] = ()  # unlike those in `change`, with no value hidden
+    findings: Sequence[Finding] = ()
+    notices: Sequence[Notice] = ()
+
+
+def change_of(declared: Declared, action: Action, reason: str, **details: Any) -> Change:
+    return Change(
+        address=declared.address,
+        kind=declared.kind,
+        name=declared.name,
+        action=action,
+        reason=reason,
+        local_digest=local_digest(declared),
+        **details,
+    )
+
+
+def in_place_fields(declared: Declared) -> Mapping[str, Any]:
+    """What is updated without a new version."""
+    if isinstance(declared, DesiredDataset):
+        return declared.tags
+    if isinstance(declared, DesiredEvaluator):
+        return declared.catalog
+    assert isinstance(declared, DesiredEval)
+    return {
+        "name": declared.name,
+        "description": declared.description,
+        "dataset": declared.dataset,
+        "target": declared.subject,
+    }
+
+
+def local_digest(declared: Declared) -> str:
+    assert isinstance(declared, DesiredDataset | DesiredEvaluator | DesiredEval)
+    pin = declared.id if isinstance(declared, DesiredEval) else declared.version
+    return digest([declared.fingerprint, pin, in_place_fields(declared)])
+
+
+def who_and_when(remote: EvaluatorVersion | Eval, *, modified: bool) -> dict[str, Any]:
+    """The service names a version's creator, but often not whoever edited it."""
+    who, when = (remote.modified_by, remote.modified_at) if modified else (remote.created_by, remote.created_at)
+    if isinstance(who, dict):
+        who = next((who[key] for key in ("name", "userName", "upn", "id") if who.get(key)), None)
+    return {"who": str(who) if who else None, "when": when.isoformat(timespec="seconds") if when else None}

@@ -1,0 +1,61 @@
+"""What is worth knowing about an eval that needs no change."""
+
+from collections.abc import Iterator
+
+from reconciler.config import templates
+from reconciler.config.desired import DesiredEval
+from reconciler.engine.criteria import Draft
+from reconciler.engine.decisions import Situation
+from reconciler.engine.eval_matching import paired
+from reconciler.engine.lines import Line, Revision
+from reconciler.wording import command, count, listed
+from schemas.plan import Finding, Notice
+
+_UPGRADE = command("apply", "--upgrade")
+
+
+def duplicate_notices(
+    declared: DesiredEval, in_use: str | None, line: Line | None, situation: Situation
+) -> list[Notice]:
+    ids = [member.remote.id for member in line.duplicates] if line else []
+    ids += [remote.id for remote in situation.observed.unstamped_evals.get(declared.name, ()) if remote.id != in_use]
+    if not ids:
+        return []
+    detail = (
+        f"{count(len(ids), 'other eval')} with this name: {listed(ids, most=3)}. "
+        "They and their runs are left alone; `azeval delete ID` removes one."
+    )
+    return [Notice(address=declared.address, notice="duplicate", detail=detail)]
+
+
+def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, situation: Situation) -> Iterator[Notice]:
+    for item, drafted, stored in paired(declared, draft, revision.remote) or ():
+        pin, newest = revision.pins[item.label], situation.observed.newest_evaluator(item.evaluator)
+        if newest and newest.version != pin and not item.content and not item.version:
+            detail = (
+                f"`{item.label}` is at version {pin} of {item.evaluator}; `{_UPGRADE}` moves it to {newest.version}."
+            )
+            name = "newer_builtin" if item.builtin else "newer_evaluator"
+            yield Notice(address=declared.address, notice=name, detail=detail)
+        unbound = [
+            templates.column_of(value) for key, value in drafted.mapping.items() if key not in stored.data_mapping
+        ]
+        if draft.rows and (columns := [column for column in unbound if column]):
+            detail = f"`{item.label}` could also read the column {listed(columns)}; `{_UPGRADE}` binds it."
+            yield Notice(address=declared.address, notice="bindable_column", detail=detail)
+        for column in filter(None, map(templates.column_of, stored.data_mapping.values())):
+            if (
+                draft.rows
+                and declared.grades_rows
+                and 0 < (lacking := draft.rows.lacking(column)[0]) < draft.rows.count
+            ):
+                message = f"`{item.label}` reads `{column}`, which is missing from {count(lacking, 'row')}."
+                situation.report.warning(item.entry.at("evaluator"), message, f"Add `{column}` to every row.")
+
+
+def withdrawn_builtins(declared: DesiredEval, revision: Revision, situation: Situation) -> Iterator[Finding]:
+    for item in declared.criteria:
+        pin = revision.pins.get(item.label)
+        if item.builtin and situation.observed.evaluator(item.evaluator, pin) is None:
+            detail = f"It pins version {pin} of {item.evaluator}, which is no longer in the catalog."
+            yield Finding(address=declared.address, finding="dangling_pin", detail=detail, resolve=[_UPGRADE])

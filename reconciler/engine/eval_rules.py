@@ -1,0 +1,208 @@
+"""What to do about one eval."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reconciler.config.desired import DesiredEval
+from reconciler.engine import eval_diffs
+from reconciler.engine.asset_rules import reversed_diff
+from reconciler.engine.criteria import Draft, draft_criteria
+from reconciler.engine.decisions import Decision, Situation, change_of, in_place_fields, who_and_when
+from reconciler.engine.eval_matching import Lapse, can_adopt, lapses
+from reconciler.engine.eval_notices import duplicate_notices, upgrade_notices, withdrawn_builtins
+from reconciler.engine.lines import Line, Revision
+from reconciler.fingerprints import digest
+from reconciler.stamps import Stamp
+from reconciler.wording import command
+from schemas.plan import Action, Finding, FindingName, State
+from schemas.remote import Eval, age_order
+
+_FINDING_FOR_LAPSE: dict[str, FindingName] = {
+    "dangling_pin": "dangling_pin",
+    "pin_overwritten": "content_changed",
+    "stamp_mismatch": "content_changed",
+}
+_NEVER_APPLIED = "The files have edits that were never applied."
+
+
+def assign_lines(situation: Situation) -> dict[str, Line]:
+    """Each declared eval's line: the one with its name, or the one that it unambiguously renames."""
+    evals, lines = situation.desired.evals, situation.observed.lines
+    bound = {declared.id for declared in evals.values()}
+    new_names, left_behind = defaultdict(list), defaultdict(list)
+    for declared in evals.values():
+        if declared.name not in lines and not declared.id:
+            new_names[declared.fingerprint, declared.dataset or "", declared.subject or ""].append(declared.name)
+    for name, line in lines.items():
+        if name not in evals and line.head.remote.id not in bound:
+            left_behind[line.head.stamp.fingerprint, line.head.stamp.dataset, line.head.stamp.target].append(line)
+    renamed = {
+        names[0]: left_behind[key][0] for key, names in new_names.items() if len(names) == len(left_behind[key]) == 1
+    }
+    return {name: line for name, line in lines.items() if name in evals} | renamed
+
+
+def decide_eval(
+    declared: DesiredEval, line: Line | None, decided: Mapping[str, Decision], situation: Situation
+) -> Decision:
+    if declared.id:
+        return _bound(declared, situation)
+    draft = draft_criteria(declared, line.head if line else None, decided, situation)
+    if line is None:
+        decision = _without_line(declared, draft, situation)
+    else:
+        unchanged = line.head.stamp.fingerprint == declared.fingerprint
+        found = list(lapses(declared, draft, line.head, situation)) if unchanged else []
+        if unchanged and not found:
+            decision = _in_place(declared, draft, line, situation)
+        else:
+            decision = _replaced(declared, draft, line, found, situation)
+    situation.report.absorb(draft.report, errors=decision.change.action in ("create", "new_version"))
+    duplicates = duplicate_notices(declared, decision.remote.id if decision.remote else None, line, situation)
+    return replace(decision, notices=[*decision.notices, *duplicates])
+
+
+def _bound(declared: DesiredEval, situation: Situation) -> Decision:
+    remote = next((item for item in situation.observed.evals if item.id == declared.id), None)
+    if remote is None:
+        detail = f"The project has no eval with the id `{declared.id}`."
+        situation.report.error(
+            declared.entry.at("id"), detail, "Correct it, or remove `id` to let azeval create the eval."
+        )
+        finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[command("list")])
+        return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
+    state = State(id=remote.id)
+    return Decision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
+
+
+def _without_line(declared: DesiredEval, draft: Draft, situation: Situation) -> Decision:
+    namesakes = situation.observed.unstamped_evals.get(declared.name, ())
+    last_runs = situation.observed.last_runs
+
+    def preference(remote: Eval) -> tuple[bool, Any]:
+        return (True, (last_runs[remote.id], remote.id)) if remote.id in last_runs else (False, age_order(remote))
+
+    matching = [remote for remote in namesakes if can_adopt(declared, draft, remote, situation)]
+    if (remote := max(matching, key=preference, default=None)) is None:
+        notes = ["An eval of this name exists, but its criteria differ from the file's."] if namesakes else []
+        after = State(revision=1, fingerprint=declared.fingerprint)
+        shown = eval_diffs.for_display(draft.criteria)
+        change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
+        finding = _finding(declared, "missing", "It is not in the project.")
+        return Decision(change, declared, criteria=draft.criteria, findings=[finding])
+    revision = Revision(
+        remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
+    )
+    stored = eval_diffs.stored_criteria(revision)
+    change = change_of(
+        declared,
+        "adopt",
+        "unstamped",
+        before=State(id=remote.id),
+        after=State(id=remote.id, revision=1, fingerprint=declared.fingerprint),
+        notes=["Its criteria follow the latest evaluator versions; the next revision pins them."] * revision.floats,
+        criteria=eval_diffs.for_display(stored),
+        remote_digest=_remote_digest(remote),
+    )
+    finding = _finding(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
+    return Decision(change, declared, remote, criteria=stored, findings=[finding])
+
+
+def _drafted_version(draft: Draft, label: str) -> str:
+    return next(item.version or "" for item in draft.criteria if item.name == label)
+
+
+def _in_place(declared: DesiredEval, draft: Draft, line: Line, situation: Situation) -> Decision:
+    head, diff = line.head, eval_diffs.in_place_diff(line.head, declared)
+    findings = list(withdrawn_builtins(declared, head, situation))
+    action: Action = "update"
+    if any(member.stamp.owner != situation.desired.owner for member in line.members):
+        reason = "owner_changed"
+        findings.append(_finding(declared, "unapplied", "It is still stamped for a previous owner."))
+    elif not diff and line.name == declared.name:
+        action, reason = "none", "up_to_date"
+    elif head.stamp.seals(in_place_fields(declared)):
+        reason, authorship = "metadata_changed", who_and_when(head.remote, modified=True)
+        detail = "It was edited in the project."
+        findings.append(_finding(declared, "metadata_changed", detail, diff=reversed_diff(diff), **authorship))
+    else:
+        reason = "metadata_changed" if line.name == declared.name else "renamed"
+        findings.append(_finding(declared, "unapplied", _NEVER_APPLIED, diff=diff))
+    state, stored = _state(head), eval_diffs.stored_criteria(head)
+    change = change_of(
+        declared,
+        action,
+        reason,
+        before=state,
+        after=state,
+        diff=diff,
+        criteria=eval_diffs.for_display(stored),
+        remote_digest=_remote_digest(head.remote),
+    )
+    notices = list(upgrade_notices(declared, draft, head, situation))
+    return Decision(change, declared, head.remote, line, stored, findings, notices)
+
+
+def _replaced(
+    declared: DesiredEval, draft: Draft, line: Line, found: Sequence[Lapse], situation: Situation
+) -> Decision:
+    head = line.head
+    earlier = next((item for item in line.revisions[1:] if _can_return_to(item, declared, draft, situation)), None)
+    criteria = eval_diffs.stored_criteria(earlier) if earlier else draft.criteria
+    diff = eval_diffs.content_diff(head, declared, criteria)
+    edited = [
+        f"evaluator.{item.evaluator}"
+        for item in declared.criteria
+        if item.content and any(change.path == f"criteria.{item.label}.version" for change in diff)
+    ]
+    causes = list(dict.fromkeys([*edited, *(lapse.cause for lapse in found if lapse.cause)]))
+    notes = list(dict.fromkeys(lapse.detail for lapse in found))
+    reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
+    if earlier:
+        reason = "reverted"
+        notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")
+    elif not diff and not found:
+        notes.append("The file now spells out a mapping, parameter or pin that it left implicit, or the reverse.")
+    diff += eval_diffs.in_place_diff(head, declared)
+    change = change_of(
+        declared,
+        "update" if earlier else "new_version",
+        reason,
+        caused_by=causes,
+        before=_state(head),
+        after=State(
+            id=earlier.remote.id if earlier else None, revision=head.number + 1, fingerprint=declared.fingerprint
+        ),
+        diff=diff,
+        notes=notes,
+        criteria=eval_diffs.for_display(criteria),
+        remote_digest=_remote_digest(head.remote),
+    )
+    findings = [_finding(declared, _FINDING_FOR_LAPSE.get(lapse.reason, "unapplied"), lapse.detail) for lapse in found]
+    findings = findings or [_finding(declared, "unapplied", _NEVER_APPLIED, diff=diff)]
+    return Decision(change, declared, earlier.remote if earlier else None, line, criteria, findings)
+
+
+def _can_return_to(earlier: Revision, declared: DesiredEval, draft: Draft, situation: Situation) -> bool:
+    if (
+        earlier.floats
+        or earlier.stamp.fingerprint != declared.fingerprint
+        or any(lapses(declared, draft, earlier, situation))
+    ):
+        return False
+    carried = zip(declared.criteria, draft.criteria, strict=True)
+    return all(item.content or earlier.pins[item.label] == drafted.version for item, drafted in carried)
+
+
+def _state(revision: Revision) -> State:
+    return State(id=revision.remote.id, revision=revision.number, fingerprint=revision.stamp.fingerprint)
+
+
+def _remote_digest(remote: Eval) -> str:
+    return digest([remote.id, remote.name, remote.metadata])
+
+
+def _finding(declared: DesiredEval, name: FindingName, detail: str, **details: Any) -> Finding:
+    return Finding(address=declared.address, finding=name, detail=detail, resolve=[command("apply")], **details)

@@ -1,0 +1,68 @@
+"""Publishes or restamps one dataset version. Each write follows a fresh read and is verified by another."""
+
+from collections.abc import Mapping
+
+from providers.foundry.datasets import VersionTaken
+from reconciler.config.desired import DesiredDataset
+from reconciler.engine.dataset_rules import tags_after
+from reconciler.engine.remote_rows import claimed_fingerprint
+from reconciler.engine.writing import Writer, raced, stamp_not_kept
+from reconciler.stamps import PAIRS, Stamp, blob_name, dataset_seal, dataset_stamp, has_stamp, key_list
+from schemas.remote import DatasetVersion, newest
+
+_STAMP_PAIRS = 7
+
+
+def publish_dataset(writer: Writer, declared: DesiredDataset, version: str, after: DatasetVersion | None) -> str:
+    """Returns the version that holds the rows; a concurrent apply may have published it."""
+    assert declared.rows and declared.fingerprint
+    client, name = writer.project.datasets, declared.name
+    latest = None if declared.version else newest(client.listed_versions(name))
+    if latest and latest.version != (after and after.version) and newest(filter(None, (latest, after))) is latest:
+        return _verified(writer, declared, latest.version)
+    try:
+        data_uri = client.upload(name, version, blob_name(declared.fingerprint), declared.rows.content())
+    except VersionTaken:
+        return _verified(writer, declared, version)
+    inherited = tags_after(declared, after)
+    tags = inherited if len(inherited) + _STAMP_PAIRS <= PAIRS else declared.tags
+    client.register(name, version, data_uri, _stamped(writer, declared, version, data_uri, tags))
+    return _verified(writer, declared, version)
+
+
+def restamp_dataset(writer: Writer, declared: DesiredDataset, planned: DatasetVersion) -> None:
+    """For a version that is known to hold the declared rows."""
+    client = writer.project.datasets
+    current = client.get(planned.name, planned.version)
+    if current is None or current.data_uri != planned.data_uri:  # setting tags is an upsert, and would revive it
+        raise raced(f"Version {planned.version} of `{planned.name}` was deleted or replaced")
+    client.set_tags(
+        current, _stamped(writer, declared, current.version, current.data_uri, tags_after(declared, current))
+    )
+    if not has_stamp((client.get(planned.name, planned.version) or current).tags):
+        raise stamp_not_kept(f"dataset `{planned.name}`")
+
+
+def _stamped(
+    writer: Writer, declared: DesiredDataset, version: str, data_uri: str, tags: Mapping[str, str]
+) -> dict[str, str]:
+    seal = dataset_seal(declared.tags, data_uri)
+    stamp = writer.stamp(declared.fingerprint, version=version, keys=key_list(declared.tags), seal=seal)
+    return stamp.onto(tags, f"Dataset `{declared.name}`")
+
+
+def _verified(writer: Writer, declared: DesiredDataset, version: str) -> str:
+    client = writer.project.datasets
+    stored = client.await_listed(declared.name, version)
+    if not _is_declared(dataset_stamp(stored), declared):
+        stored = client.get(declared.name, version) or stored
+    if _is_declared(dataset_stamp(stored), declared):
+        return version
+    if (claimed_fingerprint(stored) or writer.rows.fingerprint(stored)) != declared.fingerprint:
+        raise raced(f"Version {version} of `{declared.name}` was published with other rows")
+    restamp_dataset(writer, declared, stored)
+    return version
+
+
+def _is_declared(stamp: Stamp | None, declared: DesiredDataset) -> bool:
+    return stamp is not None and stamp.fingerprint == declared.fingerprint

@@ -1,0 +1,1 @@
+"""What a user reads. Nothing here decides anything."""

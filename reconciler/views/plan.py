@@ -1,0 +1,149 @@
+"""A plan, as a reviewer reads it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from reconciler.views.diffs import field_lines, row_lines, value_text
+from reconciler.views.errors import diagnostic_lines
+from reconciler.views.terminal import Line, Style, Styled
+from reconciler.wording import count
+from schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
+
+INDENT = "      "
+SIGNS: dict[Action, tuple[str, Style]] = {
+    "create": ("+", "good"),
+    "new_version": ("^", "good"),
+    "update": ("~", "warn"),
+    "adopt": ("=", "info"),
+    "delete": ("-", "bad"),
+    "none": (" ", "dim"),
+}
+_WHY = {
+    "criteria_changed": "because its criteria changed",
+    "dangling_pin": "because a version that it pins is gone",
+    "pin_overwritten": "because a version that it pins was overwritten",
+    "overwrite_drift": "over a version from elsewhere",
+    "owner_changed": "for the new owner",
+    "renamed": "with its new name; it keeps its id and runs",
+    "unstamped": "as it is; nothing is published",
+    "undeclared": "because it is no longer declared",
+}
+
+
+def plan_lines(plan: Plan) -> Iterator[Line]:
+    for change in plan.pending:
+        yield from change_lines(change)
+        yield ""
+    for finding in plan.conflicts:
+        yield from finding_lines(finding)
+        yield ""
+    explained = {change.address for change in plan.pending}
+    for finding in plan.drift:
+        if not finding.conflict and finding.address not in explained:
+            yield from finding_lines(finding)
+            yield ""
+    yield from notice_lines(plan.notices)
+    if plan.warnings:
+        yield from diagnostic_lines(plan.warnings)
+        yield ""
+    yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
+
+
+def plan_summary(plan: Plan) -> str:
+    totals = Counter(change.action for change in plan.changes if change.reason != "conflict")
+    if not plan.pending and not plan.conflicts:
+        return f"No changes. The project matches the files ({count(totals['none'], 'object')})."
+    parts = [
+        f"{totals['create']} to create",
+        count(totals["new_version"], "new version"),
+        f"{totals['update']} to update",
+    ]
+    parts += [f"{totals['adopt']} to adopt"] * bool(totals["adopt"])
+    parts += [f"{totals['delete']} to delete", f"{totals['none']} unchanged"]
+    parts += [f"{len(plan.conflicts)} in conflict"] * bool(plan.conflicts)
+    return f"Plan: {', '.join(parts)}."
+
+
+def state_text(state: State | None) -> str:
+    if state is None:
+        return ""
+    if state.version:
+        return f"version {state.version}"
+    return ", ".join(filter(None, (f"revision {state.revision}" if state.revision else None, state.id)))
+
+
+def headline(change: Change) -> str:
+    before, after = change.before or State(), change.after or State()
+    if change.action == "create":
+        rows = f", {count(change.row_count, 'row')}" if change.row_count else ""
+        return f"will be created ({state_text(after)}{rows})"
+    if change.action == "new_version" and change.kind != "eval":
+        what = f"gets a new version ({before.version} -> {after.version})"
+    elif before.revision and before.revision != after.revision:
+        how = "gets a new revision" if change.action == "new_version" else "goes back to an earlier eval"
+        what = f"{how} (revision {before.revision} -> {after.revision})"
+    elif change.action == "delete":
+        what = f"will be deleted ({'' if change.kind == 'eval' else 'version '}{', '.join(change.deletes)})"
+    else:
+        what = f"will be {'adopted' if change.action == 'adopt' else 'updated in place'} ({state_text(before)})"
+    why = _WHY.get(change.reason) or (f"because {' and '.join(change.caused_by)} changed" if change.caused_by else "")
+    return f"{what} {why}".strip()
+
+
+def change_lines(change: Change) -> Iterator[Line]:
+    yield ["  ", Styled(*SIGNS[change.action]), " ", Styled(change.address, "bold"), f" {headline(change)}"]
+    yield from field_lines(change.diff, INDENT)
+    if change.rows:
+        yield from row_lines(change.rows, INDENT)
+    if change.action in ("create", "new_version", "adopt"):
+        for criterion in change.criteria:
+            yield from _criterion_lines(criterion, quiet=change.action != "create")
+    yield from (f"{INDENT}{note}" for note in change.notes)
+    if change.pinned_runs is not None and change.before:
+        runs, verb = count(change.pinned_runs, "earlier run"), "stays" if change.pinned_runs == 1 else "stay"
+        yield f"{INDENT}{runs} {verb} pinned to revision {change.before.revision} ({change.before.id})."
+
+
+def _criterion_lines(criterion: PlannedCriterion, *, quiet: bool) -> Iterator[Line]:
+    settings = "".join(f", {name}={value_text(value)}" for name, value in criterion.parameters.items())
+    text = f"{criterion.name}: {criterion.evaluator} version {criterion.version}{settings}"
+    yield [INDENT, Styled(f"  {text}", "dim")] if quiet else [INDENT, Styled("+", "good"), f" {text}"]
+    if criterion.mapping:
+        reads = ", ".join(f"{name} = {template}" for name, template in criterion.mapping.items())
+        yield Styled(f"{INDENT}    {reads}", "dim")
+
+
+def finding_lines(finding: Finding) -> Iterator[Line]:
+    yield ["  ", Styled("!", "bad"), " ", Styled(finding.address, "bold"), " ", Styled(finding.finding, "bad")]
+    yield f"{INDENT}{finding.detail}"
+    if authorship := " ".join(
+        filter(None, (finding.who and f"by {finding.who}", finding.when and f"at {finding.when}"))
+    ):
+        yield f"{INDENT}Changed {authorship}."
+    if finding.diff or finding.rows:
+        yield Styled(f"{INDENT}{'project -> files' if finding.finding == 'unapplied' else 'files -> project'}:", "dim")
+    yield from field_lines(finding.diff, INDENT)
+    if finding.rows:
+        yield from row_lines(finding.rows, INDENT)
+    labels = ("To keep theirs: ", "To keep yours:  ") if len(finding.resolve) == 2 else ("To resolve: ",)
+    for label, command in zip(labels, finding.resolve, strict=False):
+        yield [INDENT, label, Styled(command, "info")]
+
+
+def notice_lines(notices: Iterable[Notice]) -> Iterator[Line]:
+    lines: list[Line] = [[Styled("Note: ", "info"), f"{notice.address}: {notice.detail}"] for notice in notices]
+    yield from [*lines, ""] if lines else ()
+
+
+def drift_lines(plan: Plan) -> Iterator[Line]:
+    for finding in plan.drift:
+        yield from finding_lines(finding)
+        yield ""
+    yield from notice_lines(plan.notices)
+    yield Styled(drift_summary(plan), "bad" if plan.drift else "good")
+
+
+def drift_summary(plan: Plan) -> str:
+    if plan.drift:
+        return f"Drift: {count(len(plan.drift), 'finding')}."
+    return f"No drift. The project is in step with the files ({count(len(plan.changes), 'object')})."

@@ -1,0 +1,76 @@
+"""Lines of text for a terminal or a CI log. Whatever a row or a name holds, it stays text."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import click
+
+Style = Literal["good", "bad", "warn", "info", "bold", "dim"]
+
+
+class Styled(NamedTuple):
+    text: str
+    style: Style
+
+
+Part = str | Styled
+Line = Part | list[Part]
+
+_STYLES: dict[Style, dict[str, Any]] = {
+    "good": {"fg": "green"},
+    "bad": {"fg": "red"},
+    "warn": {"fg": "yellow"},
+    "info": {"fg": "cyan"},
+    "bold": {"bold": True},
+    "dim": {"dim": True},
+}
+# Controls, line separators, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions obeys `::` at the start of a line; it and Azure Pipelines obey `##[` and `##vso[` anywhere.
+_LOG_COMMAND = re.compile(r"(?i)#(?=#(?:vso)?\[)")
+
+
+def visible(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def render(line: Line, *, colour: bool = False) -> str:
+    parts = line if isinstance(line, list) else [line]
+    texts = [visible(part.text if isinstance(part, Styled) else part) for part in parts]
+    plain = "".join(texts)
+    if plain.lstrip().startswith("::") or _LOG_COMMAND.search(plain):
+        return re.sub(r"^(\s*):(?=:)", r"\1\\:", _LOG_COMMAND.sub("#\\\\", plain))
+    if not colour:
+        return plain
+    return "".join(
+        click.style(text, **_STYLES[part.style]) if isinstance(part, Styled) else text
+        for part, text in zip(parts, texts, strict=True)
+    )
+
+
+def json_text(document: Any) -> str:
+    """ASCII only, so that it survives any console, and with no log command in it."""
+    return _LOG_COMMAND.sub(r"\\u0023", json.dumps(document, indent=2, default=str))
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Part]], *, indent: str = "") -> list[Line]:
+    """Aligned columns that are never wrapped or cut, so that an id can be copied from them."""
+    from rich.cells import cell_len
+
+    cells = [[Styled(title, "bold") for title in header], *rows] if header else list(rows)
+    lengths = [[cell_len(visible(cell.text if isinstance(cell, Styled) else cell)) for cell in row] for row in cells]
+    widths = [max(column) for column in zip(*lengths, strict=True)]
+    lines: list[Line] = []
+    for row, row_lengths in zip(cells, lengths, strict=True):
+        parts: list[Part] = [indent]
+        last = max((index for index, length in enumerate(row_lengths) if length), default=0)
+        for cell, length, width in zip(row[:last], row_lengths, widths, strict=False):
+            parts += [cell, " " * (width - length + 2)]
+        lines.append([*parts, row[last]])
+    return lines
