@@ -1,0 +1,1 @@
+"""Writing the files: init, generate, pull, import and migrate."""

@@ -1,0 +1,94 @@
+"""The spellings of azure.eval.yaml. Each azd version reads only its own, so an edit keeps to the file's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+
+from reconciler.config.places import KeyPath
+from schemas import config
+
+# Free maps (parameters, mappings, definitions and tags) are absent, so their keys are never respelled.
+_INSIDE: dict[tuple[type[BaseModel], str], type[BaseModel]] = {
+    (config.Config, "datasets"): config.DatasetEntry,
+    (config.Config, "evaluators"): config.EvaluatorEntry,
+    (config.Config, "evals"): config.EvalEntry,
+    (config.EvalEntry, "evaluators"): config.CriterionEntry,
+    (config.EvalEntry, "source"): config.Source,
+    (config.EvalEntry, "simulation"): config.Simulation,
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """One key of the config's own, where it was found."""
+
+    holder: dict[str, Any]
+    keys: KeyPath
+    model: type[BaseModel]
+    field: str
+
+    @property
+    def written(self) -> str:
+        return str(self.keys[-1])
+
+    @property
+    def is_dataset_path(self) -> bool:
+        return (self.model, self.field) == (config.DatasetEntry, "file")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    camel_case: bool
+    dataset_path: str  # the key for a dataset's file
+
+    def key(self, field: str) -> str:
+        return to_camel(field) if self.camel_case else field
+
+    def respelled(self, key: Key) -> str:
+        return self.dataset_path if key.is_dataset_path else self.key(key.field)
+
+    def entry(self, catalog: str, entry: dict[str, Any]) -> dict[str, Any]:
+        """A copy of an entry of `datasets`, `evaluators` or `evals` in this spelling."""
+        copy: dict[str, Any] = _copied(entry)
+        for key in list(own_keys({catalog: [copy]})):
+            key.holder[self.respelled(key)] = key.holder.pop(key.written)  # all of them, which keeps their order
+        return copy
+
+
+HOWTO = Dialect(camel_case=False, dataset_path="source")
+CURRENT = Dialect(camel_case=True, dataset_path="file")
+DIALECTS = {"howto": HOWTO, "current": CURRENT}
+
+
+def dialect_of(document: Any, default: Dialect = HOWTO) -> Dialect:
+    """The spelling that most keys have. `default` is for a config whose keys are the same in all of them."""
+    keys = list(own_keys(document))
+    camel = [key.written != key.field for key in keys if "_" in key.field]
+    paths = [key.written for key in keys if key.is_dataset_path]
+    if not camel and not paths:
+        return default
+    camel_case = 2 * sum(camel) > len(camel) if camel else paths[0] == "file"
+    return Dialect(camel_case, paths[0] if paths else "file" if camel_case else "source")
+
+
+def own_keys(data: Any, model: type[BaseModel] = config.Config, keys: KeyPath = ()) -> Iterator[Key]:
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from own_keys(item, model, (*keys, index))
+    elif isinstance(data, dict):
+        fields = {spelling: name for name in model.model_fields for spelling in (name, to_camel(name))}
+        fields |= {"source": "file"} if model is config.DatasetEntry else {}
+        for written in [key for key in data if key in fields]:
+            yield Key(data, (*keys, written), model, fields[written])
+            if inner := _INSIDE.get((model, fields[written])):
+                yield from own_keys(data[written], inner, (*keys, written))
+
+
+def _copied(data: Any) -> Any:
+    """Unlike `deepcopy`, a map that appears twice becomes two."""
+    if isinstance(data, dict):
+        return {key: _copied(item) for key, item in data.items()}
+    return [_copied(item) for item in data] if isinstance(data, list) else data
