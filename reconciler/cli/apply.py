@@ -11,19 +11,24 @@ from reconciler.cli.base import Command
 from reconciler.cli.interrupts import graceful_stop
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.output import Output
-from reconciler.cli.plan import conflict_error, parallelism_option, plan_options
+from reconciler.cli.plan import conflict_error, parallelism_option, plan_options, plan_outputs
 from reconciler.cli.session import Session
 from reconciler.engine import saved
 from reconciler.engine.apply import Apply
 from reconciler.engine.planning import Planned
 from reconciler.views.apply import apply_lines, progress_line
+from reconciler.views.markdown.plan import apply_page, plan_page
 from reconciler.views.plan import plan_lines
 from reconciler.wording import command, did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.plan import Change, Plan, PlanOptions
 
 
-@click.command(cls=Command, example=["azeval apply", "azeval apply --auto-approve --prune", "azeval apply plan.json"])
+@click.command(
+    cls=Command,
+    formats=["markdown"],
+    example=["azeval apply", "azeval apply --auto-approve --prune", "azeval apply plan.json"],
+)
 @click.argument("plan_file", required=False, type=click.Path(path_type=Path))
 @plan_options
 @click.option("--auto-approve", is_flag=True, help="Do not ask.")
@@ -78,11 +83,14 @@ def _carry_out(
 ) -> int:
     output, shown = session.output, planned.plan
     output.show(["", *plan_lines(shown)])
+    output.annotate(shown.warnings, session.workspace.root)
     if error := conflict_error(shown):
-        output.result(describe(shown), (), error)
+        output.result(describe(shown), (), error, page=plan_page(shown), outputs=plan_outputs(shown))
         return 1
     if ask and shown.pending:
         output.show([""])
+        if output.format == "markdown" and session.interactive:
+            output.say(*plan_lines(shown), "")
         if not session.confirm(f"Apply these changes to {shown.project}?", "--auto-approve, or a saved plan"):
             raise AzevalError("Apply was declined. Nothing was changed.", code="declined")
         # The question may have stood for hours.
@@ -93,7 +101,7 @@ def _carry_out(
         progress = _Progress(output, set_status, len(planned.plan.pending))
         result = Apply(planned, session.desired, session.writer, progress).run(workers, stop)
     error = _interrupted() if stop.is_set() else _failure(result)
-    output.result(describe(result), apply_lines(result), error)
+    output.result(describe(result), apply_lines(result), error, page=apply_page(result), outputs=plan_outputs(result))
     return INTERRUPTED if stop.is_set() else 1 if error else 0
 
 

@@ -1,14 +1,19 @@
 """The last stop of every exception: a message and an exit code, never a traceback unless asked for."""
 
 import traceback
+from contextlib import chdir
+from pathlib import Path
 
 import click
 from click.exceptions import NoArgsIsHelpError
 
+from reconciler.cli import github
 from reconciler.cli.base import Options
 from reconciler.cli.output import Output
+from reconciler.config.azd import find_manifest
 from reconciler.config.places import Fault
-from schemas.errors import AzevalError
+from reconciler.config.workspace import find_workspace
+from schemas.errors import AzevalError, ConfigError
 
 
 def report_failure(error: BaseException, options: Options) -> int:
@@ -22,7 +27,19 @@ def report_failure(error: BaseException, options: Options) -> int:
     if options.debug and not isinstance(error, AzevalError | click.ClickException):
         traceback.print_exception(error)
     output.error(_for_users(error))
+    if isinstance(error, ConfigError) and github.is_active():
+        output.annotate(error.diagnostics, _project_root(options))
     return 1
+
+
+def _project_root(options: Options) -> Path:
+    """What a diagnostic's file is relative to. The session that knew has ended."""
+    with chdir(options.cwd or "."):
+        try:
+            return find_workspace(options.path, options.environment).root
+        except AzevalError:  # the fault is in azure.yaml or the azd environment
+            manifest = find_manifest(Path(options.path or ".").resolve())
+            return manifest.parent if manifest else Path.cwd()
 
 
 def _for_users(error: BaseException) -> AzevalError:

@@ -3,14 +3,18 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
+from reconciler.cli import github
 from reconciler.cli.base import has_colour
 from reconciler.views.errors import error_json, error_lines
+from reconciler.views.markdown.errors import error_page
+from reconciler.views.markdown.page import Block, page_text
 from reconciler.views.terminal import Line, json_text, render
-from schemas.errors import AzevalError
+from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
 class Output:
@@ -19,8 +23,21 @@ class Output:
         self.is_json = format_name == "json"
         self._print_above_status: Callable[[str], None] | None = None
 
-    def result(self, document: Any, lines: Iterable[Line], error: AzevalError | None = None) -> None:
-        """The command's one result. With `error`, the command got this far and then failed."""
+    def result(
+        self,
+        document: Any,
+        lines: Iterable[Line],
+        error: AzevalError | None = None,
+        *,
+        page: Iterable[Block] = (),
+        outputs: Mapping[str, str | bool] | None = None,
+    ) -> None:
+        """The command's one result. With `error`, the command got this far and then failed.
+
+        `page` is for `-o markdown` and GitHub's step summary, and `outputs` for the workflow's later steps.
+        """
+        if self.format == "markdown" or github.is_active():
+            self._publish([*(error_page(error) if error else ()), *page], outputs or {})
         if self.is_json:
             click.echo(
                 json_text({**document, **error_json(error)} if error and isinstance(document, Mapping) else document)
@@ -29,6 +46,23 @@ class Output:
             self.show(lines)
         if error:
             self.say(*error_lines(error))
+            if not isinstance(error, ConfigError):
+                self.annotate([Diagnostic("error", error.message, error.suggestion)])
+
+    def _publish(self, blocks: list[Block], outputs: Mapping[str, str | bool]) -> None:
+        markdown = page_text(blocks) if blocks else ""
+        if self.format == "markdown":
+            # UTF-8 even where Windows would write a redirected stream in its code page.
+            click.echo(markdown.encode() if hasattr(sys.stdout, "buffer") else markdown, nl=False)
+        if github.is_active():
+            github.set_outputs(outputs)
+            if markdown:
+                github.add_summary(markdown)
+
+    def annotate(self, diagnostics: Iterable[Diagnostic], root: Path | None = None) -> None:
+        """Under GitHub Actions, marks the lines of files that are relative to `root`."""
+        if github.is_active():
+            github.annotate(diagnostics, root)
 
     def error(self, error: AzevalError) -> None:
         self.result({}, (), error)

@@ -11,6 +11,7 @@ from reconciler.cli.base import Command
 from reconciler.cli.session import Session
 from reconciler.engine.saved import load_plan, save_plan
 from reconciler.parallel import DEFAULT_PARALLELISM
+from reconciler.views.markdown.plan import drift_page, plan_page
 from reconciler.views.plan import drift_lines, plan_lines
 from reconciler.wording import command, listed
 from schemas.errors import AzevalError
@@ -42,6 +43,10 @@ def plan_options(function: F) -> F:
     return function
 
 
+def plan_outputs(plan: Plan) -> dict[str, bool]:
+    return {"has-changes": bool(plan.pending), "has-conflicts": bool(plan.conflicts)}
+
+
 def conflict_error(plan: Plan) -> AzevalError | None:
     if not (addresses := [finding.address for finding in plan.conflicts]):
         return None
@@ -54,7 +59,12 @@ def conflict_error(plan: Plan) -> AzevalError | None:
 
 @click.command(
     cls=Command,
-    example=["azeval plan", "azeval plan --target eval.support-gate --out plan.json", "azeval plan --show plan.json"],
+    formats=["markdown"],
+    example=[
+        "azeval plan",
+        "azeval plan --target eval.support-gate --out plan.json",
+        "azeval plan --show plan.json -o markdown",
+    ],
 )
 @plan_options
 @click.option("--detailed-exitcode", is_flag=True, help="Exit 2 when there are changes.")
@@ -74,16 +84,23 @@ def plan(
         planner = replace(session.planner, workers=parallelism)
         with session.output.status("Planning"):
             document = planner.plan(PlanOptions(**flags)).plan
+        session.output.annotate(document.warnings, session.workspace.root)
     error = conflict_error(document)
     if out and not error:
         save_plan(document, session.endpoint, out)
-    session.output.result(document.model_dump(), ["", *plan_lines(document)], error)
+    session.output.result(
+        document.model_dump(),
+        ["", *plan_lines(document)],
+        error,
+        page=plan_page(document),
+        outputs=plan_outputs(document),
+    )
     if out and not error:
         session.output.say(f"Saved. To carry out exactly this plan: {command('apply', str(out))}")
     return 1 if error else 2 if detailed_exitcode and document.pending else 0
 
 
-@click.command(cls=Command, example=["azeval drift", "azeval drift --deep -o json"])
+@click.command(cls=Command, formats=["markdown"], example=["azeval drift", "azeval drift --deep -o json"])
 @target_option
 @click.option("--deep", is_flag=True, help="Download each dataset and check its bytes against its stamp.")
 @parallelism_option
@@ -95,5 +112,8 @@ def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: i
     planner = replace(session.planner, workers=parallelism)
     with session.output.status("Looking for drift"):
         document = planner.drift(targets, deep=deep)
-    session.output.result(document.model_dump(), ["", *drift_lines(document)])
+    outputs = {"has-drift": bool(document.drift)}
+    session.output.result(
+        document.model_dump(), ["", *drift_lines(document)], page=drift_page(document), outputs=outputs
+    )
     return 2 if document.drift else 0

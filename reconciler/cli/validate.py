@@ -32,6 +32,7 @@ def validate(session: Session) -> None:
     session.output.result(
         document, [*diagnostic_lines(desired.warnings), Styled(f"{config} is valid: {totals}.", "good")]
     )
+    session.output.annotate(desired.warnings, desired.workspace.root)
 
 
 @click.command(cls=Command, example=["azeval schema > azure.eval.schema.json", "azeval schema plan"])

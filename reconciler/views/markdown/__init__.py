@@ -1,0 +1,1 @@
+"""GitHub-flavoured Markdown for a pull-request comment or a step summary."""

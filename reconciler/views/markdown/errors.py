@@ -1,0 +1,23 @@
+"""Errors and diagnostics as Markdown."""
+
+from collections.abc import Iterable, Iterator
+
+from reconciler.views.markdown.inline import code, prose
+from reconciler.views.markdown.page import Block, heading, table
+from reconciler.wording import count
+from schemas.errors import AzevalError, ConfigError, Diagnostic
+
+
+def diagnostics_table(diagnostics: Iterable[Diagnostic], fold: str = "") -> Block:
+    rows = ((code(item.location), item.severity, prose(item.message), prose(item.fix or "")) for item in diagnostics)
+    return table(("Where", "Kind", "What", "Fix"), rows, fold=fold)
+
+
+def error_page(error: AzevalError) -> Iterator[Block]:
+    if isinstance(error, ConfigError):
+        faults = sum(item.severity == "error" for item in error.diagnostics)
+        yield heading("bad", f"The eval files have {count(faults, 'error')}")
+        yield diagnostics_table(sorted(error.diagnostics, key=lambda item: item.severity))
+        return
+    yield heading("bad", "azeval could not finish")
+    yield f"**Error:** {prose(error.message)} {prose(error.suggestion or '')}".strip()

@@ -1,0 +1,94 @@
+"""A page is a list of blocks. Long lists give way, so that the page fits a comment and still closes every fold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from reconciler.views.markdown.inline import longest_backticks, table_row
+from reconciler.views.terminal import Line, render, shortened
+
+# GitHub takes 65,536 characters in a comment. These are bytes, with room for a marker and a footer.
+LIMIT = 60_000
+_LINES_PER_FENCE = 80
+_LINE_WIDTH = 300
+_CUT = "_Shortened to fit. `-o json` has everything._"
+
+Mood = Literal["good", "bad", "warn", "info"]
+_MARKS: dict[Mood, str] = {"good": "&#9989;", "bad": "&#10060;", "warn": "&#9888;&#65039;", "info": "&#128221;"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Items of which only the first may be shown."""
+
+    items: Sequence[str]
+    header: str = ""
+    fold: str = ""  # azeval's own words: Markdown is not read inside <summary>
+    separator: str = "\n"
+    total: int = 0  # when `items` is already only the first of them
+
+    def text(self, shown: int) -> str:
+        body = self.separator.join(filter(None, (self.header, *self.items[:shown]))) if shown else ""
+        left = max(self.total, len(self.items)) - shown
+        body = "\n\n".join(filter(None, (body, f"_{left:,} more not shown._" if left else "")))
+        return f"<details><summary>{self.fold}</summary>\n\n{body}\n\n</details>" if self.fold and body else body
+
+
+Block = str | Listing
+
+
+def heading(mood: Mood, text: str) -> str:
+    return f"### {mark(mood)} {text}"
+
+
+def mark(mood: Mood) -> str:
+    return _MARKS[mood]
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[str]], *, fold: str = "", total: int = 0) -> Listing:
+    top = f"{table_row(header)}\n|{'---|' * len(header)}"
+    return Listing([table_row(row) for row in rows], top, fold, total=total)
+
+
+def bullets(items: Iterable[str], *, fold: str = "") -> Listing:
+    return Listing([f"- {item}" for item in items], fold=fold)
+
+
+def fenced(lines: Iterable[Line], language: str = "text") -> str:
+    texts = [shortened(render(line), _LINE_WIDTH) for line in islice(lines, _LINES_PER_FENCE + 1)]
+    body = "\n".join(texts[:_LINES_PER_FENCE] + ["..."] * (len(texts) > _LINES_PER_FENCE))
+    fence = "`" * max(3, longest_backticks(body) + 1)
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def page_text(blocks: Iterable[Block], limit: int = LIMIT) -> str:
+    """Every list gets its first item before any gets its second."""
+    room, kept = limit - _size(_CUT), []
+    for block in blocks:
+        needed = _size(block if isinstance(block, str) else block.text(0) + block.header)
+        if needed > room:
+            kept.append(_CUT)
+            break
+        room -= needed
+        kept.append(block)
+    lists = {index: block for index, block in enumerate(kept) if isinstance(block, Listing)}
+    shown = dict.fromkeys(lists, 0)
+    while lists:
+        for index, block in list(lists.items()):
+            if shown[index] < len(block.items) and (needed := _size(block.items[shown[index]])) <= room:
+                room -= needed
+                shown[index] += 1
+            else:
+                del lists[index]
+    texts = (block if isinstance(block, str) else block.text(shown[index]) for index, block in enumerate(kept))
+    return _logged("\n\n".join(filter(None, texts))) + "\n"
+
+
+def _logged(text: str) -> str:
+    """A page may also be printed to a CI log."""
+    return "\n".join(map(render, text.split("\n")))
+
+
+def _size(text: str) -> int:
+    return len(_logged(text).encode()) + 4

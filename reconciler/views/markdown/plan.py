@@ -1,0 +1,80 @@
+"""A plan, an apply and a drift report as Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from reconciler.views.apply import status_of
+from reconciler.views.markdown.errors import diagnostics_table
+from reconciler.views.markdown.inline import code, prose
+from reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced, heading, table
+from reconciler.views.plan import change_lines, drift_summary, finding_lines, headline, plan_summary, state_text
+from reconciler.views.terminal import Line, render
+from reconciler.wording import count
+from schemas.plan import Finding, Plan
+
+
+def plan_page(plan: Plan) -> Iterator[Block]:
+    mood: Mood = "bad" if plan.conflicts else "info" if plan.pending else "good"
+    yield heading(mood, plan_summary(plan))
+    yield _subject(plan)
+    explained = {change.address for change in plan.pending}
+    yield from _findings([item for item in plan.drift if item.conflict or item.address not in explained])
+    # A deletion is the last thing that a reviewer should lose to the size limit.
+    pending = sorted(plan.pending, key=lambda change: change.action != "delete")
+    yield table(("Object", "Change"), ((code(change.address), prose(headline(change))) for change in pending))
+    yield _changes(plan)
+    yield from _remarks(plan)
+
+
+def apply_page(plan: Plan) -> Iterator[Block]:
+    outcomes = [(change, change.outcome) for change in plan.changes if change.outcome]
+    touched = sorted(
+        ((change, outcome) for change, outcome in outcomes if outcome.status != "unchanged"),
+        key=lambda pair: pair[1].status == "applied",
+    )
+    applied = sum(outcome.status == "applied" for _, outcome in touched)
+    if applied == len(touched):
+        yield heading("good", f"Apply complete: {count(applied, 'change')}.")
+    else:
+        yield heading("bad", f"Apply incomplete: {applied:,} of {count(len(touched), 'change')}.")
+    yield _subject(plan)
+    rows = (
+        (code(change.address), status_of(change).text, prose(outcome.error or state_text(change.after)))
+        for change, outcome in touched
+    )
+    yield table(("Object", "Outcome", "Detail"), rows)
+    yield _changes(plan)
+    yield from _remarks(plan)
+
+
+def drift_page(plan: Plan) -> Iterator[Block]:
+    yield heading("bad" if plan.drift else "good", drift_summary(plan))
+    yield _subject(plan)
+    yield from _findings(plan.drift)
+    yield from _remarks(plan)
+
+
+def _subject(plan: Plan) -> str:
+    return f"Project {code(plan.project)}, owner {code(plan.owner)}"
+
+
+def _changes(plan: Plan) -> Block:
+    return Listing([_as_diff(change_lines(change)) for change in plan.pending], fold="What changes", separator="\n\n")
+
+
+def _findings(findings: list[Finding]) -> Iterator[Block]:
+    rows = ((code(item.address), code(item.finding), prose(item.detail)) for item in findings)
+    yield table(("Object", "Finding", "Detail"), rows)
+    details = [_as_diff(finding_lines(item)) for item in findings]
+    yield Listing(details, fold="Differences, and how to resolve them", separator="\n\n")
+
+
+def _remarks(plan: Plan) -> Iterator[Block]:
+    notes = (f"{code(notice.address)}: {prose(notice.detail)}" for notice in plan.notices)
+    yield bullets(notes, fold=count(len(plan.notices), "note"))
+    yield diagnostics_table(plan.warnings, fold=count(len(plan.warnings), "warning"))
+
+
+def _as_diff(lines: Iterable[Line]) -> str:
+    """GitHub colours a line by its first character, so signs move to the margin."""
+    return fenced((re.sub(r"^( +)([-+~^=!]) ", r"\2\1 ", render(line).removeprefix("  ")) for line in lines), "diff")
