@@ -18,6 +18,7 @@ def _in_utc(moment: datetime) -> datetime:
 Moment = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, BeforeValidator(lambda value: value or None)]
 Labels = Annotated[dict[str, OnErrorOmit[str]], BeforeValidator(lambda value: value or {})]
 Object = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
+Objects = Annotated[list[OnErrorOmit[dict[str, Any]]], BeforeValidator(lambda value: value or [])]
 
 
 class Remote(BaseModel):
@@ -87,11 +88,36 @@ class Run(Remote):
     metadata: Labels = {}
     data_source: Object = {}
     created_at: Moment = None
+    evaluation_level: str | None = None
+    result_counts: Object = {}
+    per_testing_criteria_results: Objects = []
+    per_model_usage: Objects = []
+    report_url: str | None = None
+    error: Any = None
+
+    @property
+    def state(self) -> str:
+        """The status in one spelling."""
+        status = (self.status or "unknown").lower()
+        return {"cancelled": "canceled", "error": "failed"}.get(status, status)
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("completed", "failed", "canceled")
 
 
 class Agent(Remote):
     name: str
     versions: Object = {}
+
+    @property
+    def latest_version(self) -> str | None:
+        version = (self.versions.get("latest") or {}).get("version")
+        return None if version is None else str(version)
+
+
+class AgentVersion(Remote):
+    version: str | None = None
 
 
 class Deployment(Remote):

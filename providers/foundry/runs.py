@@ -1,9 +1,16 @@
-"""Runs of an eval."""
+"""Runs of an eval, and their output items."""
 
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from providers.foundry.errors import OutcomeUnknown, ServiceError
 from providers.foundry.evals import eval_path
 from providers.foundry.paging import by_cursor
 from providers.foundry.transport import Transport, parse
-from schemas.remote import Run, age_order
+from schemas.remote import Run
+
+FOUND_WITHIN_SECONDS = 30
 
 
 class Runs:
@@ -11,14 +18,66 @@ class Runs:
         self._transport = transport
 
     def of(self, eval_id: str) -> list[Run]:
-        """Oldest first, as listed."""
-        items = by_cursor(self._transport, eval_path(eval_id, "runs"))
-        return sorted((parse(Run, item) for item in items), key=age_order)
+        """Oldest first, and without the inline rows that each run echoes."""
+        items = by_cursor(self._transport, eval_path(eval_id, "runs"), order="asc")
+        runs = {run.id: run for run in (_without_rows(parse(Run, item)) for item in items)}
+        return sorted(runs.values(), key=lambda run: run.created_at.timestamp() if run.created_at else 0)
 
     def with_metadata(self, eval_id: str) -> list[Run]:
         """As `of`, for callers that read pins: a list may leave metadata out."""
         runs = self.of(eval_id)
-        return runs if any(run.metadata for run in runs) else [self.get(eval_id, run.id) or run for run in runs]
+        if any(run.metadata for run in runs):
+            return runs
+        return [_without_rows(self.get(eval_id, run.id) or run) for run in runs]
 
     def get(self, eval_id: str, run_id: str) -> Run | None:
         return self._transport.find(Run, eval_path(eval_id, "runs", run_id))
+
+    def start(self, eval_id: str, body: Mapping[str, Any], is_this_write: Callable[[Run], bool]) -> Run:
+        """Unlike other writes, this is never resent after a lost answer.
+
+        Nobody knows how far run lists lag, and a second run would be paid for.
+        """
+        try:
+            return parse(Run, self._transport.call("POST", eval_path(eval_id, "runs"), body))
+        except ServiceError as error:
+            if not isinstance(error, OutcomeUnknown) and error.code != "bad_response":
+                raise
+            for _ in self._transport.clock.polls(FOUND_WITHIN_SECONDS):
+                with suppress(ServiceError):
+                    for listed in reversed(self.of(eval_id)):
+                        if listed.name == body["name"] and (run := self.get(eval_id, listed.id)) and is_this_write(run):
+                            return run
+            raise OutcomeUnknown(error.message, code="outcome_unknown", status=error.status) from error
+
+    def cancel(self, eval_id: str, run_id: str) -> None:
+        """The body must be empty: any other overwrites the run's status and counts."""
+        self._transport.call("POST", eval_path(eval_id, "runs", run_id), repeatable=True)
+
+    def delete(self, eval_id: str, run_id: str) -> None:
+        self._transport.delete(eval_path(eval_id, "runs", run_id))
+
+    def items(self, eval_id: str, run_id: str, after: str | None = None) -> Iterator[dict[str, Any]]:
+        """A page at a time. The service's own `status` filter selects on execution, so it is never used."""
+        path = eval_path(eval_id, "runs", run_id, "output_items")
+        items = by_cursor(self._transport, path, **({"after": after} if after else {}))
+        return (item for item in items if isinstance(item, dict))
+
+    def item(self, eval_id: str, run_id: str, item_id: str) -> dict[str, Any] | None:
+        try:
+            item = self._transport.call("GET", eval_path(eval_id, "runs", run_id, "output_items", item_id))
+        except ServiceError as error:
+            if error.status in (400, 404):
+                return None
+            raise
+        return {**item, "id": item_id} if isinstance(item, dict) else None  # the answer can hold a URI as its id
+
+
+def _without_rows(run: Run) -> Run:
+    def trimmed(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        inline = value.get("type") == "file_content"
+        return {key: trimmed(inner) for key, inner in value.items() if not (inline and key == "content")}
+
+    return run.model_copy(update={"data_source": trimmed(run.data_source)})

@@ -1,0 +1,1 @@
+"""Starting runs, reading their results, and gating on them."""

@@ -1,0 +1,138 @@
+"""What really happened to a row. The service can call a crashed agent or evaluator a completed row, or a failed one."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from reconciler.config import templates
+from reconciler.engine.row_diff import USUAL_ID_COLUMNS
+from reconciler.runs.loose import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
+from schemas.results import DimensionScore, Outcome, Pins, Row, Scale, Verdict
+
+_PRECEDENCE: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")
+_BROKEN = ("error", "errored", "failed")  # a status is about execution, never about the verdict
+_INJECTED = frozenset(
+    "response_id previous_response_id conversation_id agent_id agent_name agent_version trace_id span_id".split()  # noqa: SIM905
+)
+_IDENTITIES = {"traces": ("trace_id", "span_id"), "responses": ("response_id",)}
+_VERDICTS = {"true": True, "false": False}
+_NO_SCALE = Scale()
+
+
+def combined(outcomes: Collection[Outcome]) -> Outcome:
+    """A row passes only when something passed it, and nothing failed it or broke."""
+    return next((outcome for outcome in _PRECEDENCE if outcome in outcomes), "errored")
+
+
+def answer_column(pins: Pins) -> str | None:
+    """The column of `Row.input` that holds the answer, where no target gives one."""
+    if pins.source in ("dataset", "local") and (pins.agent or pins.model):
+        return None
+    mapped = (
+        templates.column_of(pin.mapping.get(name)) for name in ("response", "messages") for pin in pins.evaluators
+    )
+    return next(filter(None, mapped), "response")
+
+
+class Classifier:
+    def __init__(self, pins: Pins, id_column: str | None = None) -> None:
+        self._scales = {pin.name: pin.scale or _NO_SCALE for pin in pins.evaluators}
+        self._answer_column = answer_column(pins)
+        self._id_columns = (id_column, *USUAL_ID_COLUMNS) if id_column else USUAL_ID_COLUMNS
+        untouched = pins.source in ("dataset", "local") and self._answer_column
+        self._injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
+
+    def id_column_of(self, columns: Mapping[str, Any]) -> str | None:
+        return next((name for name in self._id_columns if columns.get(name) not in (None, "")), None)
+
+    def row(self, item: dict[str, Any]) -> Row:
+        data, sample = as_map(item.get("datasource_item")), as_map(item.get("sample"))
+        columns = {k: v for k, v in data.items() if not k.startswith("sample.") and k not in self._injected}
+        answer = (
+            last_said(data.get(self._answer_column or ""), "assistant")
+            or as_text(data.get("sample.output_text"))
+            or last_said(data.get("sample.output_items") or sample.get("output"), "assistant")
+        )
+        results: dict[str, list[dict[str, Any]]] = {name: [] for name in self._scales}
+        for result in as_maps(item.get("results")):
+            results.setdefault(str(result.get("name")), []).append(result)
+        error = error_text(sample.get("error") or data.get("sample.error"))
+        verdicts = {name: _verdict(found, self._scales.get(name, _NO_SCALE), error) for name, found in results.items()}
+        outcome = combined([verdict.outcome for verdict in verdicts.values()])
+
+        if not error and outcome in ("passed", "skipped") and str(item.get("status")).lower() in _BROKEN:
+            error = f"The service gave the row the status `{item['status']}`, and no reason."
+        if error and answer and outcome == "errored":
+            error = None  # there was an answer, so the error is that of the evaluators with no verdict
+        elif error:  # a verdict on an answer that never came says nothing about the agent
+            outcome, verdicts = "errored", dict.fromkeys(verdicts, Verdict(outcome="errored", error=error))
+        id_column = self.id_column_of(columns)
+        return Row(
+            id=as_text(item.get("id")) or "",
+            index=as_count(item.get("datasource_item_id")),
+            key=as_text(columns[id_column]) if id_column else None,
+            outcome=outcome,
+            input=columns,
+            answer=answer,
+            error=error,
+            verdicts=verdicts,
+            item=item,
+        )
+
+
+def _verdict(results: Sequence[dict[str, Any]], scale: Scale, row_error: str | None) -> Verdict:
+    deciding = _deciding(results, scale)
+    if not deciding:
+        what = f"no `{scale.metric}` result" if results else "no result"
+        return Verdict(outcome="errored", error=row_error or f"The evaluator returned {what}.")
+    outcomes = [_outcome(result) for result in deciding]
+    outcome = combined(outcomes)
+    telling = deciding[outcomes.index(outcome)]
+    reason = as_text(telling.get("reason"))
+    if outcome == "errored":
+        return Verdict(
+            outcome=outcome, error=_error(telling) or row_error or reason or "The evaluator gave no verdict."
+        )
+    return Verdict(
+        outcome=outcome,
+        score=None if outcome == "skipped" else as_number(deciding[0].get("score")),
+        threshold=as_number(deciding[0].get("threshold")),
+        reason=reason,
+        dimensions=[_dimension(entry) for entry in as_maps(as_map(telling.get("properties")).get("dimension_scores"))],
+        metrics={str(each.get("metric")): as_number(each.get("score")) for each in results} if len(results) > 1 else {},
+    )
+
+
+def _deciding(results: Sequence[dict[str, Any]], scale: Scale) -> list[dict[str, Any]]:
+    """The primary metric's result. With no primary, every metric must pass, and the first declared gives the score."""
+    if scale.metric:
+        primary = [result for result in results if result.get("metric") == scale.metric]
+        return primary or [result for result in results if result.get("metric") not in scale.metrics]
+    order = {name: index for index, name in enumerate(scale.metrics)}
+    return sorted(results, key=lambda result: order.get(str(result.get("metric")), len(order)))
+
+
+def _outcome(result: Mapping[str, Any]) -> Outcome:
+    status, score = str(result.get("status")).lower(), result.get("score")
+    if status in ("error", "errored") or _error(result):
+        return "errored"
+    if status == "skipped" or result.get("label") == "not_applicable":
+        return "skipped"
+    passed = _VERDICTS.get(str(result.get("passed")).lower())
+    if passed is None or str(score).lower() == "nan":  # a crashed judge scores NaN, which compares as a failure
+        return "errored"
+    return "passed" if passed else "failed"
+
+
+def _error(result: Mapping[str, Any]) -> str | None:
+    return error_text(as_map(result.get("sample")).get("error")) or error_text(result.get("error"))
+
+
+def _dimension(entry: Mapping[str, Any]) -> DimensionScore:
+    applicable = str(entry.get("applicable")).lower() != "false"
+    return DimensionScore(
+        id=str(entry.get("id")),
+        score=as_number(entry.get("score")) if applicable else None,
+        weight=as_number(entry.get("weight")),
+        applicable=applicable,
+        reason=as_text(entry.get("reason")),
+    )

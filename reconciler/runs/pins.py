@@ -1,0 +1,126 @@
+"""Pins, kept in a run's metadata. The eval cannot be edited, so what it fixes is read from it."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reconciler.engine.lines import NAME_KEY
+from reconciler.engine.pinned import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
+from reconciler.fingerprints import digest
+from reconciler.runs.loose import as_count, as_map, as_text
+from reconciler.stamps import VALUE_LENGTH, Stamp, new_nonce
+from schemas.config import JUDGE_PARAMETERS
+from schemas.errors import AzevalError
+from schemas.remote import Criterion, Eval, Run
+from schemas.results import EvaluatorPin, Pins
+
+NONCE_KEY, ORIGIN_KEY = "azeval_nonce", "azeval_origin"
+_FORMAT = "1"
+_PIPELINE_IDS = ("GITHUB_RUN_ID", "BUILD_BUILDID", "CI_PIPELINE_ID")
+_SOURCES = {
+    "azure_ai_trace": "traces",
+    "azure_ai_responses": "responses",
+    "azure_ai_user_conversation_simulation": "simulation",
+}
+_NOT_CRITERION_SETTINGS = ("id", "type", "name")
+
+
+def origin_of(root: Path) -> str:
+    """Tells the runs that this folder, or this pipeline run, started from everyone else's, with no state file."""
+    pipeline = [os.environ[name] for name in _PIPELINE_IDS if os.environ.get(name)]
+    return digest(pipeline or [platform.node(), str(root)])
+
+
+def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str, str]:
+    """At most 16 pairs, which is all that the service keeps."""
+    floating = {criterion.name for criterion in remote.testing_criteria if not criterion.pin}
+    values = {
+        NAME_KEY: pins.eval,
+        DATASET_KEY: pins.dataset,
+        DATASET_VERSION_KEY: pins.dataset_version,
+        "evaluation_level": pins.level,
+        "azeval_format": _FORMAT,
+        NONCE_KEY: f"{int(now * 1000):013d}-{new_nonce()}",  # the time orders runs within one second
+        ORIGIN_KEY: origin,
+        "azeval_revision": pins.revision,
+        "azeval_fingerprint": pins.dataset_fingerprint,
+        "azeval_rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
+        "azeval_evaluators": _packed({p.name: p.version for p in pins.evaluators if p.name in floating and p.version}),
+        "azeval_agent_version": pins.agent_version,
+        "azeval_models": _packed(pins.models),
+        "azeval_commit": pins.commit,
+        "azeval_labels": _packed(pins.labels),
+        "azeval_repeat": pins.repeat,
+    }
+    metadata = {key: str(value) for key, value in values.items() if value}
+    for key, value in metadata.items():
+        if len(value) > VALUE_LENGTH:
+            what = key.removeprefix("azeval_")
+            message = f"The run's {what} take {len(value):,} characters, and the service keeps {VALUE_LENGTH}."
+            raise AzevalError(message, "Use fewer or shorter ones.", code="pins_too_large")
+    return metadata
+
+
+def read_pins(run: Run, remote: Eval) -> Pins:
+    """With no request, and so without scales and fingerprints."""
+    metadata, data_source = run.metadata, run.data_source
+    dataset, version = dataset_of(run) or (None, None)
+    rows, _, sampled_from = metadata.get("azeval_rows", "").partition("/")
+    inline = as_map(data_source.get("source")).get("content")
+    subject = as_map(data_source.get("target") or data_source.get("trace_source")) or data_source
+    models, versions = _unpacked(metadata.get("azeval_models")), _unpacked(metadata.get("azeval_evaluators"))
+    return Pins(
+        eval=metadata.get(NAME_KEY) or remote.name,
+        eval_id=remote.id,
+        revision=as_count(metadata.get("azeval_revision")) or Stamp.read(remote.metadata).revision_number or None,
+        level=run.evaluation_level or metadata.get("evaluation_level") or "turn",
+        source=source_kind(data_source, dataset),
+        dataset=dataset,
+        dataset_version=version,
+        dataset_fingerprint=metadata.get("azeval_fingerprint"),
+        rows=as_count(rows) or (len(inline) if isinstance(inline, list) else None),
+        sampled_from=as_count(sampled_from),
+        agent=as_text(subject.get("name") or subject.get("agent_name")),
+        agent_version=metadata.get("azeval_agent_version")
+        or as_text(subject.get("version") or subject.get("agent_version")),
+        model=as_text(subject.get("model")),
+        models=models,
+        commit=metadata.get("azeval_commit"),
+        labels=_unpacked(metadata.get("azeval_labels")),
+        repeat=metadata.get("azeval_repeat"),
+        evaluators=[evaluator_pin(item, versions.get(item.name), models) for item in remote.testing_criteria],
+    )
+
+
+def evaluator_pin(criterion: Criterion, floated_to: str | None, models: Mapping[str, str]) -> EvaluatorPin:
+    parameters = criterion.initialization_parameters
+    if not criterion.evaluator_name:  # one of OpenAI's graders, whose settings are on the criterion itself
+        parameters = {key: value for key, value in criterion.as_json().items() if key not in _NOT_CRITERION_SETTINGS}
+    judge = next((str(parameters[key]) for key in JUDGE_PARAMETERS if parameters.get(key)), None)
+    return EvaluatorPin(
+        name=criterion.name,
+        evaluator=criterion.evaluator_name or criterion.type or "unknown",
+        version=criterion.pin or floated_to,
+        parameters={key: value for key, value in parameters.items() if key not in JUDGE_PARAMETERS},
+        mapping=criterion.data_mapping,
+        judge=judge,
+        judge_model=models.get(judge or ""),
+    )
+
+
+def source_kind(data_source: Mapping[str, Any], dataset: str | None) -> str:
+    kind = str(data_source.get("type") or "unknown")
+    if kind in ("jsonl", "csv", "azure_ai_target_completions"):
+        return "dataset" if dataset else "local"
+    return next((name for prefix, name in _SOURCES.items() if kind.startswith(prefix)), kind)
+
+
+def _packed(values: Mapping[str, str]) -> str:
+    return json.dumps(values, separators=(",", ":"), sort_keys=True) if values else ""
+
+
+def _unpacked(text: str | None) -> dict[str, str]:
+    return {key: str(value) for key, value in as_map(text).items()}

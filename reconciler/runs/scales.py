@@ -1,0 +1,56 @@
+"""Adds to a run's pins what only the evaluators themselves can say: scale, direction and content."""
+
+from collections.abc import Mapping
+
+from providers.foundry.project import Project
+from reconciler.fingerprints import evaluator_fingerprint
+from reconciler.parallel import gather
+from reconciler.runs.loose import as_map, as_number
+from reconciler.stamps import Stamp
+from schemas.config import BUILTIN_PREFIX
+from schemas.remote import Eval, EvaluatorVersion, newest
+from schemas.results import EvaluatorPin, Pins, Scale
+
+# Their contracts say that higher is better, yet a detection scores 1 and fails.
+_DETECTORS = ("builtin.prohibited_actions", "builtin.sensitive_data_leakage")
+
+
+def read_evaluators(project: Project, pins: Pins, remote: Eval) -> dict[str, EvaluatorVersion | None]:
+    """By label: the pinned version, or the newest where none is pinned. OpenAI's own graders have no entry."""
+
+    def read(key: tuple[str, str | None]) -> EvaluatorVersion | None:
+        name, version = key
+        return project.evaluators.get(name, version) if version else newest(project.evaluators.versions(name))
+
+    registered = {criterion.name for criterion in remote.testing_criteria if criterion.evaluator_name}
+    keys = {pin.name: (pin.evaluator, pin.version) for pin in pins.evaluators if pin.name in registered}
+    found = gather(read, keys.values())
+    return {label: found[key] for label, key in keys.items()}
+
+
+def with_scales(pins: Pins, evaluators: Mapping[str, EvaluatorVersion | None]) -> Pins:
+    def described(pin: EvaluatorPin) -> EvaluatorPin:
+        if (evaluator := evaluators.get(pin.name)) is None:
+            return pin if pin.name in evaluators else pin.model_copy(update={"scale": Scale()})
+        known = pin.version and not pin.evaluator.startswith(BUILTIN_PREFIX)
+        keys = Stamp.read(evaluator.metadata).declared_keys
+        fingerprint = evaluator_fingerprint(evaluator.definition, keys) if known else None
+        return pin.model_copy(update={"scale": scale_of(evaluator), "fingerprint": fingerprint})
+
+    return pins.model_copy(update={"evaluators": [described(pin) for pin in pins.evaluators]})
+
+
+def scale_of(evaluator: EvaluatorVersion) -> Scale:
+    metrics = {name: as_map(metric) for name, metric in as_map(evaluator.definition.get("metrics")).items()}
+    marked = [name for name, metric in metrics.items() if metric.get("is_primary")]
+    namesake = [name for name in metrics if len(metrics) == 1 or name == evaluator.name.removeprefix(BUILTIN_PREFIX)]
+    primary = next(iter(marked + namesake), None)
+    metric = metrics[primary] if primary else next(iter(metrics.values()), {})
+    fraction = metric.get("type") == "boolean" or evaluator.definition.get("type") == "rubric"
+    return Scale(
+        metric=primary,
+        metrics=list(metrics),
+        minimum=0 if fraction else as_number(metric.get("min_value")),
+        maximum=1 if fraction else as_number(metric.get("max_value")),
+        lower_is_better=metric.get("desirable_direction") == "decrease" or evaluator.name in _DETECTORS,
+    )
