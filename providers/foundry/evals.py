@@ -29,7 +29,7 @@ class Evals:
     def create(self, body: Mapping[str, Any], is_this_write: Callable[[Eval], bool]) -> Eval:
         def look() -> Eval | None:
             namesakes = [item for item in reversed(self.all()) if item.name == body["name"]]
-            reads = (item if is_this_write(item) else self.get(item.id) for item in namesakes)
+            reads = (self.get(item.id) for item in namesakes)  # a list may leave out the nonce
             return next((item for item in reads if item and is_this_write(item)), None)
 
         return send_once(lambda: self._post(body), look, self._transport.clock)

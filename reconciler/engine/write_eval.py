@@ -8,6 +8,7 @@ from providers.foundry.versioned import LISTED_WITHIN_SECONDS
 from reconciler.config.desired import DesiredEval
 from reconciler.engine.decisions import Decision, in_place_fields
 from reconciler.engine.eval_bodies import eval_body, eval_metadata
+from reconciler.engine.eval_diffs import stored_criteria
 from reconciler.engine.lines import Line, Revision, find_lines, read_evals
 from reconciler.engine.writing import Writer, raced, stamp_not_kept
 from reconciler.fingerprints import digest
@@ -54,7 +55,7 @@ class EvalWriter:
             remote = self._update(decision.remote, declared, stamp, criteria)
         else:
             body = eval_body(declared, criteria, stamp)
-            remote = self._client.create(body, lambda item: Stamp.read(item.metadata).nonce == stamp.nonce)
+            remote = self._client.create(body, lambda item: _is_this_write(item, stamp, criteria))
         self._written[declared.address] = declared, remote.id, stamp
         return State(id=remote.id, revision=after.revision, fingerprint=declared.fingerprint)
 
@@ -126,6 +127,13 @@ class EvalWriter:
         current = self._reread(member.remote)
         stamp = replace(Stamp.read(current.metadata), owner=self._writer.owner)
         self._client.update(current.id, current.name, stamp.onto(current.metadata, f"Eval `{current.name}`"))
+
+
+def _is_this_write(stored: Eval, stamp: Stamp, criteria: Sequence[PlannedCriterion]) -> bool:
+    """Where stamps are not returned, the same criteria are all there is to go by."""
+    if has_stamp(stored.metadata):
+        return Stamp.read(stored.metadata).nonce == stamp.nonce
+    return stored_criteria(Revision(stored, stamp)) == list(criteria)
 
 
 def _is_planned(head: Revision, line: Line | None) -> bool:
