@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ class _Builder:
     def __init__(self, path: Path, report: Report) -> None:
         self._path = path
         self._report = report
-        self._values = 0
+        self._sizes: dict[int, int] = {}
 
     def read(self, text: str) -> Any:
         try:
@@ -49,18 +50,32 @@ class _Builder:
             raise _syntax_fault(error, text, self._path) from error
         if len(documents) > 1:
             raise Fault(self._place(documents[1], ()), "A second YAML document starts here.", "Remove the `---`.")
-        return self._value(documents[0], (), 0) if documents else None
+        if not documents:
+            return None
+        self._expanded_size(documents[0], 0)
+        return self._value(documents[0], (), 0)
+
+    def _expanded_size(self, node: Node, depth: int) -> int:
+        """Counts each anchor once, so that too many aliases are refused before any is expanded."""
+        self._check_depth(node, depth)
+        if id(node) not in self._sizes:
+            inside = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+            children = () if isinstance(node, ScalarNode) else inside
+            self._sizes[id(node)] = 1 + sum(self._expanded_size(child, depth + 1) for child in children)
+        if self._sizes[id(node)] > limits.DOCUMENT_VALUES:
+            message = f"With its aliases expanded, this has more than {limits.DOCUMENT_VALUES:,} values."
+            raise Fault(self._place(node, ()), message, "Use fewer nested aliases, or split the file.")
+        return self._sizes[id(node)]
+
+    def _check_depth(self, node: Node, depth: int) -> None:
+        if depth > limits.NESTING:
+            raise Fault(self._place(node, ()), strict_json.TOO_DEEP[0], "Flatten them; an alias may include itself.")
 
     def _place(self, node: Node, keys: KeyPath) -> Place:
         return Place(self._path, node.start_mark.line + 1, keys)
 
     def _value(self, node: Node, keys: KeyPath, depth: int) -> Any:
-        self._values += 1
-        if self._values > limits.DOCUMENT_VALUES:
-            message = f"Aliases expand to more than {limits.DOCUMENT_VALUES:,} values."
-            raise Fault(self._place(node, keys), message, "Use fewer nested aliases.")
-        if depth > limits.NESTING:
-            raise Fault(self._place(node, keys), strict_json.TOO_DEEP[0], "Flatten them; an alias may include itself.")
+        self._check_depth(node, depth)
         tag = str(node.tag).removeprefix(_STANDARD_TAG)
         if tag.startswith("!"):
             raise Fault(self._place(node, keys), f"The YAML tag `{tag}` has no meaning here.", "Use quotes, or `$ref`.")

@@ -13,6 +13,7 @@ from reconciler.config.includes import REF, Includes
 from reconciler.config.places import Fault, Map, Place, Report, Seq
 from reconciler.config.reading import Reading
 from reconciler.config.settings_checks import check_settings
+from reconciler.config.wiring import warn_of_two_deployers
 from reconciler.config.workspace import CATALOGS, CONFIG_NAME, Workspace, declarations_of
 from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
@@ -37,6 +38,9 @@ def load_desired(workspace: Workspace) -> Desired:
     if document:
         check_settings(settings, settings_at, evals, report)
     _warn_of_twins(_sound(evals), report)
+    warn_of_two_deployers(workspace, report)
+    for catalog in (datasets, evaluators):
+        _warn_of_case_clashes(_sound(catalog), report)
     warnings = tuple(report.conclude())
     return Desired(
         workspace=workspace,
@@ -121,6 +125,14 @@ def _warn_of_twins(evals: Mapping[str, DesiredEval], report: Report) -> None:
         if (twin := seen.setdefault(substance, item.name)) != item.name and not item.id:
             message = f"`{item.name}` differs from `{twin}` only in name, so running both pays twice."
             report.warning(item.entry.at("name"), message, "Remove one, unless you want two run histories.")
+
+
+def _warn_of_case_clashes(catalog: Mapping[str, Declared], report: Report) -> None:
+    seen: dict[str, str] = {}
+    for name, item in catalog.items():
+        if (other := seen.setdefault(name.casefold(), name)) != name:
+            message = f"`{name}` and `{other}` differ only in case, so the service may take them for one {item.kind}."
+            report.warning(item.entry.at("name"), message, "Rename one.")
 
 
 def _with_levels_in_use(
