@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.folder import EXAMPLE, Folder
 from tests.support.service import Service, serving
+from tests.support.shop import Portal, Shop
 
 _AMBIENT = ("AZURE_", "AZD_", "AZEVAL_", "FOUNDRY_", "GITHUB_", "TF_BUILD", "GITLAB_CI", "NO_COLOR", "JUDGE_")
 
@@ -42,3 +43,20 @@ def served(tmp_path):
     """The endpoint of a real `azeval local serve` process."""
     with serving(tmp_path / "served") as endpoint:
         yield endpoint
+
+
+@pytest.fixture
+def shop(tmp_path, service):
+    """The files of a small project, whose commands go to `service`."""
+    return Shop(tmp_path / "shop").on(service)
+
+
+@pytest.fixture
+def applied(shop):
+    shop.apply()
+    return shop
+
+
+@pytest.fixture
+def portal(service):
+    return Portal(service)

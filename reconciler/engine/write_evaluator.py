@@ -23,7 +23,6 @@ def publish_evaluator(writer: Writer, declared: DesiredEvaluator, planned_after:
 
     stamp = _stamp(writer, declared, client.version_after(after))
     body = {
-        "name": name,
         "evaluator_type": "custom",
         "categories": ["quality"],
         **catalog_after(declared, after),
