@@ -1,0 +1,74 @@
+"""Sets azeval up in .venv, with nothing but Python, and then runs the demo or the tests.
+
+python scripts/dev.py demo
+python scripts/dev.py test [PYTEST ARGUMENTS]
+python scripts/dev.py bench [WORK ...]
+python scripts/dev.py setup
+"""
+
+import hashlib
+import os
+import shlex
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
+EXAMPLE = ROOT / "examples" / "support-agent"
+
+DEMO = (
+    ("apply", "--auto-approve"),
+    ("plan",),
+    ("run", "start", "--eval", "support-offline"),
+)
+
+
+def run(*command: str | Path, cwd: Path = ROOT) -> None:
+    if code := subprocess.call(command, cwd=cwd):
+        sys.exit(code)
+
+
+def install(package: str) -> None:
+    """Does nothing when the same requirements are already installed."""
+    requirements = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    marker = VENV / f"installed-{hashlib.sha256(package.encode() + requirements).hexdigest()[:12]}"
+    if marker.exists():
+        return
+    print(f"Installing {package} in {VENV.name} ...", flush=True)
+    if not (VENV / "pyvenv.cfg").exists():
+        venv.create(VENV, with_pip=True)
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+    run(PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, "-c", "constraints.txt", "-e", package)
+    marker.touch()
+
+
+def demo() -> None:
+    install(".")
+    for arguments in DEMO:
+        arguments = (*arguments, "--project-endpoint", "local")
+        print(f"\n$ {shlex.join(('azeval', *arguments))}", flush=True)
+        run(PYTHON.with_name("azeval"), *arguments, cwd=EXAMPLE)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    # Start-up is part of every test and benchmark, so compiled modules must be kept.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if task == "demo":
+        demo()
+    elif task in ("setup", "test", "bench"):
+        install(".[dev]")
+        if task == "test":
+            run(PYTHON, "-m", "pytest", "--numprocesses", "auto", "--dist", "worksteal", *arguments)
+        elif task == "bench":
+            run(PYTHON, "-m", "benchmarks.speed", *arguments)
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    if sys.version_info[:2] < (3, 11):  # noqa: UP036
+        sys.exit("azeval needs Python 3.11 or later.")
+    main(*sys.argv[1:])
