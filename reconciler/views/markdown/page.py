@@ -64,7 +64,8 @@ def fenced(lines: Iterable[Line], language: str = "text") -> str:
 
 def page_text(blocks: Iterable[Block], limit: int = LIMIT) -> str:
     """Every list gets its first item before any gets its second."""
-    room, kept = limit - _size(_CUT), []
+    room = limit - _size(_CUT)
+    kept: list[Block] = []
     for block in blocks:
         needed = _size(block if isinstance(block, str) else block.text(0) + block.header)
         if needed > room:

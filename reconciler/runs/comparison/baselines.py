@@ -1,0 +1,68 @@
+"""Finds the runs that a name stands for: an id, `latest`, `previous`, a label, or an exported file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from reconciler.config import limits
+from reconciler.config.places import Fault
+from reconciler.config.text import read_text
+from reconciler.runs.comparison.repeats import group_of
+from reconciler.runs.history import Found
+from reconciler.wording import command
+from schemas.errors import AzevalError
+from schemas.results import FORMAT_VERSION, RunExport
+
+_LARGEST_EXPORT = 1024 * limits.MIB
+
+Kind = Literal["latest", "previous", "file", "label", "id"]
+
+
+def kind_of(name: str) -> Kind:
+    """By its spelling alone, so that a file which happens to be there never changes the meaning."""
+    if name in ("latest", "previous"):
+        return "latest" if name == "latest" else "previous"
+    if name.lower().endswith(".json"):
+        return "file"
+    if "=" in name:
+        return "label"
+    return "file" if set("./\\") & set(name) else "id"
+
+
+def with_repeats(found: Found, history: Sequence[Found]) -> list[Found]:
+    """Oldest first. `found` itself need not be listed yet."""
+    if not (group := group_of(found.pins)):
+        return [found]
+    members = {item.run.id: item for item in reversed(history) if group_of(item.pins) == group}
+    return list((members | {found.run.id: found}).values())
+
+
+def pick(name: str, history: Sequence[Found], candidate_ids: Sequence[str] = ()) -> Found | None:
+    """The newest completed run that fits, among those before the candidate. `history` is newest first.
+
+    A label may also name a later run when no earlier one has it.
+    """
+    places = [index for index, item in enumerate(history) if item.run.id in candidate_ids]
+    others = [item for item in history if item.run.id not in candidate_ids]
+    earlier = history[places[-1] + 1 :] if places and name != "latest" else others
+    key, _, value = name.partition("=")
+    choices = [item for item in (*earlier, *others) if item.pins.labels.get(key) == value] if "=" in name else earlier
+    return next((item for item in choices if item.run.state == "completed"), None)
+
+
+def read_export(path: Path) -> RunExport:
+    how = f"Write one with `{command('run', 'output', 'export', '--format', 'json')}`."
+    try:
+        document = json.loads(read_text(path, _LARGEST_EXPORT))
+        version = document.get("format_version") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            message = f"{path} has results format {version}, and this azeval reads up to {FORMAT_VERSION}."
+            raise AzevalError(message, "Upgrade azeval.", code="invalid_export")
+        return RunExport.model_validate(document)
+    except Fault as fault:
+        raise AzevalError(f"{path}: {fault.message}", how, code="invalid_export") from fault
+    except (ValidationError, ValueError, RecursionError) as error:
+        raise AzevalError(f"{path} is not an exported run, or it is damaged.", how, code="invalid_export") from error

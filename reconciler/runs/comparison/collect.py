@@ -1,0 +1,80 @@
+"""Makes a side from runs' rows as they stream past. Their text waits in a temporary file."""
+
+import json
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from reconciler.runs.classify import answer_column
+from reconciler.runs.comparison.likeness import grader_of, pin_facts
+from reconciler.runs.comparison.sides import NO_TEXT, Mark, RowText, Side, Try
+from reconciler.runs.loose import as_number
+from schemas.comparison import ComparedRuns
+from schemas.results import Pins, Row, RunReport
+
+
+class Collector:
+    """Give `add` each row of a run and its repeats, then `side` their reports."""
+
+    def __init__(self, pins: Pins) -> None:
+        self._answer_column = answer_column(pins)
+        self._tries: list[Try] = []
+        self._texts = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._texts.close)
+
+    def add(self, row: Row) -> None:
+        asked = question_of(row, self._answer_column)
+        reasons = {name: verdict.error or verdict.reason for name, verdict in row.verdicts.items()}
+        self._tries.append(
+            Try(
+                id=row.key,
+                columns={name: hash(json.dumps(value, sort_keys=True)) for name, value in asked.items()},
+                number=len(self._tries) + 1 if row.index is None else row.index + 1,
+                marks={name: Mark(verdict.outcome, verdict.score) for name, verdict in row.verdicts.items()},
+                handle=self._texts.tell(),
+            )
+        )
+        self._texts.write(json.dumps(RowText(asked, row.answer, reasons)).encode() + b"\n")
+
+    def side(self, reports: Sequence[RunReport], chosen_by: str = "") -> Side:
+        first = reports[0]
+        about = ComparedRuns(
+            run_ids=[str(report.run.get("id")) for report in reports],
+            name=str(first.run.get("name") or "") or None,
+            eval=first.pins.eval,
+            created_at=started_at(first.run),
+            labels=first.pins.labels,
+            chosen_by=chosen_by,
+        )
+        return Side(
+            about,
+            graders={pin.name: grader_of(pin, first.pins) for pin in first.pins.evaluators},
+            tries=sorted(self._tries, key=lambda item: item.number),
+            id_column=first.summary.id_column,
+            pins=pin_facts(first.pins),
+            missing=sum(report.summary.counts.missing for report in reports),
+            text_of=self._text_of,
+        )
+
+    def _text_of(self, item: Try) -> RowText:
+        if item.handle < 0:
+            return NO_TEXT
+        self._texts.seek(item.handle)
+        return RowText(*json.loads(self._texts.readline()))
+
+
+def question_of(row: Row, answer: str | None) -> dict[str, Any]:
+    """The row without its stored answer, which differs between runs. Of a conversation, the user's turns stay."""
+    asked = {name: value for name, value in row.input.items() if name != answer}
+    if answer and isinstance(turns := row.input.get(answer), list):
+        said = [turn for turn in turns if isinstance(turn, dict) and turn.get("role") == "user"]
+        asked |= {answer: said} if said else {}
+    return asked or row.input
+
+
+def started_at(run: Mapping[str, Any]) -> str | None:
+    if (seconds := as_number(created := run.get("created_at"))) is not None and 0 < seconds < 1e11:
+        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return created if isinstance(created, str) else None

@@ -1,0 +1,88 @@
+"""A comparison, and what repeats showed, as lines of text."""
+
+from collections.abc import Iterator
+
+from reconciler.views import comparison_words as words
+from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
+from schemas.comparison import Comparison, Conclusion, FlippedRow, Repeats
+
+SHOWN_ROWS = 10
+STYLES: dict[Conclusion, Style] = {
+    "regressed": "bad",
+    "improved": "good",
+    "inconclusive": "bold",
+    "incomparable": "warn",
+}
+_WIDTH = 200
+
+
+def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Line]:
+    changed = [words.change_text(item) for item in comparison.changed]
+    facts = [
+        ("Baseline", words.runs_text(comparison.baseline)),
+        ("Candidate", words.runs_text(comparison.candidate)),
+        *(("" if index else "Changed", text) for index, text in enumerate(changed or ["nothing that runs pin"])),
+        ("Rows", words.pairing_text(comparison)),
+    ]
+    yield from table((), ([Styled(label, "bold"), text] for label, text in facts))
+    yield ""
+    rows: list[list[Part]] = [
+        [item.name, *words.figures(item), Styled(words.conclusion_text(item), STYLES[item.conclusion])]
+        for item in comparison.evaluators
+    ]
+    yield from table(words.COLUMNS, rows, indent="  ")
+    yield ""
+    for row in comparison.flipped[:limit]:
+        yield from flipped_lines(row)
+        yield ""
+    if (more := len(comparison.flipped) - limit) > 0:
+        yield Styled(f"  and {more:,} more; `-o json` has them all", "dim")
+        yield ""
+    for caveat in words.caveats(comparison):
+        yield [Styled("Note: ", "info"), caveat]
+    yield Styled(words.headline(comparison), STYLES[comparison.conclusion])
+
+
+def flipped_lines(row: FlippedRow) -> Iterator[Line]:
+    first = row.flips[0]
+    sign = Styled("+", "good") if first.change == "fixed" else Styled("-", "bad")
+    yield ["  ", sign, " ", Styled(f"row {_cut(row.row)}", "bold"), f": {_cut(words.input_text(row.input))}"]
+    for label, seen in (("before", first.baseline), ("after ", first.candidate)):
+        if seen.answer is not None:
+            yield ["      ", Styled(f"{label}  ", "dim"), _cut(seen.answer)]
+    for flip in row.flips:
+        change = Styled(words.CHANGES[flip.change], "good" if flip.change == "fixed" else "bad")
+        moved = f": {words.seen_text(flip.baseline)} -> {words.seen_text(flip.candidate)}"
+        yield [f"      {flip.evaluator} ", change, moved]
+        for label, seen in (("before", flip.baseline), ("after ", flip.candidate)):
+            if seen.reason:
+                yield ["        ", Styled(f"{label}  ", "dim"), _cut(seen.reason)]
+
+
+def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
+    rates: list[list[Part]] = [
+        [item.evaluator, f"{item.pass_rate:.1%}", f"{item.interval[0]:.1%} to {item.interval[1]:.1%}", f"{item.rows:,}"]
+        for item in repeats.evaluators
+    ]
+    yield Styled(words.repeats_headline(repeats), "bold")
+    yield ""
+    yield from table(("Evaluator", "Pass rate", "95% interval", "Rows"), rates, indent="  ")
+    for title, rows in words.unsteady(repeats):
+        if rows:
+            cells: list[list[Part]] = [
+                [
+                    _cut(row.row, 40),
+                    f"{row.passes} of {row.tries}",
+                    ", ".join(row.evaluators),
+                    _cut(words.input_text(row.input), 80),
+                ]
+                for row in rows[:limit]
+            ]
+            yield ""
+            yield from table((title, "Passed", "Evaluators", "Input"), cells, indent="  ")
+        if len(rows) > limit:
+            yield Styled(f"  and {len(rows) - limit:,} more", "dim")
+
+
+def _cut(text: str, width: int = _WIDTH) -> str:
+    return shortened(" ".join(text[: 4 * width].split()), width)

@@ -1,0 +1,101 @@
+"""Runs as JUnit XML: a suite for the gates and one for each evaluator, whose cases are the rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from reconciler.views.comparison_words import input_text, row_label
+from reconciler.views.terminal import render, shortened
+from schemas.results import GateOutcome, Row, RunReport, Verdict
+
+_TEXT_LENGTH = 4000
+_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class JUnit:
+    """For each run in turn, give `add` its rows and then `finish` its report."""
+
+    def __init__(self) -> None:
+        self._root = Element("testsuites", name="azeval")
+        self._cases: dict[str, list[tuple[int, Element]]] = defaultdict(list)
+
+    def add(self, row: Row) -> None:
+        question = input_text(row.input)
+        # Test tabs follow a case from build to build by its name, so an id stands alone.
+        name = row.key or f"{row_label(row)}: {shortened(question, 80)}"
+        for evaluator, verdict in row.verdicts.items():
+            case = Element("testcase", name=_line(name))
+            if verdict.outcome != "passed":
+                tag = {"failed": "failure", "errored": "error", "skipped": "skipped"}[verdict.outcome]
+                why = verdict.error or verdict.reason or ""
+                details = {"Input": question, "Answer": row.answer, "Reason": why}
+                SubElement(case, tag, message=_line(_message(verdict))).text = "\n".join(
+                    f"{label}: {_text(text)}" for label, text in details.items() if text
+                )
+            self._cases[evaluator].append((row.index or 0, case))
+
+    def finish(self, report: RunReport, suffix: str = "") -> None:
+        for evaluator in report.summary.evaluators:
+            cases = [case for _, case in sorted(self._cases[evaluator.name], key=lambda entry: entry[0])]
+            if evaluator.counts.missing:
+                cases.append(Element("testcase", name="missing rows"))
+                SubElement(cases[-1], "error", message=f"Rows with no result: {evaluator.counts.missing:,}.")
+            if evaluator.advisory:
+                _excuse(cases)
+            suite = self._suite(f"{report.pins.eval}.{evaluator.name}{suffix}", cases)
+            suite.insert(0, properties := Element("properties"))
+            SubElement(properties, "property", name="run_id", value=_line(str(report.run.get("id"))))
+        self._cases.clear()
+
+    def gates(self, eval_name: str, outcomes: Iterable[GateOutcome]) -> None:
+        cases = []
+        for outcome in outcomes:
+            cases.append(Element("testcase", name=_line(outcome.gate)))
+            if not outcome.held:
+                SubElement(cases[-1], "failure", message=_line(outcome.detail))
+            if outcome.advisory:
+                _excuse(cases[-1:])
+        if cases:
+            self._suite(f"{eval_name}.gates", cases)
+
+    def unfinished(self, eval_name: str, message: str) -> None:
+        """So that a run which gave no rows is not an empty, green report."""
+        SubElement(case := Element("testcase", name="run"), "error", message=_line(message))
+        self._suite(f"{eval_name}.run", [case])
+
+    def xml(self) -> str:
+        for total in ("tests", *_TOTALS):
+            self._root.set(total, str(sum(int(suite.attrib[total]) for suite in self._root)))
+        indent(self._root)
+        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(self._root, encoding="unicode")}\n'
+
+    def _suite(self, name: str, cases: list[Element]) -> Element:
+        totals = {total: str(sum(case.find(tag) is not None for case in cases)) for total, tag in _TOTALS.items()}
+        suite = SubElement(self._root, "testsuite", {"name": _line(name), "tests": str(len(cases)), **totals})
+        for case in cases:
+            case.set("classname", _line(name))
+        suite.extend(cases)
+        return suite
+
+
+def _excuse(cases: Iterable[Element]) -> None:
+    """What is advisory must not turn a test tab red."""
+    for fault in (child for case in cases for child in case if child.tag != "skipped"):
+        fault.tag = "skipped"
+        fault.set("message", f"Advisory. {fault.get('message')}")
+
+
+def _message(verdict: Verdict) -> str:
+    if verdict.outcome != "failed":
+        return verdict.error or verdict.reason or verdict.outcome
+    mark = "" if verdict.threshold is None else f" against a threshold of {verdict.threshold:g}"
+    return "Failed." if verdict.score is None else f"Scored {verdict.score:.4g}{mark}."
+
+
+def _line(text: str, width: int = 300) -> str:
+    """XML cannot hold control characters or these two, even escaped."""
+    return render(shortened(text, width)).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+
+
+def _text(text: str) -> str:
+    return "\n".join(_line(line, _TEXT_LENGTH) for line in shortened(text, _TEXT_LENGTH).splitlines())
