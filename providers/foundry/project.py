@@ -3,6 +3,7 @@
 from providers.foundry.datasets import Datasets
 from providers.foundry.evals import Evals
 from providers.foundry.evaluators import Evaluators
+from providers.foundry.jobs import Jobs
 from providers.foundry.paging import by_cursor, by_link
 from providers.foundry.runs import Runs
 from providers.foundry.transport import Transport, parse, route
@@ -18,6 +19,7 @@ class Project:
         self.evaluators = Evaluators(transport)
         self.evals = Evals(transport)
         self.runs = Runs(transport)
+        self.jobs = Jobs(transport)
 
     def agent(self, name: str) -> Agent | None:
         return self.transport.find(Agent, route("agents", name))

@@ -75,16 +75,24 @@ def dialect_of(document: Any, default: Dialect = HOWTO) -> Dialect:
 
 
 def own_keys(data: Any, model: type[BaseModel] = config.Config, keys: KeyPath = ()) -> Iterator[Key]:
+    for holder, at, inner in own_maps(data, model, keys):
+        fields = {spelling: name for name in inner.model_fields for spelling in (name, to_camel(name))}
+        fields |= {"source": "file"} if inner is config.DatasetEntry else {}
+        yield from (Key(holder, (*at, written), inner, fields[written]) for written in holder if written in fields)
+
+
+def own_maps(
+    data: Any, model: type[BaseModel], keys: KeyPath
+) -> Iterator[tuple[dict[str, Any], KeyPath, type[BaseModel]]]:
+    """Each map whose keys the format defines, with its path and its model."""
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from own_keys(item, model, (*keys, index))
+            yield from own_maps(item, model, (*keys, index))
     elif isinstance(data, dict):
-        fields = {spelling: name for name in model.model_fields for spelling in (name, to_camel(name))}
-        fields |= {"source": "file"} if model is config.DatasetEntry else {}
-        for written in [key for key in data if key in fields]:
-            yield Key(data, (*keys, written), model, fields[written])
-            if inner := _INSIDE.get((model, fields[written])):
-                yield from own_keys(data[written], inner, (*keys, written))
+        yield data, keys, model
+        for key, value in data.items():
+            if inner := _INSIDE.get((model, key)):
+                yield from own_maps(value, inner, (*keys, key))
 
 
 def _copied(data: Any) -> Any:

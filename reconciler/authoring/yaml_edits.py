@@ -55,6 +55,11 @@ class YamlFile:
         before, after = (text.removeprefix(_BOM).splitlines() for text in (self.original, self.text))
         return list(difflib.unified_diff(before, after, name if before else "/dev/null", name, n=2, lineterm=""))
 
+    def add_comments(self, comments: Sequence[str]) -> None:
+        """At the end of the text. Each starts with `#`."""
+        if comments and not self._as_json:
+            self._commit((), self.get(), lambda splicer: splicer.extend(comments))
+
     def get(self, keys: KeyPath = ()) -> Any:
         """Plain data, with aliases resolved but not `$ref` or `${VAR}`. None where there is nothing."""
         return _at(self._root.data if self._root else None, keys)

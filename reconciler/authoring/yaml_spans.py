@@ -43,6 +43,15 @@ def read_spans(text: str) -> Span | None:
     return root if root and root.start < root.end else None
 
 
+def comments(text: str) -> list[str]:
+    """Every comment, in order, from its `#` on."""
+    root = read_spans(text)
+    for span in root.walk() if root else ():
+        for scalar in (*span.keys, *([span] if span.kind == "scalar" else [])):
+            text = text[: scalar.start] + " " * (scalar.end - scalar.start) + text[scalar.end :]
+    return [comment.rstrip() for comment in re.findall(r"#.*", text)]
+
+
 def after_colon(text: str, key: Span) -> int:
     colon = _COLON.match(text, key.end)
     return colon.end() if colon else key.end

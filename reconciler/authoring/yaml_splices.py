@@ -1,6 +1,7 @@
 """Single changes to YAML text. Each returns the new text, and leaves every other character as it was."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from reconciler.authoring.yaml_spans import Span, after_colon, column, line_end, line_start
@@ -20,7 +21,9 @@ class Splicer:
 
     def start(self, data: Any) -> str:
         """For a text that holds only comments."""
-        lines = [self._inline(data)] if self._as_json else block(data, Layout())
+        return self.extend([self._inline(data)] if self._as_json else block(data, Layout()))
+
+    def extend(self, lines: Iterable[str]) -> str:
         gap = self._newline if self._text and not self._text.endswith("\n") else ""
         return self._text + gap + "".join(line + self._newline for line in lines)
 

@@ -1,0 +1,134 @@
+"""The config as something to add to: its entries wherever they are written, and edits in the file that holds them."""
+
+from pathlib import Path
+from typing import Any
+
+from reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
+from reconciler.authoring.yaml_edits import YamlFile
+from reconciler.config.documents import load_document
+from reconciler.config.includes import REF, Includes, is_file, path_from
+from reconciler.config.load import is_older_format
+from reconciler.config.places import Fault, KeyPath, Map, Place, Report, shown_path
+from reconciler.config.variables import expand_text
+from reconciler.config.workspace import CATALOGS, Workspace, declarations_of
+from schemas.errors import AzevalError
+
+
+class EditedFiles:
+    """Edits to several files, none of which is written until all have been made."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, YamlFile] = {}
+
+    def __getitem__(self, path: Path) -> YamlFile:
+        if (path := path.resolve()) not in self._files:
+            self._files[path] = YamlFile(path)
+        return self._files[path]
+
+    @property
+    def changed(self) -> list[YamlFile]:
+        return [file for file in self._files.values() if file.changed]
+
+    def save(self) -> None:
+        for file in self.changed:
+            file.save()
+
+
+class ConfigFile:
+    """Unlike `load_desired`, it needs no sound config: the rows may be missing, and variables unset."""
+
+    def __init__(self, workspace: Workspace, default_dialect: Dialect = HOWTO) -> None:
+        self.workspace = workspace
+        self.files = EditedFiles()
+        self.document = _read(workspace)
+        self.dialect = dialect_of(self.document, default_dialect)
+
+    @property
+    def folder(self) -> Path:
+        """Where new datasets and evaluators go."""
+        inline = self.workspace.manifest and self.workspace.config_path == self.workspace.manifest.path
+        return self.workspace.root / "evals" if inline else self.workspace.config_path.parent
+
+    def entries(self, catalog: str) -> list[Map]:
+        """As they were before any edit."""
+        return [entry for entry in self.document.get(catalog) or () if isinstance(entry, Map)]
+
+    def entry(self, catalog: str, name: str) -> Map | None:
+        return next((entry for entry in self.entries(catalog) if self.text(entry.get("name")) == name), None)
+
+    def names(self, catalog: str) -> list[str]:
+        return [self.text(entry.get("name")) for entry in self.entries(catalog)]
+
+    def text(self, value: Any) -> str:
+        return expanded(value, self.workspace)
+
+    def file_of(self, entry: Map) -> Path | None:
+        """The file that a dataset or evaluator entry names."""
+        if (key := entry.spelled("file", "source")) is None or not entry[key]:
+            return None
+        holders = (entry.at(key).file, self.workspace.config_path)
+        paths = [path_from(self._base(holder), self.text(entry[key])).resolve() for holder in holders]
+        return next((path for path in paths if is_file(path)), paths[0])
+
+    def add(self, catalog: str, entry: dict[str, Any]) -> None:
+        """`entry` is in snake_case, and a `Path` in it is written relative to the file that gets it."""
+        path, keys = self._list_at(catalog)
+        later = CATALOGS[CATALOGS.index(catalog) + 1 :]
+        self.files[path].append(keys, self._written(catalog, entry, path), before=later)
+
+    def replace(self, catalog: str, old: Map, entry: dict[str, Any]) -> None:
+        self.files[old.place.file].set(old.place.keys, self._written(catalog, entry, old.place.file))
+
+    def point(self, catalog: str, entry: Map, path: Path) -> None:
+        """Makes an entry that is already there name this file."""
+        key = entry.spelled("file", "source") or (self.dialect.dataset_path if catalog == "datasets" else "source")
+        self.files[entry.place.file].set((*entry.place.keys, key), relative(path, self._base(entry.place.file)))
+
+    def _written(self, catalog: str, entry: dict[str, Any], holder: Path) -> dict[str, Any]:
+        base = self._base(holder)
+        plain = {key: relative(value, base) if isinstance(value, Path) else value for key, value in entry.items()}
+        return self.dialect.entry(catalog, plain)
+
+    def _list_at(self, catalog: str) -> tuple[Path, KeyPath]:
+        """A list that came through `$ref` grows where it is: one beside the `$ref` would hide it."""
+        if key := self.document.spelled(catalog, *CATALOGS):
+            place = self.document.places[key]
+            return place.file, (*place.keys[:-1], catalog)
+        return self.workspace.config_path, (catalog,)
+
+    def _base(self, holder: Path) -> Path:
+        service = self.workspace.service
+        on_service = service is not None and holder == service.place.file
+        return path_from(holder.parent, str((on_service and service and service.get("project")) or "."))
+
+
+def relative(path: Path, base: Path) -> str:
+    text = shown_path(path, base) if path.anchor == base.anchor else path.as_posix()
+    return (text if text.startswith("../") or Path(text).is_absolute() else f"./{text}").replace("${", "$${")
+
+
+def expanded(value: Any, workspace: Workspace) -> str:
+    """Empty for anything but text. A variable that is not set stays as written."""
+    text = value if isinstance(value, str) else ""
+    return str(expand_text(text, Place(workspace.root), workspace.variables, Report(workspace.root)))
+
+
+def _read(workspace: Workspace) -> Map:
+    report, path = Report(workspace.root), workspace.config_path
+    document: Any = declarations_of(workspace.service) if workspace.service else Map(Place(path))
+    try:
+        if not document.keys() - {REF}:
+            document = (load_document(path, report) if path.exists() else None) or Map(Place(path))
+        if not isinstance(document, Map):
+            raise Fault(Place(path, 1), "The file does not hold a map.", "Use `datasets`, `evaluators` and `evals`.")
+        if is_older_format(document):
+            message = f"{workspace.shown(path)} is in the older format of `azd ai agent eval`."
+            raise AzevalError(message, "Run `azeval migrate` first.", code="older_format")
+        document = Includes(workspace.variables, report).resolve(document)
+        for key in [key for key in CATALOGS if not isinstance(document.get(key) or [], list)]:
+            report.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
+    except Fault as fault:
+        report.fault(fault)
+    report.conclude()
+    resolved: Map = document
+    return resolved
