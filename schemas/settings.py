@@ -7,13 +7,19 @@ from schemas.local import LocalSettings
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class EvalSettings(Section):
     """How one eval is run and gated."""
 
     agent_version: str | None = Field(None, description="The agent version to run. Default: the latest.")
+    fail_on: list[str] = Field(
+        [],
+        description="Gates, as for --fail-on: any-failure, pass-rate=0.8, error-rate=0.05, "
+        "EVALUATOR.pass-rate=0.9 or EVALUATOR.mean=4.",
+    )
+    advisory: list[str] = Field([], description="Evaluators that are reported, but never fail a gate.")
 
 
 class Settings(Section):

@@ -1,14 +1,45 @@
 """Whether azeval.yaml speaks of what the config declares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from reconciler.config.desired import DesiredEval
-from reconciler.config.places import Map, Report
+from reconciler.config.places import Map, Place, Report
+from reconciler.runs.gate_syntax import check_something_binds, label_of, parse_gate
 from reconciler.wording import did_you_mean
-from schemas.settings import Settings
+from schemas.errors import AzevalError
+from schemas.settings import EvalSettings, Settings
 
 
 def check_settings(settings: Settings, data: Map, evals: Mapping[str, DesiredEval | None], report: Report) -> None:
-    for name in settings.evals.keys() - evals.keys():
-        fix = did_you_mean(name, evals, "Remove these settings, or declare the eval.")
-        report.error(data["evals"].at(name), f"No eval is called `{name}`, so these settings would never apply.", fix)
+    for name, section in settings.evals.items():
+        if name in evals:
+            _check_gates(section, data["evals"][name], evals[name], report)
+        else:
+            message = f"No eval is called `{name}`, so these settings would never apply."
+            fix = did_you_mean(name, evals, "Remove these settings, or declare the eval.")
+            report.error(data["evals"].at(name), message, fix)
+
+
+def _check_gates(section: EvalSettings, data: Map, declared: DesiredEval | None, report: Report) -> None:
+    # An eval that is bound by `id` may list no evaluators; its names are then checked when a run starts.
+    labels = {item.label: item.evaluator for item in declared.criteria} if declared else {}
+    advisory, gates = set(), []
+    for index, name in enumerate(section.advisory if labels else ()):
+        with _reported(data["advisory"].places[index], report):
+            advisory.add(label_of(name, labels))
+    for index, text in enumerate(section.fail_on):
+        with _reported(data["fail_on"].places[index], report):
+            gates.append(gate := parse_gate(text))
+            if gate.evaluator and labels:
+                label_of(gate.evaluator, labels)
+    with _reported(data.at("advisory"), report):
+        check_something_binds(gates, advisory, labels)
+
+
+@contextmanager
+def _reported(place: Place, report: Report) -> Iterator[None]:
+    try:
+        yield
+    except AzevalError as error:
+        report.error(place, error.message, error.suggestion or "Correct it.")

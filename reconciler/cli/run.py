@@ -1,0 +1,158 @@
+"""`azeval run`, and its commands for runs that exist."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import click
+
+from providers.foundry.errors import ServiceError
+from reconciler.cli.base import Group
+from reconciler.cli.run_lookup import Lookup
+from reconciler.cli.run_options import (
+    eval_option,
+    first_page,
+    gate_options,
+    label_option,
+    one_run,
+    paging_options,
+    run_argument,
+    statuses,
+)
+from reconciler.cli.run_output import output
+from reconciler.cli.run_start import start
+from reconciler.cli.run_verdict import GateFlags, Watched, conclude, print_one
+from reconciler.cli.session import Session
+from reconciler.runs.changes import Change, changes_between
+from reconciler.runs.gate_syntax import Gate
+from reconciler.runs.history import Found
+from reconciler.runs.results import run_json
+from reconciler.views.run_list import history_lines, stated_counts
+from schemas.errors import AzevalError
+
+_LISTED = 20
+_STATES = ("queued", "in_progress", "completed", "failed", "canceled")
+
+
+@click.group(cls=Group, example=["azeval run start --fail-on pass-rate=0.9", "azeval run output list --failed-only"])
+def run() -> None:
+    """Start runs, read their results, and gate on them.
+
+    Where RUN is left out, it is the eval's last run that was started from here, or else its newest.
+    """
+
+
+run.add_command(start)
+run.add_command(output)
+
+
+@run.command(example=["azeval run show --eval support-gate", "azeval run show RUN --wait --fail-on pass-rate=0.9"])
+@run_argument
+@click.option("--wait", is_flag=True, help="Wait until the run has finished.")
+@gate_options
+def show(
+    session: Session,
+    run_id: str | None,
+    run_flag: str | None,
+    eval_name: str | None,
+    wait: bool,
+    fail_on: Sequence[Gate],
+    no_gate: bool,
+    timeout: float | None,
+) -> int:
+    """Show a run's pins and results, and gate on them.
+
+    Exits 2 when a gate is breached, and 1 when a run that is gated or waited for did not complete.
+    """
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout needs --wait.")
+    lookup, flags = Lookup(session), GateFlags(fail_on, no_gate)
+    found = lookup.run(eval_name, one_run(run_id, run_flag))
+    with lookup.results(found) as results:
+        pins = results.pins
+    watched = Watched(found, pins, flags, flags.gating(lookup, found.eval, pins, starting=False))
+    return print_one(lookup, *conclude(lookup, [watched], wait=wait, timeout=timeout))
+
+
+@run.command("list", example=["azeval run list --eval support-gate", "azeval run list --label branch=main --all"])
+@eval_option
+@click.option("--status", multiple=True, metavar="STATUS", help=f"Only these: {', '.join(_STATES)}.")
+@label_option("Only runs with this label. Repeatable.")
+@paging_options(_LISTED)
+def list_(
+    session: Session,
+    eval_name: str | None,
+    status: Sequence[str],
+    labels: dict[str, str],
+    limit: int | None,
+    everything: bool,
+    after: str | None,
+) -> None:
+    """List an eval's runs, newest first and across its revisions, marking what changed between them."""
+    lookup, states = Lookup(session), statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
+    runs = [
+        found
+        for found in lookup.history(eval_name)
+        if (not states or found.run.state in states) and labels.items() <= found.pins.labels.items()
+    ]
+    ids = [found.run.id for found in runs]
+    if after and after not in ids:
+        raise AzevalError(f"The list has no run `{after}`.", "Check --after.", code="not_found")
+    pairs = list(zip_longest(runs, runs[1:]))[ids.index(after) + 1 if after else 0 :]
+    page, more = first_page(pairs, None if everything else limit or _LISTED)
+    listed = [(found, changes_between(before.pins, found.pins) if before else []) for found, before in page]
+    token = listed[-1][0].run.id if more else None
+    document = {"items": [_listed_json(*entry) for entry in listed], "count": len(listed), "total_count": len(runs)}
+    session.output.result({**document, "continuation_token": token}, history_lines(listed) if listed else ["No runs."])
+    if more and not session.output.is_json:
+        session.output.say(f"Showing {len(listed)} of {len(runs):,}. Pass --all, or --after {token}.")
+
+
+def _listed_json(found: Found, changes: Sequence[Change]) -> dict[str, Any]:
+    counts = stated_counts(found)
+    return {
+        **run_json(found.run, found.eval),
+        "pass_rate": counts[0] / counts[1] if counts else None,
+        "pins": found.pins.model_dump(),
+        "changes": [change.model_dump() for change in changes],
+    }
+
+
+@run.command(example="azeval run cancel RUN")
+@run_argument
+def cancel(session: Session, run_id: str | None, run_flag: str | None, eval_name: str | None) -> None:
+    """Stop a run. Without RUN, only one that was started from here."""
+    lookup, run_id = Lookup(session), one_run(run_id, run_flag)
+    found, runs = lookup.run(eval_name, run_id), session.project.runs
+    if not run_id and not found.started_from(lookup.origin):
+        fix = f"To cancel the newest: {lookup.command('run', 'cancel', found.run.id)}"
+        raise AzevalError("No run of this eval was started from here.", fix, code="no_runs")
+    now = found.run
+    if not now.finished:
+        refusal = None
+        try:
+            runs.cancel(found.eval.id, now.id)
+        except ServiceError as error:  # it may have finished meanwhile, which only a fresh read tells
+            refusal = error
+        now = runs.get(found.eval.id, now.id) or now.model_copy(update={"status": "canceled"})
+        if refusal and not now.finished:
+            raise refusal
+    if found.run.finished or (now.finished and now.state != "canceled"):
+        raise AzevalError(f"The run `{now.id}` had already finished ({now.state}).", code="run_finished")
+    said = f"Cancelled {now.id}." if now.finished else f"Asked the service to cancel {now.id}; it is still stopping."
+    session.output.result(run_json(now, found.eval), [said])
+
+
+@run.command(example="azeval run delete RUN --force")
+@run_argument
+@click.option("--force", is_flag=True, help="Do not ask.")
+def delete(session: Session, run_id: str | None, run_flag: str | None, eval_name: str | None, force: bool) -> None:
+    """Delete a run and its results."""
+    if not (run_id := one_run(run_id, run_flag)):
+        raise click.UsageError("Name the run to delete.")
+    found = Lookup(session).run(eval_name, run_id)
+    if not force and not session.confirm(f"Delete {found.run.name or run_id} and its results?", "--force"):
+        session.output.say("Nothing was deleted.")
+        return
+    session.project.runs.delete(found.eval.id, run_id)
+    session.output.result({"id": run_id, "eval_id": found.eval.id, "status": "deleted"}, [f"Deleted {run_id}."])

@@ -1,0 +1,157 @@
+"""`run start`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from reconciler.cli.base import Command
+from reconciler.cli.run_lookup import Lookup
+from reconciler.cli.run_options import eval_option, gate_options, label_option, text_option
+from reconciler.cli.run_verdict import (
+    GateFlags,
+    Watched,
+    conclude,
+    exit_code,
+    left,
+    print_all,
+    print_one,
+    unstarted_json,
+    worst_error,
+)
+from reconciler.cli.session import Session
+from reconciler.git import current_commit
+from reconciler.runs.gate_syntax import Gate, find_label, label_of
+from reconciler.runs.gating import labels_of
+from reconciler.runs.preflight import Preflight
+from reconciler.runs.prepare import Prepared, Request, prepare
+from reconciler.runs.rerun import prepare_rerun
+from reconciler.runs.results import run_json
+from reconciler.views.terminal import Styled
+from schemas.errors import AzevalError
+
+
+@click.command(
+    cls=Command,
+    example=[
+        "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on error-rate=0",
+        "azeval run start --eval support-gate --max-samples 5 --label branch=main",
+        "azeval run start --all",
+    ],
+)
+@eval_option
+@click.option("--all", "every_eval", is_flag=True, help="Run every declared eval, side by side.")
+@text_option("--name", metavar="NAME", help="The run's name. Default: the eval's, and the time.")
+@text_option("--dataset", metavar="NAME", help="Use this declared dataset in place of the eval's.")
+@click.option("--max-samples", type=click.IntRange(0), metavar="N", help="Only the first N rows; 0 is all of them.")
+@text_option("--agent-version", metavar="VERSION", help="Default: the one in azeval.yaml, or else the latest.")
+@label_option("Recorded with the run. Repeatable.")
+@click.option("--wait/--no-wait", default=True, help="Wait for the results, which is the default.")
+@gate_options
+def start(
+    session: Session,
+    eval_name: str | None,
+    every_eval: bool,
+    wait: bool,
+    fail_on: Sequence[Gate],
+    no_gate: bool,
+    timeout: float | None,
+    **asked: Any,
+) -> int:
+    """Run an eval on what the files declare, wait for it, and gate on the results.
+
+    Exits 0 when it completed and any gates held, 2 when a gate was breached, and 1 when it failed or did not finish.
+    """
+    if not wait and (fail_on or timeout is not None):
+        raise click.UsageError(
+            "--fail-on and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait."
+        )
+    if every_eval and (eval_name or asked["dataset"]):
+        raise click.UsageError("--all runs each eval on its own rows, so it takes no --eval or --dataset.")
+    lookup = Lookup(session)
+    request = Request(**asked, commit=current_commit(session.workspace.root), origin=lookup.origin)
+    names = _runnable(lookup) if every_eval else [lookup.eval_name(eval_name)]
+    with session.output.status("Checking"):
+        prepared = [_prepare(lookup, name, request, alone=not every_eval) for name in names]
+    flags = _flags_for_each(GateFlags(fail_on, no_gate), prepared)
+    gatings = [
+        own.gating(lookup, item.eval, item.pins, starting=True) for item, own in zip(prepared, flags, strict=True)
+    ]
+
+    runs: list[Watched] = []
+    unstarted: dict[str, AzevalError] = {}
+    for index, item in enumerate(prepared):
+        try:
+            runs.append(Watched(item.start(session.project), item.pins, flags[index], gatings[index]))
+            session.output.say(f"Started {runs[-1].found.run.id} for {item.pins.eval}.")
+        except AzevalError as error:
+            unstarted[item.pins.eval] = error
+        except KeyboardInterrupt:
+            fix = f"See `{lookup.command('run', 'list', '--eval', names[index])}` before you start another."
+            unstarted[item.pins.eval] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
+            runs, wait = left(lookup, runs, AzevalError("Interrupted.", code="interrupted")), False
+            break
+    if unstarted and not every_eval:
+        session.output.error(refusal := next(iter(unstarted.values())))
+        return exit_code(refusal)
+    if not wait:
+        return _print_started(lookup, runs, unstarted, several=every_eval)
+    runs = conclude(lookup, runs, wait=True, timeout=timeout)
+    return print_all(lookup, runs, unstarted) if every_eval else print_one(lookup, runs[0])
+
+
+def _runnable(lookup: Lookup) -> list[str]:
+    names = [name for name, item in lookup.declared.items() if item.dataset or item.source or item.id]
+    if not names:
+        raise AzevalError("No eval with rows is declared.", "Add one with `azeval init`.", code="no_eval")
+    return names
+
+
+def _prepare(lookup: Lookup, name: str, request: Request, *, alone: bool) -> Prepared:
+    session, declared = lookup.session, lookup.declared.get(name)
+    preflight = Preflight(session.project, lambda text: session.output.say([Styled("Warning: ", "warn"), text]))
+    if not alone:
+        request = replace(request, agent_version=request.agent_version if declared and declared.agent else None)
+    if declared and (declared.dataset or declared.source or not declared.id):
+        return prepare(session.planner, declared, request, preflight)
+    newest = lookup.revisions(name)[:1]
+    if not (history := lookup.catalog.history(newest)):
+        message = f"`{name}` has no rows in the config, and no earlier run whose rows could be used again."
+        raise AzevalError(message, "Declare it under `evals`, with a `dataset` or a `source`.", code="no_rows")
+    session.output.say(f"Using the data source of {history[0].run.id}, the last run of {name}.")
+    return prepare_rerun(lookup.catalog.find(history[0].run.id, newest), request, preflight, session.remote_rows)
+
+
+def _flags_for_each(flags: GateFlags, prepared: Sequence[Prepared]) -> list[GateFlags]:
+    """A gate on one evaluator applies to the evals that have it, and some eval must."""
+    labels = [labels_of(item.pins) for item in prepared]
+    for name in filter(None, (gate.evaluator for gate in flags.fail_on)):
+        if not any(find_label(name, own) for own in labels):
+            label_of(name, {label: label for own in labels for label in own})
+    return [
+        replace(
+            flags, fail_on=[gate for gate in flags.fail_on if not gate.evaluator or find_label(gate.evaluator, own)]
+        )
+        for own in labels
+    ]
+
+
+def _print_started(lookup: Lookup, runs: Sequence[Watched], unstarted: dict[str, AzevalError], *, several: bool) -> int:
+    documents = [_started_json(item) for item in runs] + [unstarted_json(*entry) for entry in unstarted.items()]
+    lines = [
+        f"To wait for {item.pins.eval}{' and gate on it' * item.gating.binds}: {item.reattach(lookup)}" for item in runs
+    ]
+    error = worst_error(lookup, unstarted)
+    lookup.session.output.result(
+        {"items": documents, "count": len(documents)} if several else documents[0], lines, error
+    )
+    return exit_code(error)
+
+
+def _started_json(item: Watched) -> dict[str, Any]:
+    run, pins = run_json(item.found.run, item.found.eval), item.pins
+    fields = {"run_id": run["id"], "eval_id": pins.eval_id, "eval_name": pins.eval, "dataset": pins.dataset}
+    fields |= {"dataset_version": pins.dataset_version, "pins": pins.model_dump()}
+    fields |= {key: run.get(key) for key in ("id", "name", "status", "created_at", "portal_url")}
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,196 @@
+"""From the files to a run that is checked and ready to send. Nothing here writes to the project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+from providers.foundry.errors import OutcomeUnknown, ServiceError
+from providers.foundry.project import Project
+from reconciler.config.desired import DesiredEval
+from reconciler.config.places import Report
+from reconciler.engine.applied import applied_dataset, applied_revision
+from reconciler.engine.planning import Planner
+from reconciler.engine.remote_rows import claimed_fingerprint
+from reconciler.runs import sources
+from reconciler.runs.history import Found
+from reconciler.runs.pins import NONCE_KEY, evaluator_pin, run_metadata
+from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
+from reconciler.runs.scales import read_evaluators, with_scales
+from reconciler.wording import command, did_you_mean, listed
+from schemas.errors import AzevalError
+from schemas.remote import Eval
+from schemas.results import Pins
+
+_NOT_LOCAL = "[NotAvailableLocally]"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line asks of a run."""
+
+    name: str | None = None
+    dataset: str | None = None
+    max_samples: int | None = None  # 0 lifts the eval's own cap
+    agent_version: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    commit: str = ""
+    origin: str = ""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    eval: Eval
+    pins: Pins
+    data_source: dict[str, Any]
+    request: Request
+
+    def __post_init__(self) -> None:
+        run_metadata(self.pins, self.eval, self.request.origin, 0)  # refuses now what would not fit later
+
+    def start(self, project: Project) -> Found:
+        """Each call is a new run."""
+        now = project.clock.now()
+        metadata = run_metadata(self.pins, self.eval, self.request.origin, now)
+        body = {
+            "name": self.request.name or f"{self.pins.eval}-{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}",
+            "data_source": self.data_source,
+            "evaluation_level": self.pins.level,
+            "metadata": metadata,
+        }
+        try:
+            run = project.runs.start(self.eval.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
+        except OutcomeUnknown as error:
+            look = command("run", "list", "--eval", self.pins.eval)
+            message = f"The run may or may not have started, so it was not sent again. {error.message}"
+            fix = f"Look for `{body['name']}` in `{look}` before you start another."
+            raise AzevalError(message, fix, code=error.code) from error
+        except ServiceError as error:
+            if _NOT_LOCAL not in error.message:
+                raise
+            raise _not_available_locally(error) from error
+        sent = {"metadata": run.metadata or metadata, "data_source": run.data_source or self.data_source}
+        return Found(self.eval, run.model_copy(update=sent))
+
+
+def _not_available_locally(error: ServiceError) -> AzevalError:
+    """The local project's refusal shows lines of YAML, which do not survive as one line."""
+    reason = error.message.partition(": ")[2].removesuffix(_NOT_LOCAL)
+    reason, _, lines = reason.partition("Add to azeval.yaml:")
+    if "agent:" in lines:
+        fix = (
+            "Add `local: {agent: http://localhost:8088/responses}` to azeval.yaml; `azd ai agent run` serves it there."
+        )
+    else:
+        fix = "Add `local: {model: {endpoint: http://localhost:11434/v1, name: llama3.2}}` to azeval.yaml, with the "
+        fix += (
+            "address of any OpenAI-compatible server. `api_key_env` beside them names the variable that holds its key."
+        )
+    return AzevalError(reason.strip(), fix if lines else None, code="not_available_locally")
+
+
+def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight: Preflight) -> Prepared:
+    """The revision and the dataset version are those that hold what the files declare."""
+    source, settings = declared.source, planner.desired.settings.evals.get(declared.name)
+    if request.agent_version and not declared.agent:
+        raise AzevalError(f"`{declared.name}` has no agent.", "Leave out --agent-version.", code="usage")
+    if request.dataset and source:
+        message = f"`{declared.name}` reads its own {source.type} source, so it takes no dataset."
+        raise AzevalError(message, "Leave out --dataset.", code="usage")
+    revision, _ = applied_revision(planner, declared)
+    pins = Pins(
+        eval=declared.name,
+        eval_id=revision.remote.id,
+        revision=revision.number or None,
+        level=declared.level,
+        source=declared.source_kind,
+        agent=declared.agent,
+        model=declared.target.name if declared.target and declared.target.type == "model" else None,
+    )
+    simulator = declared.simulation.model if declared.simulation else None
+    pins, evaluators = pin_graders(pins, revision.remote, request, preflight, simulator)
+    cap = (declared.max_samples if request.max_samples is None else request.max_samples) or None
+    version = (
+        request.agent_version or (source and source.agent_version) or (settings and settings.agent_version) or None
+    )
+
+    if source and source.type == "traces":  # nothing is called, and the agent need not live in this project
+        version = None if version == "latest" else version
+        data_source = sources.traces_source(source, version, cap, planner.project.clock.now())
+        pinned: dict[str, Any] = {"agent_version": version}
+    elif source and source.type == "responses":
+        ids = list(dict.fromkeys(source.response_ids or ()))[:cap]
+        data_source = sources.responses_source(ids, source.max_turns)
+        pinned = {"rows": len(ids) if declared.level == "turn" else None}
+    else:
+        version = preflight.agent_version(declared.agent, version) if declared.agent else None
+        declared = _on_dataset(declared, request.dataset, planner) if request.dataset else declared
+        rows, pinned = _rows(planner, declared, revision.remote, evaluators, cap, preflight)
+        data_source = sources.rows_source(declared, rows, version)
+        pinned["agent_version"] = version
+    return Prepared(revision.remote, pins.model_copy(update=pinned), data_source, request)
+
+
+def pin_graders(
+    pins: Pins, remote: Eval, request: Request, preflight: Preflight, simulator: str | None
+) -> tuple[Pins, Evaluators]:
+    """A criterion that floats is pinned to the version that is newest now, which is the one that will grade."""
+    criteria = remote.testing_criteria
+    pins = pins.model_copy(update={"evaluators": [evaluator_pin(item, None, {}) for item in criteria]})
+    evaluators = read_evaluators(preflight.project, pins, remote)
+    check_evaluators(pins, evaluators)
+    models = preflight.models([pins.model, simulator, *(pin.judge for pin in pins.evaluators)])
+    versions = {label: evaluator.version for label, evaluator in evaluators.items() if evaluator}
+    pinned = {
+        "evaluators": [evaluator_pin(item, versions.get(item.name), models) for item in criteria],
+        "models": models,
+        "commit": request.commit or None,
+        "labels": dict(request.labels),
+    }
+    return with_scales(pins.model_copy(update=pinned), evaluators), evaluators
+
+
+def _on_dataset(declared: DesiredEval, name: str, planner: Planner) -> DesiredEval:
+    datasets = planner.desired.datasets
+    if name not in datasets:
+        fix = did_you_mean(name, datasets, f"Use {listed(datasets, 'or')}, or add it under `datasets`.")
+        raise AzevalError(f"The dataset `{name}` is not declared.", fix, code="not_found")
+    return replace(declared, dataset=name, rows=datasets[name].rows)
+
+
+def _rows(
+    planner: Planner, declared: DesiredEval, remote: Eval, evaluators: Evaluators, cap: int | None, preflight: Preflight
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The rows to send, and their pins. The service cannot cap a registered dataset, so a sample goes inline."""
+    rows, version = declared.rows, None
+    pinned: dict[str, Any] = {}
+    if declared.dataset:
+        version = applied_dataset(planner.project, planner.rows, planner.desired.datasets[declared.dataset])
+        pinned |= {"dataset": version.name, "dataset_version": version.version}
+        if not version.id:
+            version = planner.project.datasets.get(version.name, version.version) or version
+        try:
+            rows = rows or planner.rows.scan(version)
+        except ServiceError as error:
+            if cap:
+                raise
+            preflight.tolerate(error, f"The columns of `{version.name}` could not be checked")
+            return sources.registered(version.id or ""), pinned | {"dataset_fingerprint": claimed_fingerprint(version)}
+    if rows is None:
+        raise AzevalError(f"`{declared.name}` has no rows.", "Give it a `dataset` or a `source`.", code="no_rows")
+    report = Report(planner.desired.workspace.root)
+    check_columns(declared, remote, evaluators, rows, report)
+    report.conclude()
+    size = rows.summary.count
+    sent = min(cap or size, size)
+    check_size(rows, sent)
+    results_per_row = declared.simulation.num_conversations if declared.simulation else 1
+    pinned |= {
+        "dataset_fingerprint": rows.summary.fingerprint,
+        "rows": sent * results_per_row,
+        "sampled_from": size * results_per_row if sent < size else None,
+    }
+    if version and sent == size:
+        return sources.registered(version.id or ""), pinned
+    return sources.inline(islice(rows.rows(), sent)), pinned

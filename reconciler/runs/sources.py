@@ -1,0 +1,76 @@
+"""A run's `data_source`, as the service wants it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from reconciler.config import templates
+from reconciler.config.desired import DesiredEval
+from schemas.config import Source
+
+Json = dict[str, Any]
+
+
+def registered(dataset_id: str) -> Json:
+    return {"type": "file_id", "id": dataset_id}
+
+
+def inline(rows: Iterable[Json]) -> Json:
+    return {"type": "file_content", "content": [{"item": row} for row in rows]}
+
+
+def rows_source(declared: DesiredEval, rows: Json, agent_version: str | None) -> Json:
+    if declared.target is None:
+        return {"type": "jsonl", "source": rows}
+    if declared.target.type == "model":
+        target: Json = {"type": "azure_ai_model", "model": declared.target.name}
+    else:
+        target = _given(type="azure_ai_agent", name=declared.target.name, version=agent_version)
+    if simulation := declared.simulation:
+        return {
+            "type": "azure_ai_user_conversation_simulation",
+            "source": rows,
+            "target": target,
+            "model_configuration": {"model": simulation.model},
+            "default_simulation_configuration": {
+                "max_num_turns": simulation.max_turns,
+                "conversation_repetitions": simulation.num_conversations,
+            },
+        }
+    question = {"type": "message", "role": "user", "content": templates.item("query")}
+    return {
+        "type": "azure_ai_target_completions",
+        "source": rows,
+        "target": target,
+        "input_messages": {"type": "template", "template": [question]},
+    }
+
+
+def traces_source(source: Source, agent_version: str | None, cap: int | None, now: float) -> Json:
+    """The window is sent as two times, so that the run records which traces it could have seen."""
+    start, end = (int(moment.timestamp()) if moment else None for moment in (source.start_time, source.end_time))
+    if start or source.lookback_hours:
+        end = end or int(now)
+        start = start or end - (source.lookback_hours or 0) * 3600
+    selection = _given(
+        type="agent_filter",
+        agent_name=source.agent_name,
+        agent_version=agent_version,
+        start_time=start,
+        end_time=end,
+        max_traces=min(filter(None, (source.max_traces, cap)), default=None),
+    )
+    return {"type": "azure_ai_trace_data_source", "trace_source": selection}
+
+
+def responses_source(response_ids: Sequence[str], max_turns: int | None) -> Json:
+    retrieval = _given(
+        type="response_retrieval",
+        max_num_turns=max_turns,
+        data_mapping={"response_id": templates.item("response_id")},
+        source=inline({"response_id": each} for each in response_ids),
+    )
+    return {"type": "azure_ai_responses", "item_generation_params": retrieval}
+
+
+def _given(**fields: Any) -> Json:
+    return {key: value for key, value in fields.items() if value}
