@@ -144,21 +144,22 @@ def _from_json(text: str, path: Path) -> Any:
         if isinstance(error, strict_json.Unsound) and error.token:
             position = max(text.rfind(error.token), 0)
         raise Fault(Place(path, text.count("\n", 0, position) + 1), *strict_json.explain(error)) from error
-    return _located(value, Place(path, find_line=_line_finder(text)))
+    return located(value, Place(path, find_line=_line_finder(text)))
 
 
-def _located(value: Any, place: Place) -> Any:
+def located(value: Any, place: Place) -> Any:
+    """Plain data as `Map` and `Seq`."""
     if isinstance(value, dict):
         built = Map(place)
         for key, item in value.items():
             inner = Place(place.file, None, (*place.keys, key), place.find_line)
-            built.put(key, _located(item, inner), inner)
+            built.put(key, located(item, inner), inner)
         return built
     if isinstance(value, list):
         items = Seq(place)
         for index, item in enumerate(value):
             inner = Place(place.file, None, (*place.keys, index), place.find_line)
-            items.put(_located(item, inner), inner)
+            items.put(located(item, inner), inner)
         return items
     return value
 

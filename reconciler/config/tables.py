@@ -42,13 +42,8 @@ def table_rows(path: Path, on_fault: Callable[[Fault], None]) -> Iterator[tuple[
 
 def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, list[str]]]:
     """The records that are not blank, each with the line on which it starts."""
-    lines, skipped = _bounded_lines(path, file), 0
-    while (first := next(lines, "")) and not first.strip(' \n",;\t|'):
-        skipped += 1
-    if declared := re.fullmatch(r'"?sep=(.)"?\n', first):  # Excel's own marker
-        delimiter, first, skipped = declared[1], next(lines, ""), skipped + 1
-    else:
-        delimiter = _delimiter(first, Place(path, skipped + 1))
+    lines = _bounded_lines(path, file)
+    delimiter, first, skipped = _find_header(path, lines)
     spaced = f"{delimiter} " in first and not re.search(rf"{re.escape(delimiter)}\S", first)
     reader = csv.reader(chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
     start = skipped + 1
@@ -60,6 +55,21 @@ def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, list[str]]]:
     except csv.Error as error:
         fix = 'Close the quote, and write a quote inside a cell as "". Saving from a spreadsheet does both.'
         raise Fault(Place(path, start), f"This row cannot be read: {error}.", fix) from error
+
+
+def delimiter_of(path: Path) -> str:
+    with open_text(path) as file:
+        return _find_header(path, _bounded_lines(path, file))[0]
+
+
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[str, str, int]:
+    """The delimiter, the header's line, and the number of lines before it."""
+    skipped = 0
+    while (first := next(lines, "")) and not first.strip(' \n",;\t|'):
+        skipped += 1
+    if declared := re.fullmatch(r'"?sep=(.)"?\n', first):  # Excel's own marker
+        return declared[1], next(lines, ""), skipped + 1
+    return _delimiter(first, Place(path, skipped + 1)), first, skipped
 
 
 def _bounded_lines(path: Path, file: IO[str]) -> Iterator[str]:

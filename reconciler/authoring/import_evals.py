@@ -1,0 +1,149 @@
+"""An eval on the service, as an entry of the config. Its rows and target are known only from its stamp or its runs."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from providers.foundry.project import Project
+from reconciler.config import templates
+from reconciler.engine.lines import AGENT_KEY, DESCRIPTION_KEY, find_lines, read_evals
+from reconciler.engine.parameters import LEVEL_PARAMETER
+from reconciler.engine.pinned import DATASET_KEY, dataset_of
+from reconciler.parallel import gather
+from reconciler.stamps import Stamp, eval_stamp
+from schemas.config import BUILTIN_PREFIX
+from schemas.remote import Criterion, Eval, Run, age_order
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FoundEval:
+    name: str
+    remote: Eval
+    last_run: Run | None
+
+    @cached_property
+    def stamp(self) -> Stamp:
+        return eval_stamp(self.remote) or Stamp()
+
+    @property
+    def datasets(self) -> list[str]:
+        """Names that its dataset may have, the likeliest first."""
+        run = self.last_run
+        names = [self.stamp.dataset, run and run.metadata.get(DATASET_KEY), run and (dataset_of(run) or [""])[0]]
+        return [name for name in names if name]
+
+    @property
+    def evaluators(self) -> list[str]:
+        names = (item.evaluator_name or "" for item in self.remote.testing_criteria)
+        return [name for name in names if name and not name.startswith(BUILTIN_PREFIX)]
+
+
+def find_evals(project: Project, owners: Collection[str]) -> dict[str, FoundEval]:
+    """One for each name: our current revision, else another owner's, else the one last run, else the newest."""
+    evals = read_evals(project)
+    heads: dict[str, Eval] = {}
+    for owner in sorted({stamp.owner for stamp in map(eval_stamp, evals) if stamp}, key=lambda owner: owner in owners):
+        heads |= {name: line.head.remote for name, line in find_lines(evals, [owner]).items()}
+    namesakes = {name: [remote] for name, remote in heads.items()}
+    for remote in evals:
+        if eval_stamp(remote) is None and remote.name not in heads:
+            namesakes.setdefault(remote.name or remote.id, []).append(remote)
+    runs = gather(project.runs.with_metadata, [remote.id for group in namesakes.values() for remote in group])
+
+    def preference(remote: Eval) -> tuple[bool, Any]:
+        return (True, age_order(runs[remote.id][-1])) if runs[remote.id] else (False, age_order(remote))
+
+    def found(name: str) -> FoundEval:
+        remote = max(namesakes[name], key=preference)
+        return FoundEval(name, remote, runs[remote.id][-1] if runs[remote.id] else None)
+
+    return {name: found(name) for name in sorted(namesakes)}
+
+
+def spellings(
+    found: FoundEval, dataset: str | None, columns: Collection[str] | None, newest: Mapping[str, str]
+) -> Iterator[Entry]:
+    """Entries that describe the eval. A stamp's fingerprint fits only the one that has the same mappings spelled out.
+
+    `newest` has the version of each custom evaluator that is being imported.
+    """
+    entry = {"name": found.name, "description": found.remote.metadata.get(DESCRIPTION_KEY), **_subject(found, dataset)}
+    has_samples = "target" in entry or entry.get("source", {}).get("type") == "responses"
+
+    def is_usable(template: Any) -> bool:  # azd maps columns that never existed
+        column = templates.column_of(template)
+        return columns is None or column is None or column in columns
+
+    def is_unusual(name: str, template: Any) -> bool:
+        return template != templates.item(name) or (
+            has_samples and name in ("response", "tool_calls", "tool_definitions")
+        )
+
+    def is_renamed(name: str, template: Any) -> bool:
+        return templates.column_of(template) not in (None, name)
+
+    for spelled_out in (is_unusual, is_renamed, lambda *_: False, lambda *_: True):
+        criteria = [
+            _criterion(item, newest)
+            | {
+                "data_mapping": {
+                    key: text for key, text in item.data_mapping.items() if is_usable(text) and spelled_out(key, text)
+                }
+            }
+            for item in found.remote.testing_criteria
+        ]
+        yield _without_blanks(entry | {"evaluators": list(map(_without_blanks, criteria))})
+
+
+def _criterion(item: Criterion, newest: Mapping[str, str]) -> Entry:
+    name = item.evaluator_name or ""
+    return {
+        "evaluator": name,
+        "name": None if item.name == name.removeprefix(BUILTIN_PREFIX) else item.name,
+        "version": item.pin if newest.get(name, item.pin) != item.pin else None,
+        "initialization_parameters": {
+            key: value for key, value in item.initialization_parameters.items() if key != LEVEL_PARAMETER
+        },
+    }
+
+
+def _subject(found: FoundEval, dataset: str | None) -> Entry:
+    """Where its rows come from, what answers them, and at which level."""
+    remote, stamp = found.remote, found.stamp
+    source = found.last_run.data_source if found.last_run else {}
+    mappings = [item.data_mapping for item in remote.testing_criteria]
+    whole = stamp.shape.startswith("conversation") if stamp.shape else all("messages" in item for item in mappings)
+    level = {"evaluation_level": "conversation"} if whole else {}
+    target = _at(source, "target") or {}
+    agent = stamp.target or target.get("name") or remote.metadata.get(AGENT_KEY)
+    scenario = str(remote.data_source_config.get("scenario") or "")
+
+    if scenario.startswith("traces") or "trace" in str(source.get("type")):
+        name = agent or _at(source, "trace_source", "agent_name") or source.get("agent_name")
+        return {"source": {"type": "traces", "agent_name": name}, **level}
+    if scenario.startswith("responses"):
+        rows = _at(source, "item_generation_params", "source", "content") or []
+        ids = [value for row in rows for value in (_at(row, "item") or {}).values()]
+        return {"source": {"type": "responses", "response_ids": ids}, **level}
+    subject: Entry = {"dataset": dataset, **level}
+    if model := _at(source, "model_configuration", "model"):
+        subject["simulation"] = {"model": model}
+    answered = model or any(templates.sample_field_of(text) for item in mappings for text in item.values())
+    if model_target := (stamp.target if stamp.shape.endswith("/model") else target.get("model")):
+        subject["target"] = {"type": "model", "name": model_target}
+    elif agent and (answered or stamp.shape.endswith("/agent")):
+        subject["target"] = {"type": "agent", "name": agent}
+    return subject
+
+
+def _at(data: Any, *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def _without_blanks(entry: Entry) -> Entry:
+    return {key: value for key, value in entry.items() if value}

@@ -1,0 +1,211 @@
+"""`import`: writes files for what a project holds, such that the next plan publishes nothing."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from providers.foundry.project import Project
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.downloads import clean_definition, download_dataset, evaluator_text, safe_file_name
+from reconciler.authoring.import_evals import Entry, FoundEval, find_evals, spellings
+from reconciler.config.dataset_entries import read_dataset
+from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
+from reconciler.config.documents import located
+from reconciler.config.eval_entries import read_eval
+from reconciler.config.evaluator_entries import read_evaluator
+from reconciler.config.places import Map, Place, Report
+from reconciler.config.reading import Reading
+from reconciler.engine.observe import Depth
+from reconciler.engine.planning import Planner
+from reconciler.engine.prune import INLINE_RUN_DATASETS
+from reconciler.engine.remote_rows import RemoteRows
+from reconciler.files import write_atomically
+from reconciler.parallel import gather
+from reconciler.stamps import Stamp
+from reconciler.wording import did_you_mean, listed
+from schemas.errors import AzevalError, ConfigError
+from schemas.plan import PlanOptions
+from schemas.remote import DatasetVersion, EvaluatorVersion
+from schemas.settings import Settings
+
+
+@dataclass
+class Imported:
+    address: str
+    status: str  # imported, named (read and never written), skipped, or already_declared
+    source: str = ""  # the version or the eval's id
+    file: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Import:
+    def __init__(self, project: Project, rows: RemoteRows, config: ConfigFile, settings: Settings) -> None:
+        self._project, self._rows, self._config = project, rows, config
+        self._datasets: dict[str, DesiredDataset] = {}
+        self._evaluators: dict[str, DesiredEvaluator] = {}
+        workspace = config.workspace
+        self._desired = Desired(workspace, settings, workspace.owner(settings), self._datasets, self._evaluators, {})
+        self._files: dict[Path, DatasetVersion | EvaluatorVersion] = {}
+
+    def run(self, names: Sequence[str], *, force: bool) -> list[Imported]:
+        """`names` are addresses or bare names. An eval brings its dataset and evaluators."""
+        datasets = [item.name for item in self._project.datasets.latest()]
+        datasets = sorted(name for name in datasets if not name.startswith(INLINE_RUN_DATASETS) or name in names)
+        evaluators = sorted(item.name for item in self._project.evaluators.latest())
+        evals = find_evals(self._project, self._desired.owners)
+        chosen = _chosen(names, {"dataset": datasets, "evaluator": evaluators, "eval": evals})
+        found = [item for name, item in evals.items() if f"eval.{name}" in chosen]
+        for item in found:
+            chosen |= {f"dataset.{name}" for name in item.datasets} | {f"evaluator.{name}" for name in item.evaluators}
+
+        newest_datasets = gather(self._newest_dataset, [name for name in datasets if f"dataset.{name}" in chosen])
+        newest_evaluators = gather(
+            self._newest_evaluator, [name for name in evaluators if f"evaluator.{name}" in chosen]
+        )
+        results = [self._add_dataset(*read) for read in newest_datasets.values()]
+        results += map(self._add_evaluator, newest_evaluators.values())
+        results += self._add_evals(found, {name: remote.version for name, remote in newest_evaluators.items()})
+        self._save(force)
+        return results
+
+    def _newest_dataset(self, name: str) -> tuple[DatasetVersion, AzevalError | None]:
+        listed_version = self._project.datasets.versions(name)[-1]
+        remote = self._project.datasets.get(name, listed_version.version) or listed_version
+        try:
+            self._rows.scan(remote)
+        except AzevalError as error:
+            return remote, error
+        return remote, None
+
+    def _newest_evaluator(self, name: str) -> EvaluatorVersion:
+        listed_version = self._project.evaluators.versions(name)[-1]
+        return self._project.evaluators.get(name, listed_version.version) or listed_version
+
+    def _add_dataset(self, remote: DatasetVersion, unreadable: AzevalError | None) -> Imported:
+        result = Imported(f"dataset.{remote.name}", "imported", remote.version)
+        declared, fault = self._checked(read_dataset, {"name": remote.name})
+        if declared is None:
+            return replace(result, status="skipped", notes=[fault])
+        self._datasets[remote.name] = replace(declared, rows=None if unreadable else self._rows.scan(remote))
+        if unreadable:
+            return self._add(
+                "datasets", {"name": remote.name}, replace(result, status="named", notes=[str(unreadable)])
+            )
+        # Tags that nobody declared stay other people's, which apply leaves alone.
+        tags = {key: remote.tags[key] for key in Stamp.read(remote.tags).declared_keys if key in remote.tags}
+        path = self._path("datasets", remote.name, ".jsonl")
+        return self._add(
+            "datasets", {"name": remote.name, "file": path} | ({"tags": tags} if tags else {}), result, remote
+        )
+
+    def _add_evaluator(self, remote: EvaluatorVersion) -> Imported:
+        result = Imported(f"evaluator.{remote.name}", "imported", remote.version)
+        declared, fault = self._checked(read_evaluator, {"name": remote.name}, definition=clean_definition(remote))
+        if declared:
+            self._evaluators[remote.name] = declared
+            path = self._path("evaluators", remote.name, ".json")
+            return self._add("evaluators", {"name": remote.name, "source": path}, result, remote)
+        if (named := self._checked(read_evaluator, {"name": remote.name})[0]) is None:
+            return replace(result, status="skipped", notes=[fault])
+        self._evaluators[remote.name] = named
+        return self._add("evaluators", {"name": remote.name}, replace(result, status="named", notes=[fault]))
+
+    def _add_evals(self, evals: Sequence[FoundEval], newest: Mapping[str, str]) -> Iterator[Imported]:
+        """The planner has the last word: an eval that it would not keep as it is gets bound by its id."""
+        drafts = {found.name: self._draft(found, newest) for found in evals}
+        declared = {name: draft[1] for name, draft in drafts.items() if draft[1]}
+        _, _, decisions = Planner(self._project, self._rows, replace(self._desired, evals=declared)).decide(
+            PlanOptions(), Depth()
+        )
+        kept = {item.change.after.id for item in decisions if item.change.after and item.change.kind == "eval"}
+        for found in evals:
+            entry, _, fault = drafts[found.name]
+            result = Imported(f"eval.{found.name}", "imported", found.remote.id)
+            if found.remote.id not in kept:
+                foreign = found.stamp.owner not in ("", *self._desired.owners)
+                why = f"It belongs to `{found.stamp.owner}`." if foreign else fault or "No entry matches it exactly."
+                result = replace(result, status="named", notes=[f"{why} Without `id`, apply would make a new eval."])
+                entry = self._bound(found, entry)
+            if not entry.keys() & {"dataset", "source"}:
+                result.notes.append("Nothing says which rows it grades. Add `dataset` or `source` before you run it.")
+            yield self._add("evals", entry, result)
+
+    def _draft(self, found: FoundEval, newest: Mapping[str, str]) -> tuple[Entry, DesiredEval | None, str]:
+        dataset = next((name for name in found.datasets if name in self._datasets), None)
+        rows = self._datasets[dataset].rows if dataset else None
+        columns = [name for name in rows.summary.columns if not rows.summary.lacking(name)[0]] if rows else None
+        drafts = [(entry, *self._checked_eval(entry)) for entry in spellings(found, dataset, columns, newest)]
+        return next(
+            (draft for draft in drafts if draft[1] and draft[1].fingerprint == found.stamp.fingerprint), drafts[0]
+        )
+
+    def _bound(self, found: FoundEval, entry: Entry) -> Entry:
+        bare = {"name": found.name, "id": found.remote.id}
+        choices = (bare | entry, bare | {key: value for key, value in entry.items() if key != "evaluators"})
+        return next((choice for choice in choices if self._checked_eval(choice)[0]), bare)
+
+    def _checked_eval(self, entry: Entry) -> tuple[DesiredEval | None, str]:
+        return self._checked(lambda data, reading: read_eval(data, self._datasets, self._evaluators, reading), entry)
+
+    def _checked(self, read: Any, entry: Entry, **literal: Any) -> tuple[Any, str]:
+        """What the config reader makes of an entry, or None and why."""
+        workspace = self._config.workspace
+        reading = Reading(workspace, Report(workspace.root))
+        data: Map = located(_escaped(entry) | literal, Place(workspace.config_path))
+        declared = read(data, reading)
+        try:
+            reading.report.conclude()
+        except ConfigError as error:
+            return None, next(item.message for item in error.diagnostics if item.severity == "error")
+        return declared, ""
+
+    def _path(self, folder: str, name: str, suffix: str) -> Path:
+        taken = {str(path).casefold() for path in self._files}
+        path = self._config.folder / folder / safe_file_name(name, suffix)
+        return path.with_name(safe_file_name(f"{name} ", suffix)) if str(path).casefold() in taken else path
+
+    def _add(
+        self, catalog: str, entry: Entry, result: Imported, remote: DatasetVersion | EvaluatorVersion | None = None
+    ) -> Imported:
+        if entry["name"] in self._config.names(catalog):
+            return Imported(result.address, "already_declared")
+        self._config.add(catalog, _escaped(entry))
+        if remote:
+            path = next(value for value in entry.values() if isinstance(value, Path))
+            self._files[path], result.file = remote, self._config.workspace.shown(path)
+        return result
+
+    def _save(self, force: bool) -> None:
+        if not force and (existing := [self._config.workspace.shown(path) for path in self._files if path.exists()]):
+            message = f"Importing would overwrite {listed(existing)}. Nothing was written."
+            raise AzevalError(message, "Move them away, or pass --force.", code="file_exists")
+        for path, remote in self._files.items():
+            if isinstance(remote, DatasetVersion):
+                download_dataset(self._rows, remote, path)
+            else:
+                write_atomically(path, evaluator_text(remote, with_catalog=True))
+        self._config.files.save()
+
+
+def _chosen(names: Sequence[str], held: Mapping[str, Collection[str]]) -> set[str]:
+    addresses = [f"{kind}.{name}" for kind, found in held.items() for name in found]
+    chosen = set() if names else set(addresses)
+    for name in names:
+        if not (matches := [address for address in addresses if name in (address, address.partition(".")[2])]):
+            choices = [*addresses, *(name for found in held.values() for name in found)]
+            fix = did_you_mean(
+                name, choices, "`azeval list`, `azeval dataset list` and `azeval evaluator list` show it all."
+            )
+            raise AzevalError(f"The project has nothing called `{name}`.", fix, code="not_found")
+        chosen.update(matches)
+    return chosen
+
+
+def _escaped(value: Any) -> Any:
+    """The project's text must not expand as a variable."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return value.replace("${", "$${") if isinstance(value, str) else value

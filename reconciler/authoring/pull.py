@@ -1,0 +1,162 @@
+"""`pull`: puts the project's content into the files. Either every file changes, or none does."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reconciler.authoring.config_file import EditedFiles
+from reconciler.authoring.downloads import claim_dataset, claim_evaluator, clean_definition
+from reconciler.authoring.pull_rows import has_formulas, is_table, stage_rows
+from reconciler.config.desired import DesiredDataset, DesiredEvaluator
+from reconciler.config.load import load_desired
+from reconciler.engine.asset_rules import Asset
+from reconciler.engine.evaluator_rules import holds
+from reconciler.engine.observe import Depth
+from reconciler.engine.planning import Planner
+from reconciler.engine.remote_rows import claimed_fingerprint
+from reconciler.engine.selection import check_targets
+from reconciler.engine.writing import Writer
+from reconciler.files import atomic_writer, write_atomically
+from reconciler.fingerprints import DERIVED_FOR_RUBRICS
+from reconciler.stamps import Stamp
+from reconciler.wording import command, listed
+from schemas.errors import AzevalError, ConfigError
+from schemas.plan import PlanOptions
+from schemas.remote import DatasetVersion, EvaluatorVersion
+
+
+@dataclass(frozen=True)
+class Pulled:
+    address: str
+    version: str
+    file: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    declared: Asset
+    remote: DatasetVersion | EvaluatorVersion
+
+    @property
+    def path(self) -> Path:
+        if isinstance(self.declared, DesiredDataset):
+            assert self.declared.rows
+            return self.declared.rows.path
+        assert self.declared.written_at
+        return self.declared.written_at.file
+
+
+@dataclass(frozen=True)
+class Pull:
+    planner: Planner
+    writer: Writer
+
+    def run(self, addresses: Sequence[str], *, force: bool) -> list[Pulled]:
+        """With no address, it takes only conflicts: `--force` must not cost an unrelated edit."""
+        candidates = list(self._candidates(addresses))
+        if not force and (edited := [item for item in candidates if not self._was_applied(item.declared)]):
+            files = listed(self.planner.desired.workspace.shown(item.path) for item in edited)
+            raise AzevalError(
+                f"Pulling would overwrite edits in {files} that were never applied. Nothing was changed.",
+                f"Commit or copy them, then run `{command('pull', *addresses, '--force')}`.",
+                code="unapplied_edits",
+            )
+        with tempfile.TemporaryDirectory(prefix="azeval-") as scratch:
+            staged = self._stage_datasets(candidates, Path(scratch))
+            self._write_evaluators(candidates)
+            for path, source in staged.items():
+                with source.open(encoding="utf-8", newline="") as lines, atomic_writer(path) as file:
+                    file.writelines(lines)
+        shown = self.planner.desired.workspace.shown
+        return [
+            Pulled(item.declared.address, item.remote.version, shown(item.path), list(self._claim(item)))
+            for item in candidates
+        ]
+
+    def _candidates(self, addresses: Sequence[str]) -> Iterator[_Candidate]:
+        check_targets(addresses, [item.address for item in self.planner.desired.objects])
+        _, _, decisions = self.planner.decide(PlanOptions(targets=list(addresses)), Depth(True, True))
+        for decision in decisions:
+            change, declared, remote = decision.change, decision.declared, decision.remote
+            wanted = change.reason == "conflict" or (change.address in addresses and change.action == "new_version")
+            if wanted and isinstance(declared, Asset) and isinstance(remote, DatasetVersion | EvaluatorVersion):
+                yield _Candidate(declared, remote)
+
+    def _was_applied(self, declared: Asset) -> bool:
+        """Whether the files' content was ever published, even if that version has since been overwritten."""
+        project = self.planner.project
+        if isinstance(declared, DesiredEvaluator):
+            reads = (
+                project.evaluators.get(item.name, item.version) for item in project.evaluators.versions(declared.name)
+            )
+            return any(
+                item and (holds(item, declared) or Stamp.read(item.metadata).fingerprint == declared.fingerprint)
+                for item in reads
+            )
+        return any(
+            (claimed_fingerprint(item) or self.planner.rows.fingerprint(item)) == declared.fingerprint
+            for item in reversed(project.datasets.versions(declared.name))
+        )
+
+    def _stage_datasets(self, candidates: Sequence[_Candidate], scratch: Path) -> dict[Path, Path]:
+        staged: dict[Path, Path] = {}
+        fingerprints: dict[Path, str] = {}
+        for number, item in enumerate(candidates):
+            if isinstance(item.remote, DatasetVersion):
+                rows = self.planner.rows.scan(item.remote)
+                if fingerprints.setdefault(item.path, rows.summary.fingerprint) != rows.summary.fingerprint:
+                    message = f"Two datasets share {item.path.name}, and their published rows differ."
+                    raise AzevalError(message, "Give each its own file.", code="cannot_pull")
+                staged[item.path] = scratch / f"{number}{item.path.suffix}"
+                stage_rows(rows, item.path, staged[item.path])
+        return staged
+
+    def _write_evaluators(self, candidates: Sequence[_Candidate]) -> None:
+        """Includes and overrides can hide what is written, so the files are read back, and restored if need be."""
+        files, pulled = EditedFiles(), {}
+        for item in candidates:
+            if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
+                _edit_definition(files, item.declared, item.remote)
+                pulled[item.declared.name] = item.remote
+        files.save()
+        try:
+            after = load_desired(self.planner.desired.workspace).evaluators if pulled else {}
+            if hidden := [name for name, remote in pulled.items() if not holds(remote, after[name])]:
+                message = f"The definition of {listed(hidden)} is shared or overridden in the files."
+                raise AzevalError(message)
+        except (AzevalError, KeyError) as error:
+            for file in files.changed:
+                write_atomically(file.path, file.original)
+            reason = error.diagnostics[0].message if isinstance(error, ConfigError) else str(error)
+            fix = "Save it with `azeval evaluator download`, and edit the files to match."
+            raise AzevalError(f"Nothing was pulled. {reason}", fix, code="cannot_pull") from error
+
+    def _claim(self, item: _Candidate) -> Iterator[str]:
+        """Stamps the version, so that editing the file next is no conflict. Yields what is worth saying."""
+        declared, remote, owners = item.declared, item.remote, self.planner.desired.owners
+        try:
+            if isinstance(remote, EvaluatorVersion):
+                owner = claim_evaluator(self.writer, remote, owners)
+            else:
+                assert isinstance(declared, DesiredDataset)
+                if is_table(item.path) and has_formulas(self.planner.rows.scan(remote)):
+                    yield "Some cells start with =, +, - or @. Import the file as text, or a spreadsheet will run them."
+                tags = {key: remote.tags[key] for key in declared.tags if key in remote.tags}
+                owner = claim_dataset(self.writer, remote, owners, tags)
+        except AzevalError as error:
+            yield f"It could not be stamped, so apply before you edit it. {error.message}"
+        else:
+            if owner not in owners:
+                yield f"It belongs to `{owner}`, so an edit to it will be a conflict."
+
+
+def _edit_definition(files: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion) -> None:
+    assert declared.written_at and declared.definition
+    file, keys = files[declared.written_at.file], declared.written_at.keys
+    # A name, a display name or a rubric's own schema may stand among the definition's keys.
+    is_rubric = remote.definition.get("type", "rubric") == "rubric"
+    content = declared.definition.keys() - set(DERIVED_FOR_RUBRICS if is_rubric else ())
+    beside = {key: value for key, value in file.get(keys).items() if key not in content}
+    file.set(keys, beside | clean_definition(remote))

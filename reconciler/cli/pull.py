@@ -1,0 +1,48 @@
+"""`pull` and `import`: the commands that bring a project's content into the files."""
+
+from dataclasses import asdict
+
+import click
+
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.dialects import DIALECTS
+from reconciler.authoring.importing import Import
+from reconciler.authoring.pull import Pull
+from reconciler.cli.base import Command
+from reconciler.cli.session import Session
+from reconciler.views.pull import import_lines, pull_lines
+
+
+@click.command(cls=Command, example=["azeval pull", "azeval pull evaluator.support-quality --force"])
+@click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
+@click.option("--force", is_flag=True, help="Overwrite edits that were never applied.")
+def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
+    """Bring rows and definitions that were published elsewhere into the files.
+
+    With no ADDRESS it takes every conflict. It stamps the versions that it took, so editing them next is no conflict.
+    """
+    puller = Pull(session.planner, session.writer)
+    with session.output.status("Pulling"):
+        pulled = puller.run(addresses, force=force)
+    session.output.result({"pulled": [asdict(item) for item in pulled]}, pull_lines(pulled, named=bool(addresses)))
+
+
+@click.command("import", cls=Command, example=["azeval import", "azeval import eval.support-gate dataset.faq"])
+@click.argument("names", nargs=-1, metavar="[NAME or ADDRESS]...")
+@click.option(
+    "--dialect", type=click.Choice(list(DIALECTS)), default="howto", show_default=True, help="For a new config."
+)
+@click.option("--force", is_flag=True, help="Overwrite row and rubric files that exist.")
+def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool) -> None:
+    """Write a config, rows and rubrics from what the project holds. The next plan publishes nothing.
+
+    With no name it takes everything. An eval brings its dataset and evaluators. What the config already declares is
+    left as it is, and nothing is written to the project.
+    """
+    config = ConfigFile(session.workspace, DIALECTS[dialect])
+    importer = Import(session.project, session.remote_rows, config, session.settings)
+    with session.output.status("Importing"):
+        imported = importer.run(names, force=force)
+    shown = session.workspace.shown(session.workspace.config_path)
+    document = {"config": shown, "imported": [asdict(item) for item in imported]}
+    session.output.result(document, import_lines(imported, shown))

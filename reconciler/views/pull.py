@@ -1,0 +1,40 @@
+"""What `pull` and `import` wrote."""
+
+from collections.abc import Iterator, Sequence
+
+from reconciler.authoring.importing import Imported
+from reconciler.authoring.pull import Pulled
+from reconciler.views.terminal import Line, Part, Styled, table
+from reconciler.wording import count
+
+_STATUS = {
+    "imported": Styled("imported", "good"),
+    "named": Styled("read-only", "warn"),
+    "skipped": Styled("skipped", "bad"),
+    "already_declared": Styled("already declared", "dim"),
+}
+
+
+def pull_lines(pulled: Sequence[Pulled], *, named: bool) -> Iterator[Line]:
+    if not pulled:
+        yield "Nothing to pull: " + ("the project has nothing newer." if named else "there is no conflict.")
+        return
+    for item in pulled:
+        yield [Styled(item.address, "bold"), f": version {item.version} is now in {item.file}"]
+        yield from (f"    {note}" for note in item.notes)
+    yield ""
+    yield "Review and commit the change, then run `azeval plan`."
+
+
+def import_lines(imported: Sequence[Imported], config: str) -> Iterator[Line]:
+    rows: list[list[Part]] = [[item.address, _STATUS[item.status], item.source, item.file or ""] for item in imported]
+    yield from ["", *table((), rows, indent="  "), ""] if rows else ()
+    notes: list[Line] = [
+        [Styled("Note: ", "info"), f"{item.address}: {note}"] for item in imported for note in item.notes
+    ]
+    yield from [*notes, ""] if notes else ()
+    if added := sum(item.status in ("imported", "named") for item in imported):
+        yield Styled(f"Added {count(added, 'object')} to {config}.", "good")
+        yield "Next, `azeval apply` stamps them as yours. It publishes nothing."
+    else:
+        yield "Nothing to import."
