@@ -10,7 +10,8 @@ from reconciler.config.includes import path_from
 from reconciler.config.places import Map, Place, Report
 from reconciler.config.workspace import CONFIG_NAME, Workspace
 
-_APPLIES = re.compile(r"(?m)^[^#\n]*?\bazeval(?:\.exe)?\b[^\n;&|]*?\s(?:apply|create)(?![\w-])[^\n;&|]*")
+_GLOBAL_OPTIONS = r"(?:\s+-\S+(?:\s+(?:'[^']*'|[^\s'-]\S*))??)*"
+_APPLIES = re.compile(rf"(?m)^[^#\n]*?\bazeval(?:\.exe)?{_GLOBAL_OPTIONS}\s+(?:apply|create)(?![\w-])[^\n;&|]*")
 _PATH = re.compile(r"""--(?:path|from-file)[ =](?:'([^']*)'|"([^"]*)"|(\S+))""")
 
 
