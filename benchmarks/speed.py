@@ -1,0 +1,138 @@
+"""Measures azeval against its speed targets, and prints Markdown rows. Linux and macOS.
+
+python scripts/dev.py bench [objects] [scale] [dataset] [run] [help]
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.processes import AZEVAL, Measured, measure, median, served
+from benchmarks.projects import edit_one_row, many_objects, one_dataset, rows_of
+
+REPEATS = 3
+APPLY = ("apply", "--auto-approve")
+
+
+def azeval(folder: Path, endpoint: str, *arguments: str | Path, cache: Path | None = None) -> Measured:
+    return measure(AZEVAL, "-C", folder, "--project-endpoint", endpoint, *arguments, cache=cache)
+
+
+def repeated(run: Callable[[], Measured], times: int = REPEATS) -> Measured:
+    return median([run() for _ in range(times)])
+
+
+def report(work: str, measured: Measured, requests: int | str = "", note: str = "") -> None:
+    print(f"| {work} | {measured.seconds:.3f} s | {requests} | {measured.megabytes:.0f} MB | {note} |", flush=True)
+
+
+def first_apply_and_plan(folder: Path, then: Callable[[str], None] = lambda _: None) -> list[tuple[Measured, int]]:
+    """Each with its requests, which a run of its own counts, since logging takes time."""
+    applies = []
+    for _ in range(REPEATS):
+        with served() as endpoint:
+            applies.append(azeval(folder, endpoint, *APPLY))
+    with served() as endpoint:
+        apply_requests = azeval(folder, endpoint, *APPLY, "--debug").requests
+        plan = repeated(lambda: azeval(folder, endpoint, "plan", "--detailed-exitcode"), 5)
+        logged = azeval(folder, endpoint, "plan", "--debug")
+        assert "/credentials" not in logged.err, "a plan with no changes downloaded rows"
+        then(endpoint)
+    return [(median(applies), apply_requests), (plan, logged.requests)]
+
+
+def objects(scratch: Path) -> None:
+    folder, firsts, seconds = many_objects(scratch / "project", 100), [], []
+    for _ in range(REPEATS):
+        (folder / "evals" / "state.json").unlink(missing_ok=True)
+        with served() as endpoint:
+            for samples in (firsts, seconds):
+                samples.append(measure(sys.executable, "-m", "benchmarks.baseline", endpoint, folder))
+
+    def edited_row(endpoint: str) -> None:
+        samples: dict[tuple[str, ...], list[Measured]] = {("plan",): [], APPLY: []}
+        for edit in range(REPEATS):
+            edit_one_row(folder, edit)
+            for command, found in samples.items():
+                found.append(azeval(folder, endpoint, *command, "--debug"))
+        for command, found in samples.items():
+            report(f"One edited row, {command[0]}", median(found), found[0].requests)
+
+    ours = first_apply_and_plan(folder, edited_row)
+    for work, (measured, requests), baseline in zip(
+        ("First apply", "No-change plan"), ours, map(median, (firsts, seconds)), strict=True
+    ):
+        report(f"{work}, baseline", baseline, baseline.out.strip())
+        report(work, measured, requests, f"{baseline.seconds / measured.seconds:.1f} times faster")
+
+
+def scale(scratch: Path) -> None:
+    small, large = (first_apply_and_plan(many_objects(scratch / str(count), count)) for count in (100, 1000))
+    for work, (one, _), (ten, requests) in zip(("First apply", "No-change plan"), small, large, strict=True):
+        note = f"{ten.seconds / one.seconds:.1f} times the time, {ten.megabytes / one.megabytes:.1f} times the memory"
+        report(f"{work}, ten times the objects", ten, requests, note)
+
+
+def dataset(scratch: Path) -> None:
+    folder, cache = one_dataset(scratch / "project", 100_000, 2000), scratch / "cache"
+    megabytes = rows_of(folder).stat().st_size / 1e6
+    start = repeated(lambda: azeval(one_dataset(Path(tempfile.mkdtemp(dir=scratch)), 1, 2000), "local", "validate"))
+    cold = repeated(lambda: azeval(folder, "local", "validate"))
+    rates = (f"{megabytes / seconds:.0f} MB/s" for seconds in (cold.seconds, cold.seconds - start.seconds))
+    report(f"{megabytes:.0f} MB, validate", cold, note=", or ".join(rates) + " without start-up")
+    azeval(folder, "local", "validate", cache=cache)
+    warm = repeated(lambda: azeval(folder, "local", "validate", cache=cache))
+    checksum = repeated(lambda: measure(shutil.which("sha256sum") or "shasum", rows_of(folder)))
+    report(
+        "The same file again",
+        warm,
+        note=f"{warm.seconds / checksum.seconds:.1f} times sha256sum ({checksum.seconds:.2f} s)",
+    )
+    applies, diffs = [], []
+    for edit in range(REPEATS):
+        with served() as endpoint:
+            applies.append(azeval(folder, endpoint, *APPLY, "--debug"))
+            edit_one_row(folder, edit)
+            diffs.append(azeval(folder, endpoint, "plan", "--debug"))
+            assert "1 changed" in diffs[-1].out
+    report("Its apply", median(applies), applies[0].requests)
+    report("Its plan, with a row diff", median(diffs), diffs[0].requests)
+
+
+def run(scratch: Path) -> None:
+    folder, store = one_dataset(scratch / "project", 100_000, 2000), scratch / "store"
+    for command in (APPLY, ("run", "start")):
+        azeval(folder, f"local:{store}", *command)
+    export = ("run", "output", "export", "--format", "json", "--force", "--output-file", scratch / "run.json")
+    with served(directory=store) as endpoint:
+        for work, command in (("export", export), ("gate", ("run", "show", "--fail-on", "pass-rate=0.9"))):
+            measured = azeval(folder, endpoint, *command, "--debug")
+            report(f"A run of 100,000 rows, {work}", measured, measured.requests, "one run")
+
+
+def help_page(_: Path) -> None:
+    ours, click = (
+        repeated(lambda c=command: measure(*c), 21)
+        for command in ((AZEVAL, "--help"), (sys.executable, "-c", "import click"))
+    )
+    report(
+        "azeval --help", ours, note=f"{ours.seconds / click.seconds:.1f} times importing click ({click.seconds:.3f} s)"
+    )
+
+
+WORK = {"objects": objects, "scale": scale, "dataset": dataset, "run": run, "help": help_page}
+
+
+def main(names: list[str]) -> None:
+    if set(names) - WORK.keys():
+        sys.exit(__doc__)
+    print("| Work | Median | Requests | Peak memory | |\n|---|---|---|---|---|")
+    for name in names or WORK:
+        with tempfile.TemporaryDirectory() as scratch:
+            WORK[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
