@@ -118,7 +118,7 @@ def destination(path: Path) -> Iterator[IO[str]]:
         spool.seek(0)
         if hasattr(sys.stdout, "buffer"):  # as bytes, or Windows would change the encoding and the line ends
             sys.stdout.flush()
-            sys.stdout.buffer.writelines(spool.buffer)
+            sys.stdout.buffer.writelines(line.encode() for line in spool)
         else:
             shutil.copyfileobj(spool, sys.stdout)
 

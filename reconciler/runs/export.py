@@ -19,12 +19,17 @@ def row_json(row: Row) -> Record:
     return {**row.item, **row.model_dump()}
 
 
+def strict(value: Any) -> Any:
+    """With any bare NaN that the service sent as text, since JSON has none."""
+    return json.loads(json.dumps(value, default=str), parse_constant=str)
+
+
 def json_line(value: Any) -> str:
     """Strict ASCII JSON on one line, holding no `##[command]` that a CI log would obey."""
     try:
         text = json.dumps(value, allow_nan=False, default=str)
-    except ValueError:  # a bare NaN from the service
-        text = json.dumps(json.loads(json.dumps(value, default=str), parse_constant=str))
+    except ValueError:
+        text = json.dumps(strict(value))
     return text.replace("##", "\\u0023\\u0023")
 
 

@@ -58,7 +58,8 @@ def detail_lines(row: Row) -> Iterator[Line]:
     for name, verdict in () if row.error else row.verdicts.items():
         threshold = f", threshold {verdict.threshold:g}" if verdict.threshold is not None else ""
         score = f"  score {verdict.score:g}{threshold}" if verdict.score is not None else ""
-        yield from ("", [Styled(name, "bold"), "  ", _outcome(verdict.outcome), score])
+        yield ""
+        yield [Styled(name, "bold"), "  ", _outcome(verdict.outcome), score]
         if text := verdict.error or verdict.reason:
             yield from _block("  ", text)
         yield from table((), [[key, score_text(value)] for key, value in verdict.metrics.items()], indent="  ")
