@@ -22,8 +22,7 @@ def prepare_rerun(last: Found, request: Request, preflight: Preflight, remote_ro
     if request.agent_version and not pins.agent:
         raise AzevalError(f"`{pins.eval}` has no agent.", "Leave out --agent-version.", code="usage")
     pinned: dict[str, Any] = {"repeat": None}
-    if pins.agent and pins.source != "traces":
-        target = data_source["target"]
+    if pins.agent and (target := as_map(data_source.get("target"))):
         if version := preflight.agent_version(pins.agent, request.agent_version or target.get("version")):
             target["version"] = pinned["agent_version"] = version
     elif request.agent_version:

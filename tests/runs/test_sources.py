@@ -51,10 +51,12 @@ def test_each_request_matches_the_sdks_models(every, stage, portal):
         return sdk.EvalJsonlFileContentSource(content=[sdk.EvalJsonlFileContentSourceContent(item=row) for row in rows])
 
     def completions(source, target):
-        question = sdk.EasyInputMessage(role="user")
-        question["content"] = "{{item.query}}"  # its constructor takes text for a list of parts, and garbles it
+        question = sdk.EasyInputMessage(role="user", content=[])
         template = sdk.CreateEvalCompletionsRunDataSourceInputMessagesTemplate(template=[question])
-        return sdk.TargetCompletionEvalRunDataSource(source=source, target=target, input_messages=template)
+        body = sdk.TargetCompletionEvalRunDataSource(source=source, target=target, input_messages=template).as_dict()
+        # The SDK allows text here, but its constructors take it for a list of parts and garble it.
+        body["input_messages"]["template"][0]["content"] = "{{item.query}}"
+        return body
 
     agent = sdk.AzureAIAgentTarget(name="clerk", version="1")
     start, end = (datetime(2026, 9, 21, hour, 13, 20, tzinfo=UTC) for hour in (12, 14))
