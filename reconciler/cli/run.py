@@ -88,7 +88,10 @@ def list_(
     everything: bool,
     after: str | None,
 ) -> None:
-    """List an eval's runs, newest first and across its revisions, marking what changed between them."""
+    """List an eval's runs, and what changed between them.
+
+    The list is newest first, and spans the eval's revisions.
+    """
     lookup, states = Lookup(session), statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
     runs = [
         found

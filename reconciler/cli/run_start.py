@@ -59,7 +59,7 @@ def start(
     timeout: float | None,
     **asked: Any,
 ) -> int:
-    """Run an eval on what the files declare, wait for it, and gate on the results.
+    """Run an eval, wait for it, and gate on the results.
 
     Exits 0 when it completed and any gates held, 2 when a gate was breached, and 1 when it failed or did not finish.
     """
