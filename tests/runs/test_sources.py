@@ -51,7 +51,7 @@ def test_each_request_matches_the_sdks_models(every, stage, portal):
         return sdk.EvalJsonlFileContentSource(content=[sdk.EvalJsonlFileContentSourceContent(item=row) for row in rows])
 
     def completions(source, target):
-        question = sdk.EasyInputMessage(role="user", content=[])
+        question = sdk.EasyInputMessage(type="message", role="user", content=[])
         template = sdk.CreateEvalCompletionsRunDataSourceInputMessagesTemplate(template=[question])
         body = sdk.TargetCompletionEvalRunDataSource(source=source, target=target, input_messages=template).as_dict()
         # The SDK allows text here, but its constructors take it for a list of parts and garble it.
