@@ -14,7 +14,7 @@ from reconciler.engine.write_evaluator import restamp_evaluator
 from reconciler.engine.writing import Writer
 from reconciler.files import atomic_writer
 from reconciler.fingerprints import DERIVED_FOR_RUBRICS, digest, extra_keys, normalised
-from reconciler.stamps import dataset_stamp, evaluator_stamp
+from reconciler.stamps import Stamp, dataset_stamp, evaluator_stamp
 from schemas.evaluator import CATALOG_FIELDS
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
@@ -71,7 +71,7 @@ def claim_dataset(
     if stamp and stamp.owner not in owners:
         return stamp.owner
     if tags is None:  # leave every tag as it is
-        tags = {key: dataset.tags[key] for key in (stamp.declared_keys if stamp else ()) if key in dataset.tags}
+        tags = {key: dataset.tags[key] for key in Stamp.read(dataset.tags).declared_keys if key in dataset.tags}
     declared = DesiredDataset(dataset.name, _NO_ENTRY, writer.rows.scan(dataset), None, tags)
     if not (stamp and stamp.fingerprint == declared.fingerprint):
         restamp_dataset(writer, declared, dataset)

@@ -16,6 +16,7 @@ from reconciler.cli.asking import ask, pick, pick_agent, refuse_flags
 from reconciler.cli.session import Session
 from reconciler.config import limits
 from reconciler.config.text import read_text
+from reconciler.config.variables import has_variable
 from schemas.config import Level
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
@@ -56,6 +57,7 @@ def read_orders(
     instructions = instructions or _other_instructions(session, flags, agent_name, deployed)
     model = model or str((deployed or {}).get("model") or "")
     candidates = [model] if model else [config.text(name) for name in detection.chat_deployments(config, agent)]
+    candidates = [name for name in candidates if not has_variable(name)]
     model = pick(session, "generation model", candidates, "--generation-model DEPLOYMENT")
 
     def about(with_traces: bool) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import subprocess
 import jsonschema
 import pytest
 
+from tests.support.folder import REPOSITORY
 from tests.workflow.azd_schema import AZURE_YAML
 from tests.workflow.projects import MANIFEST, parsed
 
@@ -101,3 +102,10 @@ def test_only_a_hook_that_applies_this_config_is_a_second_deployer(project, scri
 def test_wire_none_leaves_azure_yaml_alone(project):
     project.run("init", "--wire", "none")
     assert project.read("azure.yaml") == MANIFEST
+
+
+def test_the_manual_shows_the_hook_that_is_written(folder):
+    folder.write("azure.yaml", "name: shop\n")
+    folder.run("init", "--target", "bot", "--judge-model", "chat")
+    page = (REPOSITORY / "docs" / "moving-from-azd.md").read_text(encoding="utf-8")
+    assert folder.read("azure.yaml").removeprefix("name: shop\n") in page

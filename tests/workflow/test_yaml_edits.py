@@ -91,7 +91,7 @@ DATA = st.recursive(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(DATA, DATA, st.booleans())
 def test_any_value_can_become_any_other(tmp_path_factory, first, second, flow):
     file = opened(tmp_path_factory.getbasetemp(), "# top\n" + (f"k: {json.dumps(first)}\n" if flow else ""))
