@@ -54,7 +54,7 @@ class ConfigFile:
         return [entry for entry in self.document.get(catalog) or () if isinstance(entry, Map)]
 
     def entry(self, catalog: str, name: str) -> Map | None:
-        return next((entry for entry in self.entries(catalog) if self.text(entry.get("name")) == name), None)
+        return next((entry for entry in self.entries(catalog) if self.text(entry.get("name")) == self.text(name)), None)
 
     def names(self, catalog: str) -> list[str]:
         return [self.text(entry.get("name")) for entry in self.entries(catalog)]

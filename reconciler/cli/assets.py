@@ -17,6 +17,7 @@ from reconciler.config.desired import Desired
 from reconciler.views.catalog import runs_text
 from reconciler.views.terminal import Line, Styled
 from reconciler.wording import command, did_you_mean, listed
+from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
@@ -86,10 +87,14 @@ class Assets(Generic[A]):
         """Oldest first, and never empty."""
         if found := self._client.versions(name):
             return found
-        fix = did_you_mean(name, self._names(), f"`azeval {self._kind} list` shows them.")
+        names = self._names()
+        meant = BUILTIN_PREFIX + name if BUILTIN_PREFIX + name in names else name
+        fix = did_you_mean(meant, names, f"`azeval {self._kind} list` shows them.")
         raise AzevalError(f"The project has no {self._kind} `{name}`.", fix, code="not_found")
 
     def find(self, name: str, version: str | None) -> A:
+        if version == "":
+            raise click.UsageError("--version is empty. Is its variable unset?")
         if found := self._client.get(name, version or self.versions(name)[-1].version):
             return found
         fix = f"It has {listed(item.version for item in reversed(self.versions(name)))}."

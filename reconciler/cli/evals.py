@@ -127,12 +127,14 @@ def delete(session: Session, reference: str, all_revisions: bool, force: bool) -
 
 def _matches(session: Session, evals: Sequence[Eval], reference: str) -> tuple[list[Eval], list[Eval]]:
     """Our revisions of that name, newest first, and any other eval that it could mean. One of them has entries."""
+    if not reference:
+        raise click.UsageError("EVAL is empty. Is its variable unset?")
     config = config_if_readable(session)
     bound = _bound_id(config, reference) if config else None
     line = None if bound else find_lines(evals, owners_of(session)).get(reference)
     ours = [member.remote for member in line.members] if line else []
     others = [item for item in evals if item.name == reference and item not in ours and not bound]
-    if not ours and not others and reference and (by_id := session.project.evals.get(bound or reference)):
+    if not ours and not others and (by_id := session.project.evals.get(bound or reference)):
         others = [by_id]
     if ours or others:
         return ours, others

@@ -7,6 +7,7 @@ import click
 
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.names import LONGEST_NAME
 from reconciler.authoring.scaffold import Wish, default_evaluator
 from reconciler.cli.asking import ask, pick, pick_agent, refuse_flags
 from reconciler.cli.session import Session
@@ -55,8 +56,10 @@ def _checked(flags: InitFlags) -> InitFlags:
         refuse_flags(dict(for_simulation), "needs --conversation-mode simulation")
     if flags.evaluation_level == "turn":
         refuse_flags({"--conversation-mode": flags.conversation_mode}, "needs --evaluation-level conversation")
-    if flags.name is not None and not 0 < len(flags.name.strip()) <= 255:
-        raise click.UsageError("--name takes 1 to 255 characters.")
+    names = {"--name": flags.name, "--target": flags.target, "--judge-model": flags.judge_model}
+    for flag, name in names.items():
+        if name is not None and not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+            raise click.UsageError(f"{flag} takes 1 to {LONGEST_NAME} printable characters.")
     return replace(
         flags, source=source, evaluation_level="conversation" if flags.conversation_mode else flags.evaluation_level
     )

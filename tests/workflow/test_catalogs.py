@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import pytest
 
 from reconciler.authoring.downloads import safe_file_name
@@ -44,6 +45,7 @@ def test_versions_show_the_local_match_and_the_runs_that_a_delete_would_strand(r
     listed = revised.json(kind, "versions", "list", name)["items"]
     assert [(item["matches_local"], item["runs"]) for item in listed] == [(True, []), (False, ["evalrun_1"])]
     assert "strands 1 run: evalrun_1" in revised.run(kind, "delete", name, "--version", old, code=1).err
+    assert "--version is empty" in revised.run(kind, "delete", name, "--version", "", "--force", code=1).err
     assert len(portal.versions(kind, name)) == 2
     assert revised.json(kind, "delete", name, "--version", old, "--force")["runs_stranded"] == ["evalrun_1"]
     assert "has no version" in revised.run(kind, "delete", name, "--version", old, "--force", code=1).err
@@ -113,6 +115,7 @@ def test_lists_filter_by_tag_and_show_builtins(applied):
     assert names("evaluator", "list") == ["tone"]
     assert {"builtin.coherence", "builtin.violence"} <= set(names("evaluator", "list", "--builtin"))
     assert "deployment_name (required)" in applied.run("evaluator", "show", "builtin.coherence").out
+    assert "Did you mean `builtin.coherence`?" in applied.run("evaluator", "show", "coherence", code=1).err
     assert "read-only" in applied.run("evaluator", "delete", "builtin.coherence", "--version", "1", code=1).err
 
 
@@ -122,3 +125,13 @@ def test_remote_names_become_distinct_harmless_file_names():
     assert (files[0], len(set(files))) == ("golden-1.0.json", len(names))
     for file in files:
         assert not set(file) & set("/\\") and len(file) < 140 and not file.lower().startswith((".", "con.", "nul."))
+
+
+def test_deleting_a_job_asks_when_runs_pin_its_dataset(revised, service):
+    job = {"id": "datagen-1", "status": "completed", "result": {"outputs": [{"name": "golden", "version": "1.0"}]}}
+    service.middleware.append(
+        lambda request, forward: httpx.Response(200, json=job) if "datagen-1" in request.url.path else forward(request)
+    )
+    service.requests.clear()
+    assert "strand 1 run: evalrun_1" in revised.run("job", "delete", "datagen-1", "--dataset", code=1).err
+    assert service.writes == []

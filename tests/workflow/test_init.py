@@ -115,6 +115,7 @@ def test_a_list_that_is_included_or_inline_grows_where_it_is(project):
         (MANIFEST, ["--conversation-mode", "static", "--target", "clerk"], "call no agent"),
         (MANIFEST, ["--dataset", "missing.jsonl"], "no file `missing.jsonl`"),
         (MANIFEST, ["--dataset", "bad.jsonl"], "bad.jsonl:2"),
+        (MANIFEST, ["--judge-model", ""], "1 to 255"),
         (MANIFEST, ["--evaluator", "../x"], "cannot name"),
         (MANIFEST + "hooks: nonsense\n", [], "cannot edit `hooks.postdeploy`"),
         ("name: [\n", [], "azure.yaml:"),
