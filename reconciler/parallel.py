@@ -7,7 +7,7 @@ from typing import TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
-DEFAULT_PARALLELISM = 16
+DEFAULT_PARALLELISM = 32
 
 
 def gather(read: Callable[[K], V], keys: Iterable[K], workers: int = DEFAULT_PARALLELISM) -> dict[K, V]:

@@ -11,7 +11,7 @@ Text = Annotated[str, Field(min_length=1)]
 
 
 class Open(BaseModel):
-    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
 
 class Dimension(Open):

@@ -23,7 +23,7 @@ FindingName = Literal[
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class FieldChange(Part):

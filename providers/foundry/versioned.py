@@ -43,11 +43,13 @@ class Versioned(Generic[A]):
         return found
 
     def await_listed(self, name: str, version: str) -> A:
-        """Waits until the next process, and the service itself, would see this version."""
+        return self.await_listing(name, version)[version]
+
+    def await_listing(self, name: str, version: str) -> dict[str, A]:
+        """Waits until the next process, and the service itself, would see this version. Returns all that they see."""
         for _ in self._transport.clock.polls(LISTED_WITHIN_SECONDS):
-            for item in self.listed_versions(name):
-                if item.version == version:
-                    return item
+            if version in (listing := {item.version: item for item in self.listed_versions(name)}):
+                return listing
         raise ServiceError(
             f"Version {version} of `{name}` exists, but was still not listed after {LISTED_WITHIN_SECONDS} s.",
             "Run the command again in a minute.",

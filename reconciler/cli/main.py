@@ -1,5 +1,6 @@
 """The `azeval` command. A subcommand's module is imported only when it runs, so that `--help` is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -101,10 +102,14 @@ def _asks_for_json(arguments: Sequence[str]) -> bool:
 
 
 def main() -> None:
+    # Nearly all that a command allocates lives until it ends, and httpx would load rich for a command line of its own.
+    gc.set_threshold(100_000)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if (code := execute(sys.argv[1:])) == INTERRUPTED:
         sys.stdout.flush()
         os._exit(code)  # an ordinary exit would wait for reads that are still in flight
+    gc.freeze()  # spares the exit a last collection
     sys.exit(code)

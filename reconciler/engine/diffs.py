@@ -40,6 +40,15 @@ def diff_definitions(before: Mapping[str, Any], after: Mapping[str, Any]) -> lis
     return changes
 
 
+def new_definition(content: Mapping[str, Any]) -> list[FieldChange]:
+    """Every field, as added. A first plan has nothing to compare, so it need not wait for deepdiff to load."""
+    fields = _dimensions_by_id(content)
+    if content.get("type") == "rubric":
+        del fields["type"]
+        fields |= {f"dimensions.{name}": item for name, item in fields.pop("dimensions").items()}
+    return [FieldChange(path=path, change="added", after=fields[path]) for path in sorted(fields)]
+
+
 def without_secrets(value: Any) -> Any:
     """A parameter can come from `${VAR}`, and a plan is printed in logs and saved as an artifact."""
     if not isinstance(value, Mapping):

@@ -7,7 +7,7 @@ from typing import Any
 from reconciler.config.desired import DesiredEvaluator
 from reconciler.engine.asset_rules import Newest, decide_absent, decide_named_only, decide_present
 from reconciler.engine.decisions import Decision, Situation, who_and_when
-from reconciler.engine.diffs import diff_definitions, diff_fields
+from reconciler.engine.diffs import diff_definitions, diff_fields, new_definition
 from reconciler.fingerprints import evaluator_content, evaluator_fingerprint
 from reconciler.stamps import Stamp, evaluator_stamp, key_list
 from schemas.evaluator import CATALOG_FIELDS
@@ -48,7 +48,7 @@ def was_overwritten(remote: EvaluatorVersion) -> bool:
 def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> list[FieldChange]:
     after = evaluator_content(declared.definition or {}, declared.extras)
     if remote is None:
-        return diff_definitions({"type": "rubric", "dimensions": []} if after["type"] == "rubric" else {}, after)
+        return new_definition(after)
     return diff_definitions(evaluator_content(remote.definition, _extras(remote, declared)), after)
 
 

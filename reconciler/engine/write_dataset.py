@@ -8,7 +8,7 @@ from reconciler.engine.dataset_rules import tags_after
 from reconciler.engine.remote_rows import claimed_fingerprint
 from reconciler.engine.writing import Writer, raced, stamp_not_kept
 from reconciler.stamps import PAIRS, Stamp, blob_name, dataset_seal, dataset_stamp, has_stamp, key_list
-from schemas.remote import DatasetVersion, newest
+from schemas.remote import DatasetVersion, newest, version_order
 
 _STAMP_PAIRS = 7
 
@@ -17,17 +17,22 @@ def publish_dataset(writer: Writer, declared: DesiredDataset, version: str, afte
     """Returns the version that holds the rows; a concurrent apply may have published it."""
     assert declared.rows and declared.fingerprint
     client, name = writer.project.datasets, declared.name
-    latest = None if declared.version else newest(client.listed_versions(name))
-    if latest and latest.version != (after and after.version) and newest(filter(None, (latest, after))) is latest:
-        return _verified(writer, declared, latest.version)
+    # The service itself refuses a first version that someone else got to first.
+    latest = newest([after, *client.listed_versions(name)]) if after else None
+    if after and latest and latest.version != after.version:
+        return _verified(writer, declared, latest)
     try:
         data_uri = client.upload(name, version, blob_name(declared.fingerprint), declared.rows.content())
     except VersionTaken:
-        return _verified(writer, declared, version)
+        return _verified(writer, declared, client.await_listed(name, version))
     inherited = tags_after(declared, after)
     tags = inherited if len(inherited) + _STAMP_PAIRS <= PAIRS else declared.tags
     client.register(name, version, data_uri, _stamped(writer, declared, version, data_uri, tags))
-    return _verified(writer, declared, version)
+    listing = client.await_listing(name, version)
+    floor = version_order(after.version if after else "")
+    if not declared.version and (others := [key for key in listing if key != version and version_order(key) > floor]):
+        raise raced(f"Version {version} of `{name}` was published, and so was version {others[-1]}")
+    return _verified(writer, declared, listing[version])
 
 
 def restamp_dataset(writer: Writer, declared: DesiredDataset, planned: DatasetVersion) -> None:
@@ -51,9 +56,8 @@ def _stamped(
     return stamp.onto(tags, f"Dataset `{declared.name}`")
 
 
-def _verified(writer: Writer, declared: DesiredDataset, version: str) -> str:
-    client = writer.project.datasets
-    stored = client.await_listed(declared.name, version)
+def _verified(writer: Writer, declared: DesiredDataset, stored: DatasetVersion) -> str:
+    client, version = writer.project.datasets, stored.version
     if not _is_declared(dataset_stamp(stored), declared):
         stored = client.get(declared.name, version) or stored
     if _is_declared(dataset_stamp(stored), declared):

@@ -75,6 +75,16 @@ def test_two_processes_converge_or_one_says_why(slow, tmp_path):
     assert slow.findings("--deep") == []
 
 
+def test_a_first_version_that_appears_meanwhile_is_reported(shop, service, portal):
+    def overtake(request, forward):
+        if request.url.path.endswith("startPendingUpload"):
+            portal.publish_rows("golden", "1", ROWS[:1])
+        return forward(request)
+
+    service.middleware.append(overtake)
+    assert "and so was version 1 while this apply was running" in shop.run("create", code=1).out
+
+
 WRITES = [
     "startPendingUpload",
     ".jsonl",
