@@ -23,5 +23,9 @@ services:
 
 hooks:
   postdeploy:
-    posix: {shell: sh, run: azeval apply --auto-approve}
-    windows: {shell: pwsh, run: azeval apply --auto-approve}
+    posix:
+      shell: sh
+      run: azeval apply --auto-approve -e "$AZURE_ENV_NAME"
+    windows:
+      shell: pwsh
+      run: azeval apply --auto-approve -e "$env:AZURE_ENV_NAME"

@@ -56,6 +56,8 @@ def decide_named_only(
     else:
         detail = f"`{declared.name}` has no {key} and is not in the project."
         fix = f"{did_you_mean(declared.name, others, '')} Add `{key}:`, or publish it: {publish}".strip()
+        if declared.kind == "dataset":
+            fix += f" (or generate it: {command('generate', '--dataset', '--dataset-name', declared.name)})"
     situation.report.error(declared.entry.at("version", "name"), detail, fix)
     finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[publish])
     return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
