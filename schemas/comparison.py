@@ -9,7 +9,7 @@ Status = Literal["passed", "failed", "errored", "skipped"]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class ComparedRuns(Part):
@@ -24,9 +24,8 @@ class ComparedRuns(Part):
 
 
 class PinChange(Part):
-    pin: str
-    baseline: str | None
-    candidate: str | None
+    what: str = Field(description="eval, dataset, evaluator, judge, agent, model or commit.")
+    detail: str
 
 
 class Pairing(Part):
@@ -104,6 +103,9 @@ class Comparison(Part):
     baseline: ComparedRuns
     candidate: ComparedRuns
     changed: list[PinChange] = []
+    unpinned: list[str] = Field(
+        [], description="Evaluators that were compared though a run does not pin their version."
+    )
     rows: Pairing
     evaluators: list[EvaluatorComparison]
     flipped: list[FlippedRow] = []
@@ -133,6 +135,7 @@ class Repeats(Part):
     """What several runs of one eval say about each row."""
 
     run_ids: list[str]
+    pass_rates: list[float | None] = Field(description="Of each run.")
     rows: int
     evaluators: list[RepeatedRate]
     always_passing: int

@@ -1,9 +1,12 @@
 """A run's results as azeval counts them. These are public JSON: fields may be added, and never change meaning."""
 
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from schemas.comparison import Comparison, Repeats
 
 FORMAT_VERSION = 1
 
@@ -152,6 +155,26 @@ class GateOutcome(Result):
     limit: float | None = None
     detail: str
     advisory: bool = Field(default=False, description="Reported, but never fails the command.")
+    unjudged: bool = Field(default=False, description="There was nothing to judge by. It holds only if so allowed.")
+
+    @property
+    def status(self) -> Literal["held", "waived", "advisory", "unjudged", "breached"]:
+        if self.held:
+            return "waived" if self.unjudged else "held"
+        return "advisory" if self.advisory else "unjudged" if self.unjudged else "breached"
+
+
+GateVerdict = Literal["unjudged", "breached", "passed", "none"]
+_WORST_FIRST: tuple[GateVerdict, ...] = ("unjudged", "breached", "passed", "none")
+
+
+def worst_verdict(verdicts: Collection[str]) -> GateVerdict:
+    return next((verdict for verdict in _WORST_FIRST if verdict in verdicts), "none")
+
+
+def verdict_of(gates: Iterable[GateOutcome]) -> GateVerdict:
+    """A gate that was waived has not passed."""
+    return worst_verdict(["passed" if gate.status == "held" else gate.status for gate in gates if not gate.advisory])
 
 
 class RunReport(Result):
@@ -162,13 +185,14 @@ class RunReport(Result):
     pins: Pins
     summary: Summary
     failures: list[Row] = Field(default=[], description="The worst few rows.")
-    gates: list[GateOutcome] = []
+    gates: list[GateOutcome] = Field(default=[], description="Of this run together with its repeats.")
+    repeats: Repeats | None = None
+    comparison: Comparison | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def gate(self) -> Literal["passed", "breached", "none"]:
-        binding = [outcome.held for outcome in self.gates if not outcome.advisory]
-        return "none" if not binding else "passed" if all(binding) else "breached"
+    def gate(self) -> GateVerdict:
+        return verdict_of(self.gates)
 
 
 class RunExport(Result):

@@ -11,7 +11,7 @@ import click
 from reconciler.cli import github
 from reconciler.cli.base import has_colour
 from reconciler.views.errors import error_json, error_lines
-from reconciler.views.markdown.errors import error_page
+from reconciler.views.markdown.errors import with_error
 from reconciler.views.markdown.page import Block, page_text
 from reconciler.views.terminal import Line, json_text, render
 from schemas.errors import AzevalError, ConfigError, Diagnostic
@@ -37,7 +37,7 @@ class Output:
         `page` is for `-o markdown` and GitHub's step summary, and `outputs` for the workflow's later steps.
         """
         if self.format == "markdown" or github.is_active():
-            self._publish([*(error_page(error) if error else ()), *page], outputs or {})
+            self._publish(with_error(list(page), error), outputs or {})
         if self.is_json:
             click.echo(
                 json_text({**document, **error_json(error)} if error and isinstance(document, Mapping) else document)

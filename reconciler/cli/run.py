@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import click
 
 from providers.foundry.errors import ServiceError
 from reconciler.cli.base import Group
+from reconciler.cli.run_compare import compare
+from reconciler.cli.run_gating import GateFlags
 from reconciler.cli.run_lookup import Lookup
 from reconciler.cli.run_options import (
     eval_option,
@@ -20,13 +23,16 @@ from reconciler.cli.run_options import (
     statuses,
 )
 from reconciler.cli.run_output import output
+from reconciler.cli.run_print import print_one
+from reconciler.cli.run_report import report
+from reconciler.cli.run_sides import repeats_of
 from reconciler.cli.run_start import start
-from reconciler.cli.run_verdict import GateFlags, Watched, conclude, print_one
+from reconciler.cli.run_verdict import Watched, conclude
 from reconciler.cli.session import Session
 from reconciler.runs.changes import Change, changes_between
-from reconciler.runs.gate_syntax import Gate
 from reconciler.runs.history import Found
 from reconciler.runs.results import run_json
+from reconciler.views.junit import JUnit
 from reconciler.views.run_list import history_lines, stated_counts
 from schemas.errors import AzevalError
 
@@ -44,9 +50,14 @@ def run() -> None:
 
 run.add_command(start)
 run.add_command(output)
+run.add_command(compare)
+run.add_command(report)
 
 
-@run.command(example=["azeval run show --eval support-gate", "azeval run show RUN --wait --fail-on pass-rate=0.9"])
+@run.command(
+    formats=["markdown"],
+    example=["azeval run show --eval support-gate", "azeval run show RUN --wait --fail-on pass-rate=0.9"],
+)
 @run_argument
 @click.option("--wait", is_flag=True, help="Wait until the run has finished.")
 @gate_options
@@ -56,9 +67,9 @@ def show(
     run_flag: str | None,
     eval_name: str | None,
     wait: bool,
-    fail_on: Sequence[Gate],
-    no_gate: bool,
     timeout: float | None,
+    junit_file: Path | None,
+    **asked: Any,
 ) -> int:
     """Show a run's pins and results, and gate on them.
 
@@ -66,12 +77,14 @@ def show(
     """
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait.")
-    lookup, flags = Lookup(session), GateFlags(fail_on, no_gate)
+    lookup, flags = Lookup(session), GateFlags(**asked)
     found = lookup.run(eval_name, one_run(run_id, run_flag))
     with lookup.results(found) as results:
         pins = results.pins
-    watched = Watched(found, pins, flags, flags.gating(lookup, found.eval, pins, starting=False))
-    return print_one(lookup, *conclude(lookup, [watched], wait=wait, timeout=timeout))
+    gating = flags.gating(lookup, found.eval, pins, starting=False)
+    watched, junit = Watched(found, repeats_of(lookup, found), pins, flags, gating), JUnit() if junit_file else None
+    (watched,) = conclude(lookup, [watched], wait=wait, timeout=timeout, junit=junit)
+    return print_one(lookup, watched, junit, junit_file)
 
 
 @run.command("list", example=["azeval run list --eval support-gate", "azeval run list --label branch=main --all"])

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from reconciler.runs.gate_syntax import Gate, parse_gate
+from reconciler.runs.gate_syntax import Gate, check_baseline, parse_gate
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -16,7 +17,7 @@ _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smh]?)")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
-def _gates(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[Gate]:
+def parsed_gates(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[Gate]:
     return [parse_gate(text) for text in texts]
 
 
@@ -39,15 +40,21 @@ def _labels(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> dict
     return labels
 
 
-def _not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+def not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     """An unset variable must not quietly select some other run."""
     if text is not None and not text.strip():
         raise click.BadParameter("it is empty. Is its variable unset?")
     return text
 
 
+def run_name(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if name := not_blank(context, parameter, text):
+        check_baseline(name)
+    return name
+
+
 def text_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
-    return click.option(*names, metavar=metavar, callback=_not_blank, help=help)
+    return click.option(*names, metavar=metavar, callback=not_blank, help=help)
 
 
 def eval_option(function: F) -> F:
@@ -58,7 +65,7 @@ def eval_option(function: F) -> F:
 def run_argument(function: F) -> F:
     """`[RUN]`, or `--run`; `one_run` makes them one."""
     function = text_option("--run", "run_flag", metavar="ID", help="The same as the RUN argument.")(function)
-    return click.argument("run_id", metavar="[RUN]", required=False, callback=_not_blank)(eval_option(function))
+    return click.argument("run_id", metavar="[RUN]", required=False, callback=not_blank)(eval_option(function))
 
 
 def one_run(run_id: str | None, run_flag: str | None) -> str | None:
@@ -71,16 +78,43 @@ def label_option(help: str) -> Callable[[F], F]:
     return click.option("--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help=help)
 
 
+def allow_missing_option(function: F) -> F:
+    help = "Go on when there is no baseline, or nothing in it is comparable."
+    return click.option("--allow-missing-baseline", is_flag=True, help=help)(function)
+
+
 def gate_options(function: F) -> F:
     for option in (
+        click.option(
+            "--junit",
+            "junit_file",
+            type=click.Path(path_type=Path, dir_okay=False),
+            help="Also write the results as JUnit XML.",
+        ),
         click.option("--timeout", metavar="TIME", callback=_seconds, help="Stop waiting after 90s, 30m, 2h..."),
+        judging_options,
+    ):
+        function = option(function)
+    return function
+
+
+def judging_options(function: F) -> F:
+    """The flags that `GateFlags` holds."""
+    for option in (
+        allow_missing_option,
+        click.option(
+            "--baseline",
+            metavar="RUN",
+            callback=run_name,
+            help="Compare with a run id, `previous`, a label as KEY=VALUE, or an exported file.",
+        ),
         click.option("--no-gate", is_flag=True, help="Leave out the gates in azeval.yaml."),
         click.option(
             "--fail-on",
             multiple=True,
             metavar="GATE",
-            callback=_gates,
-            help="Exit 2 unless this holds: any-failure, pass-rate=0.8, error-rate=0.05, EVALUATOR.pass-rate=0.9 "
+            callback=parsed_gates,
+            help="A gate to pass: any-failure, regression, pass-rate=0.8, error-rate=0.05, EVALUATOR.pass-rate=0.9 "
             "or EVALUATOR.mean=4. Repeatable; adds to the gates in azeval.yaml.",
         ),
     ):

@@ -2,41 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 from reconciler.cli.base import Command
+from reconciler.cli.run_gating import GateFlags, exit_code
 from reconciler.cli.run_lookup import Lookup
 from reconciler.cli.run_options import eval_option, gate_options, label_option, text_option
-from reconciler.cli.run_verdict import (
-    GateFlags,
-    Watched,
-    conclude,
-    exit_code,
-    left,
-    print_all,
-    print_one,
-    unstarted_json,
-    worst_error,
-)
+from reconciler.cli.run_print import Unstarted, print_all, print_one, print_started, write_junit
+from reconciler.cli.run_review import baseline_before_start
+from reconciler.cli.run_verdict import Watched, conclude, left
 from reconciler.cli.session import Session
 from reconciler.git import current_commit
-from reconciler.runs.gate_syntax import Gate, find_label, label_of
+from reconciler.runs.comparison.repeats import repeat_pins
+from reconciler.runs.gate_syntax import Gate, baseline_kind, find_label, label_of
 from reconciler.runs.gating import labels_of
+from reconciler.runs.history import Found
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.prepare import Prepared, Request, prepare
 from reconciler.runs.rerun import prepare_rerun
-from reconciler.runs.results import run_json
+from reconciler.views.junit import JUnit
 from reconciler.views.terminal import Styled
+from reconciler.wording import listed
 from schemas.errors import AzevalError
+from schemas.settings import MOST_REPEATS
 
 
 @click.command(
     cls=Command,
+    formats=["markdown"],
     example=[
         "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on error-rate=0",
         "azeval run start --eval support-gate --max-samples 5 --label branch=main",
+        "azeval run start --eval support-gate --repeat 3 --fail-on regression --baseline branch=main",
         "azeval run start --all",
     ],
 )
@@ -47,6 +47,12 @@ from schemas.errors import AzevalError
 @click.option("--max-samples", type=click.IntRange(0), metavar="N", help="Only the first N rows; 0 is all of them.")
 @text_option("--agent-version", metavar="VERSION", help="Default: the one in azeval.yaml, or else the latest.")
 @label_option("Recorded with the run. Repeatable.")
+@click.option(
+    "--repeat",
+    type=click.IntRange(1, MOST_REPEATS),
+    metavar="N",
+    help="Run N times, to tell flaky rows from failing ones.",
+)
 @click.option("--wait/--no-wait", default=True, help="Wait for the results, which is the default.")
 @gate_options
 def start(
@@ -56,35 +62,46 @@ def start(
     wait: bool,
     fail_on: Sequence[Gate],
     no_gate: bool,
+    baseline: str | None,
+    allow_missing_baseline: bool,
     timeout: float | None,
+    junit_file: Path | None,
+    repeat: int | None,
     **asked: Any,
 ) -> int:
     """Run an eval, wait for it, and gate on the results.
 
     Exits 0 when it completed and any gates held, 2 when a gate was breached, and 1 when it failed or did not finish.
     """
-    if not wait and (fail_on or timeout is not None):
+    if not wait and (fail_on or junit_file or timeout is not None):
         raise click.UsageError(
-            "--fail-on and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait."
+            "--fail-on, --junit and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait."
         )
     if every_eval and (eval_name or asked["dataset"]):
         raise click.UsageError("--all runs each eval on its own rows, so it takes no --eval or --dataset.")
+    if every_eval and baseline and baseline_kind(baseline) in ("id", "file"):
+        raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
     lookup = Lookup(session)
     request = Request(**asked, commit=current_commit(session.workspace.root), origin=lookup.origin)
     names = _runnable(lookup) if every_eval else [lookup.eval_name(eval_name)]
     with session.output.status("Checking"):
         prepared = [_prepare(lookup, name, request, alone=not every_eval) for name in names]
-    flags = _flags_for_each(GateFlags(fail_on, no_gate), prepared)
+    flags = _flags_for_each(GateFlags(fail_on, no_gate, baseline, allow_missing_baseline), prepared)
     gatings = [
         own.gating(lookup, item.eval, item.pins, starting=True) for item, own in zip(prepared, flags, strict=True)
     ]
+    baselines = [
+        baseline_before_start(lookup, item.eval, item.pins, gating)
+        for item, gating in zip(prepared, gatings, strict=True)
+    ]
 
     runs: list[Watched] = []
-    unstarted: dict[str, AzevalError] = {}
+    unstarted: Unstarted = {}
     for index, item in enumerate(prepared):
         try:
-            runs.append(Watched(item.start(session.project), item.pins, flags[index], gatings[index]))
-            session.output.say(f"Started {runs[-1].found.run.id} for {item.pins.eval}.")
+            started = _start(lookup, item, repeat or lookup.settings_for(item.eval).repeat)
+            pins = item.pins.model_copy(update={"repeat": started[0].pins.repeat})
+            runs.append(Watched(started[0], started, pins, flags[index], gatings[index], baselines[index]))
         except AzevalError as error:
             unstarted[item.pins.eval] = error
         except KeyboardInterrupt:
@@ -92,13 +109,32 @@ def start(
             unstarted[item.pins.eval] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
             runs, wait = left(lookup, runs, AzevalError("Interrupted.", code="interrupted")), False
             break
+    junit = JUnit() if junit_file else None
     if unstarted and not every_eval:
+        write_junit(junit, junit_file, (), unstarted)
         session.output.error(refusal := next(iter(unstarted.values())))
         return exit_code(refusal)
     if not wait:
-        return _print_started(lookup, runs, unstarted, several=every_eval)
-    runs = conclude(lookup, runs, wait=True, timeout=timeout)
-    return print_all(lookup, runs, unstarted) if every_eval else print_one(lookup, runs[0])
+        return print_started(lookup, runs, unstarted, several=every_eval)
+    runs = conclude(lookup, runs, wait=True, timeout=timeout, junit=junit)
+    if every_eval:
+        return print_all(lookup, runs, unstarted, junit, junit_file)
+    return print_one(lookup, runs[0], junit, junit_file)
+
+
+def _start(lookup: Lookup, prepared: Prepared, times: int) -> list[Found]:
+    started: list[Found] = []
+    for pin in repeat_pins(times):
+        once = replace(prepared, pins=prepared.pins.model_copy(update={"repeat": pin}))
+        try:
+            started.append(once.start(lookup.session.project))
+        except AzevalError as error:
+            if not started:
+                raise
+            message = f"{error.message} Of its {times} repeats, {listed(item.run.id for item in started)} had started."
+            raise AzevalError(message, error.suggestion, code=error.code) from error
+        lookup.session.output.say(f"Started {started[-1].run.id} for {prepared.pins.eval}.")
+    return started
 
 
 def _runnable(lookup: Lookup) -> list[str]:
@@ -135,23 +171,3 @@ def _flags_for_each(flags: GateFlags, prepared: Sequence[Prepared]) -> list[Gate
         )
         for own in labels
     ]
-
-
-def _print_started(lookup: Lookup, runs: Sequence[Watched], unstarted: dict[str, AzevalError], *, several: bool) -> int:
-    documents = [_started_json(item) for item in runs] + [unstarted_json(*entry) for entry in unstarted.items()]
-    lines = [
-        f"To wait for {item.pins.eval}{' and gate on it' * item.gating.binds}: {item.reattach(lookup)}" for item in runs
-    ]
-    error = worst_error(lookup, unstarted)
-    lookup.session.output.result(
-        {"items": documents, "count": len(documents)} if several else documents[0], lines, error
-    )
-    return exit_code(error)
-
-
-def _started_json(item: Watched) -> dict[str, Any]:
-    run, pins = run_json(item.found.run, item.found.eval), item.pins
-    fields = {"run_id": run["id"], "eval_id": pins.eval_id, "eval_name": pins.eval, "dataset": pins.dataset}
-    fields |= {"dataset_version": pins.dataset_version, "pins": pins.model_dump()}
-    fields |= {key: run.get(key) for key in ("id", "name", "status", "created_at", "portal_url")}
-    return {key: value for key, value in fields.items() if value}

@@ -1,43 +1,23 @@
-"""The end of `run start` and `run show`: wait, count, gate, print, and choose the exit code."""
+"""The end of `run start` and `run show`: wait, count and gate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reconciler.cli.main import INTERRUPTED
+from reconciler.cli.run_gating import GateFlags, gate_error
 from reconciler.cli.run_lookup import Lookup
-from reconciler.runs.gate_syntax import Gate
-from reconciler.runs.gates import judged
-from reconciler.runs.gating import Gating, gating_for
+from reconciler.cli.run_review import review
+from reconciler.cli.run_sides import Baseline
+from reconciler.runs.gating import Gating
 from reconciler.runs.history import Found
 from reconciler.runs.loose import error_text
 from reconciler.runs.results import run_json
 from reconciler.runs.waiting import wait_for
-from reconciler.views.errors import error_json
-from reconciler.views.run import heading_lines, progress_text, result_lines, status_part
-from reconciler.views.run_list import side_by_side_lines
+from reconciler.views.junit import JUnit
+from reconciler.views.run import heading_lines, progress_text, result_lines
 from reconciler.views.terminal import Line, Styled
 from schemas.errors import AzevalError
-from schemas.remote import Eval
-from schemas.results import FORMAT_VERSION, Pins, RunReport
-
-BREACHED = "gate_breached"
-_EXIT_CODES = {BREACHED: 2, "interrupted": INTERRUPTED}
-
-
-@dataclass(frozen=True)
-class GateFlags:
-    fail_on: Sequence[Gate] = ()
-    no_gate: bool = False
-
-    def gating(self, lookup: Lookup, remote: Eval, pins: Pins, *, starting: bool) -> Gating:
-        settings = lookup.settings_for(remote)
-        kept = settings.model_copy(update={"fail_on": []}) if self.no_gate else settings
-        return gating_for(pins, self.fail_on, kept, starting=starting)
-
-    @property
-    def words(self) -> list[str]:
-        return [word for gate in self.fail_on for word in ("--fail-on", gate.text)] + ["--no-gate"] * self.no_gate
+from schemas.results import FORMAT_VERSION, GateVerdict, Pins, RunReport
 
 
 @dataclass(frozen=True)
@@ -45,14 +25,24 @@ class Watched:
     """A run, its gates, and in the end what became of it."""
 
     found: Found
+    runs: Sequence[Found]  # `found` among its repeats
     pins: Pins
     flags: GateFlags
     gating: Gating
+    baseline: Baseline | None = None  # where it was read before the run started
     report: RunReport | None = None
     error: AzevalError | None = None
 
     def reattach(self, lookup: Lookup) -> str:
         return lookup.command("run", "show", self.found.run.id, "--wait", *self.flags.words)
+
+    def updated(self, latest: Sequence[Found]) -> "Watched":
+        by_id = {found.run.id: found for found in latest}
+        return replace(self, found=by_id[self.found.run.id], runs=[by_id[found.run.id] for found in self.runs])
+
+    @property
+    def gate(self) -> GateVerdict:
+        return self.report.gate if self.report else "unjudged" if self.gating.binds else "none"
 
     @property
     def document(self) -> dict[str, Any]:
@@ -64,7 +54,9 @@ class Watched:
             "summary": None,
             "failures": [],
             "gates": [],
-            "gate": "unjudged" if self.gating.binds else "none",
+            "repeats": None,
+            "comparison": None,
+            "gate": self.gate,
         }
         return {**run, "format_version": FORMAT_VERSION, "pins": self.pins.model_dump(), **unjudged}
 
@@ -79,7 +71,9 @@ class Watched:
             yield [Styled("Portal: ", "bold"), run.report_url]
 
 
-def conclude(lookup: Lookup, runs: Sequence[Watched], *, wait: bool, timeout: float | None) -> list[Watched]:
+def conclude(
+    lookup: Lookup, runs: Sequence[Watched], *, wait: bool, timeout: float | None, junit: JUnit | None
+) -> list[Watched]:
     """Whatever stops it, each run comes back, with the way to pick it up again."""
     done = list(runs)
     try:
@@ -87,14 +81,14 @@ def conclude(lookup: Lookup, runs: Sequence[Watched], *, wait: bool, timeout: fl
             with lookup.waiting() as update:
 
                 def on_poll(latest: Sequence[Found], waited: float) -> None:
-                    done[:] = [replace(item, found=found) for item, found in zip(runs, latest, strict=True)]
+                    done[:] = [item.updated(latest) for item in runs]
                     update(progress_text(latest), waited)
 
-                session = lookup.session
-                latest = wait_for(session.project, [item.found for item in runs], timeout, session.output.say, on_poll)
-            done = [replace(item, found=found) for item, found in zip(runs, latest, strict=True)]
+                session, started = lookup.session, [found for item in runs for found in item.runs]
+                latest = wait_for(session.project, started, timeout, session.output.say, on_poll)
+            done = [item.updated(latest) for item in runs]
         for index, item in enumerate(done):
-            done[index] = _concluded(lookup, item, waited=wait)
+            done[index] = _concluded(lookup, item, junit, waited=wait)
     except KeyboardInterrupt:
         return left(lookup, done, AzevalError("Interrupted. The run was not cancelled.", code="interrupted"))
     except AzevalError as error:
@@ -111,61 +105,21 @@ def left(lookup: Lookup, runs: Sequence[Watched], why: AzevalError) -> list[Watc
     return [item if item.report or item.error else stopped(item) for item in runs]
 
 
-def _concluded(lookup: Lookup, item: Watched, *, waited: bool) -> Watched:
-    run = item.found.run
-    if run.state == "completed":
-        with lookup.results(item.found, patient=waited) as results:
-            report = judged(results.report(item.gating.advisory), item.gating)
-        return replace(item, report=report, error=breach_error(report))
-    if not waited and not item.gating.binds:
+def _concluded(lookup: Lookup, item: Watched, junit: JUnit | None, *, waited: bool) -> Watched:
+    completed = [found for found in item.runs if found.run.state == "completed"]
+    must_complete = waited or item.gating.binds
+    if item.found.run.state == "completed" and (len(completed) == len(item.runs) or not must_complete):
+        report = review(lookup, item.found, completed, item.gating, baseline=item.baseline, patient=waited, junit=junit)
+        return replace(item, report=report, error=gate_error(report.gates))
+    if not must_complete:
         return item
-    if run.finished:
+    if run := next((found.run for found in item.runs if found.run.finished and found.run.state != "completed"), None):
+        subject = f"The repeat `{run.id}`" if len(item.runs) > 1 else "The run"
         what = "failed" if run.state == "failed" else "was cancelled"
-        message = f"The run {what}" + (f": {reason}" if (reason := error_text(run.error)) else ".")
+        message = f"{subject} {what}" + (f": {reason}" if (reason := error_text(run.error)) else ".")
         return replace(item, error=AzevalError(message, code=f"run_{run.state}"))
     message = (
         "The time limit passed, and the run goes on." if waited else "The run has not finished, so it cannot be gated."
     )
     fix = f"To wait for it: {item.reattach(lookup)}"
     return replace(item, error=AzevalError(message, fix, code="timeout" if waited else "run_unfinished"))
-
-
-def breach_error(report: RunReport) -> AzevalError | None:
-    """Scripts written for azd look for these first words."""
-    breaches = [f"{item.gate}: {item.detail}" for item in report.gates if not item.held and not item.advisory]
-    return AzevalError(f"evaluation quality gate not met. {'. '.join(breaches)}.", code=BREACHED) if breaches else None
-
-
-def exit_code(error: AzevalError | None) -> int:
-    return _EXIT_CODES.get(error.code, 1) if error else 0
-
-
-def print_one(lookup: Lookup, item: Watched) -> int:
-    lookup.session.output.result(item.document, [*item.lines(lookup), *[""] * bool(item.error)], item.error)
-    return exit_code(item.error)
-
-
-def print_all(lookup: Lookup, runs: Sequence[Watched], unstarted: dict[str, AzevalError]) -> int:
-    """Not knowing outranks a breach."""
-    errors = {item.pins.eval: item.error for item in runs if item.error} | unstarted
-    documents = [{**item.document, **(error_json(item.error) if item.error else {})} for item in runs]
-    documents += [unstarted_json(name, error) for name, error in unstarted.items()]
-    overview = [(item.pins.eval, status_part(item.found.run), item.report) for item in runs]
-    overview += [(name, Styled("not started", "bad"), None) for name in unstarted]
-    lines = [*(line for item in runs for line in item.lines(lookup)), *side_by_side_lines(overview)]
-    error = worst_error(lookup, errors)
-    lookup.session.output.result({"items": documents, "count": len(documents)}, lines, error)
-    return exit_code(error)
-
-
-def unstarted_json(name: str, error: AzevalError) -> dict[str, Any]:
-    return {"eval_name": name, "status": "not_started", **error_json(error)}
-
-
-def worst_error(lookup: Lookup, errors: dict[str, AzevalError]) -> AzevalError | None:
-    """The one that decides the exit code. The others are said at once."""
-    named = [AzevalError(f"{name}: {item.message}", item.suggestion, code=item.code) for name, item in errors.items()]
-    named.sort(key=lambda error: (error.code == "interrupted", error.code != BREACHED))
-    for error in named[:-1]:
-        lookup.session.output.say(error.message, *filter(None, [error.suggestion]))
-    return named[-1] if named else None

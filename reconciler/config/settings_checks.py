@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from reconciler.config.desired import DesiredEval
 from reconciler.config.places import Map, Place, Report
-from reconciler.runs.gate_syntax import check_something_binds, label_of, parse_gate
+from reconciler.runs.gate_syntax import check_baseline, check_something_binds, label_of, parse_gate
 from reconciler.wording import did_you_mean
 from schemas.errors import AzevalError
 from schemas.settings import EvalSettings, Settings
@@ -33,6 +33,9 @@ def _check_gates(section: EvalSettings, data: Map, declared: DesiredEval | None,
             gates.append(gate := parse_gate(text))
             if gate.evaluator and labels:
                 label_of(gate.evaluator, labels)
+    if section.baseline:
+        with _reported(data.at("baseline"), report):
+            check_baseline(section.baseline)
     with _reported(data.at("advisory"), report):
         check_something_binds(gates, advisory, labels)
 

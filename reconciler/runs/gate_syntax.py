@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 from reconciler.wording import closest, did_you_mean, listed
 from schemas.errors import AzevalError
 
-MEASURES = ("any-failure", "pass-rate", "error-rate", "mean")
-_FORMS = "Write any-failure, pass-rate=0.8, error-rate=0.05, EVALUATOR.pass-rate=0.9 or EVALUATOR.mean=4."
+REGRESSION = "regression"
+MEASURES = ("any-failure", REGRESSION, "pass-rate", "error-rate", "mean")
+_FORMS = "Write any-failure, regression, pass-rate=0.8, error-rate=0.05, EVALUATOR.pass-rate=0.9 or EVALUATOR.mean=4."
 _NUMBER = re.compile(r"[-+]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?")
 
 
@@ -35,9 +37,9 @@ def parse_gate(text: str) -> Gate:
         match = closest(measure, MEASURES)
         meant = f"{evaluator}{dot}{match}" + (f"={value}" if value else "")
         raise InvalidGate(f"`{text}` is not a gate.", f"Did you mean `{meant}`?" if match and meant != text else _FORMS)
-    if measure == "any-failure":
+    if measure in ("any-failure", REGRESSION):
         if "=" in text:
-            raise InvalidGate(f"`{text}`: any-failure takes no limit.", f"Write `{subject}`, or use pass-rate.")
+            raise InvalidGate(f"`{text}`: {measure} takes no limit.", f"Write `{subject}`, or use pass-rate.")
         return Gate(text, evaluator or None, measure, Fraction(1))
     if measure == "mean" and not evaluator:
         raise InvalidGate(f"`{text}` names no evaluator, and each has its own scale.", f"Write `EVALUATOR.{text}`.")
@@ -48,6 +50,26 @@ def parse_gate(text: str) -> Gate:
         rate = float(percent) / 100 if _NUMBER.fullmatch(percent) and 0 <= float(percent) <= 100 else 0.8
         raise InvalidGate(f"`{text}` needs a limit from 0 to 1.", f"Write it as in `{subject}={rate:g}`.")
     return Gate(text, evaluator or None, measure, Fraction(value))
+
+
+def baseline_kind(name: str) -> Literal["place", "file", "label", "id"]:
+    """By its spelling alone, so that a file which happens to be there never changes the meaning."""
+    if name in ("latest", "previous"):
+        return "place"
+    if name.lower().endswith(".json"):
+        return "file"
+    if "=" in name:
+        return "label"
+    return "file" if set("./\\") & set(name) else "id"
+
+
+def check_baseline(name: str) -> None:
+    """A typing mistake must not pass for a missing baseline, which can be allowed."""
+    key, _, value = name.partition("=")
+    kind = baseline_kind(name)
+    if (kind == "label" and not (key.strip() and value.strip())) or (kind == "id" and not re.search("[0-9]", name)):
+        forms = "Write previous, latest, a run id, a label as KEY=VALUE, or a .json file."
+        raise AzevalError(f"`{name}` does not name a run.", forms, code="invalid_baseline")
 
 
 def find_label(name: str, labels: Mapping[str, str]) -> str | None:

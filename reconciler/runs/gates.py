@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from reconciler.runs.gate_syntax import Gate
+from reconciler.runs.gate_syntax import REGRESSION, Gate
 from reconciler.runs.gating import Gating
 from reconciler.wording import count
 from schemas.results import Counts, EvaluatorSummary, GateOutcome, RunReport, Scale, Summary
@@ -11,8 +11,9 @@ COMPLETE = "complete"
 
 
 def judged(report: RunReport, gating: Gating) -> RunReport:
-    outcomes = [_judge(gate, report) for gate in gating.gates]
-    if outcomes and (gap := gap_in(report.summary)):
+    """By the gates that need no baseline."""
+    outcomes = [_judge(gate, report) for gate in gating.gates if gate.measure != REGRESSION]
+    if gating.gates and (gap := gap_in(report.summary)):
         outcomes.insert(0, GateOutcome(gate=COMPLETE, held=False, detail=gap, advisory=not gating.binds))
     return report.model_copy(update={"gates": outcomes})
 

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from reconciler.runs.gate_syntax import Gate, InvalidGate, check_something_binds, find_label, label_of, parse_gate
+from reconciler.runs.gate_syntax import (
+    REGRESSION,
+    Gate,
+    InvalidGate,
+    check_something_binds,
+    find_label,
+    label_of,
+    parse_gate,
+)
 from schemas.results import Pins, Scale
 from schemas.settings import EvalSettings
 
@@ -12,6 +20,12 @@ from schemas.settings import EvalSettings
 class Gating:
     gates: tuple[Gate, ...] = ()  # with evaluators under their labels
     advisory: frozenset[str] = frozenset()
+    baseline: str | None = None  # None where nothing is to be compared
+    allow_missing_baseline: bool = False
+
+    @property
+    def regression_gates(self) -> list[Gate]:
+        return [gate for gate in self.gates if gate.measure == REGRESSION]
 
     @property
     def binds(self) -> bool:

@@ -17,20 +17,19 @@ _WIDTH = 200
 
 
 def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Line]:
-    changed = [words.change_text(item) for item in comparison.changed]
     facts = [
         ("Baseline", words.runs_text(comparison.baseline)),
         ("Candidate", words.runs_text(comparison.candidate)),
-        *(("" if index else "Changed", text) for index, text in enumerate(changed or ["nothing that runs pin"])),
+        ("Changed", words.changes_text(comparison)),
         ("Rows", words.pairing_text(comparison)),
     ]
-    yield from table((), ([Styled(label, "bold"), text] for label, text in facts))
+    yield from table((), ([Styled(label, "dim"), text] for label, text in facts), indent="  ")
     yield ""
     rows: list[list[Part]] = [
         [item.name, *words.figures(item), Styled(words.conclusion_text(item), STYLES[item.conclusion])]
         for item in comparison.evaluators
     ]
-    yield from table(words.COLUMNS, rows, indent="  ")
+    yield from table([title.upper() for title in words.COLUMNS], rows)
     yield ""
     for row in comparison.flipped[:limit]:
         yield from flipped_lines(row)
@@ -65,8 +64,10 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
         for item in repeats.evaluators
     ]
     yield Styled(words.repeats_headline(repeats), "bold")
+    each = [[run_id, f"{rate or 0:.1%}"] for run_id, rate in zip(repeats.run_ids, repeats.pass_rates, strict=True)]
+    yield from table((), each, indent="  ")
     yield ""
-    yield from table(("Evaluator", "Pass rate", "95% interval", "Rows"), rates, indent="  ")
+    yield from table(("EVALUATOR", "RATE", "95% INTERVAL", "ROWS"), rates, indent="  ")
     for title, rows in words.unsteady(repeats):
         if rows:
             cells: list[list[Part]] = [
@@ -79,7 +80,7 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
                 for row in rows[:limit]
             ]
             yield ""
-            yield from table((title, "Passed", "Evaluators", "Input"), cells, indent="  ")
+            yield from table((title.upper(), "PASSED", "EVALUATORS", "INPUT"), cells, indent="  ")
         if len(rows) > limit:
             yield Styled(f"  and {len(rows) - limit:,} more", "dim")
 

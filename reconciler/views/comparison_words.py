@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from reconciler.runs.loose import last_said
 from reconciler.wording import count, listed
 from schemas.comparison import (
     ComparedRuns,
     Comparison,
     EvaluatorComparison,
     Measure,
-    PinChange,
     Repeats,
     Seen,
     UnsteadyRow,
@@ -37,12 +37,8 @@ def runs_text(runs: ComparedRuns) -> str:
     return f"{runs.run_ids[0]}{repeats}{f' ({facts})' if facts else ''}{chosen}"
 
 
-def change_text(change: PinChange) -> str:
-    """`support version 3 -> 4`, without saying the name twice."""
-    before, after = change.baseline or "none", change.candidate or "none"
-    subject, _, version = after.rpartition(" ")
-    is_same_subject = subject.endswith((" version", " revision")) and before.startswith(f"{subject} ")
-    return f"{change.pin}: {before} -> {version if is_same_subject else after}"
+def changes_text(comparison: Comparison) -> str:
+    return "; ".join(change.detail for change in comparison.changed) or "nothing that the runs pin"
 
 
 def pairing_text(comparison: Comparison) -> str:
@@ -93,6 +89,8 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     for item in comparison.evaluators:
         yield from _evaluator_caveats(item)
     yield from _sensitivity([item for item in comparison.evaluators if item.conclusion == "inconclusive"])
+    if comparison.unpinned:
+        yield f"A run does not say which version of {listed(comparison.unpinned)} graded it, so it may have changed."
     if rows.lost:
         yield f"The candidate lacks results for {count(rows.lost, 'row')}; they count as errors."
     if rows.edited:
@@ -132,8 +130,8 @@ def row_label(row: Row) -> str:
 
 def input_text(columns: dict[str, Any]) -> str:
     """The question if the row has one, else all of it."""
-    asked = columns.get("query", columns)
-    return asked if isinstance(asked, str) else json.dumps(asked, ensure_ascii=False)
+    asked = columns.get("query") or columns.get("messages") or columns.get("test_case_description")
+    return last_said(asked, "user") or json.dumps(columns, ensure_ascii=False)
 
 
 def unsteady(repeats: Repeats) -> list[tuple[str, list[UnsteadyRow]]]:

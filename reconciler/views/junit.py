@@ -51,10 +51,9 @@ class JUnit:
         cases = []
         for outcome in outcomes:
             cases.append(Element("testcase", name=_line(outcome.gate)))
-            if not outcome.held:
-                SubElement(cases[-1], "failure", message=_line(outcome.detail))
-            if outcome.advisory:
-                _excuse(cases[-1:])
+            if outcome.status != "held":
+                tag = {"breached": "failure", "unjudged": "error"}.get(outcome.status, "skipped")
+                SubElement(cases[-1], tag, message=_line(outcome.detail))
         if cases:
             self._suite(f"{eval_name}.gates", cases)
 

@@ -5,11 +5,21 @@ from collections.abc import Iterator, Sequence
 from reconciler.runs.gates import gap_in
 from reconciler.runs.history import Found
 from reconciler.runs.loose import as_count, as_map
+from reconciler.views.comparison import comparison_lines, repeats_lines
 from reconciler.views.run_rows import OUTCOME_STYLES, failure_lines, score_text
 from reconciler.views.terminal import Line, Part, Styled, table
 from reconciler.wording import count
 from schemas.remote import Run
 from schemas.results import Counts, EvaluatorPin, EvaluatorSummary, Pins, RunReport, Scale
+
+_FLIPS_SHOWN = 5
+_GATE_WORDS = {
+    "held": Styled("held", "good"),
+    "waived": Styled("waived", "warn"),
+    "advisory": Styled("advisory", "warn"),
+    "unjudged": Styled("UNJUDGED", "bad"),
+    "breached": Styled("BREACHED", "bad"),
+}
 
 
 def percent(rate: float | None) -> str:
@@ -90,6 +100,10 @@ def result_lines(report: RunReport, more_failures: str) -> Iterator[Line]:
         yield from (line for row in report.failures for line in failure_lines(row))
         yield Styled(f"  All of them: {more_failures}", "dim")
     yield from _footer(report)
+    if report.repeats:
+        yield from ("", *repeats_lines(report.repeats))
+    if report.comparison:
+        yield from ("", Styled("Against the baseline", "bold"), *comparison_lines(report.comparison, _FLIPS_SHOWN))
     yield from gate_lines(report)
 
 
@@ -107,10 +121,7 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
 def gate_lines(report: RunReport) -> Iterator[Line]:
     if not report.gates:
         return
-    rows: list[list[Part]] = []
-    for outcome in report.gates:
-        missed = Styled("advisory", "warn") if outcome.advisory else Styled("BREACHED", "bad")
-        rows.append([Styled("held", "good") if outcome.held else missed, outcome.gate, outcome.detail])
+    rows: list[list[Part]] = [[_GATE_WORDS[outcome.status], outcome.gate, outcome.detail] for outcome in report.gates]
     yield from ("", Styled("Gates", "bold"), *table((), rows, indent="  "))
     if report.gate == "passed":
         yield from ("", Styled("The gate passed.", "good"))

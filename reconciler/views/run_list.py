@@ -9,7 +9,12 @@ from reconciler.views.run import interval_text, percent, started_text, status_pa
 from reconciler.views.terminal import Line, Part, Styled, table
 from schemas.results import RunReport
 
-_GATES: dict[str, Part] = {"passed": Styled("passed", "good"), "breached": Styled("BREACHED", "bad"), "none": "-"}
+_GATES: dict[str, Part] = {
+    "passed": Styled("passed", "good"),
+    "breached": Styled("BREACHED", "bad"),
+    "unjudged": Styled("UNJUDGED", "bad"),
+    "none": "-",
+}
 
 
 def stated_counts(found: Found) -> tuple[int, int] | None:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ValidationError
 
@@ -17,19 +16,6 @@ from schemas.errors import AzevalError
 from schemas.results import FORMAT_VERSION, RunExport
 
 _LARGEST_EXPORT = 1024 * limits.MIB
-
-Kind = Literal["latest", "previous", "file", "label", "id"]
-
-
-def kind_of(name: str) -> Kind:
-    """By its spelling alone, so that a file which happens to be there never changes the meaning."""
-    if name in ("latest", "previous"):
-        return "latest" if name == "latest" else "previous"
-    if name.lower().endswith(".json"):
-        return "file"
-    if "=" in name:
-        return "label"
-    return "file" if set("./\\") & set(name) else "id"
 
 
 def with_repeats(found: Found, history: Sequence[Found]) -> list[Found]:
@@ -48,7 +34,7 @@ def pick(name: str, history: Sequence[Found], candidate_ids: Sequence[str] = ())
     places = [index for index, item in enumerate(history) if item.run.id in candidate_ids]
     others = [item for item in history if item.run.id not in candidate_ids]
     earlier = history[places[-1] + 1 :] if places and name != "latest" else others
-    key, _, value = name.partition("=")
+    key, _, value = (part.strip() for part in name.partition("="))
     choices = [item for item in (*earlier, *others) if item.pins.labels.get(key) == value] if "=" in name else earlier
     return next((item for item in choices if item.run.state == "completed"), None)
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from reconciler.runs.classify import answer_column
-from reconciler.runs.comparison.likeness import grader_of, pin_facts
+from reconciler.runs.comparison.likeness import grader_of
 from reconciler.runs.comparison.sides import NO_TEXT, Mark, RowText, Side, Try
 from reconciler.runs.loose import as_number
 from schemas.comparison import ComparedRuns
@@ -53,7 +53,7 @@ class Collector:
             graders={pin.name: grader_of(pin, first.pins) for pin in first.pins.evaluators},
             tries=sorted(self._tries, key=lambda item: item.number),
             id_column=first.summary.id_column,
-            pins=pin_facts(first.pins),
+            pins=first.pins,
             missing=sum(report.summary.counts.missing for report in reports),
             text_of=self._text_of,
         )

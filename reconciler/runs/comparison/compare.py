@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from reconciler.runs.comparison import statistics
 from reconciler.runs.comparison.evidence import Direction, Evidence
 from reconciler.runs.comparison.flips import FLIP, flipped_rows
-from reconciler.runs.comparison.likeness import pin_changes
+from reconciler.runs.comparison.likeness import pin_changes, unlike
 from reconciler.runs.comparison.pairing import pair
-from reconciler.runs.comparison.sides import Grader, Side
+from reconciler.runs.comparison.sides import Side
 from schemas.comparison import Comparison, Conclusion, EvaluatorComparison
 
 LEVEL = 0.05
@@ -20,7 +20,7 @@ def compare(baseline: Side, candidate: Side, advisory: Collection[str] = ()) -> 
     results: dict[str, EvaluatorComparison] = {}
     evidence = []
     for name in names:
-        reason = _unlike(baseline.graders.get(name), candidate.graders.get(name))
+        reason = unlike(baseline.graders.get(name), candidate.graders.get(name))
         if reason is None and (found := Evidence(name, candidate.graders[name], rows)).rows:
             evidence.append(found)
             continue
@@ -34,26 +34,20 @@ def compare(baseline: Side, candidate: Side, advisory: Collection[str] = ()) -> 
     counted = {result.conclusion for result in results.values() if not result.advisory}
     regressed = [name for name, result in results.items() if result.conclusion == "regressed"]
     return Comparison(
-        conclusion=next((conclusion for conclusion in _GRAVEST_FIRST if conclusion in counted), "incomparable"),
+        conclusion=gravest(counted),
         level=LEVEL,
         baseline=baseline.about,
         candidate=candidate.about,
-        changed=pin_changes(baseline.pins, candidate.pins),
+        changed=pin_changes(baseline.pins, candidate.pins) if baseline.pins and candidate.pins else [],
+        unpinned=[item.name for item in evidence if item.grader.floats or baseline.graders[item.name].floats],
         rows=pairing,
         evaluators=[results[name] for name in names],
         flipped=flipped_rows(evidence, regressed, baseline, candidate),
     )
 
 
-def _unlike(before: Grader | None, after: Grader | None) -> str | None:
-    if before is None or after is None:
-        return f"it is not in the {'candidate' if before else 'baseline'}"
-    changed = [fact for fact, ways in after.facts.items() if _differs(before.facts[fact], ways)]
-    return f"its {' and '.join(changed)} changed" if changed else None
-
-
-def _differs(before: tuple[str | None, ...], after: tuple[str | None, ...]) -> bool:
-    return next((old != new for old, new in zip(before, after, strict=True) if None not in (old, new)), False)
+def gravest(conclusions: Collection[Conclusion]) -> Conclusion:
+    return next((conclusion for conclusion in _GRAVEST_FIRST if conclusion in conclusions), "incomparable")
 
 
 def _conclude(family: list[Evidence], *, advisory: bool) -> Iterator[EvaluatorComparison]:

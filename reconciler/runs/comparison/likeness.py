@@ -4,9 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from reconciler.runs.changes import changes_between
 from reconciler.runs.comparison.sides import Grader
 from schemas.comparison import PinChange
 from schemas.results import EvaluatorPin, Pins, Scale
+
+# OpenAI's own graders, whose whole definition is in their parameters.
+_UNVERSIONED = ("string_check", "text_similarity", "label_model", "score_model", "python")
 
 
 def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
@@ -20,35 +24,30 @@ def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
         "input mapping": (_canonical(inputs),),
         "level": (pins.level,),
     }
-    return Grader(facts, scale.lower_is_better, scale.worst)
+    floats = pin.version is None and pin.evaluator not in _UNVERSIONED
+    return Grader(facts, scale.lower_is_better, scale.worst, floats)
 
 
-def pin_facts(pins: Pins) -> dict[str, str | None]:
-    """By what a reader would call each. Two runs that give the same were started alike."""
-    facts = {
-        "eval": _versioned(pins.eval, "revision", pins.revision),
-        "dataset": _versioned(pins.dataset, "version", pins.dataset_version),
-        "source": pins.source,
-        "agent": _versioned(pins.agent, "version", pins.agent_version),
-        "model": pins.models.get(pins.model or "", pins.model),
-        "commit": pins.commit and pins.commit[:12],
-    }
-    if pins.source == "local":  # no version stands for these rows
-        facts["rows"] = pins.dataset_fingerprint and pins.dataset_fingerprint[:19]
-    for pin in pins.evaluators:
-        facts[f"evaluator {pin.name}"] = _versioned(pin.evaluator, "version", pin.version)
-        facts[f"parameters of {pin.name}"] = _canonical(pin.parameters) if pin.parameters else None
-        facts[f"judge of {pin.name}"] = pin.judge_model or pin.judge
-    return facts
+def unlike(before: Grader | None, after: Grader | None) -> str | None:
+    """Why an evaluator's scores cannot be compared, if they cannot."""
+    if before is None or after is None:
+        return f"it is not in the {'candidate' if before else 'baseline'}"
+    changed = [fact for fact, ways in after.facts.items() if _differs(before.facts[fact], ways)]
+    return f"its {' and '.join(changed)} changed" if changed else None
 
 
-def pin_changes(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> list[PinChange]:
-    changed = [pin for pin in {**after, **before} if before.get(pin) != after.get(pin)]
-    return [PinChange(pin=pin, baseline=before.get(pin), candidate=after.get(pin)) for pin in changed]
+def _differs(before: tuple[str | None, ...], after: tuple[str | None, ...]) -> bool:
+    return next((old != new for old, new in zip(before, after, strict=True) if None not in (old, new)), False)
 
 
-def _versioned(name: str | None, word: str, version: object) -> str | None:
-    return f"{name} {word} {version}" if name and version else name
+def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
+    """As `run list` marks them, with the eval and the commit."""
+    changes = [PinChange(what=item.what, detail=item.detail) for item in changes_between(before, after)]
+    if before.eval != after.eval:
+        changes.insert(0, PinChange(what="eval", detail=f"eval {before.eval} -> {after.eval}"))
+    if before.commit and after.commit and before.commit != after.commit:
+        changes.append(PinChange(what="commit", detail=f"commit {before.commit[:12]} -> {after.commit[:12]}"))
+    return changes
 
 
 def _canonical(values: Mapping[str, Any]) -> str:

@@ -9,9 +9,7 @@ from reconciler.runs.comparison.sides import Side, Try
 from reconciler.runs.tally import wilson
 from reconciler.stamps import new_nonce
 from schemas.comparison import RepeatedRate, Repeats, UnsteadyRow
-from schemas.results import Pins
-
-MOST_REPEATS = 20
+from schemas.results import Counts, Pins, RunReport
 
 
 def repeat_pins(times: int) -> list[str | None]:
@@ -29,7 +27,35 @@ def times_of(pins: Pins) -> int:
     return int(times) if times.isdecimal() and len(times) < 5 else 1
 
 
-def summarise(side: Side, advisory: Collection[str] = ()) -> Repeats:
+def pooled(reports: Sequence[RunReport]) -> RunReport:
+    """Every try in one set of counts, for the gates that have a fixed limit. It has no intervals."""
+    summaries = [report.summary for report in reports]
+    evaluators = [
+        same[0].model_copy(
+            update={
+                "counts": _added([item.counts for item in same]),
+                "scored": sum(item.scored for item in same),
+                "score_sum": sum(item.score_sum for item in same),
+                "interval": None,
+            }
+        )
+        for same in zip(*(summary.evaluators for summary in summaries), strict=True)
+    ]
+    totals = {
+        "counts": _added([summary.counts for summary in summaries]),
+        "gated_counts": _added([summary.gated_counts for summary in summaries]),
+        "size_known": all(summary.size_known for summary in summaries),
+        "evaluators": evaluators,
+        "interval": None,
+    }
+    return reports[0].model_copy(update={"summary": summaries[0].model_copy(update=totals)})
+
+
+def _added(counts: Sequence[Counts]) -> Counts:
+    return Counts(**{name: sum(getattr(item, name) for item in counts) for name in Counts.model_fields})
+
+
+def summarise(side: Side, reports: Sequence[RunReport], advisory: Collection[str] = ()) -> Repeats:
     rows = list(grouped(side, by_id=has_ids(side)).values())
     counted = [name for name in side.graders if name not in advisory] or list(side.graders)
     steady = 0
@@ -51,7 +77,14 @@ def summarise(side: Side, advisory: Collection[str] = ()) -> Repeats:
         )
         found["errored" if not wrong else "flaky" if row.passes else "always_failing"].append(row)
     rates = [rate for name in side.graders if (rate := _rate(name, rows))]
-    return Repeats(run_ids=side.about.run_ids, rows=len(rows), evaluators=rates, always_passing=steady, **found)
+    return Repeats(
+        run_ids=side.about.run_ids,
+        pass_rates=[report.summary.pass_rate for report in reports],
+        rows=len(rows),
+        evaluators=rates,
+        always_passing=steady,
+        **found,
+    )
 
 
 def _rate(name: str, rows: Sequence[Sequence[Try]]) -> RepeatedRate | None:

@@ -1,10 +1,11 @@
 """What a comparison keeps of a run: a few bytes for each row. The text is fetched again for the rows that are shown."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from schemas.comparison import ComparedRuns, Status
+from schemas.results import Pins
 
 
 class Mark(NamedTuple):
@@ -46,6 +47,7 @@ class Grader(NamedTuple):
     facts: Mapping[str, tuple[str | None, ...]] = {}
     lower_is_better: bool = False
     worst_score: float | None = None
+    floats: bool = False  # the run does not say which version graded it
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,6 @@ class Side:
     graders: Mapping[str, Grader]
     tries: list[Try]
     id_column: str | None = None
-    pins: Mapping[str, str | None] = field(default_factory=dict)
+    pins: Pins | None = None
     missing: int = 0  # rows that its runs should have returned, and did not
     text_of: Callable[[Try], RowText] = lambda _: NO_TEXT

@@ -1,12 +1,13 @@
 """A comparison, and what repeats showed, as Markdown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reconciler.views import comparison_words as words
 from reconciler.views.markdown.inline import code, prose, table_row
-from reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, table
+from reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, mark, table
 from reconciler.wording import count
 from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats, Seen
+from schemas.results import GateOutcome, verdict_of
 
 _MOST_ROWS = 50
 _MOODS: dict[Conclusion, Mood] = {
@@ -17,16 +18,19 @@ _MOODS: dict[Conclusion, Mood] = {
 }
 
 
-def comparison_page(comparison: Comparison, *, titled: bool = True) -> Iterator[Block]:
+def comparison_page(
+    comparison: Comparison, *, titled: bool = True, gates: Sequence[GateOutcome] = ()
+) -> Iterator[Block]:
     headline = prose(words.headline(comparison))
-    yield heading(_MOODS[comparison.conclusion], headline) if titled else f"#### Against the baseline. {headline}"
+    mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else _MOODS[comparison.conclusion]
+    yield heading(mood, headline) if titled else f"#### Against the baseline. {headline}"
+    yield gates_table(gates)
     yield table(words.COLUMNS, map(_evaluator_cells, comparison.evaluators))
-    changed = (f"**Changed:** {prose(words.change_text(item))}" for item in comparison.changed)
     yield bullets(
         [
             f"**Baseline:** {prose(words.runs_text(comparison.baseline))}",
             f"**Candidate:** {prose(words.runs_text(comparison.candidate))}",
-            *changed,
+            f"**Changed:** {prose(words.changes_text(comparison))}",
             f"**Rows:** {prose(words.pairing_text(comparison))}",
             *map(prose, words.caveats(comparison)),
         ]
@@ -34,6 +38,14 @@ def comparison_page(comparison: Comparison, *, titled: bool = True) -> Iterator[
     flipped = comparison.flipped
     items = [_flipped_row(row) for row in flipped[:_MOST_ROWS]]
     yield Listing(items, fold=f"{count(len(flipped), 'row')} that changed", separator="\n\n", total=len(flipped))
+
+
+def gates_table(gates: Sequence[GateOutcome]) -> Block:
+    moods: dict[str, Mood] = {"held": "good", "breached": "bad"}
+    rows = (
+        (f"{mark(moods.get(gate.status, 'warn'))} {gate.status}", code(gate.gate), prose(gate.detail)) for gate in gates
+    )
+    return table(("Result", "Gate", "Detail"), rows)
 
 
 def _evaluator_cells(item: EvaluatorComparison) -> list[str]:

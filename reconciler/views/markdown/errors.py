@@ -1,6 +1,6 @@
 """Errors and diagnostics as Markdown."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from reconciler.views.markdown.inline import code, prose
 from reconciler.views.markdown.page import Block, heading, table
@@ -13,6 +13,13 @@ def diagnostics_table(diagnostics: Iterable[Diagnostic], fold: str = "") -> Bloc
     return table(("Where", "Kind", "What", "Fix"), rows, fold=fold)
 
 
+def with_error(page: Sequence[Block], error: AzevalError | None) -> list[Block]:
+    """Under the page's own heading, if it has one. A breached gate is the page's verdict already."""
+    if error is None or (page and error.code == "gate_breached"):
+        return list(page)
+    return [page[0], error_note(error), *page[1:]] if page else list(error_page(error))
+
+
 def error_page(error: AzevalError) -> Iterator[Block]:
     if isinstance(error, ConfigError):
         faults = sum(item.severity == "error" for item in error.diagnostics)
@@ -20,4 +27,8 @@ def error_page(error: AzevalError) -> Iterator[Block]:
         yield diagnostics_table(sorted(error.diagnostics, key=lambda item: item.severity))
         return
     yield heading("bad", "azeval could not finish")
-    yield f"**Error:** {prose(error.message)} {prose(error.suggestion or '')}".strip()
+    yield error_note(error)
+
+
+def error_note(error: AzevalError) -> str:
+    return f"**Error:** {prose(error.message)} {prose(error.suggestion or '')}".strip()

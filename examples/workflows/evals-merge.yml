@@ -1,0 +1,86 @@
+# On a merge: plans, applies exactly that plan, runs the eval, and fails on a regression.
+# Copy to .github/workflows/, and replace OWNER/azeval@main with your copy of azeval at a commit.
+name: Evals merge
+
+on:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  id-token: write
+
+# One at a time for each project, and never cut short.
+concurrency:
+  group: evals-production
+  cancel-in-progress: false
+
+env:
+  FOUNDRY_PROJECT_ENDPOINT: ${{ vars.FOUNDRY_PROJECT_ENDPOINT }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    outputs:
+      has-changes: ${{ steps.plan.outputs.has-changes }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: azure/login@v2
+        with:
+          client-id: ${{ vars.AZURE_PLAN_CLIENT_ID }}
+          tenant-id: ${{ vars.AZURE_TENANT_ID }}
+          allow-no-subscriptions: true
+      - id: plan
+        uses: OWNER/azeval@main
+        with:
+          args: plan --out plan.json
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plan
+          path: plan.json
+
+  apply-and-gate:
+    needs: plan
+    runs-on: ubuntu-latest
+    environment: production # give it required reviewers, and someone approves the plan first
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: plan
+      - uses: azure/login@v2
+        with:
+          client-id: ${{ vars.AZURE_CLIENT_ID }}
+          tenant-id: ${{ vars.AZURE_TENANT_ID }}
+          allow-no-subscriptions: true
+      - if: needs.plan.outputs.has-changes == 'true'
+        uses: OWNER/azeval@main
+        with:
+          args: apply plan.json
+
+      # Deploy the agent here.
+
+      # A sign-in by OIDC can fetch new tokens for only a few minutes, so it is renewed before the long step.
+      - uses: azure/login@v2
+        with:
+          client-id: ${{ vars.AZURE_CLIENT_ID }}
+          tenant-id: ${{ vars.AZURE_TENANT_ID }}
+          allow-no-subscriptions: true
+
+      # The first run has no baseline, nor has the first after every evaluator changed. The floor holds then too.
+      - id: gate
+        uses: OWNER/azeval@main
+        with:
+          args: >-
+            run start --eval support-gate --label branch=main
+            --fail-on pass-rate=0.7 --fail-on regression --baseline branch=main --allow-missing-baseline
+      - id: report
+        if: ${{ !cancelled() && steps.gate.outputs.run-id != '' }}
+        env:
+          RUN_ID: ${{ steps.gate.outputs.run-id }}
+        run: azeval run report "$RUN_ID" --baseline branch=main --output-file report.html
+      - if: ${{ !cancelled() && steps.report.outcome == 'success' }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: report.html

@@ -1,0 +1,101 @@
+"""The action's run step, in bash as action.yml has it, against a stand-in for GitHub's comment routes."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from flask import Flask, request
+from ruamel.yaml import YAML
+from werkzeug.serving import make_server
+
+from tests.support.folder import REPOSITORY, environment
+
+ACTION = YAML(typ="safe", pure=True).load(REPOSITORY / "action.yml")
+pytestmark = pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
+
+
+@contextmanager
+def github_api(comments):
+    app = Flask(__name__)
+
+    @app.before_request
+    def refuse():
+        allowed = request.path != "/user" and request.headers["Authorization"] == "Bearer can-write"
+        return None if allowed else ({}, 403)
+
+    @app.get("/repos/team/agent/issues/7/comments")
+    def listing():
+        size, page = int(request.args["per_page"]), int(request.args["page"])
+        return comments[(page - 1) * size : page * size]
+
+    @app.post("/repos/team/agent/issues/7/comments")
+    def create():
+        comments.append({"id": len(comments), "user": {"type": "Bot"}, "body": request.json["body"]})
+        return comments[-1], 201
+
+    @app.patch("/repos/team/agent/issues/comments/<int:number>")
+    def update(number):
+        comments[number]["body"] = request.json["body"]
+        return comments[number]
+
+    server = make_server("127.0.0.1", 0, app)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def run_step(folder, api, **inputs):
+    step = ACTION["runs"]["steps"][-1]
+    given = {"project-endpoint": "local", "comment": "plan", "github-token": "can-write"} | inputs
+    context = {f"inputs.{name}": value for name, value in given.items()}
+    context |= {"steps.install.outputs.python": sys.executable, "github.action_path": str(REPOSITORY)}
+    variables = {name: context[re.fullmatch(r"\$\{\{ (.*) }}", value)[1]] for name, value in step["env"].items()}
+    variables |= {
+        "GITHUB_EVENT_PATH": str(folder.write("event.json", json.dumps({"pull_request": {"number": 7}}))),
+        "GITHUB_API_URL": api,
+        "GITHUB_SERVER_URL": api,
+        "GITHUB_REPOSITORY": "team/agent",
+        "GITHUB_RUN_ID": "1",
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    command = ["bash", "-eo", "pipefail", "-c", step["run"]]
+    return subprocess.run(command, cwd=folder.path, env=environment() | variables, capture_output=True, text=True)
+
+
+def test_one_comment_is_kept_up_to_date(example, github):
+    example.write("reconciler/__init__.py", "raise SystemExit('this is the repository, not azeval')")
+    pasted = {"user": {"type": "User"}, "body": "<!-- azeval:plan -->\nPasted by a person."}
+    comments = [{"id": number, **pasted} for number in range(130)]
+    with github_api(comments) as api:
+        done = run_step(example, api, args="plan --detailed-exitcode --out '$(touch x) plan.json'")
+        assert done.returncode == 2, done.stderr
+        assert github.outputs == {"has-changes": "true", "has-conflicts": "false", "exit-code": "2"}
+        assert set(github.outputs) <= set(ACTION["outputs"])
+        assert "Plan: 7 to create" in comments[130]["body"] and github.summary in comments[130]["body"]
+        assert (example.path / "$(touch x) plan.json").exists() and not (example.path / "x").exists()
+
+        example.edit("evals/azure.eval.yaml", "lookbackHours", "lookback")
+        assert run_step(example, api, args="plan").returncode == 1
+    assert len(comments) == 131 and "The eval files have 1 error" in comments[130]["body"]
+    assert comments[0]["body"] == pasted["body"]
+
+
+def test_a_refused_comment_is_a_warning(example, github):
+    with github_api([]) as api:
+        done = run_step(example, api, args="plan", **{"github-token": "read-only"})
+    assert done.returncode == 0 and "::warning title=azeval::Could not comment (403)" in done.stdout
+    assert "read-only" not in done.stdout + done.stderr
+
+
+def test_no_input_is_spliced_into_a_script():
+    assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
