@@ -1,6 +1,7 @@
 """Reads a YAML or JSON file into located data."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import cache
 from itertools import chain
@@ -128,6 +129,10 @@ def _syntax_fault(error: Exception, text: str, path: Path) -> Fault:
         fix = "Save the file as UTF-8; this looks like UTF-16."
     elif "\\t" in problem:
         fix = "Indent with spaces, not tabs."
+    elif text.lstrip().startswith("```"):
+        fix = strict_json.FENCE_FIX
+    elif spaced := re.search(r"(?m)^[ -]*\xa0|:\xa0", text):
+        line, fix = text.count("\n", 0, spaced.start()) + 1, "Replace the no-break space on this line with a plain one."
     elif "escape" in problem:
         fix = "Write paths with `/`, or put the value in single quotes."
     else:
@@ -140,7 +145,7 @@ def _from_json(text: str, path: Path) -> Any:
         value = strict_json.DECODER.decode(text)
         strict_json.check_nesting([value])
     except (ValueError, RecursionError) as error:
-        position = error.pos if isinstance(error, json.JSONDecodeError) else 0
+        position = strict_json.at_cause(error).pos if isinstance(error, json.JSONDecodeError) else 0
         if isinstance(error, strict_json.Unsound) and error.token:
             position = max(text.rfind(error.token), 0)
         raise Fault(Place(path, text.count("\n", 0, position) + 1), *strict_json.explain(error)) from error

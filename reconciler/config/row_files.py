@@ -104,7 +104,7 @@ def scan_rows(path: Path, on_fault: OnFault = raise_fault, *, cached: bool = Tru
 
     summary = _summarise(path, counted)
     if not summary.count and not faults:
-        raise Fault(Place(path, 1), "The file has no rows.", 'Add one, such as {"query": "..."}.')
+        raise Fault(Place(path, 1), "The file has no rows.", "Add at least one.")
     if cache and not faults and path.stat().st_mtime_ns == before.st_mtime_ns:
         with suppress(AzevalError, ValueError):
             write_atomically(cache, summary.model_dump_json())

@@ -102,10 +102,12 @@ def _array_rows(path: Path) -> Iterator[tuple[int, Any, str | None]]:
     start = skip_space(0)
     if start == len(text):
         return
-    if text[start] != "[":
+    if text[start] == "{":
         fix = "Write the rows as [{...}, {...}], or rename the file to .jsonl if it has one object per line."
         raise Fault(Place(path, line), "A .json dataset must be an array of rows.", fix)
     try:
+        if text[start] != "[":
+            raise json.JSONDecodeError("Expecting `[`", text, start)
         position = skip_space(start + 1)
         more = not text.startswith("]", position)
         while more:
@@ -120,7 +122,8 @@ def _array_rows(path: Path) -> Iterator[tuple[int, Any, str | None]]:
         if text[position:].strip() != "]":
             raise json.JSONDecodeError("Expecting `,` between rows, or one `]` to end the file", text, position)
     except (ValueError, RecursionError) as error:
-        raise Fault(Place(path, getattr(error, "lineno", line)), *strict_json.explain(error)) from error
+        line = strict_json.at_cause(error).lineno if isinstance(error, json.JSONDecodeError) else line
+        raise Fault(Place(path, line), *strict_json.explain(error)) from error
 
 
 def _too_long(place: Place) -> Fault:

@@ -38,6 +38,7 @@ def _finite(text: str) -> float:
 
 
 DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_float=_finite)
+FENCE_FIX = "Remove the ``` lines, which came with the text from a Markdown page."
 TOO_DEEP = (f"Values are nested more than {limits.NESTING} levels deep.", "Flatten them.")
 
 
@@ -50,6 +51,14 @@ def check_nesting(value: Any) -> None:
     raise Unsound(*TOO_DEEP)
 
 
+def at_cause(error: json.JSONDecodeError) -> json.JSONDecodeError:
+    """Python blames a trailing comma on the bracket after it, which may be lines away."""
+    before = error.doc[: error.pos].rstrip()
+    if before.endswith(",") and error.doc.startswith(("}", "]"), error.pos):
+        return json.JSONDecodeError(error.msg, error.doc, len(before) - 1)
+    return error
+
+
 def explain(error: ValueError | RecursionError) -> tuple[str, str]:
     """A message and a fix for whatever `DECODER` raised."""
     if isinstance(error, Unsound):
@@ -58,9 +67,12 @@ def explain(error: ValueError | RecursionError) -> tuple[str, str]:
         return TOO_DEEP
     if not isinstance(error, json.JSONDecodeError):
         return "A number has thousands of digits.", "Put it in quotes."
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 200]
-    if (before.endswith(",") and rest[:1] in ("}", "]")) or re.match(r",\s*([}\]]|$)", rest):
-        return "Not valid JSON: a trailing comma.", f"Remove the comma near column {error.colno}."
+    error = at_cause(error)
+    rest = error.doc[error.pos : error.pos + 200]
+    if re.match(r",\s*([}\]]|$)", rest):
+        return "Not valid JSON: a trailing comma.", f"Remove the comma at column {error.colno}."
+    if rest.startswith("```"):
+        return "Not valid JSON: a Markdown fence.", FENCE_FIX
     if "\x00" in error.doc[:200]:
         return "Not valid JSON: it holds NUL characters, as UTF-16 does.", "Save the file as UTF-8."
     if rest.startswith(("//", "/*", "#")):
