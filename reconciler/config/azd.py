@@ -73,7 +73,8 @@ def read_manifest(path: Path, report: Report) -> Manifest:
 def read_environment(root: Path, name: str | None, report: Report) -> tuple[str | None, dict[str, str]]:
     """The selected azd environment's name and values."""
     folder, chosen = root / ".azure", name is not None
-    name = name or _setting(folder / "config.json", ["defaultEnvironment"], report)
+    # In a hook, this is the environment that azd is deploying, which need not be the default one.
+    name = name or os.environ.get("AZURE_ENV_NAME") or _setting(folder / "config.json", ["defaultEnvironment"], report)
     if not name:
         return None, {}
     if not (path := folder / name / ".env").is_file():

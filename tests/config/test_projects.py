@@ -172,5 +172,10 @@ def test_the_endpoint_is_resolved_as_azd_does_and_never_defaults_to_local(exampl
     assert project() == "local:global"
     example.write(".azure/dev/.env", 'AZURE_AI_PROJECT_ENDPOINT="local:dev"\n')
     assert "(from AZURE_AI_PROJECT_ENDPOINT in the azd environment `dev`)" in example.run("plan", "-e", "dev").err
+    example.write(".azure/config.json", {"defaultEnvironment": "dev"})
+    example.write(".azure/prod/.env", 'FOUNDRY_PROJECT_ENDPOINT="local:prod"\n')
+    assert project() == "local:dev"
+    monkeypatch.setenv("AZURE_ENV_NAME", "prod")
+    assert project() == "local:prod"
     for endpoint in ("https://example.com/api/projects/x", "http://a.services.ai.azure.com/api/projects/x", ""):
         assert example.json("plan", "--project-endpoint", endpoint, code=1)["error"]["code"] == "invalid_endpoint"
