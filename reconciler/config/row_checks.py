@@ -29,7 +29,8 @@ class RowChecks:
             self._check_seeds(declared.simulation.max_turns)
             return
         if declared.target and declared.level == "turn":
-            self.require("query", declared.entry.at("target"), "sends to the target")
+            query = templates.column_for("query", self._summary.columns)
+            self.require(query, declared.entry.at("target"), "sends to the target")
         for column in ("query", "response") if declared.target is None else ("query",):
             if line := self._summary.first_lines.get(f"blank:{column}"):
                 self._report.warning(self._row(line), f"`{column}` is blank in row {line}.", "Fill it in.")

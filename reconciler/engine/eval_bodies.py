@@ -40,7 +40,8 @@ def _data_source_config(declared: DesiredEval, criteria: Sequence[PlannedCriteri
     if declared.source_kind in ("traces", "responses"):
         return {"type": "azure_ai_source", "scenario": declared.source_kind}
     columns = [templates.column_of(template) for item in criteria for template in item.mapping.values()]
-    columns += ["query"] * declared.has_samples
+    if declared.has_samples:
+        columns.append(templates.column_for("query", declared.rows.summary.columns if declared.rows else ()))
     # Rows change under a frozen eval, so the schema names the columns without fixing their types.
     properties = {column: {"type": "array"} if column == "messages" else {} for column in sorted(filter(None, columns))}
     return {

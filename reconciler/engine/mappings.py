@@ -54,7 +54,8 @@ def _infer(name: str, declared: DesiredEval, contract: Contract, rows: RowSummar
         return templates.item(name) if name in provided else None
     if rows is None:
         return templates.item(name) if name in (*_TURN, "messages", *contract.requires[0]) else None
-    return templates.tidy(templates.item(name)) if rows.lacking(name)[0] == 0 else None
+    column = templates.column_for(name, rows.columns)
+    return templates.tidy(templates.item(column)) if rows.lacking(column)[0] == 0 else None
 
 
 def _report_missing(
@@ -71,6 +72,8 @@ def _report_missing(
             source = f"A {declared.source_kind} source has none; use another evaluator, or map it under `dataMapping`."
         elif match := closest(name, rows.columns):
             source = f'Add `{name}: "{templates.item(match)}"` under `dataMapping`.'
+            if templates.tidy(templates.item(match)) is None:
+                source = f"Rename the column `{match}` to `{name}`; the service maps only letters, digits and `_`."
         else:
             target = ", add a `target` that answers," if name == "response" else ""
             source = f"Add a `{name}` column{target} or map one of {listed(sorted(rows.columns))} under `dataMapping`."

@@ -12,7 +12,7 @@ from reconciler.engine.diffs import diff_fields
 from reconciler.fingerprints import canonical
 from schemas.plan import FieldChange, RowChange, RowDiff
 
-USUAL_ID_COLUMNS = ("id", "test_case_id", "case_id")
+USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
 _SHOWN_OF_EACH = 3
 _PREVIEW = 400
 

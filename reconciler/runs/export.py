@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
+from reconciler.config.templates import column_for
 from reconciler.runs.loose import as_text
 from reconciler.runs.results import Results
 from schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
@@ -114,7 +115,7 @@ def row_header(labels: Iterable[str]) -> list[str]:
 
 def row_record(run_id: str, row: Row) -> Record:
     record = {"run_id": run_id, "item_id": row.id, "key": row.key, "outcome": row.outcome, "error": row.error}
-    record |= {"query": row.input.get("query"), "answer": row.answer}
+    record |= {"query": row.input.get(column_for("query", row.input)), "answer": row.answer}
     for label, verdict in row.verdicts.items():
         fields: Record = {"outcome": verdict.outcome, "score": verdict.score, "reason": verdict.error or verdict.reason}
         record |= {f"{label}.{field}": value for field, value in fields.items()}

@@ -1,6 +1,6 @@
 """From the files to a run that is checked and ready to send. Nothing here writes to the project."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -126,8 +126,8 @@ def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight
     else:
         version = preflight.agent_version(declared.agent, version) if declared.agent else None
         declared = _on_dataset(declared, request.dataset, planner) if request.dataset else declared
-        rows, pinned = _rows(planner, declared, revision.remote, evaluators, cap, preflight)
-        data_source = sources.rows_source(declared, rows, version)
+        rows, columns, pinned = _rows(planner, declared, revision.remote, evaluators, cap, preflight)
+        data_source = sources.rows_source(declared, rows, columns, version)
         pinned["agent_version"] = version
     return Prepared(revision.remote, pins.model_copy(update=pinned), data_source, request)
 
@@ -161,8 +161,8 @@ def _on_dataset(declared: DesiredEval, name: str, planner: Planner) -> DesiredEv
 
 def _rows(
     planner: Planner, declared: DesiredEval, remote: Eval, evaluators: Evaluators, cap: int | None, preflight: Preflight
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The rows to send, and their pins. The service cannot cap a registered dataset, so a sample goes inline."""
+) -> tuple[dict[str, Any], Collection[str], dict[str, Any]]:
+    """The rows to send, their columns and their pins. The service cannot cap a dataset, so a sample goes inline."""
     rows, version = declared.rows, None
     pinned: dict[str, Any] = {}
     if declared.dataset:
@@ -176,7 +176,8 @@ def _rows(
             if cap:
                 raise
             preflight.tolerate(error, f"The columns of `{version.name}` could not be checked")
-            return sources.registered(version.id or ""), pinned | {"dataset_fingerprint": claimed_fingerprint(version)}
+            pinned["dataset_fingerprint"] = claimed_fingerprint(version)
+            return sources.registered(version.id or ""), (), pinned
     if rows is None:
         raise AzevalError(f"`{declared.name}` has no rows.", "Give it a `dataset` or a `source`.", code="no_rows")
     report = Report(planner.desired.workspace.root)
@@ -191,6 +192,7 @@ def _rows(
         "rows": sent * results_per_row,
         "sampled_from": size * results_per_row if sent < size else None,
     }
-    if version and sent == size:
-        return sources.registered(version.id or ""), pinned
-    return sources.inline(islice(rows.rows(), sent)), pinned
+    source = (
+        sources.registered(version.id or "") if version and sent == size else sources.inline(islice(rows.rows(), sent))
+    )
+    return source, rows.summary.columns, pinned

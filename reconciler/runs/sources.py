@@ -1,6 +1,6 @@
 """A run's `data_source`, as the service wants it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from reconciler.config import templates
@@ -18,7 +18,7 @@ def inline(rows: Iterable[Json]) -> Json:
     return {"type": "file_content", "content": [{"item": row} for row in rows]}
 
 
-def rows_source(declared: DesiredEval, rows: Json, agent_version: str | None) -> Json:
+def rows_source(declared: DesiredEval, rows: Json, columns: Collection[str], agent_version: str | None) -> Json:
     if declared.target is None:
         return {"type": "jsonl", "source": rows}
     if declared.target.type == "model":
@@ -36,7 +36,7 @@ def rows_source(declared: DesiredEval, rows: Json, agent_version: str | None) ->
                 "conversation_repetitions": simulation.num_conversations,
             },
         }
-    question = {"type": "message", "role": "user", "content": templates.item("query")}
+    question = {"type": "message", "role": "user", "content": templates.item(templates.column_for("query", columns))}
     return {
         "type": "azure_ai_target_completions",
         "source": rows,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from reconciler.config.templates import column_for
 from reconciler.runs.loose import as_text, last_said
 from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
 from schemas.results import Outcome, Row, Verdict
@@ -15,7 +16,11 @@ def score_text(score: float | None) -> str:
 
 
 def question_of(row: Row) -> str | None:
-    asked = row.input.get("query") or row.input.get("messages") or row.input.get("test_case_description")
+    asked = (
+        row.input.get(column_for("query", row.input))
+        or row.input.get("messages")
+        or row.input.get("test_case_description")
+    )
     return last_said(asked, "user")
 
 

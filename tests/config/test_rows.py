@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.scripted import ScriptedAgent
 from tests.support.shop import CONFIG
 
 ROWS = [{"id": "007", "query": 'Say "hi", twice\nplease'}, {"id": "1.10", "query": "Größe; =1+1"}]
@@ -28,6 +29,26 @@ def test_every_format_has_one_fingerprint(shop, portal, name):
     assert portal.rows("rows", "1.0") == ROWS
     declare(shop, "rows.jsonl", ROWS)
     assert shop.pending() == {}
+
+
+def test_capitalised_headers_serve_as_inputs(folder):
+    evals = [
+        {
+            "name": "words",
+            "dataset": "rows",
+            "target": {"name": "clerk"},
+            "evaluators": [{"evaluator": "builtin.f1_score"}],
+        }
+    ]
+    folder.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.csv"}], "evals": evals})
+    folder.write("evals/rows.csv", "ID,Query,Ground Truth\n7,Open?,Yes\n")
+    assert "Rename the column `Ground Truth` to `ground_truth`" in folder.run("plan", code=1).err
+    folder.edit("evals/rows.csv", "Ground Truth", "Ground_Truth")
+    with ScriptedAgent(lambda request: "Yes" if request.text == "Open?" else "What?") as agent:
+        folder.write("evals/azeval.yaml", {"local": {"agent": agent.url}})
+        folder.apply()
+        folder.run("run", "start", "--fail-on", "any-failure")
+    assert "Open?" in folder.run("run", "output", "show", "7").out
 
 
 def test_big_integers_stay_exact(shop, portal):
