@@ -189,6 +189,8 @@ class Transport:
                     sink.writelines(response.iter_bytes())
                 else:
                     response.read()
+            # A response and its stream refer to each other, which would keep every page until a full collection.
+            response.stream = httpx.ByteStream(b"")
             return response
         finally:
             with self._lock:

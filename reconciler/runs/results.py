@@ -1,6 +1,5 @@
 """One run's results, as a stream of classified rows."""
 
-import gc
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,6 @@ from schemas.results import Pins, Row, RunReport
 Progress = Callable[[int, int | None], None]  # rows read, and rows expected
 
 _PROGRESS_EVERY = 100
-_COLLECT_EVERY = 2000
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,6 @@ class Results:
             seen.add(row.id or f"#{len(seen)}")
             if self.progress and len(seen) % _PROGRESS_EVERY == 0:
                 self.progress(len(seen), expected)
-            if len(seen) % _COLLECT_EVERY == 0:
-                gc.collect()  # each httpx response is a reference cycle, which keeps its page until a full collection
             yield row
 
     def tally(self, advisory: Collection[str] = ()) -> Tally:
