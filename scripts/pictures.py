@@ -128,7 +128,7 @@ def make_plan(folder: Folder) -> Path:
 
 
 def photograph(browser: Browser, plan: Path, report: Path, target: Path) -> None:
-    page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.25, offline=True)
+    page = browser.new_page(viewport={"width": 1160, "height": 900}, offline=True)
     page.goto(plan.as_uri())
     page.locator("pre").screenshot(path=target / "plan.png", omit_background=True)
     page.goto(report.as_uri())

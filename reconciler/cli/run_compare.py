@@ -22,7 +22,7 @@ from reconciler.cli.run_sides import (
     repeats_of,
 )
 from reconciler.cli.session import Session
-from reconciler.runs.comparison.baselines import with_repeats
+from reconciler.runs.comparison.baselines import Candidate, with_repeats
 from reconciler.runs.comparison.compare import compare as compare_sides
 from reconciler.runs.comparison.gate import judge_regression, lacking_repeats
 from reconciler.runs.comparison.repeats import times_of
@@ -141,7 +141,9 @@ def _sides(lookup: Lookup, baseline: str | None, candidate: str | None, eval_nam
         history = cache(lambda: history_of(lookup, found.eval))
     baseline = baseline or kept_baseline(lookup, settings.baseline) or "previous"
     try:
-        return _Sides(named_side(lookup, baseline, history, after.about.run_ids), after, settings, repeats)
+        return _Sides(
+            named_side(lookup, baseline, history, Candidate(after.about.run_ids, after.pins)), after, settings, repeats
+        )
     except NoSuchRun as error:
         raise _NoBaseline(error.why, allowed=settings.allow_missing_baseline) from error
 
@@ -150,4 +152,4 @@ def _candidate(lookup: Lookup, name: str | None, eval_name: str | None, history:
     if name is None:
         return lookup.run(eval_name, None)
     latest = with_repeats(named_run(lookup, "latest", history), history()) if name == "previous" else []
-    return named_run(lookup, name, history, [item.run.id for item in latest])
+    return named_run(lookup, name, history, Candidate([item.run.id for item in latest]))

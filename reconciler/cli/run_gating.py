@@ -1,8 +1,8 @@
 """From the flags and azeval.yaml to what a run is judged by, and from the judgement to an exit code."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.run_lookup import Lookup
@@ -44,7 +44,8 @@ class GateFlags:
 def kept_baseline(lookup: Lookup, name: str | None) -> str | None:
     """A file that azeval.yaml names is relative to it."""
     if name and baseline_kind(name) == "file":
-        return os.path.relpath(lookup.session.workspace.settings_path.parent / name)
+        path = lookup.session.workspace.settings_path.parent / name
+        return str(path.relative_to(Path.cwd()) if path.suffix and path.is_relative_to(Path.cwd()) else path)
     return name
 
 

@@ -1,9 +1,11 @@
 """Reads a completed run with its repeats, once, and judges it: by fixed limits, and against its baseline."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from reconciler.cli.run_lookup import Lookup
 from reconciler.cli.run_sides import Baseline, find_baseline
+from reconciler.runs.comparison.baselines import Candidate
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.compare import compare
 from reconciler.runs.comparison.gate import (
@@ -32,7 +34,7 @@ def baseline_before_start(lookup: Lookup, remote: Eval, pins: Pins, gating: Gati
     """Runs cost money, so a gate that could not be judged is refused first."""
     if gating.baseline is None:
         return None
-    baseline = find_baseline(lookup, gating.baseline, remote, ())
+    baseline = find_baseline(lookup, gating.baseline, remote, Candidate((), pins))
     if baseline.side:
         lookup.session.output.say([Styled("Baseline: ", "bold"), runs_text(baseline.side.about)])
     graders = {pin.name: grader_of(pin, pins) for pin in pins.evaluators}
@@ -75,7 +77,9 @@ def review(
         side = collector.side(reports)
         repeats = summarise(side, reports, gating.advisory) if len(runs) > 1 else None
         if gating.baseline:
-            baseline = baseline or find_baseline(lookup, gating.baseline, shown.eval, side.about.run_ids)
+            baseline = baseline or find_baseline(
+                lookup, gating.baseline, shown.eval, Candidate(side.about.run_ids, shown.pins)
+            )
             comparison = compare(baseline.side, side, gating.advisory) if baseline.side else None
     allowed, missing = gating.allow_missing_baseline, baseline.missing if baseline else ""
     gates += [
@@ -99,5 +103,6 @@ def _each(readers: Sequence[Callable[[Row], None]]) -> Callable[[Row], object]:
 def _fixed_gates(reports: Sequence[RunReport], gating: Gating, expected: int) -> list[GateOutcome]:
     gates = judged(pooled(reports), gating).gates
     if len(reports) > 1:
-        gates = [gate.model_copy(update={"detail": f"over {len(reports)} runs, {gate.detail}"}) for gate in gates]
+        details = (f"over {len(reports)} runs, " + re.sub(r"(?<=\d) rows\b", " tries", gate.detail) for gate in gates)
+        gates = [gate.model_copy(update={"detail": detail}) for gate, detail in zip(gates, details, strict=True)]
     return lacking_repeats(len(reports), expected, advisory=not gating.binds) + gates if gating.gates else gates

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reconciler.cli.run_lookup import Lookup
-from reconciler.runs.comparison.baselines import pick, read_export, with_repeats
+from reconciler.runs.comparison.baselines import Candidate, pick, read_export, with_repeats
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.comparison.sides import Side
@@ -16,6 +16,7 @@ from schemas.remote import Eval, Run
 from schemas.results import RunReport
 
 History = Callable[[], Sequence[Found]]  # a file or an id needs none
+_NO_CANDIDATE = Candidate()
 
 
 class NoSuchRun(AzevalError):
@@ -42,26 +43,25 @@ def repeats_of(lookup: Lookup, found: Found) -> list[Found]:
     return with_repeats(found, lookup.catalog.history([found.eval])) if group_of(found.pins) else [found]
 
 
-def find_baseline(lookup: Lookup, name: str, remote: Eval, candidate_ids: Sequence[str]) -> Baseline:
+def find_baseline(lookup: Lookup, name: str, remote: Eval, candidate: Candidate) -> Baseline:
     try:
-        side = named_side(lookup, name, lambda: history_of(lookup, remote), candidate_ids)
+        side = named_side(lookup, name, lambda: history_of(lookup, remote), candidate)
     except NoSuchRun as error:
         return Baseline(None, error.why)
-    if set(side.about.run_ids) & set(candidate_ids):
-        message = f"The baseline `{name}` is this very run, or one of its repeats."
-        raise AzevalError(message, "Name another with --baseline.", code="baseline_is_candidate")
+    if set(side.about.run_ids) & set(candidate.run_ids):
+        return Baseline(None, f"`{name}` is this very run, or one of its repeats")
     return Baseline(side)
 
 
-def named_side(lookup: Lookup, name: str, history: History, candidate_ids: Sequence[str] = ()) -> Side:
+def named_side(lookup: Lookup, name: str, history: History, candidate: Candidate = _NO_CANDIDATE) -> Side:
     if baseline_kind(name) == "file":
         return _file_side(name)
-    return read_side(lookup, repeats_of(lookup, named_run(lookup, name, history, candidate_ids)), name)
+    return read_side(lookup, repeats_of(lookup, named_run(lookup, name, history, candidate)), name)
 
 
-def named_run(lookup: Lookup, name: str, history: History, candidate_ids: Sequence[str] = ()) -> Found:
+def named_run(lookup: Lookup, name: str, history: History, candidate: Candidate = _NO_CANDIDATE) -> Found:
     if baseline_kind(name) != "id":
-        if found := pick(name, history(), candidate_ids):
+        if found := pick(name, history(), candidate):
             return found
         which = f"with the label `{name}`" if "=" in name else "before this one" if name == "previous" else "yet"
         raise NoSuchRun(f"the eval has no completed run {which}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconciler.views import comparison_words as words
 from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
-from schemas.comparison import Comparison, Conclusion, FlippedRow, Repeats
+from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
 
 SHOWN_ROWS = 10
 STYLES: dict[Conclusion, Style] = {
@@ -14,6 +14,7 @@ STYLES: dict[Conclusion, Style] = {
     "incomparable": "warn",
 }
 _WIDTH = 200
+_HEADER = ("EVALUATOR", "", "BEFORE", "AFTER", "CHANGE (95% INTERVAL)", "BROKE", "FIXED", "P", "CONCLUSION")
 
 
 def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Line]:
@@ -25,11 +26,7 @@ def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterato
     ]
     yield from table((), ([Styled(label, "dim"), text] for label, text in facts), indent="  ")
     yield ""
-    rows: list[list[Part]] = [
-        [item.name, *words.figures(item), Styled(words.conclusion_text(item), STYLES[item.conclusion])]
-        for item in comparison.evaluators
-    ]
-    yield from table([title.upper() for title in words.COLUMNS], rows)
+    yield from table(_HEADER, [row for item in comparison.evaluators for row in _evaluator_rows(item)])
     yield ""
     for row in comparison.flipped[:limit]:
         yield from flipped_lines(row)
@@ -40,6 +37,16 @@ def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterato
     for caveat in words.caveats(comparison):
         yield [Styled("Note: ", "info"), caveat]
     yield Styled(words.headline(comparison), STYLES[comparison.conclusion])
+
+
+def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Part]]:
+    _, points, _, change, *tallies = words.figures(item)
+    rate, mean = item.pass_rate, item.mean
+    rates = ["passed", f"{rate.baseline:.1%}", f"{rate.candidate:.1%}"] if rate else [""] * 3
+    yield [item.name, *rates, points, *tallies, Styled(words.conclusion_text(item), STYLES[item.conclusion])]
+    if mean:
+        cells = ("", "mean", f"{mean.baseline:.2f}", f"{mean.candidate:.2f}", change, "", "", "", "")
+        yield [Styled(cell, "dim") if cell else "" for cell in cells]
 
 
 def flipped_lines(row: FlippedRow) -> Iterator[Line]:

@@ -32,9 +32,13 @@ def headline(comparison: Comparison) -> str:
 def runs_text(runs: ComparedRuns) -> str:
     repeats = f" and {count(len(runs.run_ids) - 1, 'repeat')}" if len(runs.run_ids) > 1 else ""
     labels = [f"{key}={value}" for key, value in runs.labels.items()]
-    facts = ", ".join(filter(None, (runs.name, runs.created_at, *labels)))
+    facts = ", ".join(filter(None, (runs.name, time_text(runs.created_at), *labels)))
     chosen = f", chosen by `{runs.chosen_by}`" if runs.chosen_by not in ("", *runs.run_ids) else ""
     return f"{runs.run_ids[0]}{repeats}{f' ({facts})' if facts else ''}{chosen}"
+
+
+def time_text(moment: str | None) -> str:
+    return f"{moment[:16].replace('T', ' ')} UTC" if moment and moment.endswith("Z") else moment or ""
 
 
 def changes_text(comparison: Comparison) -> str:

@@ -52,7 +52,11 @@ def render(line: Line, *, colour: bool = False) -> str:
 
 def json_text(document: Any) -> str:
     """ASCII only, so that it survives any console, and with no log command in it."""
-    return _LOG_COMMAND.sub(r"\\u0023", json.dumps(document, indent=2, default=str))
+    try:
+        text = json.dumps(document, indent=2, default=str, allow_nan=False)
+    except ValueError:  # JSON has no NaN, yet the service can put one in a row
+        text = json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=2)
+    return _LOG_COMMAND.sub(r"\\u0023", text)
 
 
 def shortened(text: str, width: int) -> str:

@@ -130,7 +130,7 @@ class Staged:
         self.shop.rows = [{"id": f"row-{n}", "query": f"Question {n}"} for n in range(20)]
         self.shop.config["evals"] = [self.shop.gate]
         self.shop.save().apply()
-        self._next = []
+        self.cued = []
         service.middleware.insert(0, self._cue)
 
     def cue(self, wrong=(), errored=(), **fields):
@@ -139,7 +139,7 @@ class Staged:
         for n, row in enumerate(self.shop.rows):
             tone = crashed("tone") if n in errored else result("tone", n not in wrong, float(n not in wrong))
             items.append(item(tone, result("coherence", True, 5), row=row, answer="No." if n in wrong else "Yes."))
-        self._next.append((items, fields))
+        self.cued.append((items, fields))
 
     def start(self, *flags, code=0, **cue):
         self.cue(**cue)
@@ -148,7 +148,7 @@ class Staged:
     def _cue(self, request, forward):
         if request.method == "POST" and request.url.path.endswith("/runs"):
             self.service.advance(60)
-            self.stage.items, self.stage.fields = self._next.pop(0)
+            self.stage.items, self.stage.fields = self.cued.pop(0)
         return forward(request)
 
 

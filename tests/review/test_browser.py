@@ -22,9 +22,9 @@ def test_the_report(staged):
     staged.start(wrong=[100])
     staged.start(wrong=[100])
     staged.cue(wrong=[*range(60, 70), *range(114, 120)], errored=[5])
-    items, _ = staged._next[0]
+    items, _ = staged.cued[0]
     items[114] = item(
-        result("tone", False, 0, reason=HOSTILE[0]),
+        result("tone", False, 0, reason=HOSTILE[0], properties={"dimension_scores": [{"id": HOSTILE[0], "score": 2}]}),
         result("coherence", False, 1),
         row=shop.rows[114],
         answer=HOSTILE[0],
@@ -52,6 +52,7 @@ def texts(page, selector):
 def check_the_summary(page):
     assert texts(page, "h1") == ["Gate breached"]
     assert texts(page, ".evaluator .big") == ["85.8%", "99.2%"]
+    assert texts(page, ".dimensions dt") == [HOSTILE[0]]
     assert texts(page, "#comparison tbody .pill") == ["regressed", "inconclusive"]
     assert page.locator("#trend .series circle").count() == 6
     assert texts(page, "#trend .markers li") == ["agent 1 \N{RIGHTWARDS ARROW} 2"]

@@ -36,7 +36,7 @@ def test_a_drop_is_a_regression_with_its_rows(compare):
     assert [row["flips"][0]["change"] for row in found["flipped"]] == ["broke"] * 10 + ["fixed"]
 
     text = compare(before, after, "--limit", 2, output="text")
-    for expected in ("before.json", "95.0% -> 72.5%", "Answer worth 5", "It deserves 1.", "and 9 more"):
+    for expected in ("before.json", "95.0%   72.5%  -22.5 (", "Answer worth 5", "It deserves 1.", "and 9 more"):
         assert expected in text
     page = compare(before, after, output="markdown")
     assert "Regressed: `tone`" in page.split("\n")[0]
@@ -62,6 +62,17 @@ def test_rows_are_never_paired_by_position(compare, ids):
 def test_without_ids_a_new_answer_or_column_is_the_same_row(compare):
     after = [(columns | {"topic": "new"}, scores) for columns, scores in scored([1] * 40, ids=False)]
     assert compare(scored(GOOD, ids=False), after)["evaluators"][0]["broke"] == 40
+
+
+def test_conversations_are_paired_by_what_the_user_said(compare):
+    def talks(run_id, score):
+        turns = (
+            [{"role": "user", "content": f"Hello {n}"}, {"role": "assistant", "content": run_id}] for n in range(9)
+        )
+        rows = [({"messages": said}, {"tone": score}) for said in turns]
+        return exported(run_id, rows, [judge(mapping={"messages": "{{item.messages}}"})])
+
+    assert compare(talks("Welcome", 5), talks("Go away", 1))["evaluators"][0]["broke"] == 9
 
 
 def test_a_row_that_is_there_many_times_is_one_row(compare):

@@ -18,10 +18,7 @@ def test_no_run_is_paid_for_without_a_baseline(staged):
     first = staged.start(*GATE, ALLOW)
     assert first["gate"] == "none" and "not checked" in first["gates"][0]["detail"]
     assert shop.json("run", "show", *GATE, code=1)["gate"] == "unjudged"
-    assert (
-        shop.json("run", "show", *GATE, "--baseline", first["id"], ALLOW, code=1)["error"]["code"]
-        == "baseline_is_candidate"
-    )
+    assert "this very run" in shop.run("run", "show", *GATE, "--baseline", first["id"], code=1).err
 
     shop.rubric["pass_threshold"] = 0.9
     shop.gate["evaluators"][1]["initializationParameters"]["threshold"] = 4
@@ -30,6 +27,8 @@ def test_no_run_is_paid_for_without_a_baseline(staged):
     assert "its content changed" in refusal["message"] and "its parameters changed" in refusal["message"]
     assert len(staged.stage.posts) == 1
     assert staged.start(*GATE, ALLOW, wrong=range(20))["comparison"]["conclusion"] == "incomparable"
+    shop.run("run", "report")
+    assert "Nothing is comparable" in shop.read("report.html")
 
 
 def test_each_way_to_name_a_baseline(staged, github):
@@ -66,9 +65,23 @@ def test_each_way_to_name_a_baseline(staged, github):
     assert shop.json("run", "show", "--no-gate")["comparison"] is None
 
 
+def test_a_sample_is_not_the_baseline_of_a_whole_run(staged):
+    whole, sample = staged.start()["id"], staged.start("--max-samples", "3")["id"]
+    assert staged.start("--max-samples", "3", *GATE)["comparison"]["baseline"]["run_ids"] == [sample]
+    assert staged.start(*GATE)["comparison"]["baseline"]["run_ids"] == [whole]
+
+
+def test_a_nan_in_a_row_is_still_json(staged):
+    staged.shop.rows[0]["cost"] = float("nan")
+    staged.start()
+    assert staged.start(*GATE, wrong=[0])["comparison"]["flipped"][0]["input"]["cost"] == "NaN"
+
+
 def test_an_incomplete_candidate_is_not_excused(staged):
     found = staged.start(*GATE, ALLOW, errored=range(20), _items=[], code=2)
     assert found["gates"][0]["gate"] == "complete"
+    staged.shop.run("run", "report", "--output-file", "out/empty.html")
+    assert "no result came back for 20 of 20 rows" in staged.shop.read("out/empty.html")
 
 
 def test_repeats_tell_flaky_rows_from_failing_ones(staged):

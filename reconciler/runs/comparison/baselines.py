@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -13,7 +14,7 @@ from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.history import Found
 from reconciler.wording import command
 from schemas.errors import AzevalError
-from schemas.results import FORMAT_VERSION, RunExport
+from schemas.results import FORMAT_VERSION, Pins, RunExport
 
 _LARGEST_EXPORT = 1024 * limits.MIB
 
@@ -26,16 +27,26 @@ def with_repeats(found: Found, history: Sequence[Found]) -> list[Found]:
     return list((members | {found.run.id: found}).values())
 
 
-def pick(name: str, history: Sequence[Found], candidate_ids: Sequence[str] = ()) -> Found | None:
+class Candidate(NamedTuple):
+    """What decides which run is its baseline."""
+
+    run_ids: Sequence[str] = ()  # none before it has started
+    pins: Pins | None = None
+
+
+def pick(name: str, history: Sequence[Found], candidate: Candidate) -> Found | None:
     """The newest completed run that fits, among those before the candidate. `history` is newest first.
 
-    A label may also name a later run when no earlier one has it.
+    A label may also name a later run when no earlier one has it. A sample would leave most of a whole run's rows
+    unchecked, so it is the last resort.
     """
-    places = [index for index, item in enumerate(history) if item.run.id in candidate_ids]
-    others = [item for item in history if item.run.id not in candidate_ids]
+    places = [index for index, item in enumerate(history) if item.run.id in candidate.run_ids]
+    others = [item for item in history if item.run.id not in candidate.run_ids]
     earlier = history[places[-1] + 1 :] if places and name != "latest" else others
     key, _, value = (part.strip() for part in name.partition("="))
     choices = [item for item in (*earlier, *others) if item.pins.labels.get(key) == value] if "=" in name else earlier
+    if candidate.pins and not candidate.pins.sampled_from:
+        choices = sorted(choices, key=lambda item: bool(item.pins.sampled_from))
     return next((item for item in choices if item.run.state == "completed"), None)
 
 

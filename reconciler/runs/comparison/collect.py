@@ -20,12 +20,13 @@ class Collector:
 
     def __init__(self, pins: Pins) -> None:
         self._answer_column = answer_column(pins)
+        self._is_simulated = pins.source == "simulation"
         self._tries: list[Try] = []
         self._texts = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._texts.close)
 
     def add(self, row: Row) -> None:
-        asked = question_of(row, self._answer_column)
+        asked = _asked(row, self._answer_column, simulated=self._is_simulated)
         reasons = {name: verdict.error or verdict.reason for name, verdict in row.verdicts.items()}
         self._tries.append(
             Try(
@@ -65,10 +66,10 @@ class Collector:
         return RowText(*json.loads(self._texts.readline()))
 
 
-def question_of(row: Row, answer: str | None) -> dict[str, Any]:
-    """The row without its stored answer, which differs between runs. Of a conversation, the user's turns stay."""
+def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:
+    """The row without its stored answer, which differs between runs. A real user's turns stay."""
     asked = {name: value for name, value in row.input.items() if name != answer}
-    if answer and isinstance(turns := row.input.get(answer), list):
+    if answer and not simulated and isinstance(turns := row.input.get(answer), list):
         said = [turn for turn in turns if isinstance(turn, dict) and turn.get("role") == "user"]
         asked |= {answer: said} if said else {}
     return asked or row.input

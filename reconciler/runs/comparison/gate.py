@@ -26,6 +26,8 @@ def judge_regression(gate: Gate, comparison: Comparison, *, allowed: bool) -> Ga
         detail = f"{listed(ungraded)} graded none of the shared rows"
         return GateOutcome(gate=gate.text, held=False, unjudged=True, detail=detail, advisory=gate.advisory)
     detail = f"no regression found in {count(comparison.rows.shared, 'shared row')}"
+    if all(item.conclusion == "inconclusive" and not item.detectable_drop for item in compared):
+        detail += ", of which too few pass to show a drop in the pass rate"
     if left := [item.name for item in items if item.conclusion == "incomparable"]:
         detail += f", leaving out {listed(left)}"
     return GateOutcome(gate=gate.text, held=True, detail=detail, advisory=gate.advisory)

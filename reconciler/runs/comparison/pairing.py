@@ -1,7 +1,7 @@
 """Finds each row on both sides: by id, or else by input, and never by position."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 from reconciler.runs.comparison.sides import Side, Try
@@ -25,9 +25,11 @@ def grouped(side: Side, columns: Collection[str] | None = None, *, by_id: bool =
 
 
 def has_ids(side: Side) -> bool:
-    """Every row has one, and no two different rows share it."""
-    seen: dict[str, Mapping[str, int]] = {}
-    return all(item.id is not None and seen.setdefault(item.id, item.columns) == item.columns for item in side.tries)
+    """Every row has one, and no two different rows share it. A row has the same number in each repeat."""
+    firsts = {item.id: item for item in side.tries}
+    return None not in firsts and all(
+        firsts[item.id].number == item.number or firsts[item.id].columns == item.columns for item in side.tries
+    )
 
 
 def label_of(item: Try) -> str:

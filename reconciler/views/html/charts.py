@@ -17,7 +17,8 @@ _MOST_DATES = 8
 
 
 class Bar(NamedTuple):
-    label: str
+    scores: str
+    tick: str
     passed: int
     failed: int
 
@@ -36,12 +37,14 @@ def histogram(scores: Mapping[tuple[float, bool], int], scale: Scale | None) -> 
     bins: Counter[tuple[int, bool]] = Counter()
     if low == high or (high - low <= _BINS and all(float(value).is_integer() for value in ends)):
         width, labels = 1.0, [f"{low + step:g}" for step in range(int(high - low) + 1)]
+        ticks = labels
     else:
         width = high / _BINS - low / _BINS
-        labels = [f"{low + step * width:.3g}" for step in range(_BINS)]
+        labels = [f"{low + step * width:.3g} to {low + (step + 1) * width:.3g}" for step in range(_BINS)]
+        ticks = [f"{low:.3g}", *[""] * (_BINS - 2), f"{high:.3g}"]
     for (score, passed), times in scores.items():
         bins[min(int(score / width - low / width + 1e-9), len(labels) - 1), passed] += times
-    return [Bar(label, bins[index, True], bins[index, False]) for index, label in enumerate(labels)]
+    return [Bar(label, ticks[index], bins[index, True], bins[index, False]) for index, label in enumerate(labels)]
 
 
 class Point(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 from reconciler import __version__
 from reconciler.runs.comparison.collect import started_at
 from reconciler.runs.gates import gap_in
+from reconciler.runs.loose import as_map
 from reconciler.views import comparison_words as words
 from reconciler.views.html import charts
 from reconciler.views.run import percent, pin_facts
@@ -66,7 +67,8 @@ class Report:
         return templates.get_template("report.html.j2").render(
             report=report,
             verdict=_verdict(report),
-            started=(started_at(report.run) or "").replace("T", " ").replace("Z", " UTC"),
+            started=words.time_text(started_at(report.run)),
+            notice=as_map(report.run.get("properties")).get("notice"),
             portal=link if link.startswith("https://") else None,
             remarks=[*report.summary.discrepancies, *([f"Warning: {gap}."] if (gap := gap_in(report.summary)) else ())],
             pins=list(pin_facts(report.pins)),

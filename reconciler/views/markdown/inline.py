@@ -9,7 +9,9 @@ from reconciler.views.terminal import shortened, visible
 _WIDTH = 400
 _TOKEN = re.compile(r"`[^`]+`[.,;:?)]*(?!\S)|\S+")
 # Backslashes would not do: GitHub finds @mentions, #references, :emoji: and addresses after it has read them.
-_PLAIN = re.compile(r"""(?!.*(?i:www\.|gh-\d))[("'+-]{0,2}[^\W_](?:[^\W_]|[.,;%'"/=?!()+-]|(?<=\w)_(?=[^\W_]))*:?""")
+_PLAIN = re.compile(
+    r"""(?!.*(?i:www\.|gh-\d))[("'+-]{0,2}[^\W_](?:[^\W_]|[.,;%'"/=?!()+-]|_(?=[^\W_])|:(?=\d\d$))*:?"""
+)
 
 
 def code(text: str, width: int = _WIDTH) -> str:
