@@ -45,9 +45,10 @@ def many_objects(folder: Path, count: int) -> Path:
     return folder
 
 
-def one_dataset(folder: Path, rows: int, row_bytes: int) -> Path:
+def one_dataset(folder: Path, rows: int, row_bytes: int, *, escapes: bool = False) -> Path:
+    """With `escapes`, every row has line breaks and accents."""
     evals = _start(folder)
-    _write_rows(evals / "rows-0.jsonl", rows, row_bytes, seed=0)
+    _write_rows(evals / "rows-0.jsonl", rows, row_bytes, seed=0, escapes=escapes)
     (evals / "azure.eval.yaml").write_text(textwrap.dedent(_ONE_DATASET))
     return folder
 
@@ -68,12 +69,13 @@ def _start(folder: Path) -> Path:
     return folder / "evals"
 
 
-def _write_rows(path: Path, rows: int, row_bytes: int, seed: int) -> None:
+def _write_rows(path: Path, rows: int, row_bytes: int, seed: int, escapes: bool = False) -> None:
     rng = random.Random(seed)
     words = " ".join("".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(row_bytes))
     length = (row_bytes - 70) // 3
     with path.open("w") as file:
         for number in range(rows):
             query, truth = (words[(start := rng.randrange(len(words) - length)) : start + length] for _ in range(2))
+            query, truth = (text.replace(" ", "é\n", 2) if escapes else text for text in (query, truth))
             row = {"id": f"{number:08}", "query": query, "response": truth, "ground_truth": truth}
             file.write(json.dumps(row) + "\n")

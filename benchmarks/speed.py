@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import AZEVAL, Measured, measure, median, served
@@ -77,11 +78,12 @@ def scale(scratch: Path) -> None:
 
 def dataset(scratch: Path) -> None:
     folder, cache = one_dataset(scratch / "project", 100_000, 2000), scratch / "cache"
-    megabytes = rows_of(folder).stat().st_size / 1e6
     start = repeated(lambda: azeval(one_dataset(Path(tempfile.mkdtemp(dir=scratch)), 1, 2000), "local", "validate"))
-    cold = repeated(lambda: azeval(folder, "local", "validate"))
-    rates = (f"{megabytes / seconds:.0f} MB/s" for seconds in (cold.seconds, cold.seconds - start.seconds))
-    report(f"{megabytes:.0f} MB, validate", cold, note=", or ".join(rates) + " without start-up")
+    escaped = one_dataset(scratch / "escaped", 100_000, 2000, escapes=True)
+    for text, project in (("line breaks and accents", escaped), ("plain text", folder)):
+        cold, megabytes = repeated(partial(azeval, project, "local", "validate")), rows_of(project).stat().st_size / 1e6
+        rates = (f"{megabytes / seconds:.0f} MB/s" for seconds in (cold.seconds, cold.seconds - start.seconds))
+        report(f"{megabytes:.0f} MB with {text}, validate", cold, note=", or ".join(rates) + " without start-up")
     azeval(folder, "local", "validate", cache=cache)
     warm = repeated(lambda: azeval(folder, "local", "validate", cache=cache))
     checksum = repeated(lambda: measure(shutil.which("sha256sum") or "shasum", rows_of(folder)))
@@ -114,7 +116,7 @@ def run(scratch: Path) -> None:
 
 def help_page(_: Path) -> None:
     ours, click = (
-        repeated(lambda c=command: measure(*c), 21)
+        repeated(partial(measure, *command), 21)
         for command in ((AZEVAL, "--help"), (sys.executable, "-c", "import click"))
     )
     report(

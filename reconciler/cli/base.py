@@ -56,8 +56,9 @@ class _Documented(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         for title, is_global in (("Options", False), ("Global options", True)):
-            params = [param for param in self.get_params(ctx) if isinstance(param, _GlobalOption) is is_global]
+            params = [param for param in options if isinstance(param, _GlobalOption) is is_global]
             if records := [record for param in params if (record := param.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(records)

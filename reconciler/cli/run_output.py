@@ -20,7 +20,7 @@ from reconciler.cli.run_options import (
     text_option,
 )
 from reconciler.cli.session import Session
-from reconciler.runs.export import row_json, strict, write_array
+from reconciler.runs.export import row_json, write_array
 from reconciler.views.run_rows import detail_lines, list_lines
 from reconciler.views.terminal import render
 from schemas.errors import AzevalError
@@ -108,7 +108,7 @@ def _print_every_row(session: Session, rows: Iterable[Row]) -> None:
 def _print_page(session: Session, page: Sequence[Row], more: bool) -> None:
     token = page[-1].id if more else None
     document = {"items": [row_json(row) for row in page], "count": len(page), "continuation_token": token}
-    session.output.result(strict(document), list_lines(page))
+    session.output.result(document, list_lines(page))
     if more and not session.output.is_json:
         session.output.say(f"There are more. Pass --all, or --after {token}.")
 
@@ -131,4 +131,4 @@ def show(session: Session, item: str, eval_name: str | None, run_id: str | None)
     if row is None:
         fix = f"See `{lookup.command('run', 'output', 'list', found.run.id)}`."
         raise AzevalError(f"The run has no item `{item}`.", fix, code="not_found")
-    session.output.result(strict(row_json(row)), detail_lines(row))
+    session.output.result(row_json(row), detail_lines(row))

@@ -1,6 +1,5 @@
 """One pass over a dataset file gives its fingerprint and all that the checks need to know about it."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reconciler import __version__
-from reconciler.config import limits
+from reconciler.config import limits, row_cache
 from reconciler.config.places import Fault, Place
 from reconciler.config.rows import (
     SEED_COLUMN,
@@ -29,7 +27,6 @@ from reconciler.fingerprints import RowHasher
 from schemas.errors import AzevalError
 
 _LINES_KEPT = 5
-_CACHED_FROM_BYTES = limits.MIB
 _LONGEST_SEED = 2500
 
 
@@ -79,7 +76,7 @@ class RowFile:
         """The JSONL to upload. It fails before its end if the file is no longer the one that was summarised."""
         with suppress(Fault, OSError):
             yield from (f"{line}\n".encode(errors="backslashreplace") for line in self.lines())
-            if _checksum(self.path) == self.checksum:
+            if row_cache.checksum_of(self.path) == self.checksum:
                 return
         raise AzevalError(f"{self.path.name} changed after it was planned.", "Run it again.", code="files_changed")
 
@@ -87,13 +84,22 @@ class RowFile:
 def scan_rows(path: Path, on_fault: OnFault = raise_fault, *, cached: bool = True) -> RowFile:
     """Raises `Fault` when the file cannot be read to its end."""
     try:
-        before, checksum = path.stat(), _checksum(path)
+        before = path.stat()
+        cache = row_cache.folder_for(path, before.st_size) if cached else None
+        checksum = row_cache.start_checksum(path, before.st_size)
+        if cache and cache.is_dir():
+            with suppress(OSError, ValueError):
+                return RowFile(path, checksum(), RowSummary.model_validate_json((cache / checksum()).read_bytes()))
+        summary, faults = _summarise_all(path, on_fault)
+        if cache and not faults and path.stat().st_mtime_ns == before.st_mtime_ns:
+            with suppress(AzevalError, ValueError):
+                write_atomically(cache / checksum(), summary.model_dump_json())
+        return RowFile(path, checksum(), summary)
     except OSError as error:
         raise Fault(Place(path), f"The file cannot be read: {error.strerror}.", "Check its permissions.") from error
-    cache = _cache_path(path, checksum) if cached and before.st_size >= _CACHED_FROM_BYTES else None
-    if cache:
-        with suppress(OSError, ValueError):
-            return RowFile(path, checksum, RowSummary.model_validate_json(cache.read_bytes()))
+
+
+def _summarise_all(path: Path, on_fault: OnFault) -> tuple[RowSummary, int]:
     faults = 0
 
     def counted(fault: Fault) -> None:
@@ -105,22 +111,7 @@ def scan_rows(path: Path, on_fault: OnFault = raise_fault, *, cached: bool = Tru
     summary = _summarise(path, counted)
     if not summary.count and not faults:
         raise Fault(Place(path, 1), "The file has no rows.", "Add at least one.")
-    if cache and not faults and path.stat().st_mtime_ns == before.st_mtime_ns:
-        with suppress(AzevalError, ValueError):
-            write_atomically(cache, summary.model_dump_json())
-    return RowFile(path, checksum, summary)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _cache_path(path: Path, checksum: str) -> Path:
-    """Keyed by the bytes themselves, so that a cache can make an answer quicker but never different."""
-    from platformdirs import user_cache_path
-
-    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{checksum}{path.suffix.lower()}.json"
+    return summary, faults
 
 
 def _summarise(path: Path, on_fault: OnFault) -> RowSummary:
@@ -130,7 +121,7 @@ def _summarise(path: Path, on_fault: OnFault) -> RowSummary:
     for line, row, text in read_rows(path, on_fault):
         if (count := count + 1) > limits.ROWS:
             raise Fault(Place(path, line), f"The file has more than {limits.ROWS:,} rows.", "Split it.")
-        hasher.add(row)
+        hasher.add(row, text)
         shape = shapes.setdefault(tuple(row), [0])
         shape[0] += 1
         if shape[0] <= _LINES_KEPT:

@@ -17,6 +17,8 @@ from reconciler.stamps import dataset_stamp, evaluator_stamp, has_stamp
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion, newest, version_order
 
+_MOST_SECOND_LOOKS = 32
+
 
 @dataclass(frozen=True)
 class Depth:
@@ -41,12 +43,20 @@ def observe(project: Project, rows: RemoteRows, desired: Desired, selection: Sel
     builtins = {item.name: item for item in lists["builtins"]}
     lines = find_lines(lists["evals"], desired.owners)
     needs_columns = {each.dataset for each in selection.evals if depth.every_column or not _current(each, lines)}
+    # Lists trail writes, so what they lack gets a second look. On a first plan that is everything, and apply looks too.
+    new = {item.address for item in selection.datasets if item.rows and item.name not in datasets}
+    new |= {item.address for item in selection.evaluators if item.definition and item.name not in evaluators}
+    absent = new if len(new) > _MOST_SECOND_LOOKS and not depth.every_version else set()
 
     def dataset(name: str) -> DatasetState:
+        if f"dataset.{name}" in absent:
+            return DatasetState()
         state = read_dataset(project, rows, desired.datasets[name], datasets.get(name), depth)
         return _with_summary(state, rows) if desired.datasets[name].rows is None and name in needs_columns else state
 
     def evaluator(name: str) -> list[EvaluatorVersion]:
+        if f"evaluator.{name}" in absent:
+            return []
         if name in desired.evaluators:
             return _read_evaluator(project, desired.evaluators[name], evaluators.get(name), depth)
         return [builtins[name]] if name in builtins else []

@@ -13,7 +13,8 @@ from schemas.remote import EvaluatorVersion, next_number
 def publish_evaluator(writer: Writer, declared: DesiredEvaluator, planned_after: EvaluatorVersion | None) -> str:
     """Returns the version that holds the definition; a concurrent apply may have published it."""
     client, name = writer.project.evaluators, declared.name
-    after = client.settled_newest(name)
+    is_first = planned_after is None and client.get(name, client.version_after(None)) is None
+    after = None if is_first else client.settled_newest(name)
     if after and holds(after, declared):
         return _verified(writer, declared, after)
     if after and (

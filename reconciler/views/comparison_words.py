@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from reconciler.config.templates import column_for
 from reconciler.runs.loose import last_said
 from reconciler.wording import count, listed
 from schemas.comparison import (
@@ -134,7 +135,7 @@ def row_label(row: Row) -> str:
 
 def input_text(columns: dict[str, Any]) -> str:
     """The question if the row has one, else all of it."""
-    asked = columns.get("query") or columns.get("messages") or columns.get("test_case_description")
+    asked = columns.get(column_for("query", columns)) or columns.get("messages") or columns.get("test_case_description")
     return last_said(asked, "user") or json.dumps(columns, ensure_ascii=False)
 
 

@@ -1,9 +1,14 @@
 """Rows are the same rows in any format, and are published exactly."""
 
+import hashlib
 import json
+import sys
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from reconciler.fingerprints import canonical_row
 from tests.support.scripted import ScriptedAgent
 from tests.support.shop import CONFIG
 
@@ -59,16 +64,34 @@ def test_big_integers_stay_exact(shop, portal):
     assert shop.pending() == {"dataset.rows": "new_version"}
 
 
+TEXT = st.text('ab /<\x7f"\né', max_size=2)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@settings(derandomize=True, database=None, max_examples=200, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.dictionaries(TEXT, VALUES, max_size=3), st.booleans())
+def test_the_quick_canonical_form_is_the_canonical_form(row, escaped):
+    row["long"] = "x" * 600
+    assert canonical_row(row, json.dumps(row, ensure_ascii=escaped)) == json.dumps(row, sort_keys=True, separators=",:")
+
+
 def test_the_cache_never_changes_the_answer(shop, tmp_path, monkeypatch):
     def fingerprint():
         return shop.json("plan")["changes"][0]["after"]["fingerprint"]
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    declare(shop, "rows.jsonl", [{"query": "a" * 600_000}] * 2)
-    first = fingerprint()
-    assert fingerprint() == first
-    for path in tmp_path.glob("cache/**/*.json"):
-        path.write_text("damaged")
+    rows = [{"query": letter * 1_500_000} for letter in "abcdefg"]
+    declare(shop, "rows.jsonl", rows)
+    first = "v1:" + hashlib.sha256("".join(f'{{"query":"{row["query"]}"}}\n' for row in rows).encode()).hexdigest()
+    assert fingerprint() == fingerprint() == first
+    (cached,) = (
+        tmp_path.glob("cache/azeval/*/*/*") if sys.platform == "linux" else pytest.skip("finds the cache on Linux")
+    )
+    cached.write_text("damaged")
     assert fingerprint() == first
     shop.edit("evals/rows.jsonl", "aaa", "aba")
     assert fingerprint() != first

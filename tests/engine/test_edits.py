@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.support.folder import Folder, change_at
-from tests.support.shop import ADDRESSES, ROWS, judged, with_runs
+from tests.support.shop import ADDRESSES, ROWS, RUBRIC, judged, with_runs
 
 
 def test_first_plan_writes_nothing_and_apply_leaves_nothing_to_do(shop, service, portal):
@@ -31,6 +31,19 @@ def test_a_fresh_copy_plans_nothing_and_downloads_nothing(applied, service, tmp_
     assert Folder(tmp_path / "elsewhere").on(service).pending() == {}
     assert {request.method for request in service.requests} == {"GET"}
     assert len(service.requests) <= 6
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_a_version_that_is_not_listed_yet_is_never_buried(shop, service, portal, others):
+    shop.config["datasets"] += [{"name": f"rows-{number}", "file": "golden.jsonl"} for number in range(others)]
+    service.configure(lag_ms=30_000)
+    theirs = (
+        portal.publish_rows("golden", "1.0", ROWS[:1]),
+        portal.publish_evaluator("tone", RUBRIC | {"pass_threshold": 0}),
+    )
+    shop.save().apply(code=1)
+    service.advance(30)
+    assert (*portal.versions("dataset", "golden"), *portal.versions("evaluator", "tone")) == theirs
 
 
 def test_a_row_edit_is_one_dataset_version(applied, portal):
