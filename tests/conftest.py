@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -8,6 +9,8 @@ from tests.support.service import Service, serving
 from tests.support.shop import Portal, Shop
 
 _AMBIENT = ("AZURE_", "AZD_", "AZEVAL_", "FOUNDRY_", "GITHUB_", "TF_BUILD", "GITLAB_CI", "NO_COLOR", "JUDGE_")
+
+gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -14,7 +15,7 @@ from providers.local.errors import ApiError, invalid
 from providers.local.options import Options
 from providers.local.project import Project
 from providers.local.routes import blobs, datasets, evals, evaluators, jobs, runs, targets
-from providers.local.routes.wire import reply
+from providers.local.routes.wire import PROJECT_KEY, reply
 from providers.local.store import Store
 
 _PROJECT_PATH = re.compile(r"(/api/projects/[^/]+)(/.*)", re.DOTALL)
@@ -24,14 +25,12 @@ _API_VERSIONS = ("v1", "2025-11-15-preview")
 def create_app(directory: Path, options: Options) -> WSGIApplication:
     """Opens the project in `directory`, creating it if need be. Raises `StoreError` if that cannot be done."""
     project = Project(Store(directory), options)
-    storage = _flask(project, blobs.routes)
-    api = _flask(project, datasets.routes, evaluators.routes, evals.routes, runs.routes, jobs.routes, targets.routes)
-    api.before_request(_check_request)
+    api, storage = _routers()
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if options.latency_ms:
             time.sleep(options.latency_ms / 1000)
-        path = _wsgi_path(environ["PATH_INFO"])
+        path, environ = _wsgi_path(environ["PATH_INFO"]), environ | {PROJECT_KEY: project}
         if match := _PROJECT_PATH.fullmatch(path):
             return api(environ | {"SCRIPT_NAME": match[1], "PATH_INFO": match[2]}, start_response)
         return storage(environ | {"PATH_INFO": path}, start_response)
@@ -48,9 +47,16 @@ def _wsgi_path(path: str) -> str:
     return path
 
 
-def _flask(project: Project, *blueprints: Blueprint) -> Flask:
+@cache
+def _routers() -> tuple[Flask, Flask]:
+    """Compiling routes is slow, so every project in a process shares them."""
+    api = _flask(datasets.routes, evaluators.routes, evals.routes, runs.routes, jobs.routes, targets.routes)
+    api.before_request(_check_request)
+    return api, _flask(blobs.routes)
+
+
+def _flask(*blueprints: Blueprint) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.extensions["project"] = project
     app.url_map.merge_slashes = False
     for blueprint in blueprints:
         app.register_blueprint(blueprint)

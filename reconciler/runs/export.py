@@ -1,13 +1,13 @@
 """Writes results as CSV, JSONL or JSON, a row at a time."""
 
 import csv
-import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 from reconciler.config.templates import column_for
 from reconciler.runs.loose import as_text
 from reconciler.runs.results import Results
+from reconciler.views.terminal import json_text
 from schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 
 Record = dict[str, Any]
@@ -20,18 +20,8 @@ def row_json(row: Row) -> Record:
     return {**row.item, **row.model_dump()}
 
 
-def strict(value: Any) -> Any:
-    """With any bare NaN that the service sent as text, since JSON has none."""
-    return json.loads(json.dumps(value, default=str), parse_constant=str)
-
-
 def json_line(value: Any) -> str:
-    """Strict ASCII JSON on one line, holding no `##[command]` that a CI log would obey."""
-    try:
-        text = json.dumps(value, allow_nan=False, default=str)
-    except ValueError:
-        text = json.dumps(strict(value))
-    return text.replace("##", "\\u0023\\u0023")
+    return json_text(value, indent=None)
 
 
 def write_array(file: IO[str], values: Iterable[Any]) -> int:

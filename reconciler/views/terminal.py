@@ -50,12 +50,12 @@ def render(line: Line, *, colour: bool = False) -> str:
     )
 
 
-def json_text(document: Any) -> str:
+def json_text(document: Any, indent: int | None = 2) -> str:
     """ASCII only, so that it survives any console, and with no log command in it."""
     try:
-        text = json.dumps(document, indent=2, default=str, allow_nan=False)
+        text = json.dumps(document, indent=indent, default=str, allow_nan=False)
     except ValueError:  # JSON has no NaN, yet the service can put one in a row
-        text = json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=2)
+        text = json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=indent)
     return _LOG_COMMAND.sub(r"\\u0023", text)
 
 

@@ -3,13 +3,14 @@
 import json
 from typing import Any, TypeVar, cast
 
-from flask import Response, current_app, request
+from flask import Response, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from providers.local.errors import ApiError, invalid, unbindable
 from providers.local.project import Project
 from providers.local.store import Json, encode, finite_number
 
+PROJECT_KEY = "azeval.project"
 _MAX_PAIRS, _MAX_KEY, _MAX_VALUE = 16, 64, 512
 
 
@@ -23,7 +24,7 @@ ShapeT = TypeVar("ShapeT", bound=Shape)
 
 
 def project() -> Project:
-    return cast(Project, current_app.extensions["project"])
+    return cast(Project, request.environ[PROJECT_KEY])
 
 
 def reply(document: Json | str, status: int = 200) -> Response:
