@@ -30,7 +30,7 @@ COMMANDS = {
         "pull": ("pull:pull", "Bring content published elsewhere into the files."),
     },
     "Run evals": {
-        "run": ("run:run", "Start runs, read their results, and gate on them."),
+        "run": ("runs.group:run", "Start runs, read their results, and gate on them."),
     },
     "Write the files": {
         "init": ("init:init", "Write or extend the config, and wire it into azure.yaml."),

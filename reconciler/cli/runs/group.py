@@ -9,10 +9,10 @@ import click
 
 from providers.foundry.errors import ServiceError
 from reconciler.cli.base import Group
-from reconciler.cli.run_compare import compare
-from reconciler.cli.run_gating import GateFlags
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import (
+from reconciler.cli.runs.compare import compare
+from reconciler.cli.runs.gating import GateFlags
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import (
     eval_option,
     first_page,
     gate_options,
@@ -22,12 +22,12 @@ from reconciler.cli.run_options import (
     run_argument,
     statuses,
 )
-from reconciler.cli.run_output import output
-from reconciler.cli.run_print import print_one
-from reconciler.cli.run_report import report
-from reconciler.cli.run_sides import repeats_of
-from reconciler.cli.run_start import start
-from reconciler.cli.run_verdict import Watched, conclude
+from reconciler.cli.runs.output import output
+from reconciler.cli.runs.printing import print_one
+from reconciler.cli.runs.report import report
+from reconciler.cli.runs.sides import repeats_of
+from reconciler.cli.runs.start import start
+from reconciler.cli.runs.verdict import Watched, conclude
 from reconciler.cli.session import Session
 from reconciler.runs.changes import Change, changes_between
 from reconciler.runs.history import Found

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from reconciler.cli.base import Group, has_colour
-from reconciler.cli.run_export import STDOUT, destination, export, say_if_unfinished, say_written
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import (
+from reconciler.cli.runs.export import STDOUT, destination, export, say_if_unfinished, say_written
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import (
     eval_option,
     first_page,
     one_run,

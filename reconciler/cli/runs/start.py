@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from reconciler.cli.base import Command
-from reconciler.cli.run_gating import GateFlags, exit_code
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import eval_option, gate_options, label_option, text_option
-from reconciler.cli.run_print import Unstarted, print_all, print_one, print_started, write_junit
-from reconciler.cli.run_review import baseline_before_start
-from reconciler.cli.run_verdict import Watched, conclude, left
+from reconciler.cli.runs.gating import GateFlags, exit_code
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import eval_option, gate_options, label_option, text_option
+from reconciler.cli.runs.printing import Unstarted, print_all, print_one, print_started, write_junit
+from reconciler.cli.runs.review import baseline_before_start
+from reconciler.cli.runs.verdict import Watched, conclude, left
 from reconciler.cli.session import Session
 from reconciler.git import current_commit
 from reconciler.runs.comparison.repeats import repeat_pins

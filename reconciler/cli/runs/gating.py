@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.run_lookup import Lookup
+from reconciler.cli.runs.lookup import Lookup
 from reconciler.runs.comparison.gate import ALLOW
 from reconciler.runs.gate_syntax import Gate, baseline_kind
 from reconciler.runs.gating import Gating, gating_for

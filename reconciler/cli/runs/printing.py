@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reconciler.cli.run_gating import BREACHED, exit_code
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_verdict import Watched
+from reconciler.cli.runs.gating import BREACHED, exit_code
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.verdict import Watched
 from reconciler.files import write_atomically
 from reconciler.runs.comparison.compare import gravest
 from reconciler.runs.results import run_json

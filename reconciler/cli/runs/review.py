@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_sides import Baseline, find_baseline
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.sides import Baseline, find_baseline
 from reconciler.runs.comparison.baselines import Candidate
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.compare import compare

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import click
 
 from reconciler.cli.base import Command
-from reconciler.cli.run_gating import exit_code, gate_error, kept_baseline
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import allow_missing_option, eval_option, parsed_gates, run_name
-from reconciler.cli.run_sides import (
+from reconciler.cli.runs.gating import exit_code, gate_error, kept_baseline
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import allow_missing_option, eval_option, parsed_gates, run_name
+from reconciler.cli.runs.sides import (
     History,
     NoSuchRun,
     check_completed,

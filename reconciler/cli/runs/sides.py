@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reconciler.cli.run_lookup import Lookup
+from reconciler.cli.runs.lookup import Lookup
 from reconciler.runs.comparison.baselines import Candidate, pick, read_export, with_repeats
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.repeats import group_of

@@ -12,8 +12,8 @@ from typing import IO
 import click
 
 from reconciler.cli.base import Command
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import one_run, run_argument
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import one_run, run_argument
 from reconciler.cli.session import Session
 from reconciler.files import atomic_writer
 from reconciler.runs import export as formats

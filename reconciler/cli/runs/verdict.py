@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reconciler.cli.run_gating import GateFlags, gate_error
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_review import review
-from reconciler.cli.run_sides import Baseline
+from reconciler.cli.runs.gating import GateFlags, gate_error
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.review import review
+from reconciler.cli.runs.sides import Baseline
 from reconciler.runs.gating import Gating
 from reconciler.runs.history import Found
 from reconciler.runs.loose import error_text

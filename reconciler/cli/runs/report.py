@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from reconciler.cli.base import Command
-from reconciler.cli.run_gating import GateFlags
-from reconciler.cli.run_lookup import Lookup
-from reconciler.cli.run_options import judging_options, one_run, run_argument
-from reconciler.cli.run_review import review
-from reconciler.cli.run_sides import history_of, repeats_of
+from reconciler.cli.runs.gating import GateFlags
+from reconciler.cli.runs.lookup import Lookup
+from reconciler.cli.runs.options import judging_options, one_run, run_argument
+from reconciler.cli.runs.review import review
+from reconciler.cli.runs.sides import history_of, repeats_of
 from reconciler.cli.session import Session
 from reconciler.files import write_atomically
 from reconciler.parallel import gather

@@ -1,0 +1,1 @@
+"""`azeval run` and its subcommands."""
