@@ -1,0 +1,28 @@
+"""What a release stored opens whole. Each `v*` folder was written by that release: add one, and never rewrite one.
+
+It holds a project's files, its local project with one run, that run's export, and a saved plan for an edited rubric.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+def released(request, folder):
+    shutil.copytree(request.param, folder.path, dirs_exist_ok=True)
+    shutil.copytree(request.param / "local", folder.path / ".azeval" / "local")
+    return folder
+
+
+def test_stamps_still_match_and_the_saved_plan_applies(released):
+    assert released.pending() == {"evaluator.tone": "new_version", "eval.manner": "new_version"}
+    released.run("apply", "plan.json")
+    assert released.json("drift", "--deep")["drift"] == []
+
+
+def test_the_run_keeps_its_pins_and_its_export_is_a_baseline(released):
+    run = released.json("run", "show", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
+    assert (run["pins"]["dataset_version"], run["pins"]["labels"], run["gate"]) == ("1.0", {"branch": "main"}, "passed")
+    assert (run["summary"]["counts"]["passed"], run["summary"]["id_column"]) == (1, "key")
