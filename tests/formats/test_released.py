@@ -23,6 +23,7 @@ def test_stamps_still_match_and_the_saved_plan_applies(released):
 
 
 def test_the_run_keeps_its_pins_and_its_export_is_a_baseline(released):
-    run = released.json("run", "show", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
+    run = released.json("run", "show", "--eval", "overlap")
     assert (run["pins"]["dataset_version"], run["pins"]["labels"], run["gate"]) == ("1.0", {"branch": "main"}, "passed")
     assert (run["summary"]["counts"]["passed"], run["summary"]["id_column"]) == (1, "key")
+    released.run("run", "start", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
