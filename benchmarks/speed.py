@@ -115,10 +115,9 @@ def run(scratch: Path) -> None:
 
 
 def help_page(_: Path) -> None:
-    ours, click = (
-        repeated(partial(measure, *command), 21)
-        for command in ((AZEVAL, "--help"), (sys.executable, "-c", "import click"))
-    )
+    # In turn, since a busy moment would otherwise fall on one of the two.
+    pairs = [(measure(AZEVAL, "--help"), measure(sys.executable, "-c", "import click")) for _ in range(41)]
+    ours, click = map(median, zip(*pairs, strict=True))
     report(
         "azeval --help", ours, note=f"{ours.seconds / click.seconds:.1f} times importing click ({click.seconds:.3f} s)"
     )
