@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -30,6 +31,7 @@ def load_document(path: Path, report: Report) -> Any:
 
 def compose(text: str) -> list[Node]:
     yaml = YAML(typ="safe", pure=True)  # the C parser rejects some valid YAML
+    yaml.max_depth = 2 * limits.NESTING  # stops the parser early; `_Builder` holds the exact limit
     yaml.composer.warn_double_anchors = False
     return [node for node in yaml.compose_all(text) if node.value != ""]
 
@@ -45,8 +47,8 @@ class _Builder:
     def read(self, text: str) -> Any:
         try:
             documents = compose(text)
-        except RecursionError as error:
-            raise Fault(Place(self._path), *strict_json.TOO_DEEP) from error
+        except MaxDepthExceededError as error:
+            raise Fault(Place(self._path, error.problem_mark.line + 1), *strict_json.TOO_DEEP) from error
         except (YAMLError, ValueError, AssertionError) as error:
             raise _syntax_fault(error, text, self._path) from error
         if len(documents) > 1:

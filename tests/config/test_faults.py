@@ -75,6 +75,7 @@ CONFIGS = {
     "utf-16": ("evals: []\n".encode("utf-16"), 1, "UTF-8"),
     "alias bomb": (BOMB, 6, "aliases expanded"),
     "deep": ("evals: " + "[" * 70 + "]" * 70, 1, "nested more than 64"),
+    "deeper": ("\nevals: " + "[" * 600, 2, "nested more than 64"),
     "large": ("#" * (limits.DOCUMENT_BYTES + 1), None, "limit of 4 MiB"),
 }
 
