@@ -119,8 +119,8 @@ class Assets(Generic[A]):
                 f"The config declares `{remote.name}`, so plan reports a conflict unless its file has this content. "
                 f"Use `azeval apply` to publish that file, or `{command('pull', f'{self._kind}.{remote.name}')}`."
             )
-        elif entry:
-            warnings.append(f"The config declares `{remote.name}` by name, so the evals that use it are affected.")
+        elif entry and published.status != "unchanged":
+            warnings.append(f"The config declares `{remote.name}` by name, so its evals can take this version.")
         for warning in warnings:
             self._session.output.say([Styled("Warning: ", "warn"), warning])
         text = _PUBLISHED[published.status].format(version=remote.version, name=remote.name)
