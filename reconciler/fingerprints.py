@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from threading import Thread
 from typing import Any
 
+from schemas.scalars import Unquoted, typed
+
 SCHEME = "v1"
 
 _ALWAYS_CONTENT = {
@@ -123,6 +125,14 @@ def evaluator_content(definition: Mapping[str, Any], extras: Collection[str]) ->
 
 def evaluator_fingerprint(definition: Mapping[str, Any], extras: Collection[str]) -> str:
     return fingerprint(evaluator_content(definition, extras))
+
+
+def parameter_content(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A threshold is a number, in quotes or not. Any other text may mean something as text, such as `1.10`."""
+    return {
+        name: typed(Unquoted(value)) if name.endswith("threshold") and isinstance(value, str) else value
+        for name, value in parameters.items()
+    }
 
 
 def eval_fingerprint(criteria: Iterable[Mapping[str, Any]], shape: str) -> str:

@@ -136,7 +136,7 @@ class DesiredEval(Declared):
                 "evaluator": criterion.evaluator,
                 "content": criterion.content,
                 "version": criterion.version,
-                "parameters": criterion.parameters,
+                "parameters": fingerprints.parameter_content(criterion.parameters),
                 "mapping": criterion.mapping,
             }
             for criterion in self.criteria

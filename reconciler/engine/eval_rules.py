@@ -164,7 +164,7 @@ def _replaced(
         reason = "reverted"
         notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")
     elif not diff and not found:
-        notes.append("The file now spells out a mapping, parameter or pin that it left implicit, or the reverse.")
+        notes.append("The file writes a mapping, parameter or pin another way, or spells out one that was implicit.")
     diff += eval_diffs.in_place_diff(head, declared)
     change = change_of(
         declared,

@@ -44,6 +44,7 @@ WAYS = {
     "reordered": resaved(reordered),
     "dialect": other_dialect,
     "defaults": defaults_spelled_out,
+    "quoted": lambda folder: folder.edit(CONFIG, "threshold: 0.4", 'threshold: "0.40"'),
 }
 
 
