@@ -1,7 +1,6 @@
 """Small pieces of English that messages share."""
 
 import difflib
-import shlex
 from collections.abc import Iterable
 
 
@@ -24,8 +23,3 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
     return f"Did you mean `{match}`?" if (match := closest(word, choices)) else otherwise
-
-
-def command(*words: str) -> str:
-    """An azeval command that is safe to paste into a shell."""
-    return shlex.join(("azeval", *words))

@@ -11,6 +11,7 @@ from reconciler.config.load import is_older_format
 from reconciler.config.places import Fault, KeyPath, Map, Place, Report, shown_path
 from reconciler.config.variables import expand_text
 from reconciler.config.workspace import CATALOGS, Workspace, declarations_of
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 
 
@@ -123,7 +124,7 @@ def _read(workspace: Workspace) -> Map:
             raise Fault(Place(path, 1), "The file does not hold a map.", "Use `datasets`, `evaluators` and `evals`.")
         if is_older_format(document):
             message = f"{workspace.shown(path)} is in the older format of `azd ai agent eval`."
-            raise AzevalError(message, "Run `azeval migrate` first.", code="older_format")
+            raise AzevalError(message, f"Run `{command('migrate')}` first.", code="older_format")
         document = Includes(workspace.variables, report).resolve(document)
         for key in [key for key in CATALOGS if not isinstance(document.get(key) or [], list)]:
             report.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")

@@ -20,7 +20,8 @@ from reconciler.engine.writing import Writer
 from reconciler.files import atomic_writer, write_atomically
 from reconciler.fingerprints import DERIVED_FOR_RUBRICS
 from reconciler.stamps import Stamp
-from reconciler.wording import command, listed
+from reconciler.suggestions import command
+from reconciler.wording import listed
 from schemas.errors import AzevalError, ConfigError
 from schemas.plan import PlanOptions
 from schemas.remote import DatasetVersion, EvaluatorVersion

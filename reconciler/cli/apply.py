@@ -16,10 +16,11 @@ from reconciler.cli.session import Session
 from reconciler.engine import saved
 from reconciler.engine.apply import Apply
 from reconciler.engine.planning import Planned
+from reconciler.suggestions import command
 from reconciler.views.apply import apply_lines, progress_line
 from reconciler.views.markdown.plan import apply_page, plan_page
 from reconciler.views.plan import plan_lines
-from reconciler.wording import command, did_you_mean, listed
+from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.plan import Change, Plan, PlanOptions
 

@@ -1,4 +1,4 @@
-"""Questions that `init` and `generate` share, and commands for the user to type next."""
+"""Questions that `init` and `generate` share."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import click
 from reconciler.authoring.detection import Agent, agent_called
 from reconciler.cli.session import Session
 from reconciler.views.terminal import render
-from reconciler.wording import command, listed
+from reconciler.wording import listed
 from schemas.errors import AzevalError
 
 
@@ -34,18 +34,6 @@ def pick_agent(session: Session, given: str | None, candidates: Sequence[Agent])
         raise AzevalError(message, "Name a deployed agent with --target NAME.", code="no_agent")
     names = list(dict.fromkeys(agent.name for agent in candidates))
     return agent_called(session.workspace, given or pick(session, "agent", names, "--target NAME"))
-
-
-def next_command(session: Session, *words: str) -> str:
-    """With the global options that this command was given, so that it means the same project."""
-    options = session.options
-    given = {
-        "--path": options.path,
-        "-e": options.environment,
-        "-C": options.cwd,
-        "--project-endpoint": options.project_endpoint,
-    }
-    return command(*words, *(word for flag, value in given.items() if value for word in (flag, value)))
 
 
 def refuse_flags(given: dict[str, object], reason: str) -> None:

@@ -14,9 +14,10 @@ from reconciler.authoring.publishing import Published
 from reconciler.cli.catalog_options import Listed, confirm_deletion, show_page
 from reconciler.cli.session import Session
 from reconciler.config.desired import Desired
+from reconciler.suggestions import command
 from reconciler.views.catalog import runs_text
 from reconciler.views.terminal import Line, Styled
-from reconciler.wording import command, did_you_mean, listed
+from reconciler.wording import did_you_mean, listed
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
@@ -89,7 +90,7 @@ class Assets(Generic[A]):
             return found
         names = self._names()
         meant = BUILTIN_PREFIX + name if BUILTIN_PREFIX + name in names else name
-        fix = did_you_mean(meant, names, f"`azeval {self._kind} list` shows them.")
+        fix = did_you_mean(meant, names, f"`{command(self._kind, 'list')}` shows them.")
         raise AzevalError(f"The project has no {self._kind} `{name}`.", fix, code="not_found")
 
     def find(self, name: str, version: str | None) -> A:
@@ -117,7 +118,7 @@ class Assets(Generic[A]):
         if entry and entry.spelled("file", "source", "definition", "dimensions", "type"):
             warnings.append(
                 f"The config declares `{remote.name}`, so plan reports a conflict unless its file has this content. "
-                f"Use `azeval apply` to publish that file, or `{command('pull', f'{self._kind}.{remote.name}')}`."
+                f"Use `{command('apply')}` to publish that file, or `{command('pull', f'{self._kind}.{remote.name}')}`."
             )
         elif entry and published.status != "unchanged":
             warnings.append(f"The config declares `{remote.name}` by name, so its evals can take this version.")
@@ -147,7 +148,9 @@ class Assets(Generic[A]):
             entries.append(Listed(item.version, item.as_json() | ours, cells))
         show_page(self._session, ["VERSION", "LOCAL FILE", "OWNER", "PINNED BY"], entries, "No more.", **paging)
         if matches is not None and not any(matches.values()):
-            self._session.output.show(["", "No version matches the local file; `azeval plan` shows the difference."])
+            self._session.output.show(
+                ["", f"No version matches the local file; `{command('plan')}` shows the difference."]
+            )
 
     def delete(self, remote: A, runs: Sequence[Run], others: Sequence[Line], force: bool) -> None:
         what = f"version {remote.version} of the {self._kind} `{remote.name}`"

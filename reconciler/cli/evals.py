@@ -21,6 +21,7 @@ from reconciler.cli.session import Session
 from reconciler.engine.lines import DESCRIPTION_KEY, find_lines, read_evals
 from reconciler.engine.pinned import read_history
 from reconciler.stamps import Stamp, eval_stamp
+from reconciler.suggestions import command
 from reconciler.views.catalog import fact_lines, moment_text, runs_text
 from reconciler.views.terminal import Line, table
 from reconciler.wording import count, did_you_mean, listed
@@ -49,7 +50,9 @@ def list_(session: Session, name: str | None, **paging: Any) -> None:
         )[::-1]
         if (name or "").casefold() in item.name.casefold()
     ]
-    empty = f"No eval's name contains `{name}`." if name else "There are no evals. `azeval create` registers yours."
+    empty = (
+        f"No eval's name contains `{name}`." if name else f"There are no evals. `{command('create')}` registers yours."
+    )
     show_page(session, ["NAME", "ID", "REVISION", "OWNER", "CREATED"], entries, empty, **paging)
 
 
@@ -139,8 +142,8 @@ def _matches(session: Session, evals: Sequence[Eval], reference: str) -> tuple[l
     if ours or others:
         return ours, others
     declared = config is not None and config.entry("evals", reference) is not None and not bound
-    fix = did_you_mean(reference, {item.name for item in evals}, "`azeval list` shows them.")
-    fix = "It is declared but not yet registered; run `azeval create`." if declared else fix
+    fix = did_you_mean(reference, {item.name for item in evals}, f"`{command('list')}` shows them.")
+    fix = f"It is declared but not yet registered; run `{command('create')}`." if declared else fix
     raise AzevalError(f"The project has no eval with the name or id `{bound or reference}`.", fix, code="unknown_eval")
 
 

@@ -9,12 +9,12 @@ from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.deployment import Wire, wire
 from reconciler.authoring.dialects import DIALECTS
 from reconciler.authoring.scaffold import DEFAULT_MAX_TRACES, Scaffold, Wish, add_eval
-from reconciler.cli.asking import next_command
 from reconciler.cli.base import Command
 from reconciler.cli.init_wish import InitFlags, read_wish
 from reconciler.cli.session import Session
 from reconciler.config.load import load_desired
 from reconciler.config.workspace import find_workspace
+from reconciler.suggestions import command
 from reconciler.views.init import Initialised, init_json, init_lines
 from reconciler.wording import did_you_mean
 from schemas.errors import ConfigError, Diagnostic
@@ -82,7 +82,7 @@ def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool
     config.files.save()
 
     if spelling and config.dialect != DIALECTS[spelling]:
-        rewrite = next_command(session, "migrate", "--to", spelling)
+        rewrite = command("migrate", "--to", spelling)
         scaffold.notes.append(f"The config keeps its own spelling. To change it to `{spelling}`: {rewrite}")
     known = [agent.name for agent in detection.agents(session.workspace)]
     if wish.agent and known and not wish.agent.key:
@@ -90,7 +90,7 @@ def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool
         scaffold.notes.append(f"`{wish.agent.name}` is not an agent in azure.yaml. {hint}")
     if wish.source == "traces" and session.workspace.environment and not detection.has_tracing(session.workspace):
         scaffold.notes.append("The azd environment has no Application Insights, so there may be no traces to grade.")
-    done = Initialised(config, wish, scaffold, wired, written, _diagnostics(session), _steps(session, wish, scaffold))
+    done = Initialised(config, wish, scaffold, wired, written, _diagnostics(session), _steps(wish, scaffold))
     session.output.result(init_json(done), init_lines(done))
 
 
@@ -102,11 +102,11 @@ def _diagnostics(session: Session) -> tuple[Diagnostic, ...]:
         return error.diagnostics
 
 
-def _steps(session: Session, wish: Wish, scaffold: Scaffold) -> list[str]:
-    steps = [next_command(session, "create"), next_command(session, "run", "start", "--eval", scaffold.name)]
+def _steps(wish: Wish, scaffold: Scaffold) -> list[str]:
+    steps = [command("create"), command("run", "start", "--eval", scaffold.name)]
     if not (wanted := scaffold.to_generate) or wish.agent is None:
         return steps
     words = ["generate", "--target", wish.agent.name, *([f"--{next(iter(wanted))}"] if len(wanted) == 1 else [])]
     words += [word for kind, name in wanted.items() for word in (f"--{kind}-name", name)]
     words += ["--evaluation-level", "conversation"] if wish.simulation and "dataset" in wanted else []
-    return [next_command(session, *words), *steps]
+    return [command(*words), *steps]

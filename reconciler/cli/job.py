@@ -13,10 +13,10 @@ from reconciler.cli.job_progress import Tracker
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.session import Session
 from reconciler.engine.pinned import read_history
+from reconciler.suggestions import command
 from reconciler.views.catalog import fact_lines, moment_text, runs_text
 from reconciler.views.jobs import job_status, outcome_json
 from reconciler.views.terminal import Part
-from reconciler.wording import command
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 

@@ -9,9 +9,9 @@ from reconciler.authoring.collecting import attaching_lines, collect
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.detection import Agent
 from reconciler.authoring.generation import Order, Precedent
-from reconciler.cli.asking import next_command
 from reconciler.cli.session import Session
 from reconciler.config.places import Fault
+from reconciler.suggestions import command
 from reconciler.views.jobs import Outcome, outcome_lines
 from reconciler.views.terminal import Line
 from reconciler.wording import listed
@@ -54,7 +54,7 @@ class Tracker:
     def follow(self, kind: JobKind, name: str, job: Job) -> None:
         words = ["job", "show", job.id, f"--{kind}", "--wait", *(["--force"] if self._force else [])]
         words += ["--output-dir", str(self._folder)] if self._folder else []
-        self.outcomes[kind] = Outcome(kind, name, job, recovery=next_command(self._session, *words))
+        self.outcomes[kind] = Outcome(kind, name, job, recovery=command(*words))
 
     def wait(self) -> None:
         session, jobs = self._session, {kind: item.job for kind, item in self.outcomes.items() if item.job}

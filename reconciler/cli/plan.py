@@ -9,11 +9,12 @@ import click
 
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
-from reconciler.engine.saved import load_plan, save_plan
+from reconciler.engine.saved import check_replaceable, load_plan, save_plan
 from reconciler.parallel import DEFAULT_PARALLELISM
+from reconciler.suggestions import command
 from reconciler.views.markdown.plan import drift_page, plan_page
 from reconciler.views.plan import drift_lines, plan_lines
-from reconciler.wording import command, listed
+from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.plan import Plan, PlanOptions
 
@@ -77,6 +78,8 @@ def plan(
     """Show what apply would change. Nothing is written to the project."""
     if show and (out or any(flags.values())):
         raise click.UsageError("--show prints a plan as it was saved, so it takes no planning flags.")
+    if out:
+        check_replaceable(out)
     if show:
         document = load_plan(show)
         session.output.say(f"Saved plan for {document.project}")

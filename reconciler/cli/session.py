@@ -16,6 +16,7 @@ from reconciler.config.desired import Desired
 from reconciler.config.load import load_desired
 from reconciler.config.places import Report
 from reconciler.config.workspace import Workspace, find_workspace
+from reconciler.suggestions import scoped
 from reconciler.views.terminal import Styled, render
 from schemas.errors import AzevalError
 from schemas.settings import Settings
@@ -39,6 +40,9 @@ class Session:
             if not Path(self.options.cwd).is_dir():
                 raise AzevalError(f"There is no folder `{self.options.cwd}`.", "Check -C.", code="usage")
             self._cleanup.enter_context(chdir(self.options.cwd))
+        options = self.options
+        flags = {"-C": options.cwd, "--path": options.path, "-e": options.environment}
+        self._cleanup.enter_context(scoped(flags | {"--project-endpoint": options.project_endpoint}))
         return self
 
     def __exit__(self, *_: object) -> None:

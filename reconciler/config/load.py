@@ -15,6 +15,7 @@ from reconciler.config.reading import Reading
 from reconciler.config.settings_checks import check_settings
 from reconciler.config.wiring import warn_of_two_deployers
 from reconciler.config.workspace import CATALOGS, CONFIG_NAME, Workspace, declarations_of
+from reconciler.suggestions import command
 from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 
@@ -70,7 +71,7 @@ def _document(workspace: Workspace, report: Report) -> Map:
             raise Fault(Place(workspace.config_path, 1), "The file does not hold a map.", f"Use {listed(CATALOGS)}.")
         if is_older_format(document):
             message = "This is the older eval.yaml format, of the removed `azd ai agent eval` command."
-            raise Fault(document.place, message, f"Run `azeval migrate` to convert it to {CONFIG_NAME}.")
+            raise Fault(document.place, message, f"Run `{command('migrate')}` to convert it to {CONFIG_NAME}.")
         resolved: Map = Includes(workspace.variables, report).resolve(document)
     except Fault as fault:
         report.fault(fault)

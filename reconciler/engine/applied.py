@@ -9,7 +9,7 @@ from reconciler.engine.observe import Depth
 from reconciler.engine.planning import Planner
 from reconciler.engine.remote_rows import RemoteRows, claimed_fingerprint
 from reconciler.stamps import Stamp
-from reconciler.wording import command
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.plan import PlanOptions
 from schemas.remote import DatasetVersion, Eval

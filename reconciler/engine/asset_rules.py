@@ -8,7 +8,8 @@ from reconciler.config.desired import DesiredDataset, DesiredEvaluator
 from reconciler.engine.decisions import Decision, Situation, change_of, in_place_fields
 from reconciler.fingerprints import digest
 from reconciler.stamps import Stamp
-from reconciler.wording import command, did_you_mean
+from reconciler.suggestions import command
+from reconciler.wording import did_you_mean
 from schemas.plan import Action, FieldChange, Finding, FindingName, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
@@ -138,7 +139,10 @@ def _other_content(declared: Asset, newest: Newest, situation: Situation) -> Ver
         detail=detail,
         conflict=not overwrite,
         diff=reversed_diff(newest.content_diff),
-        resolve=[command("pull", declared.address), command("apply", "--overwrite-drift")],
+        resolve=[
+            command("pull", declared.address),
+            command("apply", "--overwrite-drift", "--target", declared.address),
+        ],
         **newest.authorship,
     )
     if overwrite:

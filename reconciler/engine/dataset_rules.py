@@ -10,7 +10,7 @@ from reconciler.engine.diffs import diff_fields
 from reconciler.engine.observed import DatasetState
 from reconciler.engine.remote_rows import claimed_fingerprint
 from reconciler.stamps import Stamp, dataset_stamp, key_list, without_stamp
-from reconciler.wording import command
+from reconciler.suggestions import command
 from schemas.plan import Finding, Notice
 from schemas.remote import DatasetVersion, next_number, version_order
 
@@ -66,11 +66,12 @@ def _refuse_fixed_version(
     detail = f"Version {declared.version} of `{declared.name}` already exists and {how}."
     fix = "Raise `version`, or remove it to let azeval number the versions. A published version is never replaced."
     situation.report.error(declared.entry.at("version"), detail, fix)
+    name = decision.findings[0].finding
     finding = Finding(
         address=declared.address,
-        finding=decision.findings[0].finding,
+        finding=name,
         detail=f"{detail} {fix}",
-        resolve=[command("pull", declared.address, "--force")],
+        resolve=[command("apply") if name == "unapplied" else command("pull", declared.address)],
     )
     change = decision.change.model_copy(
         update={"action": "none", "reason": "conflict", "after": decision.change.before}

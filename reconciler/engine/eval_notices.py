@@ -8,10 +8,9 @@ from reconciler.engine.criteria import Draft
 from reconciler.engine.decisions import Situation
 from reconciler.engine.eval_matching import paired
 from reconciler.engine.lines import Line, Revision
-from reconciler.wording import command, count, listed
+from reconciler.suggestions import command
+from reconciler.wording import count, listed
 from schemas.plan import Finding, Notice
-
-_UPGRADE = command("apply", "--upgrade")
 
 
 def duplicate_notices(
@@ -32,16 +31,14 @@ def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, sit
     for item, drafted, stored in paired(declared, draft, revision.remote) or ():
         pin, newest = revision.pins[item.label], situation.observed.newest_evaluator(item.evaluator)
         if newest and newest.version != pin and not item.content and not item.version:
-            detail = (
-                f"`{item.label}` is at version {pin} of {item.evaluator}; `{_UPGRADE}` moves it to {newest.version}."
-            )
+            detail = f"`{item.label}` is at version {pin} of {item.evaluator}; --upgrade moves it to {newest.version}."
             name = "newer_builtin" if item.builtin else "newer_evaluator"
             yield Notice(address=declared.address, notice=name, detail=detail)
         unbound = [
             templates.column_of(value) for key, value in drafted.mapping.items() if key not in stored.data_mapping
         ]
         if draft.rows and (columns := [column for column in unbound if column]):
-            detail = f"`{item.label}` could also read the column {listed(columns)}; `{_UPGRADE}` binds it."
+            detail = f"`{item.label}` could also read the column {listed(columns)}; --upgrade binds it."
             yield Notice(address=declared.address, notice="bindable_column", detail=detail)
         for column in filter(None, map(templates.column_of, stored.data_mapping.values())):
             if (
@@ -58,4 +55,6 @@ def withdrawn_builtins(declared: DesiredEval, revision: Revision, situation: Sit
         pin = revision.pins.get(item.label)
         if item.builtin and situation.observed.evaluator(item.evaluator, pin) is None:
             detail = f"It pins version {pin} of {item.evaluator}, which is no longer in the catalog."
-            yield Finding(address=declared.address, finding="dangling_pin", detail=detail, resolve=[_UPGRADE])
+            yield Finding(
+                address=declared.address, finding="dangling_pin", detail=detail, resolve=[command("apply", "--upgrade")]
+            )

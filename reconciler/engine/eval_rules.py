@@ -15,7 +15,7 @@ from reconciler.engine.eval_notices import duplicate_notices, upgrade_notices, w
 from reconciler.engine.lines import Line, Revision
 from reconciler.fingerprints import digest
 from reconciler.stamps import Stamp
-from reconciler.wording import command
+from reconciler.suggestions import command
 from schemas.plan import Action, Finding, FindingName, State
 from schemas.remote import Eval, age_order
 

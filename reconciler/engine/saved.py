@@ -14,6 +14,7 @@ from reconciler.engine.decisions import local_digest
 from reconciler.engine.planning import Planned
 from reconciler.engine.selection import select
 from reconciler.files import write_atomically
+from reconciler.suggestions import unscoped
 from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.plan import FORMAT_VERSION, Change, Plan
@@ -23,7 +24,20 @@ _LARGEST_PLAN = 256 * limits.MIB
 
 
 def save_plan(plan: Plan, endpoint: Endpoint, path: Path) -> None:
-    write_atomically(path, json.dumps({**plan.model_dump(), "project": endpoint.identity}, indent=2) + "\n")
+    document = {**plan.model_dump(), "project": endpoint.identity}
+    for finding in document["drift"]:
+        finding["resolve"] = list(map(unscoped, finding["resolve"]))
+    write_atomically(path, json.dumps(document, indent=2) + "\n")
+
+
+def check_replaceable(path: Path) -> None:
+    """`--out` is easily taken for `--path`, which names the config."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start.strip() and b'"format_version"' not in start:
+            message = f"{path} exists and is not a saved plan, so it was not replaced."
+            raise AzevalError(message, "Give --out another name.", code="file_exists")
 
 
 def load_plan(path: Path) -> Plan:
@@ -53,9 +67,8 @@ def check_same_files(saved: Plan, desired: Desired) -> None:
     changed = sorted(address for address in now.keys() | then.keys() if now.get(address) != then.get(address))
     if changed := changed + ["owner"] * (saved.owner != desired.owner):
         message = f"The local files changed after this plan was made: {listed(changed)}."
-        raise AzevalError(
-            message, f"Check out the commit that was planned. Or: {_PLAN_AGAIN}", code="plan_files_changed"
-        )
+        fix = f"Check out the commit that was planned, and give each `${{VAR}}` the same value. Or: {_PLAN_AGAIN}"
+        raise AzevalError(message, fix, code="plan_files_changed")
 
 
 def check_same_remote(shown: Plan, fresh: Planned) -> None:

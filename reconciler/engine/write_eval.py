@@ -13,6 +13,7 @@ from reconciler.engine.lines import Line, Revision, find_lines, read_evals
 from reconciler.engine.writing import Writer, raced, stamp_not_kept
 from reconciler.fingerprints import digest
 from reconciler.stamps import Stamp, has_stamp, new_nonce
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.plan import PlannedCriterion, State
 from schemas.remote import Eval
@@ -76,7 +77,7 @@ class EvalWriter:
             reason = f"was still not listed after {LISTED_WITHIN_SECONDS} s."
         except AzevalError as error:
             reason = f"could not be verified. {error.message}"
-        fix = "Run `azeval plan` in a minute."
+        fix = f"Run `{command('plan')}` in a minute."
         return outcomes | {
             address: AzevalError(f"{eval_id} was written, but {reason}", fix, code="not_listed")
             for address, (_, eval_id, _) in pending.items()

@@ -5,6 +5,7 @@ from reconciler.engine.evaluator_rules import catalog_after, content_diff, holds
 from reconciler.engine.writing import Writer, raced, stamp_not_kept
 from reconciler.fingerprints import digest
 from reconciler.stamps import Stamp, evaluator_stamp, has_stamp, key_list, without_stamp
+from reconciler.suggestions import command
 from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.remote import EvaluatorVersion, next_number
@@ -34,7 +35,9 @@ def publish_evaluator(writer: Writer, declared: DesiredEvaluator, planned_after:
     if not holds(published, declared):
         fields = listed(change.path for change in content_diff(published, declared))
         message = f"The service stored version {published.version} of `{name}` with a different {fields}."
-        raise AzevalError(message, f"Make the file match: `azeval pull {declared.address} --force`.", code="not_stored")
+        raise AzevalError(
+            message, f"Make the file match: `{command('pull', declared.address, '--force')}`.", code="not_stored"
+        )
     version = _verified(writer, declared, client.await_listed(name, published.version))
     for skipped in range(next_number(after), next_number(published) - 1):
         if (other := client.get(name, str(skipped))) and not holds(other, declared):

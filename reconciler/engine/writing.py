@@ -6,6 +6,7 @@ from typing import Any
 from providers.foundry.project import Project
 from reconciler.engine.remote_rows import RemoteRows
 from reconciler.stamps import Stamp, new_nonce
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 
 
@@ -23,7 +24,7 @@ class Writer:
 def raced(what: str) -> AzevalError:
     return AzevalError(
         f"{what} while this apply was running; another apply or the portal is writing to the project.",
-        "Let it finish, then run `azeval plan`. In CI, put applies in one concurrency group.",
+        f"Let it finish, then run `{command('plan')}`. In CI, put applies in one concurrency group.",
         code="concurrent_write",
     )
 

@@ -9,7 +9,8 @@ from reconciler.engine.lines import find_lines, read_evals
 from reconciler.parallel import gather
 from reconciler.runs.pins import NONCE_KEY, ORIGIN_KEY, read_pins
 from reconciler.stamps import Stamp, eval_stamp
-from reconciler.wording import command, did_you_mean, listed
+from reconciler.suggestions import command
+from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval, Run
 from schemas.results import Pins

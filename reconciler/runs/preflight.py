@@ -13,7 +13,8 @@ from reconciler.config.row_checks import RowChecks
 from reconciler.config.row_files import RowFile
 from reconciler.engine.contracts import contract_of
 from reconciler.parallel import gather
-from reconciler.wording import command, count
+from reconciler.suggestions import command
+from reconciler.wording import count
 from schemas.errors import AzevalError
 from schemas.remote import AgentVersion, Eval, EvaluatorVersion
 from schemas.results import Pins

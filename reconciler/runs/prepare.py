@@ -18,7 +18,8 @@ from reconciler.runs.history import Found
 from reconciler.runs.pins import NONCE_KEY, evaluator_pin, run_metadata
 from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
 from reconciler.runs.scales import read_evaluators, with_scales
-from reconciler.wording import command, did_you_mean, listed
+from reconciler.suggestions import command
+from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.results import Pins

@@ -39,7 +39,10 @@ def test_foreign_versions(applied, service, portal, copies_stamp):
     assert tone["diff"] == [{"path": "pass_threshold", "change": "changed", "before": 0.7, "after": 0.9}]
     assert tone["who"]
     assert tone["when"]
-    assert tone["resolve"] == ["azeval pull evaluator.tone", "azeval apply --overwrite-drift"]
+    assert tone["resolve"] == [
+        f"azeval {words} evaluator.tone --project-endpoint {applied.endpoint}"
+        for words in ("pull", "apply --overwrite-drift --target")
+    ]
     assert finding_at(applied, "dataset.golden")["rows"]["removed"] == 1
 
     service.requests.clear()

@@ -18,6 +18,7 @@ from reconciler.cli.session import Session
 from reconciler.files import atomic_writer
 from reconciler.runs import export as formats
 from reconciler.runs.history import Found
+from reconciler.suggestions import command
 from reconciler.views.terminal import Styled, render
 from reconciler.wording import count
 from schemas.errors import AzevalError
@@ -67,7 +68,7 @@ def export(
     if not every_run:
         say_if_unfinished(session, *(runs := [lookup.run(eval_name, run_id)]))
     elif not (runs := [found for found in reversed(lookup.history(eval_name)) if found.run.state == "completed"]):
-        raise AzevalError("The eval has no completed run.", "See `azeval run list`.", code="no_runs")
+        raise AzevalError("The eval has no completed run.", f"See `{command('run', 'list')}`.", code="no_runs")
 
     with destination(output_file) as file:
         if kind == "json":

@@ -32,6 +32,7 @@ from reconciler.cli.session import Session
 from reconciler.runs.changes import Change, changes_between
 from reconciler.runs.history import Found
 from reconciler.runs.results import run_json
+from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.run_list import history_lines, stated_counts
 from schemas.errors import AzevalError
@@ -141,7 +142,7 @@ def cancel(session: Session, run_id: str | None, run_flag: str | None, eval_name
     lookup, run_id = Lookup(session), one_run(run_id, run_flag)
     found, runs = lookup.run(eval_name, run_id), session.project.runs
     if not run_id and not found.started_from(lookup.origin):
-        fix = f"To cancel the newest: {lookup.command('run', 'cancel', found.run.id)}"
+        fix = f"To cancel the newest: {command('run', 'cancel', found.run.id)}"
         raise AzevalError("No run of this eval was started from here.", fix, code="no_runs")
     now = found.run
     if not now.finished:

@@ -11,7 +11,8 @@ from reconciler.runs.history import Catalog, Found
 from reconciler.runs.outages import Patience
 from reconciler.runs.pins import origin_of
 from reconciler.runs.results import Results
-from reconciler.wording import command, count, listed
+from reconciler.suggestions import command
+from reconciler.wording import count, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.settings import EvalSettings
@@ -67,7 +68,7 @@ class Lookup:
             return self.catalog.find(run_id, self.revisions(eval_name) if eval_name else None)
         name = self.eval_name(eval_name)
         if not (runs := self.history(name)):
-            fix = f"Start one with `{self.command('run', 'start', '--eval', name)}`."
+            fix = f"Start one with `{command('run', 'start', '--eval', name)}`."
             raise AzevalError(f"`{name}` has no runs yet.", fix, code="no_runs")
         chosen = next((found for found in runs if found.started_from(self.origin)), runs[0])
         if chosen is not runs[0]:
@@ -80,13 +81,6 @@ class Lookup:
         bound = next((name for name, declared in self.declared.items() if declared.id == remote.id), None)
         name = bound or (by_name and (self.catalog.name_of(remote) or remote.name))
         return by_name.get(name or "") or EvalSettings()
-
-    def command(self, *words: str) -> str:
-        """With the global flags that select this project and config."""
-        options = self.session.options
-        flags = {"-C": options.cwd, "--path": options.path, "-e": options.environment}
-        flags["--project-endpoint"] = options.project_endpoint
-        return command(*words, *(word for flag, value in flags.items() if value for word in (flag, value)))
 
     @contextmanager
     def results(self, found: Found, *, patient: bool = False) -> Iterator[Results]:

@@ -21,6 +21,7 @@ from reconciler.cli.runs.options import (
 )
 from reconciler.cli.session import Session
 from reconciler.runs.export import row_json, write_array
+from reconciler.suggestions import command
 from reconciler.views.run_rows import detail_lines, list_lines
 from reconciler.views.terminal import render
 from schemas.errors import AzevalError
@@ -129,6 +130,6 @@ def show(session: Session, item: str, eval_name: str | None, run_id: str | None)
             else next((r for r in results.rows() if item in (r.id, r.key)), None)
         )
     if row is None:
-        fix = f"See `{lookup.command('run', 'output', 'list', found.run.id)}`."
+        fix = f"See `{command('run', 'output', 'list', found.run.id)}`."
         raise AzevalError(f"The run has no item `{item}`.", fix, code="not_found")
     session.output.result(row_json(row), detail_lines(row))

@@ -27,7 +27,7 @@ Unstarted = dict[str, AzevalError]  # by eval
 
 def print_one(lookup: Lookup, item: Watched, junit: JUnit | None = None, junit_file: Path | None = None) -> int:
     error = write_junit(junit, junit_file, [item], {}) or item.error
-    lines = [*item.lines(lookup), *[""] * bool(error)]
+    lines = [*item.lines(), *[""] * bool(error)]
     lookup.session.output.result(item.document, lines, error, page=_pages([item]), outputs=_outputs([item]))
     return exit_code(error)
 
@@ -42,7 +42,7 @@ def print_all(
     documents += [_unstarted_json(name, error) for name, error in unstarted.items()]
     overview = [(item.pins.eval, status_part(item.found.run), item.report) for item in runs]
     overview += [(name, Styled("not started", "bad"), None) for name in unstarted]
-    lines = [*(line for item in runs for line in item.lines(lookup)), *side_by_side_lines(overview)]
+    lines = [*(line for item in runs for line in item.lines()), *side_by_side_lines(overview)]
     page = [*overview_page([(name, report) for name, _, report in overview]), *_pages(runs)]
     outputs = _outputs(runs) | ({"gate": "unjudged"} if unstarted else {})
     error = _worst_error(lookup, errors)
@@ -54,7 +54,7 @@ def print_all(
 
 def print_started(lookup: Lookup, runs: Sequence[Watched], unstarted: Unstarted, *, several: bool) -> int:
     documents = [_started_json(item) for item in runs] + [_unstarted_json(*entry) for entry in unstarted.items()]
-    waits = [(f"{item.pins.eval}{' and gate on it' * item.gating.binds}", item.reattach(lookup)) for item in runs]
+    waits = [(f"{item.pins.eval}{' and gate on it' * item.gating.binds}", item.reattach()) for item in runs]
     error = _worst_error(lookup, unstarted)
     lookup.session.output.result(
         {"items": documents, "count": len(documents)} if several else documents[0],

@@ -17,6 +17,7 @@ from reconciler.files import write_atomically
 from reconciler.parallel import gather
 from reconciler.runs.history import Found
 from reconciler.runs.results import Results
+from reconciler.suggestions import command
 from reconciler.views.html.report import Report
 from schemas.errors import AzevalError
 from schemas.results import RunReport
@@ -57,7 +58,7 @@ def report(
     found = lookup.run(eval_name, one_run(run_id, run_flag))
     if found.run.state != "completed":
         message = f"The run `{found.run.id}` did not complete: its status is {found.run.state.replace('_', ' ')}."
-        fix = f"See `{lookup.command('run', 'show', found.run.id, '--wait')}`."
+        fix = f"See `{command('run', 'show', found.run.id, '--wait')}`."
         raise AzevalError(message, fix, code=f"run_{found.run.state}" if found.run.finished else "run_unfinished")
     with lookup.results(found) as results:
         gating = GateFlags(**flags).gating(lookup, found.eval, results.pins, starting=False)

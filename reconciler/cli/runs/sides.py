@@ -11,6 +11,7 @@ from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.comparison.sides import Side
 from reconciler.runs.gate_syntax import baseline_kind
 from reconciler.runs.history import Found
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.remote import Eval, Run
 from schemas.results import RunReport
@@ -23,7 +24,7 @@ class NoSuchRun(AzevalError):
     """The one failure that --allow-missing-baseline excuses. An outage or a damaged file is not one."""
 
     def __init__(self, why: str) -> None:
-        super().__init__(f"{why[0].upper()}{why[1:]}.", "See `azeval run list`.", code="no_baseline")
+        super().__init__(f"{why[0].upper()}{why[1:]}.", f"See `{command('run', 'list')}`.", code="no_baseline")
         self.why = why
 
 

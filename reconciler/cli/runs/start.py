@@ -23,6 +23,7 @@ from reconciler.runs.history import Found
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.prepare import Prepared, Request, prepare
 from reconciler.runs.rerun import prepare_rerun
+from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.terminal import Styled
 from reconciler.wording import listed
@@ -105,9 +106,9 @@ def start(
         except AzevalError as error:
             unstarted[item.pins.eval] = error
         except KeyboardInterrupt:
-            fix = f"See `{lookup.command('run', 'list', '--eval', names[index])}` before you start another."
+            fix = f"See `{command('run', 'list', '--eval', names[index])}` before you start another."
             unstarted[item.pins.eval] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
-            runs, wait = left(lookup, runs, AzevalError("Interrupted.", code="interrupted")), False
+            runs, wait = left(runs, AzevalError("Interrupted.", code="interrupted")), False
             break
     junit = JUnit() if junit_file else None
     if unstarted and not every_eval:

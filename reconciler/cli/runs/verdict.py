@@ -13,6 +13,7 @@ from reconciler.runs.history import Found
 from reconciler.runs.loose import error_text
 from reconciler.runs.results import run_json
 from reconciler.runs.waiting import wait_for
+from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.run import heading_lines, progress_text, result_lines
 from reconciler.views.terminal import Line, Styled
@@ -33,8 +34,8 @@ class Watched:
     report: RunReport | None = None
     error: AzevalError | None = None
 
-    def reattach(self, lookup: Lookup) -> str:
-        return lookup.command("run", "show", self.found.run.id, "--wait", *self.flags.words)
+    def reattach(self) -> str:
+        return command("run", "show", self.found.run.id, "--wait", *self.flags.words)
 
     def updated(self, latest: Sequence[Found]) -> "Watched":
         by_id = {found.run.id: found for found in latest}
@@ -60,11 +61,11 @@ class Watched:
         }
         return {**run, "format_version": FORMAT_VERSION, "pins": self.pins.model_dump(), **unjudged}
 
-    def lines(self, lookup: Lookup) -> Iterator[Line]:
+    def lines(self) -> Iterator[Line]:
         run = self.found.run
         yield from heading_lines(run, self.pins)
         if self.report:
-            yield from result_lines(self.report, lookup.command("run", "output", "list", run.id, "--failed-only"))
+            yield from result_lines(self.report, command("run", "output", "list", run.id, "--failed-only"))
         elif not self.error:
             yield from ("", error_text(run.error) or progress_text([self.found]))
         if run.report_url and not self.report:
@@ -90,16 +91,16 @@ def conclude(
         for index, item in enumerate(done):
             done[index] = _concluded(lookup, item, junit, waited=wait)
     except KeyboardInterrupt:
-        return left(lookup, done, AzevalError("Interrupted. The run was not cancelled.", code="interrupted"))
+        return left(done, AzevalError("Interrupted. The run was not cancelled.", code="interrupted"))
     except AzevalError as error:
-        return left(lookup, done, error)
+        return left(done, error)
     return done
 
 
-def left(lookup: Lookup, runs: Sequence[Watched], why: AzevalError) -> list[Watched]:
+def left(runs: Sequence[Watched], why: AzevalError) -> list[Watched]:
     def stopped(item: Watched) -> Watched:
         gone = why.code == "not_found" and item.found.run.id in why.message
-        advice = [why.suggestion, None if gone else f"To pick it up again: {item.reattach(lookup)}"]
+        advice = [why.suggestion, None if gone else f"To pick it up again: {item.reattach()}"]
         return replace(item, error=AzevalError(why.message, " ".join(filter(None, advice)) or None, code=why.code))
 
     return [item if item.report or item.error else stopped(item) for item in runs]
@@ -121,5 +122,5 @@ def _concluded(lookup: Lookup, item: Watched, junit: JUnit | None, *, waited: bo
     message = (
         "The time limit passed, and the run goes on." if waited else "The run has not finished, so it cannot be gated."
     )
-    fix = f"To wait for it: {item.reattach(lookup)}"
+    fix = f"To wait for it: {item.reattach()}"
     return replace(item, error=AzevalError(message, fix, code="timeout" if waited else "run_unfinished"))

@@ -12,7 +12,7 @@ from reconciler.config.places import Fault
 from reconciler.config.text import read_text
 from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.history import Found
-from reconciler.wording import command
+from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.results import FORMAT_VERSION, Pins, RunExport
 
