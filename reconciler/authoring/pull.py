@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from reconciler.authoring.config_file import EditedFiles
 from reconciler.authoring.downloads import claim_dataset, claim_evaluator, clean_definition
@@ -72,7 +73,12 @@ class Pull:
                     file.writelines(lines)
         shown = self.planner.desired.workspace.shown
         return [
-            Pulled(item.declared.address, item.remote.version, shown(item.path), list(self._claim(item)))
+            Pulled(
+                item.declared.address,
+                item.remote.version,
+                shown(item.path),
+                [*self._claim(item), *self._sharers(item, candidates)],
+            )
             for item in candidates
         ]
 
@@ -134,6 +140,12 @@ class Pull:
             fix = "Save it with `azeval evaluator download`, and edit the files to match."
             raise AzevalError(f"Nothing was pulled. {reason}", fix, code="cannot_pull") from error
 
+    def _sharers(self, item: _Candidate, candidates: Sequence[_Candidate]) -> Iterator[str]:
+        pulled = {candidate.declared.address for candidate in candidates}
+        for other in self.planner.desired.datasets.values():
+            if other.rows and other.rows.path == item.path and other.address not in pulled:
+                yield f"{other.address} reads the same file, so its rows changed too."
+
     def _claim(self, item: _Candidate) -> Iterator[str]:
         """Stamps the version, so that editing the file next is no conflict. Yields what is worth saying."""
         declared, remote, owners = item.declared, item.remote, self.planner.desired.owners
@@ -160,4 +172,19 @@ def _edit_definition(files: EditedFiles, declared: DesiredEvaluator, remote: Eva
     is_rubric = remote.definition.get("type", "rubric") == "rubric"
     content = declared.definition.keys() - set(DERIVED_FOR_RUBRICS if is_rubric else ())
     beside = {key: value for key, value in file.get(keys).items() if key not in content}
-    file.set(keys, beside | clean_definition(remote))
+    file.set(keys, beside | _spelled_like(file.get(keys), clean_definition(remote)))
+
+
+def _spelled_like(written: dict[str, Any], definition: dict[str, Any]) -> dict[str, Any]:
+    """A rubric may leave out its defaults, and give its dimensions a `name` in place of an `id`."""
+    if definition["type"] != "rubric":
+        return definition
+    defaults = {"type": "rubric", "pass_threshold": 1 if "scoring" in definition else 0.5}
+    definition = {key: value for key, value in definition.items() if key in written or defaults.get(key) != value}
+    dimensions = written.get("dimensions")
+    if isinstance(dimensions, list) and all("name" in item and "id" not in item for item in dimensions):
+        definition["dimensions"] = [
+            item if "name" in item else {"name" if key == "id" else key: value for key, value in item.items()}
+            for item in definition["dimensions"]
+        ]
+    return definition

@@ -13,6 +13,7 @@ from reconciler.config.tables import delimiter_of
 from reconciler.files import atomic_writer
 from schemas.errors import AzevalError
 
+_TABLE_HOLDS = "only text with no carriage return, in the same columns on every row"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -32,7 +33,7 @@ def stage_rows(rows: RowFile, like: Path, staged: Path) -> None:
     except Fault:
         same = False
     if not same:
-        holds = "only text, in the same columns on every row" if is_table(like) else "only so many rows"
+        holds = _TABLE_HOLDS if is_table(like) else "only so many rows"
         message = f"The published rows do not fit {like.name}: a {like.suffix} file holds {holds}. Nothing was changed."
         fix = "Save them as JSONL with `azeval dataset download`, and name that file in the config."
         raise AzevalError(message, fix, code="cannot_pull")

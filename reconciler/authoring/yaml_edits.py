@@ -136,10 +136,22 @@ class YamlFile:
             for key in [key for key in span.data if key not in value]:
                 self.remove((*keys, key))
             return
-        for index, item in enumerate(value):
-            self.set((*keys, index), item) if index < len(span.data) else self.append(keys, item)
-        for index in reversed(range(len(value), len(span.data))):
-            self.remove((*keys, index))
+        # Items are matched by id, so that a comment stays with its item. In brackets, one can be added only last.
+        old, new = ([None if span.flow else _identity(item) for item in items] for items in (span.data, value))
+        edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        for _, start, end, new_start, new_end in reversed(edits):
+            for index, item in enumerate(value[new_start:new_end], start):
+                self.set((*keys, index), item) if index < end else self._insert(keys, index, item)
+            for index in reversed(range(start + new_end - new_start, end)):
+                self.remove((*keys, index))
+
+    def _insert(self, keys: KeyPath, index: int, item: Any) -> None:
+        items = self.get(keys)
+        if index == len(items):
+            self.append(keys, item)
+        else:
+            holder, wanted = self._holder((*keys, index))[0], [*items[:index], item, *items[index:]]
+            self._commit(keys, _with(self.get(), keys, wanted), lambda splicer: splicer.add(holder, [item], index))
 
     def _reach(self, keys: KeyPath) -> tuple[Span | None, int]:
         """The last value on the path that is written in the text, and how many keys led to it."""
@@ -175,6 +187,10 @@ class YamlFile:
         message = f"azeval cannot edit `{where}` in {self.path.name} without changing something else."
         how = "Edit it by hand" if value is None else f"Set it by hand to {shortened(inline(value), 400)}"
         return CannotEdit(message, f"{how}, or write out the YAML alias that it shares.", code="cannot_edit")
+
+
+def _identity(item: Any) -> str | None:
+    return str(item.get("id", item.get("name"))) if isinstance(item, dict) else None
 
 
 def _at(data: Any, keys: KeyPath) -> Any:

@@ -28,7 +28,7 @@ class Splicer:
         return self._text + gap + "".join(line + self._newline for line in lines)
 
     def add(self, holder: Span, entry: dict[str, Any] | list[Any], at: int | None = None) -> str:
-        """`entry` is one pair or one item. It goes last, or before the key with the index `at`."""
+        """`entry` is one pair or one item. It goes last, or before the entry with the index `at`."""
         text = self._text
         if holder.flow:
             return self._add_in_brackets(holder, self._inline(entry, flow=True)[1:-1])

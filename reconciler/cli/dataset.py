@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from reconciler.authoring.downloads import download_dataset
 from reconciler.authoring.names import check_name
 from reconciler.authoring.publishing import publish_rows, rows_in
+from reconciler.authoring.pull_rows import is_table
 from reconciler.cli.assets import (
     Assets,
     download_options,
@@ -102,6 +103,8 @@ def download(session: Session, name: str, version: str | None, **destination: An
     """Save a dataset's rows as JSONL."""
     remote = _datasets(session).find(name, version)
     path = download_path(remote, ".jsonl", **destination)
+    if is_table(path):
+        raise click.UsageError(f"Rows are saved as JSONL, so name the file {path.with_suffix('.jsonl').name}.")
     rows = download_dataset(session.remote_rows, remote, path)
     document = {"name": name, "version": remote.version, "path": str(path), "rows": rows}
     session.output.result(document, [f"Saved version {remote.version} of `{name}`, {count(rows, 'row')}, as {path}"])

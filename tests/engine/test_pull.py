@@ -111,3 +111,30 @@ def test_another_owners_version_is_taken_but_not_stamped(applied, service, porta
     other.save().apply("--overwrite-drift")
     assert "belongs to `other-team`" in applied.run("pull").out
     assert portal.versions("evaluator", "tone")[1]["metadata"]["azeval_owner"] == "other-team"
+
+
+@pytest.mark.parametrize("order", ["new polite brief", "polite new brief", "brief", "brief new", "new polite"])
+def test_comments_stay_with_their_dimensions(shop, portal, order):
+    def rubric(names):
+        comments = {"polite": "  # agreed in May", "brief": "  # legal", "new": ""}
+        return "dimensions:\n" + "".join(f"  - name: {n}{comments[n]}\n    description: Is {n}.\n" for n in names)
+
+    shop.write("evals/tone.yaml", rubric(["polite", "brief"]))
+    shop.evaluator["source"] = "tone.yaml"
+    shop.save().apply()
+    theirs = [{"id": name, "description": f"Is {name}."} for name in order.split()]
+    portal.publish_evaluator("tone", {"type": "rubric", "dimensions": theirs})
+    shop.run("pull")
+    assert shop.read("evals/tone.yaml") == rubric(order.split())
+
+
+def test_a_dataset_that_shares_the_file_is_named(shop, portal):
+    shop.config["datasets"].append({"name": "copy", "file": "golden.jsonl"})
+    shop.save().apply()
+    portal.publish_rows("golden", "2.0", ROWS[:1])
+    assert "dataset.copy reads the same file" in shop.run("pull").out
+
+
+def test_rows_are_not_downloaded_into_a_table(applied):
+    assert "golden.jsonl" in applied.run("dataset", "download", "golden", "--output-file", "golden.csv", code=1).err
+    assert not (applied.path / "golden.csv").exists()
