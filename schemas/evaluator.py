@@ -61,8 +61,8 @@ class Catalog(Open):
 
 
 CATALOG_FIELDS = tuple(Catalog.model_fields)
+MODELS: dict[str, type[Definition]] = {"rubric": Rubric, "prompt": Prompt, "code": Code}
 
 
 def model_for(definition: dict[str, Any]) -> type[Definition]:
-    models: dict[str, type[Definition]] = {"rubric": Rubric, "prompt": Prompt, "code": Code}
-    return models.get(str(definition.get("type") or "rubric"), Definition)
+    return MODELS.get(str(definition.get("type") or "rubric"), Definition)

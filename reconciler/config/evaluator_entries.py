@@ -16,7 +16,7 @@ from reconciler.config.shapes import check
 from reconciler.config.variables import expand
 from reconciler.wording import closest
 from schemas.config import BUILTIN_PREFIX, EvaluatorEntry
-from schemas.evaluator import CATALOG_FIELDS, Catalog, Code, Dimension, Rubric, model_for
+from schemas.evaluator import CATALOG_FIELDS, MODELS, Catalog, Code, Dimension, Rubric, model_for
 from schemas.scalars import typed
 
 _ENTRY_KEYS = {spelling for name in EvaluatorEntry.model_fields for spelling in (name, to_camel(name))}
@@ -102,6 +102,10 @@ def _read_definition(body: Map, report: Report) -> dict[str, Any] | None:
         return None
     if body.get("type", "") is None:
         del body["type"]
+    # Any other type passes through, since the service gains new ones.
+    if (kind := str(body.get("type", "rubric"))) not in MODELS and (meant := closest(kind, MODELS)):
+        report.error(body.at("type"), f"`{kind}` is not a type of evaluator.", f"Did you mean `{meant}`?")
+        return None
     checked = check(model_for(body), body, report)
     if checked.value is None or checked.faulty:
         return None

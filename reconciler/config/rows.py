@@ -20,6 +20,7 @@ Row = tuple[int, dict[str, Any], str | None]  # line, data, and the JSON text if
 OnFault = Callable[[Fault], None]
 
 _PADDING = " \t\r\n\ufeff\xa0"
+_LFS_POINTER = "version https://git-lfs."
 _SPACE = re.compile(r"\s*")
 
 
@@ -29,6 +30,10 @@ def is_jsonl(path: Path) -> bool:
 
 def read_rows(path: Path, on_fault: OnFault) -> Iterator[Row]:
     """A faulty row goes to `on_fault` and is left out. A fault that ends the file is raised."""
+    with open_text(path) as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            fix = "Run `git lfs pull`. In GitHub Actions, give the checkout step `lfs: true`."
+            raise Fault(Place(path, 1), "This is a Git LFS pointer, and not the rows.", fix)
     suffix = path.suffix.lower()
     if is_jsonl(path):
         rows = _jsonl_rows(path, on_fault)

@@ -15,6 +15,7 @@ from reconciler.wording import count, listed
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
+_SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
 
 
 def table_rows(path: Path, on_fault: Callable[[Fault], None]) -> Iterator[tuple[int, Any, None]]:
@@ -33,7 +34,8 @@ def table_rows(path: Path, on_fault: Callable[[Fault], None]) -> Iterator[tuple[
                 raise Fault(Place(path, header_line), message, f"{_HEADER_FIX} Quote cells that hold the separator.")
             if unnamed or len(cells) < needed:
                 message = f"This row has {count(len(cells), 'cell')}, and the header has {needed}."
-                on_fault(Fault(Place(path, line), message, 'Put "quotes" around cells with a separator or line break.'))
+                fix = 'Put "quotes" around cells with a separator.' if unnamed else _SHORT_FIX
+                on_fault(Fault(Place(path, line), message, fix))
             elif [cell.strip() for cell in cells] == names:
                 on_fault(Fault(Place(path, line), "The header is repeated here.", "Delete this line."))
             else:

@@ -34,7 +34,7 @@ def diff_definitions(before: Mapping[str, Any], after: Mapping[str, Any]) -> lis
     """Dimensions are matched by id, so that inserting one does not show as a change to all that follow."""
     old, new = _dimensions_by_id(before), _dimensions_by_id(after)
     changes = diff_fields(old, new)
-    orders = [list(side.get("dimensions", {})) for side in (old, new)]
+    orders = [list(side["dimensions"]) if side.get("type") == "rubric" else [] for side in (old, new)]
     if orders[0] != orders[1] and sorted(orders[0]) == sorted(orders[1]):
         changes.append(FieldChange(path="dimensions (order)", change="changed", before=orders[0], after=orders[1]))
     return changes

@@ -97,6 +97,8 @@ ROWS = {
     "deep.jsonl": (ROW + '{"a":' * 100_000 + "\n", 2, "nested more than 64"),
     "long.jsonl": (ROW + "x" * (limits.ROW_CHARACTERS + 5), 2, "limit of 8 MiB"),
     "comma.json": ('[\n  {"query": "a"},\n\n]\n', 2, "Remove the comma at column 17"),
+    "lfs.csv": ("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", 1, "git lfs pull"),
+    "short.csv": ("query,answer\nWhy?\n", 2, "Add a separator for each empty cell"),
     "fenced.json": ("```json\n[]\n```\n", 1, "Remove the ```"),
     "fenced.jsonl": ("```json\n" + ROW, 1, "Remove the ```"),
     "lines.json": (ROW + ROW, 1, "rename the file to .jsonl"),

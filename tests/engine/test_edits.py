@@ -269,3 +269,11 @@ def test_a_new_owner_takes_over_without_publishing(applied, portal):
 
 def test_output_has_no_colour_off_a_terminal(shop):
     assert "\x1b" not in shop.run("apply", "--auto-approve").text
+
+
+def test_a_mistyped_type_is_refused_and_an_unknown_one_is_planned(applied):
+    applied.rubric["type"] = "Rubric"
+    assert "Did you mean `rubric`?" in applied.save().run("validate", code=1).err
+    applied.rubric["type"] = "checklist"
+    applied.config["evals"] = []
+    assert applied.save().pending() == {"evaluator.tone": "new_version"}
