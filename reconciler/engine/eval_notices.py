@@ -27,6 +27,27 @@ def duplicate_notices(
     return [Notice(address=declared.address, notice="duplicate", detail=detail)]
 
 
+def history_hints(declared: DesiredEval, situation: Situation) -> Iterator[str]:
+    """For a new eval that may be an old one, whose runs it would not have."""
+    desired, observed = situation.desired, situation.observed
+    if (owner := observed.eval_owners.get(declared.name)) and owner not in desired.owners:
+        yield (
+            f"`{owner}` owns an eval of this name. If that was this project's name, list it under `previous_owners` "
+            "in azeval.yaml before you apply, to keep its runs."
+        )
+    alike = [
+        name
+        for name, line in observed.lines.items()
+        if name not in desired.evals
+        and (
+            line.head.stamp.fingerprint == declared.fingerprint
+            or (line.head.stamp.dataset, line.head.stamp.target) == (declared.dataset or "", declared.subject or "")
+        )
+    ]
+    if alike:
+        yield f"If this renames {listed(alike, 'or', most=3)}, apply the new name alone first, to keep its runs."
+
+
 def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, situation: Situation) -> Iterator[Notice]:
     for item, drafted, stored in paired(declared, draft, revision.remote) or ():
         pin, newest = revision.pins[item.label], situation.observed.newest_evaluator(item.evaluator)

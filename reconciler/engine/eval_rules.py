@@ -11,7 +11,7 @@ from reconciler.engine.asset_rules import reversed_diff
 from reconciler.engine.criteria import Draft, draft_criteria
 from reconciler.engine.decisions import Decision, Situation, change_of, in_place_fields, who_and_when
 from reconciler.engine.eval_matching import Lapse, can_adopt, lapses
-from reconciler.engine.eval_notices import duplicate_notices, upgrade_notices, withdrawn_builtins
+from reconciler.engine.eval_notices import duplicate_notices, history_hints, upgrade_notices, withdrawn_builtins
 from reconciler.engine.lines import Line, Revision
 from reconciler.fingerprints import digest
 from reconciler.stamps import Stamp
@@ -58,7 +58,7 @@ def decide_eval(
         if unchanged and not found:
             decision = _in_place(declared, draft, line, situation)
         else:
-            decision = _replaced(declared, draft, line, found, situation)
+            decision = _replaced(declared, draft, line, found, decided, situation)
     situation.report.absorb(draft.report, errors=decision.change.action in ("create", "new_version"))
     duplicates = duplicate_notices(declared, decision.remote.id if decision.remote else None, line, situation)
     return replace(decision, notices=[*decision.notices, *duplicates])
@@ -87,10 +87,11 @@ def _without_line(declared: DesiredEval, draft: Draft, situation: Situation) -> 
     matching = [remote for remote in namesakes if can_adopt(declared, draft, remote, situation)]
     if (remote := max(matching, key=preference, default=None)) is None:
         notes = ["An eval of this name exists, but its criteria differ from the file's."] if namesakes else []
+        notes += (hints := list(history_hints(declared, situation)))
         after = State(revision=1, fingerprint=declared.fingerprint)
         shown = eval_diffs.for_display(draft.criteria)
         change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
-        finding = _finding(declared, "missing", "It is not in the project.")
+        finding = _finding(declared, "missing", " ".join(["It is not in the project.", *hints]))
         return Decision(change, declared, criteria=draft.criteria, findings=[finding])
     revision = Revision(
         remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
@@ -146,7 +147,12 @@ def _in_place(declared: DesiredEval, draft: Draft, line: Line, situation: Situat
 
 
 def _replaced(
-    declared: DesiredEval, draft: Draft, line: Line, found: Sequence[Lapse], situation: Situation
+    declared: DesiredEval,
+    draft: Draft,
+    line: Line,
+    found: Sequence[Lapse],
+    decided: Mapping[str, Decision],
+    situation: Situation,
 ) -> Decision:
     head = line.head
     earlier = next((item for item in line.revisions[1:] if _can_return_to(item, declared, draft, situation)), None)
@@ -155,7 +161,12 @@ def _replaced(
     edited = [
         f"evaluator.{item.evaluator}"
         for item in declared.criteria
-        if item.content and any(change.path == f"criteria.{item.label}.version" for change in diff)
+        if item.content
+        and (
+            any(change.path == f"criteria.{item.label}.version" for change in diff)
+            # A deleted version's number is given out again.
+            or (not diff and decided[f"evaluator.{item.evaluator}"].change.action in ("create", "new_version"))
+        )
     ]
     causes = list(dict.fromkeys([*edited, *(lapse.cause for lapse in found if lapse.cause)]))
     notes = list(dict.fromkeys(lapse.detail for lapse in found))
@@ -163,8 +174,8 @@ def _replaced(
     if earlier:
         reason = "reverted"
         notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")
-    elif not diff and not found:
-        notes.append("The file writes a mapping, parameter or pin another way, or spells out one that was implicit.")
+    elif not (diff or found or causes):
+        notes.append("Its criteria read the same, but the files declare them or their evaluators another way.")
     diff += eval_diffs.in_place_diff(head, declared)
     change = change_of(
         declared,

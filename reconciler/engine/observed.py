@@ -48,6 +48,11 @@ class Observed:
         return next((item for item in self.evaluators.get(name, ()) if item.version == version), None)
 
     @cached_property
+    def eval_owners(self) -> Mapping[str, str]:
+        """By name, the owner of the newest stamped eval."""
+        return {remote.name: stamp.owner for remote in self.evals if (stamp := eval_stamp(remote))}
+
+    @cached_property
     def unstamped_evals(self) -> Mapping[str, Sequence[Eval]]:
         """By name, oldest first."""
         found: dict[str, list[Eval]] = {}

@@ -52,3 +52,12 @@ def test_a_plan_replaces_only_a_plan(shop):
     shop.write("plan.json", "")
     for _ in range(2):
         shop.run("plan", "--out", "plan.json")
+
+
+def test_a_new_eval_that_may_be_an_old_one_says_how_to_keep_its_runs(applied):
+    applied.words["name"] = "overlap"
+    applied.words["evaluators"][0]["initializationParameters"] = {"threshold": 0.9}
+    assert "If this renames `words`, apply the new name alone" in applied.save().run("plan").out
+    applied.write("azure.yaml", "name: store\n")
+    assert "`shop` owns an eval of this name" in applied.run("plan").out
+    assert "`previous_owners`" in applied.run("drift", code=2).out
