@@ -35,6 +35,7 @@ class Pairing(Part):
     only_candidate: int
     edited: int = Field(0, description="Shared rows whose id is the same and whose input is not.")
     lost: int = Field(0, description="Shared rows that the candidate should have returned. They count as errors.")
+    baseline_missing: int = Field(0, description="Results that the baseline should hold, and does not.")
 
 
 class Measure(Part):

@@ -39,6 +39,8 @@ class EvaluatorPin(Result):
     evaluator: str
     version: str | None = None
     fingerprint: str | None = Field(default=None, description="Of a custom evaluator's content.")
+    digest: str | None = Field(default=None, description="A short hash of that content, recorded as the run started.")
+    replaced: bool = Field(default=False, description="Whether this version now holds other content.")
     parameters: dict[str, Any] = Field(default={}, description="Without the judge.")
     mapping: dict[str, Any] = {}
     judge: str | None = Field(default=None, description="The deployment's name.")

@@ -1,6 +1,6 @@
 """Runs of an eval, and their output items."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -49,6 +49,14 @@ class Runs:
                         if listed.name == body["name"] and (run := self.get(eval_id, listed.id)) and is_this_write(run):
                             return run
             raise OutcomeUnknown(error.message, code="outcome_unknown", status=error.status) from error
+
+    def await_listed(self, eval_id: str, run_ids: Collection[str]) -> bool:
+        """Until then, the next command would take an older run for the last one."""
+        for _ in self._transport.clock.polls(FOUND_WITHIN_SECONDS):
+            with suppress(ServiceError):
+                if {run.id for run in self.of(eval_id)}.issuperset(run_ids):
+                    return True
+        return False
 
     def cancel(self, eval_id: str, run_id: str) -> None:
         """The body must be empty: any other overwrites the run's status and counts."""

@@ -36,6 +36,8 @@ def _subjects(before: Pins, after: Pins) -> Iterator[tuple[str, str]]:
 def _evaluator(old: EvaluatorPin, new: EvaluatorPin) -> Iterator[tuple[str, str]]:
     if moved := _moved(old.evaluator, new.evaluator) or _moved(old.version, new.version):
         yield "evaluator", f"{new.name} {moved}"
+    elif _moved(old.digest, new.digest):
+        yield "evaluator", f"{new.name} edited"
     if (old.parameters, old.mapping) != (new.parameters, new.mapping):
         yield "evaluator", f"{new.name} settings"
     if moved := _moved(old.judge, new.judge) or _moved(old.judge_model, new.judge_model):

@@ -31,6 +31,8 @@ class Gate:
 
 def parse_gate(text: str) -> Gate:
     text = text.strip()
+    if re.search(rf"[,;]\s*(\S+\.)?({'|'.join(MEASURES)})", text):
+        raise InvalidGate(f"`{text}` is several gates.", "Give each its own --fail-on, or its own line in azeval.yaml.")
     subject, _, value = (part.strip() for part in text.rpartition("=")) if "=" in text else (text, "", "")
     evaluator, dot, measure = subject.rpartition(".")
     if measure not in MEASURES or (dot and not evaluator):

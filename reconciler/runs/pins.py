@@ -36,7 +36,6 @@ def origin_of(root: Path) -> str:
 
 def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str, str]:
     """At most 16 pairs, which is all that the service keeps."""
-    floating = {criterion.name for criterion in remote.testing_criteria if not criterion.pin}
     values = {
         NAME_KEY: pins.eval,
         DATASET_KEY: pins.dataset,
@@ -48,7 +47,7 @@ def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str,
         "azeval_revision": pins.revision,
         "azeval_fingerprint": pins.dataset_fingerprint,
         "azeval_rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
-        "azeval_evaluators": _packed({p.name: p.version for p in pins.evaluators if p.name in floating and p.version}),
+        "azeval_evaluators": _packed_evaluators(pins, remote),
         "azeval_agent_version": pins.agent_version,
         "azeval_models": _packed(pins.models),
         "azeval_commit": pins.commit,
@@ -62,6 +61,14 @@ def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str,
             message = f"The run's {what} take {len(value):,} characters, and the service keeps {VALUE_LENGTH}."
             raise AzevalError(message, "Use fewer or shorter ones.", code="pins_too_large")
     return metadata
+
+
+def _packed_evaluators(pins: Pins, remote: Eval) -> str:
+    """`VERSION#DIGEST` by label, each part only where the eval cannot say it. Digests give way if there is no room."""
+    floating = {criterion.name for criterion in remote.testing_criteria if not criterion.pin}
+    versions = {pin.name: pin.version for pin in pins.evaluators if pin.name in floating and pin.version}
+    digests = {pin.name: f"{versions.get(pin.name, '')}#{pin.digest}" for pin in pins.evaluators if pin.digest}
+    return whole if len(whole := _packed(versions | digests)) <= VALUE_LENGTH else _packed(versions)
 
 
 def read_pins(run: Run, remote: Eval) -> Pins:
@@ -95,7 +102,8 @@ def read_pins(run: Run, remote: Eval) -> Pins:
     )
 
 
-def evaluator_pin(criterion: Criterion, floated_to: str | None, models: Mapping[str, str]) -> EvaluatorPin:
+def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[str, str]) -> EvaluatorPin:
+    floated_to, _, content = (recorded or "").partition("#")
     parameters = criterion.initialization_parameters
     if not criterion.evaluator_name:  # one of OpenAI's graders, whose settings are on the criterion itself
         parameters = {key: value for key, value in criterion.as_json().items() if key not in _NOT_CRITERION_SETTINGS}
@@ -103,7 +111,8 @@ def evaluator_pin(criterion: Criterion, floated_to: str | None, models: Mapping[
     return EvaluatorPin(
         name=criterion.name,
         evaluator=criterion.evaluator_name or criterion.type or "unknown",
-        version=criterion.pin or floated_to,
+        version=criterion.pin or floated_to or None,
+        digest=content or None,
         parameters={key: value for key, value in parameters.items() if key not in JUDGE_PARAMETERS},
         mapping=criterion.data_mapping,
         judge=judge,

@@ -13,6 +13,7 @@ from schemas.results import EvaluatorPin, Pins, Scale
 
 # Their contracts say that higher is better, yet a detection scores 1 and fails.
 _DETECTORS = ("builtin.prohibited_actions", "builtin.sensitive_data_leakage")
+_DIGEST_LENGTH = 6
 
 
 def read_evaluators(project: Project, pins: Pins, remote: Eval) -> dict[str, EvaluatorVersion | None]:
@@ -32,10 +33,14 @@ def with_scales(pins: Pins, evaluators: Mapping[str, EvaluatorVersion | None]) -
     def described(pin: EvaluatorPin) -> EvaluatorPin:
         if (evaluator := evaluators.get(pin.name)) is None:
             return pin if pin.name in evaluators else pin.model_copy(update={"scale": Scale()})
-        known = pin.version and not pin.evaluator.startswith(BUILTIN_PREFIX)
-        keys = Stamp.read(evaluator.metadata).declared_keys
-        fingerprint = evaluator_fingerprint(evaluator.definition, keys) if known else None
-        return pin.model_copy(update={"scale": scale_of(evaluator), "fingerprint": fingerprint})
+        if not pin.version or pin.evaluator.startswith(BUILTIN_PREFIX):
+            return pin.model_copy(update={"scale": scale_of(evaluator)})
+        # Without the stamp's keys, so that adopting the version later does not change it.
+        digest = evaluator_fingerprint(evaluator.definition, ())[-_DIGEST_LENGTH:]
+        if pin.digest not in (None, digest):  # overwritten, or deleted and its number given out again
+            return pin.model_copy(update={"replaced": True})
+        fingerprint = evaluator_fingerprint(evaluator.definition, Stamp.read(evaluator.metadata).declared_keys)
+        return pin.model_copy(update={"scale": scale_of(evaluator), "fingerprint": fingerprint, "digest": digest})
 
     return pins.model_copy(update={"evaluators": [described(pin) for pin in pins.evaluators]})
 

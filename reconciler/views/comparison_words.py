@@ -98,6 +98,8 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"A run does not say which version of {listed(comparison.unpinned)} graded it, so it may have changed."
     if rows.lost:
         yield f"The candidate lacks results for {count(rows.lost, 'row')}; they count as errors."
+    if rows.baseline_missing:
+        yield f"The baseline lacks results for {count(rows.baseline_missing, 'row')}; they are not compared."
     if rows.edited:
         yield f"The input of {count(rows.edited, 'shared row')} was edited, which may explain a flip."
 
@@ -106,7 +108,8 @@ def _evaluator_caveats(item: EvaluatorComparison) -> Iterator[str]:
     if item.reason:
         yield f"The scores of `{item.name}` are not comparable, and are kept out of the verdict: {item.reason}."
     if item.candidate_errors:
-        yield f"`{item.name}` has errors on {count(item.candidate_errors, 'candidate row')}. They count as failures."
+        counted = "They count as failures" + ", on the rows that are not left out" * bool(item.left_out)
+        yield f"`{item.name}` has errors on {count(item.candidate_errors, 'candidate row')}. {counted}."
     if item.baseline_errors:
         yield f"`{item.name}` has errors on {count(item.baseline_errors, 'baseline row')}."
     if item.left_out:

@@ -172,4 +172,4 @@ def _deployment(name: str, model: str | None) -> str:
 def _grader(pin: EvaluatorPin) -> str:
     label = "" if pin.evaluator in (pin.name, f"builtin.{pin.name}") else f"{pin.name}: "
     judge = f", judge {_deployment(pin.judge, pin.judge_model)}" if pin.judge else ""
-    return label + _versioned(pin.evaluator, pin.version) + judge
+    return label + _versioned(pin.evaluator, pin.version) + " (since replaced)" * pin.replaced + judge

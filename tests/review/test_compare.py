@@ -91,6 +91,7 @@ def test_across_dataset_versions_only_shared_rows_count(compare):
         "only_candidate": 25,
         "edited": 1,
         "lost": 0,
+        "baseline_missing": 0,
     }
     assert found["changed"] == [{"what": "dataset", "detail": "dataset 1.0 -> 2.0"}]
 

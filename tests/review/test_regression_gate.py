@@ -124,8 +124,8 @@ def test_a_repeat_that_fails_fails_the_command(staged):
 def test_the_way_back_to_a_run_keeps_its_baseline(staged):
     staged.start("--label", "branch=main")
     staged.stage.seconds = 600
-    failure = staged.start(*GATE, "--baseline", "branch=main", "--timeout", "1s", code=1)["error"]
-    assert "--fail-on regression --baseline branch=main" in failure["suggestion"]
+    failure = staged.start(*GATE, "--baseline", "branch=main", "--timeout", "1s", "--junit", "t.xml", code=1)["error"]
+    assert "--fail-on regression --junit t.xml --baseline branch=main" in failure["suggestion"]
 
 
 def test_junit_and_markdown_of_a_run(staged):
@@ -154,3 +154,69 @@ def test_mistakes_in_the_settings(staged):
     staged.shop.write(SETTINGS, {"evals": {"gate": {"fail_on": ["regresion", "regression=0.1"], "baseline": "main"}}})
     text = staged.shop.run("validate", code=1).err
     assert "Did you mean `regression`?" in text and "takes no limit" in text and "KEY=VALUE" in text
+
+
+def test_a_run_on_another_dataset_is_not_the_baseline(staged):
+    shop = staged.shop
+    shop.write("evals/smoke.jsonl", shop.rows[:3])
+    shop.config["datasets"].append({"name": "smoke", "file": "smoke.jsonl"})
+    shop.save().apply()
+    whole = staged.start()["id"]
+    staged.start("--dataset", "smoke")
+    assert staged.start(*GATE, wrong=range(3, 20), code=2)["comparison"]["baseline"]["run_ids"] == [whole]
+
+
+def test_a_baseline_that_lacks_most_rows_judges_nothing(staged):
+    gate = ("--fail-on", "tone.regression")
+    staged.start(errored=range(3, 20))
+    found = staged.start(*gate, wrong=range(20), code=1)
+    assert found["gate"] == "unjudged" and "only 3 of this run's 20 rows" in found["gates"][0]["detail"]
+    assert "leaving out `tone`" in staged.shop.json("run", "show", *GATE)["gates"][0]["detail"]
+    staged.shop.run("run", "show", *gate, ALLOW)
+
+    staged.start()
+    for row in staged.shop.rows[2:]:
+        row["id"] += "-renamed"
+    staged.shop.save().apply()
+    assert staged.start(*GATE, wrong=range(20), code=1)["gate"] == "unjudged"
+
+
+def test_rows_cut_from_an_exported_baseline_are_noted(staged):
+    staged.start()
+    export = staged.shop.json("run", "output", "export")
+    staged.shop.write("base.json", export | {"items": export["items"][:15]})
+    staged.start()
+    assert "The baseline lacks results for 5 rows" in staged.shop.run("run", "compare", "base.json").out
+
+
+def test_a_version_number_that_is_used_again_is_not_the_same_evaluator(staged):
+    shop, first = staged.shop, staged.start()["id"]
+    shop.run("evaluator", "delete", "tone", "--version", "1", "--force")
+    shop.rubric["pass_threshold"] = 0.9
+    assert "because evaluator.tone changed" in shop.save().run("plan").out
+    shop.apply()
+    tone, _ = staged.start(*GATE)["comparison"]["evaluators"]
+    assert (tone["conclusion"], tone["reason"]) == ("incomparable", "its content changed")
+    assert "tone edited" in shop.run("run", "list").out
+    assert "tone version 1 (since replaced)" in shop.run("run", "show", first).out
+    assert "replaced" not in shop.run("run", "show").out
+
+
+def test_repeats_are_marked_and_cancelled_together(staged):
+    shop, staged.stage.seconds = staged.shop, 6000
+    staged.cue()
+    staged.cue()
+    first, *rest = staged.start("--repeat", "3", "--no-wait")["run_ids"]
+    assert "(2 of 3)" in shop.run("run", "list").out
+    assert "repeat 3 of 3" in shop.run("run", "output", "export").err
+    assert f"goes on: azeval run cancel {rest[0]}" in shop.run("run", "cancel", first).out
+    assert shop.run("run", "cancel").out.split() == ["Cancelled", f"{rest[0]}.", "Cancelled", f"{rest[1]}."]
+    assert shop.json("run", "cancel", code=1)["error"]["code"] == "run_finished"
+
+
+def test_gates_that_do_not_apply_are_not_dropped_in_silence(staged):
+    shop, run_id = staged.shop, staged.start()["id"]
+    shop.gate["name"] = "merge"
+    shop.save().write(SETTINGS, {"evals": {"merge": {"fail_on": ["any-failure"]}}})
+    assert "no gate in azeval.yaml applies" in shop.run("run", "show", run_id).err
+    assert "several gates" in shop.run("run", "show", run_id, "--fail-on", "pass-rate=0.5,error-rate=0", code=1).err

@@ -142,3 +142,19 @@ def test_a_pipeline_gates_and_cancels_only_its_own_run(applied, stage, monkeypat
     assert applied.json("run", "show", "--eval", "gate")["id"] == "evalrun_2"
     assert "started from here" in applied.run("run", "cancel", "--eval", "gate", code=1).err
     assert "unset" in applied.run("run", "show", "", "--eval", "gate", code=1).err
+
+
+def test_after_no_wait_the_last_run_is_the_new_one_though_lists_lag(applied, service, stage):
+    def lagging(request, forward):
+        response = forward(request)
+        if request.method == "GET" and request.url.path.endswith("/runs"):
+            listed = [run for run in response.json()["data"] if service.time >= run["created_at"] + 5]
+            return httpx.Response(200, json={"data": listed, "has_more": False})
+        return response
+
+    service.middleware.insert(0, lagging)
+    applied.run("run", "start", "--eval", "gate")
+    service.advance(60)
+    started = applied.json("run", "start", "--eval", "gate", "--no-wait", "--repeat", "2")["run_ids"]
+    shown = applied.json("run", "show", "--eval", "gate", "--wait", "--fail-on", "any-failure")
+    assert shown["repeats"]["run_ids"] == started

@@ -17,6 +17,7 @@ from reconciler.cli.runs.options import one_run, run_argument
 from reconciler.cli.session import Session
 from reconciler.files import atomic_writer
 from reconciler.runs import export as formats
+from reconciler.runs.comparison.repeats import place_of
 from reconciler.runs.history import Found
 from reconciler.suggestions import command
 from reconciler.views.terminal import Styled, render
@@ -67,6 +68,8 @@ def export(
     per = per or ("run" if kind == "csv" else "row")
     if not every_run:
         say_if_unfinished(session, *(runs := [lookup.run(eval_name, run_id)]))
+        if place := place_of(runs[0].pins):
+            session.output.say(f"This is repeat {place}. The export holds that run alone.")
     elif not (runs := [found for found in reversed(lookup.history(eval_name)) if found.run.state == "completed"]):
         raise AzevalError("The eval has no completed run.", f"See `{command('run', 'list')}`.", code="no_runs")
 

@@ -36,6 +36,7 @@ from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.run_list import history_lines, stated_counts
 from schemas.errors import AzevalError
+from schemas.remote import Run
 
 _LISTED = 20
 _STATES = ("queued", "in_progress", "completed", "failed", "canceled")
@@ -78,7 +79,7 @@ def show(
     """
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait.")
-    lookup, flags = Lookup(session), GateFlags(**asked)
+    lookup, flags = Lookup(session), GateFlags(junit_file=junit_file, **asked)
     found = lookup.run(eval_name, one_run(run_id, run_flag))
     with lookup.results(found) as results:
         pins = results.pins
@@ -138,13 +139,30 @@ def _listed_json(found: Found, changes: Sequence[Change]) -> dict[str, Any]:
 @run.command(example="azeval run cancel RUN")
 @run_argument
 def cancel(session: Session, run_id: str | None, run_flag: str | None, eval_name: str | None) -> None:
-    """Stop a run. Without RUN, only one that was started from here."""
+    """Stop a run. Without RUN, the last that was started from here, and its repeats."""
     lookup, run_id = Lookup(session), one_run(run_id, run_flag)
-    found, runs = lookup.run(eval_name, run_id), session.project.runs
+    found = lookup.run(eval_name, run_id)
     if not run_id and not found.started_from(lookup.origin):
         fix = f"To cancel the newest: {command('run', 'cancel', found.run.id)}"
         raise AzevalError("No run of this eval was started from here.", fix, code="no_runs")
-    now = found.run
+    going = [item for item in repeats_of(lookup, found) if not item.run.finished]
+    chosen = [found] if run_id or not going else going
+    pairs = [(item, _cancelled(session, item)) for item in chosen]
+    stopped = [now for item, now in pairs if not item.run.finished and (now.state == "canceled" or not now.finished)]
+    if not stopped:
+        now = pairs[-1][1]
+        raise AzevalError(f"The run `{now.id}` had already finished ({now.state}).", code="run_finished")
+    lines = [
+        f"Cancelled {now.id}." if now.finished else f"Asked the service to cancel {now.id}; it is still stopping."
+        for now in stopped
+    ]
+    lines += [f"Its repeat goes on: {command('run', 'cancel', item.run.id)}" for item in going if item not in chosen]
+    session.output.result(run_json(stopped[-1], found.eval), lines)
+
+
+def _cancelled(session: Session, found: Found) -> Run:
+    """The run as it is after the request."""
+    now, runs = found.run, session.project.runs
     if not now.finished:
         refusal = None
         try:
@@ -154,10 +172,7 @@ def cancel(session: Session, run_id: str | None, run_flag: str | None, eval_name
         now = runs.get(found.eval.id, now.id) or now.model_copy(update={"status": "canceled"})
         if refusal and not now.finished:
             raise refusal
-    if found.run.finished or (now.finished and now.state != "canceled"):
-        raise AzevalError(f"The run `{now.id}` had already finished ({now.state}).", code="run_finished")
-    said = f"Cancelled {now.id}." if now.finished else f"Asked the service to cancel {now.id}; it is still stopping."
-    session.output.result(run_json(now, found.eval), [said])
+    return now
 
 
 @run.command(example="azeval run delete RUN --force")

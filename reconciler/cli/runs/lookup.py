@@ -73,14 +73,18 @@ class Lookup:
         chosen = next((found for found in runs if found.started_from(self.origin)), runs[0])
         if chosen is not runs[0]:
             self.session.output.say(f"Taking the last run started from here; {runs[0].run.id} is newer.")
+        elif not chosen.started_from(self.origin):
+            self.session.output.say(f"No run was started from here, so taking the newest, {chosen.run.id}.")
         return self.catalog.find(chosen.run.id, [chosen.eval])
 
     def settings_for(self, remote: Eval) -> EvalSettings:
-        """By the eval's present name, whatever it was called when the run was made."""
         by_name = self.session.settings.evals
+        return (by_name and by_name.get(self.name_of(remote))) or EvalSettings()
+
+    def name_of(self, remote: Eval) -> str:
+        """The eval's present name, whatever it was called when the run was made."""
         bound = next((name for name, declared in self.declared.items() if declared.id == remote.id), None)
-        name = bound or (by_name and (self.catalog.name_of(remote) or remote.name))
-        return by_name.get(name or "") or EvalSettings()
+        return bound or self.catalog.name_of(remote) or remote.name
 
     @contextmanager
     def results(self, found: Found, *, patient: bool = False) -> Iterator[Results]:

@@ -42,7 +42,9 @@ output.add_command(export)
     "list", example=["azeval run output list --failed-only", "azeval run output list RUN --output-file rows.json"]
 )
 @run_argument
-@click.option("--failed-only", is_flag=True, help="Only rows that an evaluator failed. Errors are not failures.")
+@click.option(
+    "--failed-only", is_flag=True, help="Only rows that an evaluator failed. An error alone is not a failure."
+)
 @click.option("--status", multiple=True, metavar="STATUS", help=f"Only these: {','.join(OUTCOMES)}.")
 @paging_options(_LISTED)
 @click.option("--output-file", type=click.Path(path_type=Path), help="Write the rows as a JSON array, all by default.")

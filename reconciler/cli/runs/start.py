@@ -1,6 +1,7 @@
 """`run start`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,7 @@ def start(
     names = _runnable(lookup) if every_eval else [lookup.eval_name(eval_name)]
     with session.output.status("Checking"):
         prepared = [_prepare(lookup, name, request, alone=not every_eval) for name in names]
-    flags = _flags_for_each(GateFlags(fail_on, no_gate, baseline, allow_missing_baseline), prepared)
+    flags = _flags_for_each(GateFlags(fail_on, no_gate, baseline, allow_missing_baseline, junit_file), prepared)
     gatings = [
         own.gating(lookup, item.eval, item.pins, starting=True) for item, own in zip(prepared, flags, strict=True)
     ]
@@ -116,6 +117,7 @@ def start(
         session.output.error(refusal := next(iter(unstarted.values())))
         return exit_code(refusal)
     if not wait:
+        _await_listed(session, [item for item in runs if not item.error])
         return print_started(lookup, runs, unstarted, several=every_eval)
     runs = conclude(lookup, runs, wait=True, timeout=timeout, junit=junit)
     if every_eval:
@@ -136,6 +138,15 @@ def _start(lookup: Lookup, prepared: Prepared, times: int) -> list[Found]:
             raise AzevalError(message, error.suggestion, code=error.code) from error
         lookup.session.output.say(f"Started {started[-1].run.id} for {prepared.pins.eval}.")
     return started
+
+
+def _await_listed(session: Session, runs: Sequence[Watched]) -> None:
+    """The runs have started whatever happens here, so Ctrl-C still leads to their ids."""
+    with suppress(KeyboardInterrupt), session.output.status("Waiting until the run is listed"):
+        for item in runs:
+            if not session.project.runs.await_listed(item.found.eval.id, [found.run.id for found in item.runs]):
+                text = f"{item.found.run.id} is not listed yet, so name it by its id in the next command."
+                session.output.say([Styled("Warning: ", "warn"), text])
 
 
 def _runnable(lookup: Lookup) -> list[str]:

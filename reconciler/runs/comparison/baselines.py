@@ -37,16 +37,22 @@ class Candidate(NamedTuple):
 def pick(name: str, history: Sequence[Found], candidate: Candidate) -> Found | None:
     """The newest completed run that fits, among those before the candidate. `history` is newest first.
 
-    A label may also name a later run when no earlier one has it. A sample would leave most of a whole run's rows
-    unchecked, so it is the last resort.
+    A label may also name a later run when no earlier one has it. A sample, or another dataset, would leave
+    most of a whole run's rows unchecked, so it is the last resort.
     """
     places = [index for index, item in enumerate(history) if item.run.id in candidate.run_ids]
     others = [item for item in history if item.run.id not in candidate.run_ids]
     earlier = history[places[-1] + 1 :] if places and name != "latest" else others
     key, _, value = (part.strip() for part in name.partition("="))
     choices = [item for item in (*earlier, *others) if item.pins.labels.get(key) == value] if "=" in name else earlier
-    if candidate.pins and not candidate.pins.sampled_from:
-        choices = sorted(choices, key=lambda item: bool(item.pins.sampled_from))
+    if (pins := candidate.pins) is not None:
+        choices = sorted(
+            choices,
+            key=lambda item: (
+                item.pins.dataset != pins.dataset,
+                bool(item.pins.sampled_from) and not pins.sampled_from,
+            ),
+        )
     return next((item for item in choices if item.run.state == "completed"), None)
 
 

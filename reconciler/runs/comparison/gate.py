@@ -25,12 +25,27 @@ def judge_regression(gate: Gate, comparison: Comparison, *, allowed: bool) -> Ga
     if ungraded := [item.name for item in compared if not item.candidate_graded]:
         detail = f"{listed(ungraded)} graded none of the shared rows"
         return GateOutcome(gate=gate.text, held=False, unjudged=True, detail=detail, advisory=gate.advisory)
+    thin = [item for item in compared if _is_thin(item, comparison)]
+    if thin == compared:
+        most, rows = max(map(_rows_compared, thin)), comparison.rows.shared + comparison.rows.only_candidate
+        why = f"the baseline has a verdict on only {most:,} of this run's {count(rows, 'row')}, too few to show a drop"
+        return without_baseline(gate, why, allowed=allowed)
     detail = f"no regression found in {count(comparison.rows.shared, 'shared row')}"
     if all(item.conclusion == "inconclusive" and not item.detectable_drop for item in compared):
         detail += ", of which too few pass to show a drop in the pass rate"
-    if left := [item.name for item in items if item.conclusion == "incomparable"]:
+    if left := [item.name for item in items if item.conclusion == "incomparable" or item in thin]:
         detail += f", leaving out {listed(left)}"
     return GateOutcome(gate=gate.text, held=True, detail=detail, advisory=gate.advisory)
+
+
+def _is_thin(item: EvaluatorComparison, comparison: Comparison) -> bool:
+    """Whether the baseline lacks most of the rows, and the rest could not fail the gate. A small dataset is not."""
+    lacking = comparison.rows.only_candidate + min(item.left_out, item.baseline_errors)
+    return item.conclusion == "inconclusive" and not item.detectable_drop and lacking > _rows_compared(item)
+
+
+def _rows_compared(item: EvaluatorComparison) -> int:
+    return item.pass_rate.rows if item.pass_rate else 0
 
 
 def lacking_repeats(found: int, expected: int, *, advisory: bool = False) -> list[GateOutcome]:

@@ -18,7 +18,7 @@ def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
     # Where the answer comes from is the very thing under test.
     inputs = {name: template for name, template in pin.mapping.items() if name != "response"}
     facts = {
-        "content": (pin.fingerprint, pin.version and f"{pin.evaluator}@{pin.version}", pin.evaluator),
+        "content": (pin.fingerprint, pin.digest, pin.version and f"{pin.evaluator}@{pin.version}", pin.evaluator),
         "parameters": (_canonical(pin.parameters),),
         "judge model": (pin.judge_model, pin.judge or ""),
         "input mapping": (_canonical(inputs),),

@@ -49,6 +49,7 @@ def pair(baseline: Side, candidate: Side) -> tuple[list[PairedRow], Pairing]:
         only_candidate=len(after) - len(rows),
         edited=sum(_content(row.baseline[0], columns) != _content(row.candidate[0], columns) for row in rows),
         lost=lost,
+        baseline_missing=baseline.missing,
     )
 
 

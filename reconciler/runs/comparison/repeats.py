@@ -22,6 +22,11 @@ def group_of(pins: Pins) -> str | None:
     return pins.repeat and pins.repeat.partition(":")[0]
 
 
+def place_of(pins: Pins) -> str:
+    """As in `2 of 3`; empty for a run on its own."""
+    return (pins.repeat or "").partition(":")[2].replace("/", " of ")
+
+
 def times_of(pins: Pins) -> int:
     times = (pins.repeat or "").rpartition("/")[2]
     return int(times) if times.isdecimal() and len(times) < 5 else 1
