@@ -15,6 +15,7 @@ STORAGE_ADVICE = (
     "and check that the project's identity has the Storage Blob Data Contributor role on it."
 )
 _SECRETS = re.compile(r"(?i)(?<=[?&;])sig=[^&\s\"'<]+|(?<=bearer )[\w.~+/=-]{16,}|(?<=\w\?)\w+=[^\s\"'<]+")
+_NOT_LOCAL = "[NotAvailableLocally]"
 _LONGEST_MESSAGE = 600
 
 
@@ -48,6 +49,8 @@ def refusal(response: httpx.Response, *, blob: bool) -> ServiceError:
     message = f"{describe(response.request)} answered {status}" + (f": {detail}" if detail else ".")
     if blob:
         return ServiceError(message, STORAGE_ADVICE if status in (401, 403) else None, code="storage", status=status)
+    if detail.endswith(_NOT_LOCAL):  # written for people, so the route would only be noise
+        return ServiceError(detail.removesuffix(_NOT_LOCAL).strip(), code="not_available_locally", status=status)
     if status == 401:
         advice = f"{HOW_TO_SIGN_IN} If you are signed in, set AZURE_TENANT_ID to the project's tenant."
         return ServiceError(message, advice, code="not_signed_in", status=status)

@@ -24,8 +24,6 @@ from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.results import Pins
 
-_NOT_LOCAL = "[NotAvailableLocally]"
-
 
 @dataclass(frozen=True)
 class Request:
@@ -68,7 +66,7 @@ class Prepared:
             fix = f"Look for `{body['name']}` in `{look}` before you start another."
             raise AzevalError(message, fix, code=error.code) from error
         except ServiceError as error:
-            if _NOT_LOCAL not in error.message:
+            if error.code != "not_available_locally":
                 raise
             raise _not_available_locally(error) from error
         sent = {"metadata": run.metadata or metadata, "data_source": run.data_source or self.data_source}
@@ -77,8 +75,7 @@ class Prepared:
 
 def _not_available_locally(error: ServiceError) -> AzevalError:
     """The local project's refusal shows lines of YAML, which do not survive as one line."""
-    reason = error.message.partition(": ")[2].removesuffix(_NOT_LOCAL)
-    reason, _, lines = reason.partition("Add to azeval.yaml:")
+    reason, _, lines = error.message.partition("Add to azeval.yaml:")
     if "agent:" in lines:
         fix = (
             "Add `local: {agent: http://localhost:8088/responses}` to azeval.yaml; `azd ai agent run` serves it there."
