@@ -87,6 +87,11 @@ def key_list(keys: Iterable[str]) -> str:
     return json.dumps(listed, separators=(",", ":")) if (listed := sorted(keys)) else ""
 
 
+def labels_of(remote: DatasetVersion | EvaluatorVersion) -> Mapping[str, str]:
+    """Where its stamp is kept."""
+    return remote.tags if isinstance(remote, DatasetVersion) else remote.metadata
+
+
 def has_stamp(labels: Mapping[str, str]) -> bool:
     return bool(labels.get(f"{PREFIX}fingerprint"))
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.folder import EXAMPLE, Folder
+from tests.support.scripted import ScriptedAgent, ScriptedModel
 from tests.support.service import Service, serving
 from tests.support.shop import Portal, Shop
 
@@ -63,3 +64,15 @@ def applied(shop):
 @pytest.fixture
 def portal(service):
     return Portal(service)
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def agent():
+    with ScriptedAgent() as scripted:
+        yield scripted

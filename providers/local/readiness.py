@@ -87,7 +87,7 @@ def resolve(project: Project, declared: Json, evaluator: Json | None, level: str
         raise invalid_eval("MissingRequiredDataMapping", message)
     if fault := _fault(criterion):
         raise invalid(f"Criterion '{name}' {fault}")
-    if criterion.method in ("rubric", "prompt", "library"):
+    if criterion.needs_judge:
         _require_judge(project, criterion)
     return criterion
 

@@ -68,7 +68,7 @@ class ConfigFile:
         if (key := entry.spelled("file", "source")) is None or not entry[key]:
             return None
         holders = (entry.at(key).file, self.workspace.config_path)
-        paths = [path_from(self._base(holder), self.text(entry[key])).resolve() for holder in holders]
+        paths = [path_from(self.workspace.base_of(holder), self.text(entry[key])).resolve() for holder in holders]
         return next((path for path in paths if is_file(path)), paths[0])
 
     def add(self, catalog: str, entry: dict[str, Any]) -> None:
@@ -83,10 +83,12 @@ class ConfigFile:
     def point(self, catalog: str, entry: Map, path: Path) -> None:
         """Makes an entry that is already there name this file."""
         key = entry.spelled("file", "source") or (self.dialect.dataset_path if catalog == "datasets" else "source")
-        self.files[entry.place.file].set((*entry.place.keys, key), relative(path, self._base(entry.place.file)))
+        self.files[entry.place.file].set(
+            (*entry.place.keys, key), relative(path, self.workspace.base_of(entry.place.file))
+        )
 
     def _written(self, catalog: str, entry: dict[str, Any], holder: Path) -> dict[str, Any]:
-        base = self._base(holder)
+        base = self.workspace.base_of(holder)
         plain = {key: relative(value, base) if isinstance(value, Path) else value for key, value in entry.items()}
         return self.dialect.entry(catalog, plain)
 
@@ -96,11 +98,6 @@ class ConfigFile:
             place = self.document.places[key]
             return place.file, (*place.keys[:-1], catalog)
         return self.workspace.config_path, (catalog,)
-
-    def _base(self, holder: Path) -> Path:
-        service = self.workspace.service
-        on_service = service is not None and holder == service.place.file
-        return path_from(holder.parent, str((on_service and service and service.get("project")) or "."))
 
 
 def relative(path: Path, base: Path) -> str:

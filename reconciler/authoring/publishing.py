@@ -10,9 +10,9 @@ from reconciler.config.desired import DesiredEvaluator
 from reconciler.config.evaluator_entries import read_evaluator_file
 from reconciler.config.places import Fault, Map, Place, Report
 from reconciler.config.row_files import RowFile, scan_rows
-from reconciler.config.rows import ROW_SUFFIXES
+from reconciler.config.rows import check_row_suffix
 from reconciler.engine.evaluator_rules import catalog_after, holds
-from reconciler.engine.remote_rows import RemoteRows, claimed_fingerprint
+from reconciler.engine.remote_rows import RemoteRows
 from reconciler.stamps import Stamp, blob_name, key_list, new_nonce, without_stamp
 from reconciler.wording import count
 from schemas.errors import AzevalError
@@ -30,9 +30,7 @@ class Published(Generic[A]):
 def rows_in(path: Path) -> RowFile:
     """`path` is a file of rows, or a folder with exactly one .jsonl file."""
     path, report = _the_file(path, ".jsonl"), Report(Path.cwd())
-    if path.suffix.lower() not in ROW_SUFFIXES:
-        message = f"`{path.name}` is not a kind of file that holds rows."
-        raise AzevalError(message, "Use .jsonl, .json, .csv or .tsv.", code="invalid_file")
+    check_row_suffix(path)
     try:
         rows = scan_rows(path, report.fault)
     except Fault as fault:
@@ -58,7 +56,7 @@ def publish_rows(
 ) -> Published[DatasetVersion]:
     client, fingerprint = project.datasets, rows.summary.fingerprint
     current = client.get(name, version) if version else after
-    if current and (claimed_fingerprint(current) or remote_rows.fingerprint(current)) == fingerprint:
+    if current and remote_rows.trusted_fingerprint(current) == fingerprint:
         return Published(current, "unchanged")
     version = version or client.version_after(after)
     try:

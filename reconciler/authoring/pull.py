@@ -15,7 +15,6 @@ from reconciler.engine.asset_rules import Asset
 from reconciler.engine.evaluator_rules import holds
 from reconciler.engine.observe import Depth
 from reconciler.engine.planning import Planner
-from reconciler.engine.remote_rows import claimed_fingerprint
 from reconciler.engine.selection import check_targets
 from reconciler.engine.writing import Writer
 from reconciler.files import atomic_writer, write_atomically
@@ -103,7 +102,7 @@ class Pull:
                 for item in reads
             )
         return any(
-            (claimed_fingerprint(item) or self.planner.rows.fingerprint(item)) == declared.fingerprint
+            self.planner.rows.trusted_fingerprint(item) == declared.fingerprint
             for item in reversed(project.datasets.versions(declared.name))
         )
 

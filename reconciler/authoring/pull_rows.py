@@ -9,12 +9,11 @@ from typing import IO
 from reconciler.config.places import Fault
 from reconciler.config.row_files import RowFile, scan_rows
 from reconciler.config.rows import is_jsonl
-from reconciler.config.tables import delimiter_of
+from reconciler.config.tables import delimiter_of, is_formula
 from reconciler.files import atomic_writer
 from schemas.errors import AzevalError
 
 _TABLE_HOLDS = "only text with no carriage return, in the same columns on every row"
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def stage_rows(rows: RowFile, like: Path, staged: Path) -> None:
@@ -45,7 +44,7 @@ def is_table(path: Path) -> bool:
 
 def has_formulas(rows: RowFile) -> bool:
     """Escaping such a cell would change the dataset, so the most that can be done is to say so."""
-    return any(str(cell).lstrip().startswith(_FORMULA_STARTS) for row in rows.rows() for cell in (*row, *row.values()))
+    return any(is_formula(str(cell)) for row in rows.rows() for cell in (*row, *row.values()))
 
 
 def _array_lines(rows: RowFile) -> Iterator[str]:

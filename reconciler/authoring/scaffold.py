@@ -13,7 +13,7 @@ from reconciler.authoring.subsets import covers
 from reconciler.config.includes import is_file, path_from
 from reconciler.config.places import Map
 from reconciler.config.row_files import scan_rows
-from reconciler.config.rows import ROW_SUFFIXES
+from reconciler.config.rows import ROW_SUFFIXES, check_row_suffix
 from reconciler.wording import did_you_mean
 from schemas.config import BUILTIN_PREFIX, Level
 from schemas.errors import AzevalError
@@ -149,9 +149,7 @@ def _dataset_file(config: ConfigFile, written: str, needed: list[tuple[str, dict
     if not is_file(path):
         fix = "Give its path from the current folder, or leave --dataset out to generate rows."
         raise AzevalError(f"There is no file `{written}`.", fix, code="no_such_file")
-    if path.suffix.lower() not in ROW_SUFFIXES:
-        message = f"`{path.name}` is not a kind of file that holds rows."
-        raise AzevalError(message, "Use .jsonl, .json, .csv or .tsv.", code="invalid_file")
+    check_row_suffix(path)
     scan_rows(path)
     for entry in config.entries("datasets"):
         if config.file_of(entry) == path:

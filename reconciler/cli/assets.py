@@ -123,7 +123,7 @@ class Assets(Generic[A]):
         elif entry and published.status != "unchanged":
             warnings.append(f"The config declares `{remote.name}` by name, so its evals can take this version.")
         for warning in warnings:
-            self._session.output.say([Styled("Warning: ", "warn"), warning])
+            self._session.output.warn(warning)
         text = _PUBLISHED[published.status].format(version=remote.version, name=remote.name)
         self._session.output.result(remote.as_json() | {"status": published.status, "warnings": warnings}, [text])
 

@@ -23,7 +23,6 @@ from reconciler.cli.base import Group
 from reconciler.cli.catalog_options import Listed, declared_names, force_option, paging_options, show_page
 from reconciler.cli.session import Session
 from reconciler.engine.pinned import History, read_history
-from reconciler.engine.remote_rows import claimed_fingerprint
 from reconciler.parallel import gather
 from reconciler.views.catalog import fact_lines, tags_text
 from reconciler.wording import count
@@ -136,7 +135,7 @@ def list_versions(session: Session, name: str, **paging: Any) -> None:
     local = desired.datasets[name].fingerprint if desired else None
 
     def is_local(version: str) -> bool:
-        return (claimed_fingerprint(found[version]) or rows.fingerprint(found[version])) == local
+        return rows.trusted_fingerprint(found[version]) == local
 
     matches = gather(is_local, found) if local else None
     datasets.show_versions(

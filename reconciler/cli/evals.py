@@ -16,7 +16,6 @@ from reconciler.cli.catalog_options import (
     paging_options,
     show_page,
 )
-from reconciler.cli.job_progress import owners_of
 from reconciler.cli.session import Session
 from reconciler.engine.lines import DESCRIPTION_KEY, find_lines, read_evals
 from reconciler.engine.pinned import read_history
@@ -116,7 +115,7 @@ def delete(session: Session, reference: str, all_revisions: bool, force: bool) -
         consequences.append(
             f"Deleting `{item.name}` ({item.id}) " + (f"also deletes its {taken}" if taken else "takes no runs.")
         )
-        if (owner := _stamp(item).owner) and owner not in owners_of(session):
+        if (owner := _stamp(item).owner) and owner not in session.owners:
             consequences.append(f"It belongs to `{owner}`.")
     if ours and (config := config_if_readable(session)) and config.entry("evals", reference):
         consequences.append("The config still declares it, so the next apply creates it again.")
@@ -134,7 +133,7 @@ def _matches(session: Session, evals: Sequence[Eval], reference: str) -> tuple[l
         raise click.UsageError("EVAL is empty. Is its variable unset?")
     config = config_if_readable(session)
     bound = _bound_id(config, reference) if config else None
-    line = None if bound else find_lines(evals, owners_of(session)).get(reference)
+    line = None if bound else find_lines(evals, session.owners).get(reference)
     ours = [member.remote for member in line.members] if line else []
     others = [item for item in evals if item.name == reference and item not in ours and not bound]
     if not ours and not others and (by_id := session.project.evals.get(bound or reference)):

@@ -12,7 +12,7 @@ from reconciler.authoring.generation import FEWEST_SAMPLES, MOST_SAMPLES, Order,
 from reconciler.cli.asking import refuse_flags
 from reconciler.cli.base import Command
 from reconciler.cli.generate_orders import GenerateFlags, read_orders
-from reconciler.cli.job_progress import Tracker, owners_of
+from reconciler.cli.job_progress import Tracker
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.session import Session
 from reconciler.views.jobs import outcome_json
@@ -106,7 +106,7 @@ def _require_local_model(session: Session) -> None:
 def _check_ours(session: Session, order: Order, precedent: Precedent) -> None:
     """A job publishes the next version, which would bury the one that is there."""
     stamp = precedent.stamp
-    if precedent.newest and not (stamp and stamp.owner in owners_of(session)):
+    if precedent.newest and not (stamp and stamp.owner in session.owners):
         whose = f"belongs to `{stamp.owner}`" if stamp else "was not published from these files"
         message = (
             f"Version {precedent.newest.version} of the {order.kind} `{order.name}` {whose}. Nothing was submitted."

@@ -19,10 +19,6 @@ from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 
 
-def owners_of(session: Session) -> set[str]:
-    return {session.workspace.owner(session.settings), *session.settings.previous_owners}
-
-
 class Tracker:
     def __init__(self, session: Session, agent: Agent | None, folder: Path | None, force: bool) -> None:
         self._session = session
@@ -84,7 +80,7 @@ class Tracker:
             outcome.error = generation.failure_of(job)
         elif job.state == "succeeded":
             try:
-                config, owners = ConfigFile(session.workspace), owners_of(session)
+                config, owners = ConfigFile(session.workspace), session.owners
                 outcome.collected = collect(config, session.writer, owners, kind, job, self._folder, self._force)
             except AzevalError as error:
                 outcome.error = error

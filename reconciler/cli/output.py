@@ -13,7 +13,7 @@ from reconciler.cli.base import has_colour
 from reconciler.views.errors import error_json, error_lines
 from reconciler.views.markdown.errors import with_error
 from reconciler.views.markdown.page import Block, page_text
-from reconciler.views.terminal import Line, json_text, render
+from reconciler.views.terminal import Line, Styled, json_text, render
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
@@ -81,6 +81,9 @@ class Output:
                 self._print_above_status(render(line, colour=colour))
             else:
                 click.echo(render(line, colour=colour), err=True, color=colour)
+
+    def warn(self, text: str) -> None:
+        self.say([Styled("Warning: ", "warn"), text])
 
     @contextmanager
     def status(self, text: str) -> Iterator[Callable[[str], None]]:

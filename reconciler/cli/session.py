@@ -66,6 +66,11 @@ class Session:
         report.conclude()
         return settings
 
+    @property
+    def owners(self) -> set[str]:
+        """As `Desired.owners`, for commands that work without a config."""
+        return {self.workspace.owner(self.settings), *self.settings.previous_owners}
+
     @cached_property
     def endpoint(self) -> Endpoint:
         return self.workspace.endpoint(self.options.project_endpoint)

@@ -21,7 +21,7 @@ class Reading:
 
     def file(self, written: str, place: Place) -> Path | None:
         """Relative to the file that names it, or else to the main config, as older azd had it."""
-        bases = (self._base(place.file), self._base(self.workspace.config_path))
+        bases = (self.workspace.base_of(place.file), self.workspace.base_of(self.workspace.config_path))
         candidates = [path_from(base, written) for base in bases]
         if found := next((path for path in candidates if is_file(path)), None):
             return found.resolve()
@@ -43,12 +43,6 @@ class Reading:
     def agent_name(self, written: str, place: Place) -> str:
         manifest = self.workspace.manifest
         return manifest.agent_name(written, place, self.workspace.variables, self.report) if manifest else written
-
-    def _base(self, holder: Path) -> Path:
-        service = self.workspace.service
-        if service is not None and holder == service.place.file:
-            return path_from(holder.parent, str(service.get("project") or "."))
-        return holder.parent
 
     def _where_to_look(self, path: Path) -> str:
         try:

@@ -9,7 +9,8 @@ from typing import Any
 from reconciler.config import limits, strict_json
 from reconciler.config.places import Fault, Place
 from reconciler.config.tables import table_rows
-from reconciler.config.text import open_text, read_text
+from reconciler.config.text import open_text, read_text, row_too_long
+from schemas.errors import AzevalError
 
 ROW_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 SEED_COLUMN = "test_case_description"
@@ -26,6 +27,13 @@ _SPACE = re.compile(r"\s*")
 
 def is_jsonl(path: Path) -> bool:
     return path.suffix.lower() not in (".json", ".csv", ".tsv")
+
+
+def check_row_suffix(path: Path) -> None:
+    """For a file that is named on the command line."""
+    if path.suffix.lower() not in ROW_SUFFIXES:
+        message = f"`{path.name}` is not a kind of file that holds rows."
+        raise AzevalError(message, "Use .jsonl, .json, .csv or .tsv.", code="invalid_file")
 
 
 def read_rows(path: Path, on_fault: OnFault) -> Iterator[Row]:
@@ -62,7 +70,7 @@ def jsonl_lines(path: Path) -> Iterator[tuple[int, str]]:
         while line := file.readline(limits.ROW_CHARACTERS + 2):
             number += 1
             if len(line) > limits.ROW_CHARACTERS + 1:
-                raise _too_long(Place(path, number))
+                raise row_too_long(Place(path, number))
             if text := line.strip(_PADDING):
                 yield number, text
 
@@ -119,7 +127,7 @@ def _array_rows(path: Path) -> Iterator[tuple[int, Any, str | None]]:
             data, end = strict_json.DECODER.raw_decode(text, position)
             strict_json.check_nesting([data])
             if end - position > limits.ROW_CHARACTERS:
-                raise _too_long(Place(path, line))
+                raise row_too_long(Place(path, line))
             yield line, data, None
             position = skip_space(end)
             if more := text.startswith(",", position):
@@ -129,12 +137,6 @@ def _array_rows(path: Path) -> Iterator[tuple[int, Any, str | None]]:
     except (ValueError, RecursionError) as error:
         line = strict_json.at_cause(error).lineno if isinstance(error, json.JSONDecodeError) else line
         raise Fault(Place(path, line), *strict_json.explain(error)) from error
-
-
-def _too_long(place: Place) -> Fault:
-    return Fault(
-        place, f"The row is longer than the limit of {limits.ROW_CHARACTERS // limits.MIB} MiB.", "Shorten it."
-    )
 
 
 def _with_turns_moved(seed: dict[str, Any]) -> dict[str, Any]:

@@ -10,12 +10,18 @@ from typing import IO, Any
 
 from reconciler.config import limits
 from reconciler.config.places import Fault, Place
-from reconciler.config.text import open_text
+from reconciler.config.text import open_text, row_too_long
 from reconciler.wording import count, listed
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_FORMULA_STARTS = ("=", "+", "-", "@")
 _HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
 _SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return cell.lstrip().startswith(_FORMULA_STARTS)
 
 
 def table_rows(path: Path, on_fault: Callable[[Fault], None]) -> Iterator[tuple[int, Any, None]]:
@@ -81,8 +87,7 @@ def _bounded_lines(path: Path, file: IO[str]) -> Iterator[str]:
                 Place(path, number), "The file holds NUL characters, as UTF-16 does.", 'Save it as "CSV UTF-8".'
             )
         if len(line) > limits.ROW_CHARACTERS:
-            limit = limits.ROW_CHARACTERS // limits.MIB
-            raise Fault(Place(path, number), f"The row is longer than the limit of {limit} MiB.", "Shorten it.")
+            raise row_too_long(Place(path, number))
         yield line
 
 

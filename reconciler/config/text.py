@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from reconciler.config.limits import MIB
+from reconciler.config.limits import MIB, ROW_CHARACTERS
 from reconciler.config.places import Fault, Place
 
 
@@ -38,3 +38,7 @@ def _first_undecodable_line(path: Path) -> int | None:
                 return number
             number += piece.endswith("\n")
     return None
+
+
+def row_too_long(place: Place) -> Fault:
+    return Fault(place, f"The row is longer than the limit of {ROW_CHARACTERS // MIB} MiB.", "Shorten it.")

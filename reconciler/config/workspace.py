@@ -38,6 +38,12 @@ class Workspace:
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
 
+    def base_of(self, holder: Path) -> Path:
+        """The folder that a path written in this file is relative to."""
+        if self.service is not None and holder == self.service.place.file:
+            return path_from(holder.parent, str(self.service.get("project") or "."))
+        return holder.parent
+
     @property
     def settings_path(self) -> Path:
         return self.config_path.with_name(SETTINGS_NAME)

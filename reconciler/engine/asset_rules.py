@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reconciler.config.desired import DesiredDataset, DesiredEvaluator
-from reconciler.engine.decisions import Decision, Situation, change_of, in_place_fields
+from reconciler.engine.decisions import NEVER_APPLIED, Decision, Situation, change_of, finding_of, in_place_fields
 from reconciler.fingerprints import digest
-from reconciler.stamps import Stamp
+from reconciler.stamps import Stamp, labels_of
 from reconciler.suggestions import command
 from reconciler.wording import did_you_mean
 from schemas.plan import Action, FieldChange, Finding, FindingName, State
@@ -40,7 +40,7 @@ class Newest:
 
 def decide_absent(declared: Asset, version: str) -> Decision:
     change = change_of(declared, "create", "not_found", after=State(version=version, fingerprint=declared.fingerprint))
-    return Decision(change, declared, findings=[_finding(declared, "missing", "It is not in the project.")])
+    return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
 
 
 def decide_named_only(
@@ -69,7 +69,7 @@ def decide_present(declared: Asset, newest: Newest, situation: Situation) -> Dec
     action, reason, notes, finding = (_same_content if same else _other_content)(declared, newest, situation)
     before = State(version=newest.version, fingerprint=newest.fingerprint)
     publishing = action == "new_version"
-    labels = newest.remote.tags if isinstance(newest.remote, DatasetVersion) else newest.remote.metadata
+    labels = labels_of(newest.remote)
     change = change_of(
         declared,
         action,
@@ -97,21 +97,19 @@ def _same_content(declared: Asset, newest: Newest, situation: Situation) -> Verd
         else:
             name = "foreign_version" if newest.ours_before else "metadata_changed"
             detail = f"Version {version} has the declared content, but no stamp from azeval."
-        return "adopt", "unstamped", [], _finding(declared, name, detail, **newest.authorship)
+        return "adopt", "unstamped", [], finding_of(declared, name, detail, **newest.authorship)
     if stamp.owner not in situation.desired.owners:
         return "none", "other_owner", [f"Version {version} has this content and belongs to `{stamp.owner}`."], None
     if stamp.owner != situation.desired.owner:
         detail = f"Version {version} is still stamped for the previous owner `{stamp.owner}`."
-        return "update", "owner_changed", [detail], _finding(declared, "unapplied", detail)
+        return "update", "owner_changed", [detail], finding_of(declared, "unapplied", detail)
     if not newest.in_place_diff and stamp.keys == newest.keys:
         return "none", "up_to_date", [], None
     if stamp.seals(in_place_fields(declared)):
         detail, diff = f"Version {version} was edited in the project.", reversed_diff(newest.in_place_diff)
-        finding = _finding(declared, "metadata_changed", detail, diff=diff, **newest.authorship)
+        finding = finding_of(declared, "metadata_changed", detail, diff=diff, **newest.authorship)
     else:
-        finding = _finding(
-            declared, "unapplied", "The files have edits that were never applied.", diff=newest.in_place_diff
-        )
+        finding = finding_of(declared, "unapplied", NEVER_APPLIED, diff=newest.in_place_diff)
     return "update", "metadata_changed", [], finding
 
 
@@ -121,7 +119,7 @@ def _other_content(declared: Asset, newest: Newest, situation: Situation) -> Ver
         notes = [f"Goes back to the content of version {newest.same_as}."] if newest.same_as else []
         notes += [f"Replaces what commit {stamp.commit[:12]} applied."] if stamp.commit else []
         detail = f"Version {version} is ours, but the files differ from it."
-        finding = _finding(declared, "unapplied", detail, diff=newest.content_diff)
+        finding = finding_of(declared, "unapplied", detail, diff=newest.content_diff)
         return "new_version", "reverted" if newest.same_as else "content_changed", notes, finding
 
     if stamp:
@@ -157,7 +155,3 @@ def reversed_diff(diff: Sequence[FieldChange]) -> list[FieldChange]:
         item.model_copy(update={"change": opposite[item.change], "before": item.after, "after": item.before})
         for item in diff
     ]
-
-
-def _finding(declared: Asset, name: FindingName, detail: str, **details: Any) -> Finding:
-    return Finding(address=declared.address, finding=name, detail=detail, resolve=[command("apply")], **details)

@@ -9,8 +9,11 @@ from reconciler.config.places import Report
 from reconciler.engine.lines import Line
 from reconciler.engine.observed import Observed
 from reconciler.fingerprints import digest
-from schemas.plan import Action, Change, Finding, Notice, PlannedCriterion, PlanOptions
+from reconciler.suggestions import command
+from schemas.plan import Action, Change, Finding, FindingName, Notice, PlannedCriterion, PlanOptions
 from schemas.remote import DatasetVersion, Eval, EvaluatorVersion
+
+NEVER_APPLIED = "The files have edits that were never applied."
 
 
 @dataclass(frozen=True)
@@ -73,3 +76,8 @@ def who_and_when(remote: EvaluatorVersion | Eval, *, modified: bool) -> dict[str
     if isinstance(who, dict):
         who = next((who[key] for key in ("name", "userName", "upn", "id") if who.get(key)), None)
     return {"who": str(who) if who else None, "when": when.isoformat(timespec="seconds") if when else None}
+
+
+def finding_of(declared: Declared, name: FindingName, detail: str, **details: Any) -> Finding:
+    """One that an apply resolves."""
+    return Finding(address=declared.address, finding=name, detail=detail, resolve=[command("apply")], **details)

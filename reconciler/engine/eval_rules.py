@@ -9,7 +9,15 @@ from reconciler.config.desired import DesiredEval
 from reconciler.engine import eval_diffs
 from reconciler.engine.asset_rules import reversed_diff
 from reconciler.engine.criteria import Draft, draft_criteria
-from reconciler.engine.decisions import Decision, Situation, change_of, in_place_fields, who_and_when
+from reconciler.engine.decisions import (
+    NEVER_APPLIED,
+    Decision,
+    Situation,
+    change_of,
+    finding_of,
+    in_place_fields,
+    who_and_when,
+)
 from reconciler.engine.eval_matching import Lapse, can_adopt, lapses
 from reconciler.engine.eval_notices import duplicate_notices, history_hints, upgrade_notices, withdrawn_builtins
 from reconciler.engine.lines import Line, Revision
@@ -24,7 +32,6 @@ _FINDING_FOR_LAPSE: dict[str, FindingName] = {
     "pin_overwritten": "content_changed",
     "stamp_mismatch": "content_changed",
 }
-_NEVER_APPLIED = "The files have edits that were never applied."
 
 
 def assign_lines(situation: Situation) -> dict[str, Line]:
@@ -91,7 +98,7 @@ def _without_line(declared: DesiredEval, draft: Draft, situation: Situation) -> 
         after = State(revision=1, fingerprint=declared.fingerprint)
         shown = eval_diffs.for_display(draft.criteria)
         change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
-        finding = _finding(declared, "missing", " ".join(["It is not in the project.", *hints]))
+        finding = finding_of(declared, "missing", " ".join(["It is not in the project.", *hints]))
         return Decision(change, declared, criteria=draft.criteria, findings=[finding])
     revision = Revision(
         remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
@@ -107,7 +114,7 @@ def _without_line(declared: DesiredEval, draft: Draft, situation: Situation) -> 
         criteria=eval_diffs.for_display(stored),
         remote_digest=_remote_digest(remote),
     )
-    finding = _finding(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
+    finding = finding_of(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
     return Decision(change, declared, remote, criteria=stored, findings=[finding])
 
 
@@ -121,16 +128,16 @@ def _in_place(declared: DesiredEval, draft: Draft, line: Line, situation: Situat
     action: Action = "update"
     if any(member.stamp.owner != situation.desired.owner for member in line.members):
         reason = "owner_changed"
-        findings.append(_finding(declared, "unapplied", "It is still stamped for a previous owner."))
+        findings.append(finding_of(declared, "unapplied", "It is still stamped for a previous owner."))
     elif not diff and line.name == declared.name:
         action, reason = "none", "up_to_date"
     elif head.stamp.seals(in_place_fields(declared)):
         reason, authorship = "metadata_changed", who_and_when(head.remote, modified=True)
         detail = "It was edited in the project."
-        findings.append(_finding(declared, "metadata_changed", detail, diff=reversed_diff(diff), **authorship))
+        findings.append(finding_of(declared, "metadata_changed", detail, diff=reversed_diff(diff), **authorship))
     else:
         reason = "metadata_changed" if line.name == declared.name else "renamed"
-        findings.append(_finding(declared, "unapplied", _NEVER_APPLIED, diff=diff))
+        findings.append(finding_of(declared, "unapplied", NEVER_APPLIED, diff=diff))
     state, stored = _state(head), eval_diffs.stored_criteria(head)
     change = change_of(
         declared,
@@ -191,8 +198,10 @@ def _replaced(
         criteria=eval_diffs.for_display(criteria),
         remote_digest=_remote_digest(head.remote),
     )
-    findings = [_finding(declared, _FINDING_FOR_LAPSE.get(lapse.reason, "unapplied"), lapse.detail) for lapse in found]
-    findings = findings or [_finding(declared, "unapplied", _NEVER_APPLIED, diff=diff)]
+    findings = [
+        finding_of(declared, _FINDING_FOR_LAPSE.get(lapse.reason, "unapplied"), lapse.detail) for lapse in found
+    ]
+    findings = findings or [finding_of(declared, "unapplied", NEVER_APPLIED, diff=diff)]
     return Decision(change, declared, earlier.remote if earlier else None, line, criteria, findings)
 
 
@@ -213,7 +222,3 @@ def _state(revision: Revision) -> State:
 
 def _remote_digest(remote: Eval) -> str:
     return digest([remote.id, remote.name, remote.metadata])
-
-
-def _finding(declared: DesiredEval, name: FindingName, detail: str, **details: Any) -> Finding:
-    return Finding(address=declared.address, finding=name, detail=detail, resolve=[command("apply")], **details)

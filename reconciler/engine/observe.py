@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from providers.foundry.project import Project
+from providers.foundry.versioned import A, Versioned
 from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
 from reconciler.engine.lines import Line, find_lines, read_evals
 from reconciler.engine.observed import DatasetState, Observed
@@ -13,7 +14,7 @@ from reconciler.engine.presence import read_presence
 from reconciler.engine.remote_rows import RemoteRows, claimed_fingerprint
 from reconciler.engine.selection import Selection
 from reconciler.parallel import DEFAULT_PARALLELISM, gather
-from reconciler.stamps import dataset_stamp, evaluator_stamp, has_stamp
+from reconciler.stamps import dataset_stamp, evaluator_stamp, has_stamp, labels_of
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion, newest, version_order
 
@@ -103,12 +104,7 @@ def _dataset_versions(
         return [listed]
     if declared.version:
         return [exact] if (exact := client.get(declared.name, declared.version)) else []
-    if listed is None and client.get(declared.name, client.version_after(None)) is None:
-        return []
-    versions = client.versions(declared.name)
-    if versions and not has_stamp(versions[-1].tags):  # the list may have left it out
-        versions[-1] = client.get(declared.name, versions[-1].version) or versions[-1]
-    return versions
+    return _every_version(client, declared.name, listed)
 
 
 def _read_evaluator(
@@ -118,11 +114,15 @@ def _read_evaluator(
     settled = declared.definition is None or (stamp and stamp.fingerprint == declared.fingerprint)
     if listed and settled and _surely_newest(listed.version) and not depth.every_version:
         return [listed]
-    if listed is None and client.get(declared.name, client.version_after(None)) is None:
+    return _every_version(client, declared.name, listed)
+
+
+def _every_version(client: Versioned[A], name: str, listed: A | None) -> list[A]:
+    if listed is None and client.get(name, client.version_after(None)) is None:
         return []
-    versions = client.versions(declared.name)
-    if versions and not has_stamp(versions[-1].metadata):
-        versions[-1] = client.get(declared.name, versions[-1].version) or versions[-1]
+    versions = client.versions(name)
+    if versions and not has_stamp(labels_of(versions[-1])):  # the list may have left it out
+        versions[-1] = client.get(name, versions[-1].version) or versions[-1]
     return versions
 
 

@@ -64,6 +64,10 @@ class RemoteRows:
         except MalformedRows:
             return MALFORMED
 
+    def trusted_fingerprint(self, dataset: DatasetVersion) -> str:
+        """The one that it claims. Only a version that claims none is downloaded."""
+        return claimed_fingerprint(dataset) or self.fingerprint(dataset)
+
 
 def _key(dataset: DatasetVersion) -> str:
     return f"{dataset.name}/{dataset.version}/{dataset.data_uri}"

@@ -9,7 +9,7 @@ from providers.endpoint import Endpoint
 from reconciler.config import limits
 from reconciler.config.desired import Desired
 from reconciler.config.places import Fault
-from reconciler.config.text import read_text
+from reconciler.config.versioned_json import read_versioned
 from reconciler.engine.decisions import local_digest
 from reconciler.engine.planning import Planned
 from reconciler.engine.selection import select
@@ -42,11 +42,7 @@ def check_replaceable(path: Path) -> None:
 
 def load_plan(path: Path) -> Plan:
     try:
-        document = json.loads(read_text(path, _LARGEST_PLAN))
-        version = document.get("format_version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            message = f"{path} has plan format {version}, and this azeval reads up to {FORMAT_VERSION}."
-            raise AzevalError(message, "Upgrade azeval.", code="invalid_plan")
+        document = read_versioned(path, _LARGEST_PLAN, kind="plan", newest=FORMAT_VERSION, code="invalid_plan")
         return Plan.model_validate(document)
     except Fault as fault:
         raise AzevalError(f"{path}: {fault.message}", fault.fix, code="invalid_plan") from fault

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from providers.foundry.datasets import VersionTaken
 from reconciler.config.desired import DesiredDataset
 from reconciler.engine.dataset_rules import tags_after
-from reconciler.engine.remote_rows import claimed_fingerprint
 from reconciler.engine.writing import Writer, raced, stamp_not_kept
 from reconciler.stamps import PAIRS, Stamp, blob_name, dataset_seal, dataset_stamp, has_stamp, key_list
 from schemas.remote import DatasetVersion, newest, version_order
@@ -62,7 +61,7 @@ def _verified(writer: Writer, declared: DesiredDataset, stored: DatasetVersion) 
         stored = client.get(declared.name, version) or stored
     if _is_declared(dataset_stamp(stored), declared):
         return version
-    if (claimed_fingerprint(stored) or writer.rows.fingerprint(stored)) != declared.fingerprint:
+    if writer.rows.trusted_fingerprint(stored) != declared.fingerprint:
         raise raced(f"Version {version} of `{declared.name}` was published with other rows")
     restamp_dataset(writer, declared, stored)
     return version

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
+from reconciler.config.tables import is_formula
 from reconciler.config.templates import column_for
 from reconciler.runs.loose import as_text
 from reconciler.runs.results import Results
@@ -11,8 +12,6 @@ from reconciler.views.terminal import json_text
 from schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 
 Record = dict[str, Any]
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def row_json(row: Row) -> Record:
@@ -64,7 +63,7 @@ def write_csv(file: IO[str], header: list[str], records: Iterable[Record], clean
         if not isinstance(value, str | dict | list):
             return value
         text = clean(as_text(value) or "")
-        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+        return f"'{text}" if is_formula(text) or text.startswith(("\t", "\r")) else text
 
     writer, written = csv.writer(file), 0
     writer.writerow(map(cell, header))

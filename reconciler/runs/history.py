@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from providers.foundry.project import Project
-from reconciler.engine.lines import find_lines, read_evals
+from reconciler.engine.lines import Line, find_lines, read_evals
 from reconciler.parallel import gather
 from reconciler.runs.pins import NONCE_KEY, ORIGIN_KEY, read_pins
 from reconciler.stamps import Stamp, eval_stamp
@@ -41,9 +41,13 @@ class Catalog:
     def _evals(self) -> list[Eval]:
         return read_evals(self._project)
 
+    @cached_property
+    def _lines(self) -> dict[str, Line]:
+        return find_lines(self._evals, self._owners)
+
     def revisions(self, wanted: str, *, declared: bool = False) -> list[Eval]:
         """Newest first: our line of this name, else the only such eval of anyone's, else the eval with this id."""
-        if line := find_lines(self._evals, self._owners).get(wanted):
+        if line := self._lines.get(wanted):
             return [member.remote for member in line.members]
         # Another owner's eval is never taken for one that these files declare.
         namesakes = [item for item in self._evals if item.name == wanted and not (declared and eval_stamp(item))]
@@ -62,7 +66,7 @@ class Catalog:
 
     def name_of(self, remote: Eval) -> str | None:
         """The current name of our line that holds this eval."""
-        lines = find_lines(self._evals, self._owners).items()
+        lines = self._lines.items()
         return next((name for name, line in lines if any(item.remote.id == remote.id for item in line.members)), None)
 
     def history(self, revisions: Sequence[Eval]) -> list[Found]:

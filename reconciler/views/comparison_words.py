@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from reconciler.config.templates import column_for
 from reconciler.runs.loose import last_said
@@ -10,6 +10,7 @@ from reconciler.wording import count, listed
 from schemas.comparison import (
     ComparedRuns,
     Comparison,
+    Conclusion,
     EvaluatorComparison,
     Measure,
     Repeats,
@@ -19,6 +20,12 @@ from schemas.comparison import (
 from schemas.results import Row
 
 CHANGES = {"broke": "broke", "scored_worse": "scored worse", "fixed": "fixed"}
+TONES: dict[Conclusion, Literal["good", "bad", "warn"]] = {
+    "regressed": "bad",
+    "improved": "good",
+    "inconclusive": "good",
+    "incomparable": "warn",
+}
 COLUMNS = ("Evaluator", "Pass rate", "Points (95%)", "Mean", "Change (95%)", "Broke", "Fixed", "p", "Conclusion")
 
 
@@ -136,10 +143,14 @@ def row_label(row: Row) -> str:
     return row.key or (row.id if row.index is None else str(row.index + 1))
 
 
+def question_of(columns: dict[str, Any]) -> str | None:
+    asked = columns.get(column_for("query", columns)) or columns.get("messages") or columns.get("test_case_description")
+    return last_said(asked, "user")
+
+
 def input_text(columns: dict[str, Any]) -> str:
     """The question if the row has one, else all of it."""
-    asked = columns.get(column_for("query", columns)) or columns.get("messages") or columns.get("test_case_description")
-    return last_said(asked, "user") or json.dumps(columns, ensure_ascii=False)
+    return question_of(columns) or json.dumps(columns, ensure_ascii=False)
 
 
 def unsteady(repeats: Repeats) -> list[tuple[str, list[UnsteadyRow]]]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from reconciler.config.templates import column_for
-from reconciler.runs.loose import as_text, last_said
+from reconciler.runs.loose import as_text
+from reconciler.views.comparison_words import question_of
 from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
 from schemas.results import Outcome, Row, Verdict
 
@@ -15,18 +15,9 @@ def score_text(score: float | None) -> str:
     return "-" if score is None else f"{round(score, 2):g}"
 
 
-def question_of(row: Row) -> str | None:
-    asked = (
-        row.input.get(column_for("query", row.input))
-        or row.input.get("messages")
-        or row.input.get("test_case_description")
-    )
-    return last_said(asked, "user")
-
-
 def failure_lines(row: Row) -> Iterator[Line]:
     """A row in brief, with what went wrong in it."""
-    yield ["  ", Styled(_title(row), "bold"), "  ", _excerpt(question_of(row))]
+    yield ["  ", Styled(_title(row), "bold"), "  ", _excerpt(question_of(row.input))]
     yield from _faults(row)
 
 
@@ -39,7 +30,7 @@ def list_lines(rows: Iterable[Row]) -> Iterator[Line]:
             " " * (9 - len(row.outcome)),
             Styled(_title(row), "bold"),
             "  ",
-            _excerpt(question_of(row)),
+            _excerpt(question_of(row.input)),
         ]
         if row.error:
             yield ["    ", Styled(_excerpt(row.error), "warn")]

@@ -3,7 +3,6 @@ import pytest
 from providers.local.options import Options
 from schemas.local import LocalSettings
 from tests.local.api import Api, Clock
-from tests.support.scripted import ScriptedAgent, ScriptedModel
 
 
 @pytest.fixture
@@ -27,18 +26,6 @@ def open_project(folder, clock):
 @pytest.fixture
 def api(open_project):
     return open_project()
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as server:
-        yield server
-
-
-@pytest.fixture
-def agent():
-    with ScriptedAgent() as server:
-        yield server
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pytest
 
 from schemas.local import LocalSettings
 from tests.support.folder import REPOSITORY
-from tests.support.scripted import ScriptedModel
 from tests.workflow.projects import MANIFEST
 
 
@@ -16,12 +15,6 @@ def project(folder):
     """An azd project with one agent and one model, and no evals yet."""
     folder.write("azure.yaml", MANIFEST)
     return folder
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as scripted:
-        yield scripted
 
 
 @pytest.fixture

@@ -7,16 +7,10 @@ import shlex
 import pytest
 
 from tests.support.folder import REPOSITORY
-from tests.support.scripted import ScriptedAgent, obliging
+from tests.support.scripted import obliging
 from tests.workflow.projects import CONFIG
 
 _BLOCK = re.compile(r"(?:in `([^`]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
-
-
-@pytest.fixture
-def agent():
-    with ScriptedAgent() as scripted:
-        yield scripted
 
 
 def test_the_howto(project, model, agent):

@@ -40,6 +40,10 @@ class Criterion:
     def deployment(self) -> str:
         return str(self.parameters.get("deployment_name") or self.parameters.get("model") or "")
 
+    @property
+    def needs_judge(self) -> bool:
+        return self.method in ("rubric", "prompt", "library")
+
     def threshold(self, default: float) -> float:
         declared = (
             self.parameters.get("pass_threshold"),

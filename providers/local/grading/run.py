@@ -58,7 +58,7 @@ def carry_out(task: Task, order: Order, remote: Remote) -> None:
     progress.save()
     maker = ItemMaker(run, criteria, order, remote, task.folder)
     numbered = enumerate(rows.read(task.store, source))
-    calls_out = maker.target or any(criterion.method in ("rubric", "prompt", "library") for criterion in criteria)
+    calls_out = maker.target or any(criterion.needs_judge for criterion in criteria)
     for item in _side_by_side(maker, numbered) if calls_out else starmap(maker.make, numbered):
         progress.add(item)
         if calls_out or time.monotonic() - progress.saved_at > _SAVE_SECONDS:

@@ -20,7 +20,7 @@ from reconciler.runs import export as formats
 from reconciler.runs.comparison.repeats import place_of
 from reconciler.runs.history import Found
 from reconciler.suggestions import command
-from reconciler.views.terminal import Styled, render
+from reconciler.views.terminal import render
 from reconciler.wording import count
 from schemas.errors import AzevalError
 
@@ -130,7 +130,7 @@ def destination(path: Path) -> Iterator[IO[str]]:
 def say_if_unfinished(session: Session, found: Found) -> None:
     if found.run.state != "completed":
         state = found.run.state.replace("_", " ")
-        session.output.say([Styled("Warning: ", "warn"), f"The run's status is {state}, so rows may be missing."])
+        session.output.warn(f"The run's status is {state}, so rows may be missing.")
 
 
 def say_written(session: Session, path: Path, kind: str, written: int, noun: str) -> None:

@@ -10,7 +10,6 @@ from reconciler.runs.comparison.gate import ALLOW
 from reconciler.runs.gate_syntax import Gate, baseline_kind
 from reconciler.runs.gates import COMPLETE
 from reconciler.runs.gating import Gating, gating_for
-from reconciler.views.terminal import Styled
 from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.results import GateOutcome, Pins
@@ -54,7 +53,7 @@ def _warn_if_undeclared(lookup: Lookup, remote: Eval) -> None:
     gated = any(section.fail_on for section in lookup.session.settings.evals.values())
     if gated and lookup.declared and (name := lookup.name_of(remote)) not in lookup.declared:
         text = f"`{name}` is not declared, so no gate in azeval.yaml applies. If it was renamed, apply that first."
-        lookup.session.output.say([Styled("Warning: ", "warn"), text])
+        lookup.session.output.warn(text)
 
 
 def kept_baseline(lookup: Lookup, name: str | None) -> str | None:

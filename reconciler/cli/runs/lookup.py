@@ -33,8 +33,7 @@ class Lookup:
     @cached_property
     def catalog(self) -> Catalog:
         _ = self.declared  # faulty files send nothing
-        settings = self.session.settings
-        return Catalog(self.session.project, {self.session.workspace.owner(settings), *settings.previous_owners})
+        return Catalog(self.session.project, self.session.owners)
 
     @cached_property
     def origin(self) -> str:

@@ -26,7 +26,6 @@ from reconciler.runs.prepare import Prepared, Request, prepare
 from reconciler.runs.rerun import prepare_rerun
 from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
-from reconciler.views.terminal import Styled
 from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.settings import MOST_REPEATS
@@ -146,7 +145,7 @@ def _await_listed(session: Session, runs: Sequence[Watched]) -> None:
         for item in runs:
             if not session.project.runs.await_listed(item.found.eval.id, [found.run.id for found in item.runs]):
                 text = f"{item.found.run.id} is not listed yet, so name it by its id in the next command."
-                session.output.say([Styled("Warning: ", "warn"), text])
+                session.output.warn(text)
 
 
 def _runnable(lookup: Lookup) -> list[str]:
@@ -158,7 +157,7 @@ def _runnable(lookup: Lookup) -> list[str]:
 
 def _prepare(lookup: Lookup, name: str, request: Request, *, alone: bool) -> Prepared:
     session, declared = lookup.session, lookup.declared.get(name)
-    preflight = Preflight(session.project, lambda text: session.output.say([Styled("Warning: ", "warn"), text]))
+    preflight = Preflight(session.project, session.output.warn)
     if not alone:
         request = replace(request, agent_version=request.agent_version if declared and declared.agent else None)
     if declared and (declared.dataset or declared.source or not declared.id):

@@ -1,6 +1,5 @@
 """Finds the runs that a name stands for: an id, `latest`, `previous`, a label, or an exported file."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from pydantic import ValidationError
 
 from reconciler.config import limits
 from reconciler.config.places import Fault
-from reconciler.config.text import read_text
+from reconciler.config.versioned_json import read_versioned
 from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.history import Found
 from reconciler.suggestions import command
@@ -59,11 +58,7 @@ def pick(name: str, history: Sequence[Found], candidate: Candidate) -> Found | N
 def read_export(path: Path) -> RunExport:
     how = f"Write one with `{command('run', 'output', 'export', '--format', 'json')}`."
     try:
-        document = json.loads(read_text(path, _LARGEST_EXPORT))
-        version = document.get("format_version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            message = f"{path} has results format {version}, and this azeval reads up to {FORMAT_VERSION}."
-            raise AzevalError(message, "Upgrade azeval.", code="invalid_export")
+        document = read_versioned(path, _LARGEST_EXPORT, kind="results", newest=FORMAT_VERSION, code="invalid_export")
         return RunExport.model_validate(document)
     except Fault as fault:
         raise AzevalError(f"{path}: {fault.message}", how, code="invalid_export") from fault

@@ -21,7 +21,6 @@ from schemas.results import Row, RunReport
 
 _TEXT_LENGTH = 10_000
 _FAILURES_FIRST = ("failed", "errored", "skipped", "passed")
-_TONES = {"regressed": "bad", "improved": "good", "inconclusive": "good", "incomparable": "warn"}
 
 
 class Report:
@@ -109,7 +108,7 @@ def _verdict(report: RunReport) -> tuple[str, str]:
     if report.gate != "none":
         return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
     if comparison := report.comparison:
-        return _TONES[comparison.conclusion], words.headline(comparison).removesuffix(".")
+        return words.TONES[comparison.conclusion], words.headline(comparison).removesuffix(".")
     counts = report.summary.counts
     return "plain", f"{counts.passed:,} of {count(counts.total, 'row')} passed"
 

@@ -6,23 +6,17 @@ from reconciler.views import comparison_words as words
 from reconciler.views.markdown.inline import code, prose, table_row
 from reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, mark, table
 from reconciler.wording import count
-from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats, Seen
+from schemas.comparison import Comparison, EvaluatorComparison, FlippedRow, Repeats, Seen
 from schemas.results import GateOutcome, verdict_of
 
 _MOST_ROWS = 50
-_MOODS: dict[Conclusion, Mood] = {
-    "regressed": "bad",
-    "improved": "good",
-    "inconclusive": "good",
-    "incomparable": "warn",
-}
 
 
 def comparison_page(
     comparison: Comparison, *, titled: bool = True, gates: Sequence[GateOutcome] = ()
 ) -> Iterator[Block]:
     headline = prose(words.headline(comparison))
-    mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else _MOODS[comparison.conclusion]
+    mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else words.TONES[comparison.conclusion]
     yield heading(mood, headline) if titled else f"#### Against the baseline. {headline}"
     yield gates_table(gates)
     yield table(words.COLUMNS, map(_evaluator_cells, comparison.evaluators))
