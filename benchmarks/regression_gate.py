@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 
 from reconciler.runs.comparison.compare import compare
-from reconciler.runs.comparison.sides import ERRORED, Grader, Mark, Side, Try
+from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
 from schemas.comparison import ComparedRuns
 
 SEED = 1
@@ -45,21 +45,21 @@ SCENARIOS = (
 )
 
 
-def simulate(dice: random.Random, scenario: Scenario, repeats: int, first: list[float]) -> Side:
-    def mark(chance: float) -> Mark:
+def simulate(dice: random.Random, scenario: Scenario, repeats: int, first: list[float]) -> RunData:
+    def mark(chance: float) -> Score:
         passed = dice.random() < chance
         if scenario.errors and dice.random() < scenario.errors:
             return ERRORED
         score = dice.choice((3, 4, 5) if passed else (1, 2)) if scenario.graded else int(passed)
-        return Mark("passed" if passed else "failed", score)
+        return Score("passed" if passed else "failed", score)
 
     tries = [
-        Try(str(row), {}, row, {name: mark((first if name == "first" else CHANCES)[row]) for name in EVALUATORS})
+        Attempt(str(row), {}, row, {name: mark((first if name == "first" else CHANCES)[row]) for name in EVALUATORS})
         for _ in range(repeats)
         for row in range(len(CHANCES))
     ]
     about = ComparedRuns(run_ids=[f"run-{number}" for number in range(repeats)])
-    return Side(about, dict.fromkeys(EVALUATORS, Grader()), tries, id_column="id")
+    return RunData(about, dict.fromkeys(EVALUATORS, Grader()), tries, id_column="id")
 
 
 def firing_rates(scenario: Scenario, trials: int, *, drop: bool) -> tuple[float, float]:

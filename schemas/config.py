@@ -115,3 +115,7 @@ class Config(Entry):
     datasets: list[DatasetEntry] | None = None
     evaluators: list[EvaluatorEntry] | None = None
     evals: list[EvalEntry] | None = None
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from providers.foundry.errors import ServiceError
-from providers.foundry.once import VISIBLE_WITHIN_SECONDS, send_once
+from providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS, send_once
 from providers.foundry.paging import by_cursor
 from providers.foundry.transport import Transport, parse, route
 from schemas.remote import Eval, age_order

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from providers.foundry.errors import ServiceError
-from providers.foundry.once import send_once
+from providers.foundry.idempotent_post import send_once
 from providers.foundry.paging import PAGE_SIZE, by_link
 from providers.foundry.transport import Transport, parse
 from providers.foundry.versioned import Versioned

@@ -11,12 +11,13 @@ from reconciler.authoring.generation import stamp_of
 from reconciler.authoring.names import check_name
 from reconciler.authoring.publishing import evaluator_in
 from reconciler.authoring.yaml_text import inline
-from reconciler.config.places import Fault, Map, Report
-from reconciler.config.row_files import scan_rows
-from reconciler.config.rows import SEED_COLUMN
-from reconciler.engine.evaluator_rules import holds
-from reconciler.engine.writing import Writer
-from reconciler.files import write_atomically
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.files import write_atomically
+from reconciler.core.locations import Map
+from reconciler.engine.kind import ApplyContext
+from reconciler.kinds.evaluators.stored import holds
+from reconciler.rows.reading import SEED_COLUMN
+from reconciler.rows.summary import scan_rows
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion
@@ -57,7 +58,7 @@ def in_the_way(config: ConfigFile, kind: JobKind, name: str, path: Path) -> Path
 
 def collect(
     config: ConfigFile,
-    writer: Writer,
+    context: ApplyContext,
     owners: Collection[str],
     kind: JobKind,
     job: Job,
@@ -65,13 +66,13 @@ def collect(
     force: bool,
 ) -> Collected:
     """Safe to repeat: a file that was collected before and edited since is kept."""
-    remote = _published(writer, kind, job)
+    remote = _published(context, kind, job)
     name, path = check_name(remote.name, kind), destination(config, kind, remote.name, folder)
-    collected = Collected(kind, name, remote.version, path, _size(writer, remote))
+    collected = Collected(kind, name, remote.version, path, _size(context, remote))
     if isinstance(remote, DatasetVersion):
-        collected.scenarios = SEED_COLUMN in writer.rows.scan(remote).summary.columns
+        collected.scenarios = SEED_COLUMN in context.rows.scan(remote).summary.columns
     obstacle = None if force else in_the_way(config, kind, name, path)
-    if obstacle and not _holds(obstacle, writer, remote):
+    if obstacle and not _holds(obstacle, context, remote):
         shown = config.workspace.shown(obstacle)
         if not (stamp := stamp_of(remote)) or stamp.owner not in owners:
             raise AzevalError(f"{shown} already exists.", "Pass --force to replace it.", code="file_exists")
@@ -84,17 +85,17 @@ def collect(
     elif config.file_of(entry) != path:
         config.point(f"{kind}s", entry, path)
     if obstacle != path and isinstance(remote, DatasetVersion):
-        downloads.download_dataset(writer.rows, remote, path)
+        downloads.download_dataset(context.rows, remote, path)
     elif obstacle != path and isinstance(remote, EvaluatorVersion):
         write_atomically(path, downloads.evaluator_text(remote))
     config.files.save()
     if isinstance(remote, DatasetVersion):
-        owner = downloads.claim_dataset(writer, remote, owners)
-        writer.project.datasets.await_listed(name, remote.version)
+        owner = downloads.claim_dataset(context, remote, owners)
+        context.project.datasets.await_listed(name, remote.version)
     else:
-        owner = downloads.claim_evaluator(writer, remote, owners)
-        writer.project.evaluators.await_listed(name, remote.version)
-    if owner != writer.owner:
+        owner = downloads.claim_evaluator(context, remote, owners)
+        context.project.evaluators.await_listed(name, remote.version)
+    if owner != context.owner:
         collected.notes.append(f"Version {remote.version} belongs to `{owner}`, so publishing an edit is a conflict.")
     return collected
 
@@ -111,7 +112,7 @@ def attaching_lines(config: ConfigFile, collected: Collected, agent: Agent | Non
     chosen = next((entry for entry in fitting if agent in (None, agent_of(entry, config))), None)
     key = "evaluators" if collected.kind == "evaluator" else "dataset"
     at = (
-        f"`{chosen['name']}` ({Report(config.workspace.root).cite(chosen.at(key))})"
+        f"`{chosen['name']}` ({Diagnostics(config.workspace.root).cite(chosen.at(key))})"
         if chosen and "name" in chosen
         else "an eval"
     )
@@ -132,34 +133,34 @@ def _references(config: ConfigFile, entry: Map, kind: JobKind) -> list[str]:
 
 
 def _why_unfillable(entry: Map) -> str | None:
-    if any(place.file != entry.place.file for place in entry.places.values()):
+    if any(location.file != entry.location.file for location in entry.locations.values()):
         return "is included with `$ref`"
     if entry.get("definition") is not None:
         return "is defined inline"
     return f"is pinned to version {entry['version']}" if entry.get("version") else None
 
 
-def _published(writer: Writer, kind: JobKind, job: Job) -> DatasetVersion | EvaluatorVersion:
+def _published(context: ApplyContext, kind: JobKind, job: Job) -> DatasetVersion | EvaluatorVersion:
     if job.output is None:
         raise AzevalError(f"The job {job.id} succeeded, but names nothing that it published.", code="bad_response")
-    client = writer.project.datasets if kind == "dataset" else writer.project.evaluators
-    for _ in writer.project.clock.polls(3):  # even a point read can trail the write
+    client = context.project.datasets if kind == "dataset" else context.project.evaluators
+    for _ in context.project.clock.polls(3):  # even a point read can trail the write
         if remote := client.get(*job.output):
             return remote
     message = f"Version {job.output[1]} of `{job.output[0]}`, which this job published, is no longer in the project."
     raise AzevalError(message, "Generate it again.", code="not_found")
 
 
-def _size(writer: Writer, remote: DatasetVersion | EvaluatorVersion) -> int:
+def _size(context: ApplyContext, remote: DatasetVersion | EvaluatorVersion) -> int:
     if isinstance(remote, DatasetVersion):
-        return writer.rows.scan(remote).summary.count
+        return context.rows.scan(remote).summary.count
     return len(remote.definition.get("dimensions") or ())
 
 
-def _holds(path: Path, writer: Writer, remote: DatasetVersion | EvaluatorVersion) -> bool:
+def _holds(path: Path, context: ApplyContext, remote: DatasetVersion | EvaluatorVersion) -> bool:
     try:
         if isinstance(remote, DatasetVersion):
-            return scan_rows(path).summary.fingerprint == writer.rows.fingerprint(remote)
+            return scan_rows(path).summary.fingerprint == context.rows.fingerprint(remote)
         return holds(remote, evaluator_in(path, remote.name))
-    except (Fault, AzevalError):
+    except (FileError, AzevalError):
         return False

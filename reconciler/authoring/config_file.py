@@ -5,13 +5,14 @@ from typing import Any
 
 from reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
 from reconciler.authoring.yaml_edits import YamlFile
-from reconciler.config.documents import load_document
 from reconciler.config.includes import REF, Includes, is_file, path_from
-from reconciler.config.load import is_older_format
-from reconciler.config.places import Fault, KeyPath, Map, Place, Report, shown_path
+from reconciler.config.sections import is_older_format
 from reconciler.config.variables import expand_text
 from reconciler.config.workspace import CATALOGS, Workspace, declarations_of
-from reconciler.suggestions import command
+from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
+from reconciler.core.documents import load_document
+from reconciler.core.locations import KeyPath, Location, Map
+from reconciler.core.suggestions import command
 from schemas.errors import AzevalError
 
 
@@ -78,13 +79,13 @@ class ConfigFile:
         self.files[path].append(keys, self._written(catalog, entry, path), before=later)
 
     def replace(self, catalog: str, old: Map, entry: dict[str, Any]) -> None:
-        self.files[old.place.file].set(old.place.keys, self._written(catalog, entry, old.place.file))
+        self.files[old.location.file].set(old.location.keys, self._written(catalog, entry, old.location.file))
 
     def point(self, catalog: str, entry: Map, path: Path) -> None:
         """Makes an entry that is already there name this file."""
         key = entry.spelled("file", "source") or (self.dialect.dataset_path if catalog == "datasets" else "source")
-        self.files[entry.place.file].set(
-            (*entry.place.keys, key), relative(path, self.workspace.base_of(entry.place.file))
+        self.files[entry.location.file].set(
+            (*entry.location.keys, key), relative(path, self.workspace.base_of(entry.location.file))
         )
 
     def _written(self, catalog: str, entry: dict[str, Any], holder: Path) -> dict[str, Any]:
@@ -95,8 +96,8 @@ class ConfigFile:
     def _list_at(self, catalog: str) -> tuple[Path, KeyPath]:
         """A list that came through `$ref` grows where it is: one beside the `$ref` would hide it."""
         if key := self.document.spelled(catalog, *CATALOGS):
-            place = self.document.places[key]
-            return place.file, (*place.keys[:-1], catalog)
+            location = self.document.locations[key]
+            return location.file, (*location.keys[:-1], catalog)
         return self.workspace.config_path, (catalog,)
 
 
@@ -108,25 +109,27 @@ def relative(path: Path, base: Path) -> str:
 def expanded(value: Any, workspace: Workspace) -> str:
     """Empty for anything but text. A variable that is not set stays as written."""
     text = value if isinstance(value, str) else ""
-    return str(expand_text(text, Place(workspace.root), workspace.variables, Report(workspace.root)))
+    return str(expand_text(text, Location(workspace.root), workspace.variables, Diagnostics(workspace.root)))
 
 
 def _read(workspace: Workspace) -> Map:
-    report, path = Report(workspace.root), workspace.config_path
-    document: Any = declarations_of(workspace.service) if workspace.service else Map(Place(path))
+    diagnostics, path = Diagnostics(workspace.root), workspace.config_path
+    document: Any = declarations_of(workspace.service) if workspace.service else Map(Location(path))
     try:
         if not document.keys() - {REF}:
-            document = (load_document(path, report) if path.exists() else None) or Map(Place(path))
+            document = (load_document(path, diagnostics) if path.exists() else None) or Map(Location(path))
         if not isinstance(document, Map):
-            raise Fault(Place(path, 1), "The file does not hold a map.", "Use `datasets`, `evaluators` and `evals`.")
+            raise FileError(
+                Location(path, 1), "The file does not hold a map.", "Use `datasets`, `evaluators` and `evals`."
+            )
         if is_older_format(document):
             message = f"{workspace.shown(path)} is in the older format of `azd ai agent eval`."
             raise AzevalError(message, f"Run `{command('migrate')}` first.", code="older_format")
-        document = Includes(workspace.variables, report).resolve(document)
+        document = Includes(workspace.variables, diagnostics).resolve(document)
         for key in [key for key in CATALOGS if not isinstance(document.get(key) or [], list)]:
-            report.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
-    except Fault as fault:
-        report.fault(fault)
-    report.conclude()
+            diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
+    except FileError as fault:
+        diagnostics.add(fault)
+    diagnostics.conclude()
     resolved: Map = document
     return resolved

@@ -8,8 +8,8 @@ from reconciler.authoring.config_file import ConfigFile, relative
 from reconciler.authoring.detection import PROJECT_HOST, Agent, services
 from reconciler.authoring.names import asset_name
 from reconciler.config.azd import EVAL_HOST
+from reconciler.config.deploy_hooks import applying_hook, is_found_without_path
 from reconciler.config.includes import REF
-from reconciler.config.wiring import applying_hook, is_found_without_path
 from reconciler.config.workspace import Workspace
 from schemas.errors import AzevalError
 
@@ -28,7 +28,7 @@ class Wired:
 def wire(config: ConfigFile, asked: Wire | None, agent: Agent | None) -> Wired:
     """Unless one is asked for, a project that already deploys its evals gets no second deployer."""
     workspace = config.workspace
-    key = str(workspace.service.place.keys[-1]) if workspace.service else None
+    key = str(workspace.service.location.keys[-1]) if workspace.service else None
     if workspace.manifest is None and asked in ("hook", "service"):
         raise AzevalError("There is no azure.yaml to wire.", "Run this in an azd project.", code="no_azd_project")
     if workspace.manifest is None or asked == "none":

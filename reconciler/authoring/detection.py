@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.authoring.config_file import ConfigFile, expanded
-from reconciler.config import limits
 from reconciler.config.azd import AGENT_HOST
-from reconciler.config.documents import load_document
 from reconciler.config.includes import is_file, path_from
-from reconciler.config.places import Map, Report
-from reconciler.config.text import read_text
 from reconciler.config.variables import has_variable
 from reconciler.config.workspace import Workspace
+from reconciler.core import limits
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Map
+from reconciler.core.text import read_text
 from schemas.config import JUDGE_PARAMETERS
 
 PROJECT_HOST = "azure.ai.project"
@@ -72,14 +73,14 @@ def chat_deployments(config: ConfigFile, agent: Agent | None) -> list[str]:
     projects = services(workspace, PROJECT_HOST).values()
     declared = [_map(item) for service in projects for item in _list(service.get("deployments"))]
     in_use = _judges_in(config)
-    places = [
+    locations = [
         [expanded(item.get("name"), workspace) for item in models if _can_chat(item)],
         [expanded(item.get("name"), workspace) for item in declared if _can_chat(item)],
         [workspace.variables.get("AZURE_AI_MODEL_DEPLOYMENT_NAME", "")],
         in_use,
         [model_of(agent, workspace) if agent else ""],
     ]
-    found = next((names for place in places if (names := list(dict.fromkeys(filter(None, place))))), [])
+    found = next((names for location in locations if (names := list(dict.fromkeys(filter(None, location))))), [])
     return in_use if len(found) > 1 and len(in_use) == 1 else found
 
 
@@ -106,7 +107,7 @@ def _baseline(agent: Agent, workspace: Workspace) -> tuple[Path, dict[str, Any]]
     """The folder in which azd's optimizer keeps a hosted agent's instructions, and its metadata."""
     folder = folder_of(agent, workspace) / ".agent_configs" / "baseline"
     path = folder / "metadata.yaml"
-    return folder, _map(load_document(path, Report(workspace.root)) if is_file(path) else None)
+    return folder, _map(load_document(path, Diagnostics(workspace.root)) if is_file(path) else None)
 
 
 def _judges_in(config: ConfigFile) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from reconciler.config.places import KeyPath
+from reconciler.core.locations import KeyPath
 from schemas import config
 
 # Free maps (parameters, mappings, definitions and tags) are absent, so their keys are never respelled.

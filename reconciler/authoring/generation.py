@@ -8,8 +8,10 @@ from typing import Any
 from providers.foundry.errors import ServiceError
 from providers.foundry.project import Project
 from reconciler.authoring.subsets import covers
-from reconciler.fingerprints import fingerprint
-from reconciler.stamps import Stamp, dataset_stamp, evaluator_stamp
+from reconciler.core.fingerprints import fingerprint
+from reconciler.core.stamps import Stamp
+from reconciler.kinds.datasets.stamp import dataset_stamp
+from reconciler.kinds.evaluators.content import evaluator_stamp
 from schemas.config import Level
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
@@ -23,7 +25,7 @@ _HOUR = 3600
 
 
 @dataclass(frozen=True)
-class Order:
+class JobRequest:
     """One job to submit."""
 
     kind: JobKind
@@ -44,7 +46,7 @@ def sources(
     return found
 
 
-def dataset_order(name: str, model: str, about: list[dict[str, Any]], samples: int, level: Level) -> Order:
+def dataset_order(name: str, model: str, about: list[dict[str, Any]], samples: int, level: Level) -> JobRequest:
     kind = "simple_qna" if level == "turn" else "simulation_seed"
     body = {
         "name": name,
@@ -54,12 +56,12 @@ def dataset_order(name: str, model: str, about: list[dict[str, Any]], samples: i
         "output_configuration": {"name": name},
     }
     rows = f"up to {samples} {'questions' if level == 'turn' else 'scenarios'}"
-    return Order("dataset", name, body, f"The dataset `{name}`: {rows}, written by {model} from {_named(about)}")
+    return JobRequest("dataset", name, body, f"The dataset `{name}`: {rows}, written by {model} from {_named(about)}")
 
 
-def evaluator_order(name: str, model: str, about: list[dict[str, Any]]) -> Order:
+def evaluator_order(name: str, model: str, about: list[dict[str, Any]]) -> JobRequest:
     body = {"evaluator_name": name, "model": model, "sources": about}
-    return Order("evaluator", name, body, f"The rubric `{name}`, written by {model} from {_named(about)}")
+    return JobRequest("evaluator", name, body, f"The rubric `{name}`, written by {model} from {_named(about)}")
 
 
 def _named(about: list[dict[str, Any]]) -> str:
@@ -78,7 +80,7 @@ class Precedent:
     def stamp(self) -> Stamp | None:
         return stamp_of(self.newest) if self.newest else None
 
-    def reusable(self, order: Order) -> Job | None:
+    def reusable(self, order: JobRequest) -> Job | None:
         """The same job, still running or never collected. Taking it up again costs nothing."""
         uncollected = (order.name, self.newest.version) if self.newest and not self.stamp else None
         unfinished = [job for job in self.jobs if job.state == "running" or (uncollected and job.output == uncollected)]
@@ -86,7 +88,7 @@ class Precedent:
         return next((job for job in unfinished if _asks_the_same(job, wanted)), None)
 
 
-def read_precedent(project: Project, order: Order) -> Precedent:
+def read_precedent(project: Project, order: JobRequest) -> Precedent:
     jobs = [job for job in project.jobs.all(order.kind) if job.name == order.name]
     if order.kind == "dataset":
         dataset = newest(project.datasets.versions(order.name))
@@ -99,7 +101,7 @@ def stamp_of(remote: DatasetVersion | EvaluatorVersion) -> Stamp | None:
     return dataset_stamp(remote) if isinstance(remote, DatasetVersion) else evaluator_stamp(remote)
 
 
-def submit(project: Project, order: Order, precedent: Precedent) -> Job:
+def submit(project: Project, order: JobRequest, precedent: Precedent) -> Job:
     """The operation id follows from the request and from what came before it, so a job that is not yet listed is
     not started again either. The hour is in it so that a deleted job's id is not replayed for ever.
     """

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from providers.foundry.project import Project
-from reconciler.config import templates
-from reconciler.engine.lines import AGENT_KEY, DESCRIPTION_KEY, find_lines, read_evals
-from reconciler.engine.parameters import LEVEL_PARAMETER
-from reconciler.engine.pinned import DATASET_KEY, dataset_of
-from reconciler.parallel import gather
-from reconciler.stamps import Stamp, eval_stamp
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
+from reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
 from schemas.config import BUILTIN_PREFIX
 from schemas.remote import Criterion, Eval, Run, age_order
 
@@ -46,7 +46,7 @@ def find_evals(project: Project, owners: Collection[str]) -> dict[str, FoundEval
     evals = read_evals(project)
     heads: dict[str, Eval] = {}
     for owner in sorted({stamp.owner for stamp in map(eval_stamp, evals) if stamp}, key=lambda owner: owner in owners):
-        heads |= {name: line.head.remote for name, line in find_lines(evals, [owner]).items()}
+        heads |= {name: line.head.remote for name, line in find_histories(evals, [owner]).items()}
     namesakes = {name: [remote] for name, remote in heads.items()}
     for remote in evals:
         if eval_stamp(remote) is None and remote.name not in heads:

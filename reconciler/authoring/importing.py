@@ -7,25 +7,27 @@ from typing import Any
 
 from providers.foundry.project import Project
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.downloads import clean_definition, download_dataset, evaluator_text, safe_file_name
+from reconciler.authoring.downloads import download_dataset, evaluator_text, safe_file_name
 from reconciler.authoring.import_evals import Entry, FoundEval, find_evals, spellings
-from reconciler.config.dataset_entries import read_dataset
-from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
-from reconciler.config.documents import located
-from reconciler.config.eval_entries import read_eval
-from reconciler.config.evaluator_entries import read_evaluator
-from reconciler.config.places import Map, Place, Report
-from reconciler.config.reading import Reading
-from reconciler.engine.observe import Depth
-from reconciler.engine.planning import Planner
-from reconciler.engine.prune import INLINE_RUN_DATASETS
-from reconciler.engine.remote_rows import RemoteRows
-from reconciler.files import write_atomically
-from reconciler.parallel import gather
-from reconciler.stamps import Stamp
-from reconciler.wording import did_you_mean, listed
+from reconciler.config.context import ReadContext
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.documents import located
+from reconciler.core.files import write_atomically
+from reconciler.core.locations import Location, Map
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.kind import Depth
+from reconciler.engine.planner import Planner
+from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
+from reconciler.kinds.evals.config import read_eval
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evaluators.cleaning import clean_definition
+from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
+from reconciler.kinds.registry import declare
+from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError, ConfigError
-from schemas.plan import PlanOptions
 from schemas.remote import DatasetVersion, EvaluatorVersion
 from schemas.settings import Settings
 
@@ -45,7 +47,7 @@ class Import:
         self._datasets: dict[str, DesiredDataset] = {}
         self._evaluators: dict[str, DesiredEvaluator] = {}
         workspace = config.workspace
-        self._desired = Desired(workspace, settings, workspace.owner(settings), self._datasets, self._evaluators, {})
+        self._desired = declare(workspace, settings, ())
         self._files: dict[Path, DatasetVersion | EvaluatorVersion] = {}
 
     def run(self, names: Sequence[str], *, force: bool) -> list[Imported]:
@@ -115,9 +117,9 @@ class Import:
         """The planner has the last word: an eval that it would not keep as it is gets bound by its id."""
         drafts = {found.name: self._draft(found, newest) for found in evals}
         declared = {name: draft[1] for name, draft in drafts.items() if draft[1]}
-        _, _, decisions = Planner(self._project, self._rows, replace(self._desired, evals=declared)).decide(
-            PlanOptions(), Depth()
-        )
+        objects = [*self._datasets.values(), *self._evaluators.values(), *declared.values()]
+        desired = declare(self._desired.workspace, self._desired.settings, objects)
+        decisions = Planner(self._project, self._rows, desired).decisions((), Depth())
         kept = {item.change.after.id for item in decisions if item.change.after and item.change.kind == "eval"}
         for found in evals:
             entry, _, fault = drafts[found.name]
@@ -151,11 +153,11 @@ class Import:
     def _checked(self, read: Any, entry: Entry, **literal: Any) -> tuple[Any, str]:
         """What the config reader makes of an entry, or None and why."""
         workspace = self._config.workspace
-        reading = Reading(workspace, Report(workspace.root))
-        data: Map = located(_escaped(entry) | literal, Place(workspace.config_path))
+        reading = ReadContext(workspace, Diagnostics(workspace.root))
+        data: Map = located(_escaped(entry) | literal, Location(workspace.config_path))
         declared = read(data, reading)
         try:
-            reading.report.conclude()
+            reading.diagnostics.conclude()
         except ConfigError as error:
             return None, next(item.message for item in error.diagnostics if item.severity == "error")
         return declared, ""

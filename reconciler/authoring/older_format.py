@@ -6,12 +6,13 @@ from typing import Any
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.detection import agents, folder_of
 from reconciler.authoring.names import as_builtin, asset_name
-from reconciler.config.documents import load_document
 from reconciler.config.includes import is_file, path_from
-from reconciler.config.load import is_older_format
-from reconciler.config.places import Fault, Map, Report
+from reconciler.config.sections import is_older_format
 from reconciler.config.workspace import OLDER_CONFIG_NAME, Workspace
-from reconciler.wording import listed
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Map
+from reconciler.core.wording import listed
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.scalars import typed
@@ -30,9 +31,9 @@ def find_older_files(workspace: Workspace) -> list[Path]:
 
 
 def _read(path: Path, workspace: Workspace) -> Map | None:
-    report = Report(workspace.root)
-    document = load_document(path, report)
-    report.conclude()
+    diagnostics = Diagnostics(workspace.root)
+    document = load_document(path, diagnostics)
+    diagnostics.conclude()
     return document if isinstance(document, Map) and is_older_format(document) else None
 
 
@@ -56,7 +57,7 @@ class Conversion:
         traces = {"type": "traces", "agent_name": agent, "lookback_hours": 24 * days} if isinstance(days, int) else None
         references = old.get("evaluators") or []
         if not isinstance(references, list):
-            raise Fault(old.at("evaluators"), "`evaluators` must be a list.", "Start each entry with `- `.")
+            raise FileError(old.at("evaluators"), "`evaluators` must be a list.", "Start each entry with `- `.")
         entry = {
             "name": self.name,
             "dataset": dataset,
@@ -87,7 +88,7 @@ class Conversion:
     def _criterion(self, item: Any) -> dict[str, Any]:
         item = {"name": item} if isinstance(item, str) else item
         if not isinstance(item, dict) or not item.get("name"):
-            raise Fault(self._old.at("evaluators"), "An evaluator has no name.", "Add `name`.")
+            raise FileError(self._old.at("evaluators"), "An evaluator has no name.", "Add `name`.")
         name, pin = str(item["name"]), {"version": str(item["version"])} if item.get("version") else {}
         name = name if item.get("local_uri") else as_builtin(name) or name
         if not name.startswith(BUILTIN_PREFIX):
@@ -101,7 +102,7 @@ class Conversion:
 
     def _definition(self, path: Path) -> dict[str, Any]:
         """That command could save a rubric as a bare list of dimensions, which is no evaluator file."""
-        document = load_document(path, Report(path.parent))
+        document = load_document(path, Diagnostics(path.parent))
         if not isinstance(document, list):
             return {"source": path}
         self.notes.append(f"The dimensions in {path.name} are now in the config; edit them there.")
@@ -121,13 +122,13 @@ class Conversion:
         if (existing := self._config.entry(catalog, entry["name"])) is None:
             self._config.add(catalog, entry)
         else:
-            at = Report(self._config.workspace.root).cite(existing.place)
+            at = Diagnostics(self._config.workspace.root).cite(existing.location)
             self.notes.append(f"`{entry['name']}` is already declared, at {at}, and was left as it is.")
 
     def _section(self, key: str, shorthand: str | None = None) -> dict[str, Any]:
         value = self._old.get(key) or {}
         if not isinstance(value, dict) and not (shorthand and isinstance(value, str)):
-            raise Fault(self._old.at(key), f"`{key}` must be a map.", "Write `key: value` pairs under it.")
+            raise FileError(self._old.at(key), f"`{key}` must be a map.", "Write `key: value` pairs under it.")
         return value if isinstance(value, dict) else {str(shorthand): value}
 
     def _note_losses(self, *, trace_days_used: bool) -> None:

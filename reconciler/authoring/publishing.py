@@ -6,15 +6,16 @@ from typing import Generic, TypeVar
 
 from providers.foundry.datasets import VersionTaken
 from providers.foundry.project import Project
-from reconciler.config.desired import DesiredEvaluator
-from reconciler.config.evaluator_entries import read_evaluator_file
-from reconciler.config.places import Fault, Map, Place, Report
-from reconciler.config.row_files import RowFile, scan_rows
-from reconciler.config.rows import check_row_suffix
-from reconciler.engine.evaluator_rules import catalog_after, holds
-from reconciler.engine.remote_rows import RemoteRows
-from reconciler.stamps import Stamp, blob_name, key_list, new_nonce, without_stamp
-from reconciler.wording import count
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.locations import Location, Map
+from reconciler.core.stamps import Stamp, key_list, new_nonce, without_stamp
+from reconciler.core.wording import count
+from reconciler.kinds.datasets.stamp import blob_name, trusted_fingerprint
+from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator_file
+from reconciler.kinds.evaluators.stored import catalog_after, holds
+from reconciler.rows.reading import check_row_suffix
+from reconciler.rows.remote import RemoteRows
+from reconciler.rows.summary import RowFile, scan_rows
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
@@ -29,21 +30,21 @@ class Published(Generic[A]):
 
 def rows_in(path: Path) -> RowFile:
     """`path` is a file of rows, or a folder with exactly one .jsonl file."""
-    path, report = _the_file(path, ".jsonl"), Report(Path.cwd())
+    path, diagnostics = _the_file(path, ".jsonl"), Diagnostics(Path.cwd())
     check_row_suffix(path)
     try:
-        rows = scan_rows(path, report.fault)
-    except Fault as fault:
-        report.fault(fault)
-    report.conclude()
+        rows = scan_rows(path, diagnostics.add)
+    except FileError as fault:
+        diagnostics.add(fault)
+    diagnostics.conclude()
     return rows
 
 
 def evaluator_in(path: Path, name: str) -> DesiredEvaluator:
-    report = Report(Path.cwd())
-    definition, catalog, place = read_evaluator_file(_the_file(path, ".json"), report)
-    report.conclude()
-    return DesiredEvaluator(name, Map(Place(path)), definition, place, None, catalog)
+    diagnostics = Diagnostics(Path.cwd())
+    definition, catalog, location = read_evaluator_file(_the_file(path, ".json"), diagnostics)
+    diagnostics.conclude()
+    return DesiredEvaluator(name, Map(Location(path)), definition, location, None, catalog)
 
 
 def publish_rows(
@@ -56,7 +57,7 @@ def publish_rows(
 ) -> Published[DatasetVersion]:
     client, fingerprint = project.datasets, rows.summary.fingerprint
     current = client.get(name, version) if version else after
-    if current and remote_rows.trusted_fingerprint(current) == fingerprint:
+    if current and trusted_fingerprint(remote_rows, current) == fingerprint:
         return Published(current, "unchanged")
     version = version or client.version_after(after)
     try:

@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.authoring.config_file import EditedFiles
-from reconciler.authoring.downloads import claim_dataset, claim_evaluator, clean_definition
+from reconciler.authoring.downloads import claim_dataset, claim_evaluator
 from reconciler.authoring.pull_rows import has_formulas, is_table, stage_rows
-from reconciler.config.desired import DesiredDataset, DesiredEvaluator
-from reconciler.config.load import load_desired
-from reconciler.engine.asset_rules import Asset
-from reconciler.engine.evaluator_rules import holds
-from reconciler.engine.observe import Depth
-from reconciler.engine.planning import Planner
+from reconciler.core.files import atomic_writer, write_atomically
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
+from reconciler.engine.kind import ApplyContext, Depth
+from reconciler.engine.planner import Planner
 from reconciler.engine.selection import check_targets
-from reconciler.engine.writing import Writer
-from reconciler.files import atomic_writer, write_atomically
-from reconciler.fingerprints import DERIVED_FOR_RUBRICS
-from reconciler.stamps import Stamp
-from reconciler.suggestions import command
-from reconciler.wording import listed
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import trusted_fingerprint
+from reconciler.kinds.evaluators.cleaning import clean_definition
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
+from reconciler.kinds.evaluators.stored import holds
+from reconciler.kinds.registry import load_desired
+from reconciler.kinds.versioned import DesiredVersioned
 from schemas.errors import AzevalError, ConfigError
-from schemas.plan import PlanOptions
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
 
@@ -37,7 +38,7 @@ class Pulled:
 
 @dataclass(frozen=True)
 class _Candidate:
-    declared: Asset
+    declared: DesiredVersioned
     remote: DatasetVersion | EvaluatorVersion
 
     @property
@@ -52,7 +53,7 @@ class _Candidate:
 @dataclass(frozen=True)
 class Pull:
     planner: Planner
-    writer: Writer
+    context: ApplyContext
 
     def run(self, addresses: Sequence[str], *, force: bool) -> list[Pulled]:
         """With no address, it takes only conflicts: `--force` must not cost an unrelated edit."""
@@ -83,14 +84,18 @@ class Pull:
 
     def _candidates(self, addresses: Sequence[str]) -> Iterator[_Candidate]:
         check_targets(addresses, [item.address for item in self.planner.desired.objects])
-        _, _, decisions = self.planner.decide(PlanOptions(targets=list(addresses)), Depth(True, True))
+        decisions = self.planner.decisions(addresses, Depth(every_version=True, every_blob=True))
         for decision in decisions:
             change, declared, remote = decision.change, decision.declared, decision.remote
             wanted = change.reason == "conflict" or (change.address in addresses and change.action == "new_version")
-            if wanted and isinstance(declared, Asset) and isinstance(remote, DatasetVersion | EvaluatorVersion):
+            if (
+                wanted
+                and isinstance(declared, DesiredVersioned)
+                and isinstance(remote, DatasetVersion | EvaluatorVersion)
+            ):
                 yield _Candidate(declared, remote)
 
-    def _was_applied(self, declared: Asset) -> bool:
+    def _was_applied(self, declared: DesiredVersioned) -> bool:
         """Whether the files' content was ever published, even if that version has since been overwritten."""
         project = self.planner.project
         if isinstance(declared, DesiredEvaluator):
@@ -102,7 +107,7 @@ class Pull:
                 for item in reads
             )
         return any(
-            self.planner.rows.trusted_fingerprint(item) == declared.fingerprint
+            trusted_fingerprint(self.planner.rows, item) == declared.fingerprint
             for item in reversed(project.datasets.versions(declared.name))
         )
 
@@ -128,7 +133,7 @@ class Pull:
                 pulled[item.declared.name] = item.remote
         files.save()
         try:
-            after = load_desired(self.planner.desired.workspace).evaluators if pulled else {}
+            after = load_desired(self.planner.desired.workspace).of(DesiredEvaluator) if pulled else {}
             if hidden := [name for name, remote in pulled.items() if not holds(remote, after[name])]:
                 message = f"The definition of {listed(hidden)} is shared or overridden in the files."
                 raise AzevalError(message)
@@ -141,7 +146,7 @@ class Pull:
 
     def _sharers(self, item: _Candidate, candidates: Sequence[_Candidate]) -> Iterator[str]:
         pulled = {candidate.declared.address for candidate in candidates}
-        for other in self.planner.desired.datasets.values():
+        for other in self.planner.desired.of(DesiredDataset).values():
             if other.rows and other.rows.path == item.path and other.address not in pulled:
                 yield f"{other.address} reads the same file, so its rows changed too."
 
@@ -150,13 +155,13 @@ class Pull:
         declared, remote, owners = item.declared, item.remote, self.planner.desired.owners
         try:
             if isinstance(remote, EvaluatorVersion):
-                owner = claim_evaluator(self.writer, remote, owners)
+                owner = claim_evaluator(self.context, remote, owners)
             else:
                 assert isinstance(declared, DesiredDataset)
                 if is_table(item.path) and has_formulas(self.planner.rows.scan(remote)):
                     yield "Some cells start with =, +, - or @. Import the file as text, or a spreadsheet will run them."
                 tags = {key: remote.tags[key] for key in declared.tags if key in remote.tags}
-                owner = claim_dataset(self.writer, remote, owners, tags)
+                owner = claim_dataset(self.context, remote, owners, tags)
         except AzevalError as error:
             yield f"It could not be stamped, so apply before you edit it. {error.message}"
         else:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from reconciler.config.places import Fault
-from reconciler.config.row_files import RowFile, scan_rows
-from reconciler.config.rows import is_jsonl
-from reconciler.config.tables import delimiter_of, is_formula
-from reconciler.files import atomic_writer
+from reconciler.core.diagnostics import FileError
+from reconciler.core.files import atomic_writer
+from reconciler.rows.csv_files import delimiter_of, is_formula
+from reconciler.rows.reading import is_jsonl
+from reconciler.rows.summary import RowFile, scan_rows
 from schemas.errors import AzevalError
 
 _TABLE_HOLDS = "only text with no carriage return, in the same columns on every row"
@@ -29,7 +29,7 @@ def stage_rows(rows: RowFile, like: Path, staged: Path) -> None:
             file.writelines(line + ending for line in (rows.lines() if is_jsonl(like) else _array_lines(rows)))
     try:
         same = scan_rows(staged, cached=False).summary.fingerprint == rows.summary.fingerprint
-    except Fault:
+    except FileError:
         same = False
     if not same:
         holds = _TABLE_HOLDS if is_table(like) else "only so many rows"

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.dialects import Dialect, own_keys, own_maps
 from reconciler.config.includes import REF, is_file, path_from
-from reconciler.config.places import KeyPath
 from reconciler.config.workspace import declarations_of
+from reconciler.core.locations import KeyPath
 from schemas.config import Config, EvaluatorEntry
 from schemas.errors import AzevalError
 
@@ -22,8 +22,8 @@ def respell(config: ConfigFile, dialect: Dialect) -> None:
     workspace, names = config.workspace, _Renames(config, dialect)
     if workspace.service is not None:
         declared = declarations_of(workspace.service)
-        for keys in {place.keys[:-1] for place in declared.places.values()}:
-            names.visit(workspace.service.place.file, keys, Config)
+        for keys in {location.keys[:-1] for location in declared.locations.values()}:
+            names.visit(workspace.service.location.file, keys, Config)
     else:
         names.visit(workspace.config_path, (), Config)
     for path, renames in names.by_file.items():

@@ -11,10 +11,10 @@ from reconciler.authoring.dialects import CURRENT
 from reconciler.authoring.names import LONGEST_GENERATED_DATASET, as_builtin, asset_name, check_name, known_builtins
 from reconciler.authoring.subsets import covers
 from reconciler.config.includes import is_file, path_from
-from reconciler.config.places import Map
-from reconciler.config.row_files import scan_rows
-from reconciler.config.rows import ROW_SUFFIXES, check_row_suffix
-from reconciler.wording import did_you_mean
+from reconciler.core.locations import Map
+from reconciler.core.wording import did_you_mean
+from reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
+from reconciler.rows.summary import scan_rows
 from schemas.config import BUILTIN_PREFIX, Level
 from schemas.errors import AzevalError
 from schemas.scalars import typed
@@ -23,7 +23,7 @@ DEFAULT_MAX_TRACES = 20
 
 
 @dataclass(frozen=True)
-class Wish:
+class InitRequest:
     """The eval that was asked for. None and empty mean that the user did not say."""
 
     agent: Agent | None  # None for stored conversations
@@ -54,16 +54,18 @@ def default_evaluator(level: Level) -> str:
     return "builtin.task_adherence" if level == "turn" else "builtin.task_completion"
 
 
-def add_eval(config: ConfigFile, wish: Wish, *, force: bool) -> Scaffold:
+def add_eval(config: ConfigFile, request: InitRequest, *, force: bool) -> Scaffold:
     """Edits `config` in memory. An eval that is already what was asked for is left as it is."""
-    scaffold = Scaffold(wish.name or _default_name(wish))
+    scaffold = Scaffold(request.name or _default_name(request))
     needed: list[tuple[str, dict[str, Any]]] = []
-    if wish.source == "dataset":
-        scaffold.dataset = _dataset(config, wish, scaffold, needed)
-    scaffold.evaluators = [_evaluator(config, name, scaffold, needed) for name in _evaluators(config, wish, scaffold)]
-    entry, existing = _entry(wish, scaffold), config.entry("evals", scaffold.name)
+    if request.source == "dataset":
+        scaffold.dataset = _dataset(config, request, scaffold, needed)
+    scaffold.evaluators = [
+        _evaluator(config, name, scaffold, needed) for name in _evaluators(config, request, scaffold)
+    ]
+    entry, existing = _entry(request, scaffold), config.entry("evals", scaffold.name)
     if existing is not None and not force:
-        return _keep(config, existing, entry, wish, scaffold)
+        return _keep(config, existing, entry, request, scaffold)
     for catalog, declaration in needed:
         config.add(catalog, declaration)
     if existing is None:
@@ -74,46 +76,56 @@ def add_eval(config: ConfigFile, wish: Wish, *, force: bool) -> Scaffold:
     return scaffold
 
 
-def _default_name(wish: Wish) -> str:
-    kind = "trace" if wish.source == "traces" else "simulation" if wish.simulation else "" if wish.agent else "static"
-    parts = (wish.agent and wish.agent.name, kind, wish.level == "conversation" and wish.level, "eval")
+def _default_name(request: InitRequest) -> str:
+    kind = (
+        "trace"
+        if request.source == "traces"
+        else "simulation"
+        if request.simulation
+        else ""
+        if request.agent
+        else "static"
+    )
+    parts = (request.agent and request.agent.name, kind, request.level == "conversation" and request.level, "eval")
     return "-".join(part for part in parts if part)
 
 
-def _entry(wish: Wish, scaffold: Scaffold) -> dict[str, Any]:
-    subject = wish.agent.name if wish.agent else "stored conversations"
+def _entry(request: InitRequest, scaffold: Scaffold) -> dict[str, Any]:
+    subject = request.agent.name if request.agent else "stored conversations"
     traces = {"type": "traces", "agent_name": subject, "max_traces": DEFAULT_MAX_TRACES}
-    traces |= {} if wish.max_traces is None else {"max_traces": wish.max_traces}
-    traces |= {"lookback_hours": 24 * wish.trace_days} if wish.trace_days else {}
+    traces |= {} if request.max_traces is None else {"max_traces": request.max_traces}
+    traces |= {"lookback_hours": 24 * request.trace_days} if request.trace_days else {}
     entry = {
         "name": scaffold.name,
         "description": f"Basic quality evaluation for {subject}",
         "dataset": scaffold.dataset,
-        "source": traces if wish.source == "traces" else None,
-        "evaluation_level": wish.level,
+        "source": traces if request.source == "traces" else None,
+        "evaluation_level": request.level,
         "evaluators": [
-            {"evaluator": name, "initialization_parameters": {"model": wish.judge}} for name in scaffold.evaluators
+            {"evaluator": name, "initialization_parameters": {"model": request.judge}} for name in scaffold.evaluators
         ],
-        "target": {"type": "agent", "name": subject} if wish.agent and wish.source == "dataset" else None,
-        "simulation": wish.simulation,
+        "target": {"type": "agent", "name": subject} if request.agent and request.source == "dataset" else None,
+        "simulation": request.simulation,
     }
     return {key: value for key, value in entry.items() if value is not None}
 
 
-def _keep(config: ConfigFile, existing: Map, entry: dict[str, Any], wish: Wish, scaffold: Scaffold) -> Scaffold:
+def _keep(
+    config: ConfigFile, existing: Map, entry: dict[str, Any], request: InitRequest, scaffold: Scaffold
+) -> Scaffold:
     """What the user has changed since is no reason to fail, unless this command line contradicts it."""
     found = {"evaluationLevel": "turn", **CURRENT.entry("evals", typed(existing))}
     asked = CURRENT.entry("evals", entry)
-    said = {"evaluationLevel": True, "dataset": wish.dataset, "simulation": True, "evaluators": wish.evaluators}
+    said = {"evaluationLevel": True, "dataset": request.dataset, "simulation": True, "evaluators": request.evaluators}
     wanted = {key: asked[key] for key, is_said in said.items() if is_said and key in asked}
-    if wish.source == "traces":
-        limits = {"type": "traces", "maxTraces": wish.max_traces, "lookbackHours": wish.trace_days}
+    if request.source == "traces":
+        limits = {"type": "traces", "maxTraces": request.max_traces, "lookbackHours": request.trace_days}
         wanted["source"] = {key: asked["source"][key] for key, value in limits.items() if value is not None}
-    if wish.judge_was_given:
-        wanted.setdefault("evaluators", [{"initializationParameters": {"model": wish.judge}}])
-    elif wish.evaluators:
+    if request.judge_was_given:
+        wanted.setdefault("evaluators", [{"initializationParameters": {"model": request.judge}}])
+    elif request.evaluators:
         wanted["evaluators"] = [{"evaluator": name} for name in scaffold.evaluators]
-    same_subject = agent_of(existing, config) == wish.agent and (wish.source == "traces" or "dataset" in found)
+    same_subject = agent_of(existing, config) == request.agent and (request.source == "traces" or "dataset" in found)
     if not (same_subject and covers(found, wanted)):
         message = f"`{scaffold.name}` is already declared, with other settings. Nothing was changed."
         raise AzevalError(message, "Pass --name to add another eval, or --force to replace it.", code="eval_exists")
@@ -123,20 +135,26 @@ def _keep(config: ConfigFile, existing: Map, entry: dict[str, Any], wish: Wish, 
     return Scaffold(scaffold.name, "unchanged", dataset, used, pending)
 
 
-def _dataset(config: ConfigFile, wish: Wish, scaffold: Scaffold, needed: list[tuple[str, dict[str, Any]]]) -> str:
-    if wish.dataset and (any(mark in wish.dataset for mark in "/\\") or wish.dataset.lower().endswith(ROW_SUFFIXES)):
-        return _dataset_file(config, wish.dataset, needed)
-    if wish.dataset:
-        name = check_name(wish.dataset, "dataset")
+def _dataset(
+    config: ConfigFile, request: InitRequest, scaffold: Scaffold, needed: list[tuple[str, dict[str, Any]]]
+) -> str:
+    if request.dataset and (
+        any(mark in request.dataset for mark in "/\\") or request.dataset.lower().endswith(ROW_SUFFIXES)
+    ):
+        return _dataset_file(config, request.dataset, needed)
+    if request.dataset:
+        name = check_name(request.dataset, "dataset")
     else:
-        assert wish.agent
-        name = asset_name(wish.agent.name, "-scenarios" if wish.simulation else "-dataset", LONGEST_GENERATED_DATASET)
+        assert request.agent
+        name = asset_name(
+            request.agent.name, "-scenarios" if request.simulation else "-dataset", LONGEST_GENERATED_DATASET
+        )
     entry, usual = config.entry("datasets", name), config.folder / "datasets" / f"{name}.jsonl"
     if entry is None:
         needed.append(("datasets", {"name": name, "file": usual} if is_file(usual) else {"name": name}))
     if config.file_of(entry) if entry else is_file(usual):
         return name
-    if not wish.dataset:
+    if not request.dataset:
         scaffold.to_generate["dataset"] = name
     elif entry is None:
         hint = did_you_mean(name, config.names("datasets"), "")
@@ -161,10 +179,10 @@ def _dataset_file(config: ConfigFile, written: str, needed: list[tuple[str, dict
     return name
 
 
-def _evaluators(config: ConfigFile, wish: Wish, scaffold: Scaffold) -> list[str]:
-    names = list(dict.fromkeys(wish.evaluators)) or [default_evaluator(wish.level)]
-    if not wish.evaluators and wish.agent and wish.source == "dataset":
-        rubric = asset_name(wish.agent.name, "-quality")
+def _evaluators(config: ConfigFile, request: InitRequest, scaffold: Scaffold) -> list[str]:
+    names = list(dict.fromkeys(request.evaluators)) or [default_evaluator(request.level)]
+    if not request.evaluators and request.agent and request.source == "dataset":
+        rubric = asset_name(request.agent.name, "-quality")
         if config.entry("evaluators", rubric) or is_file(_evaluator_file(config, rubric)):
             names.append(rubric)
         else:

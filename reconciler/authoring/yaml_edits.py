@@ -13,9 +13,10 @@ from ruamel.yaml.error import YAMLError
 from reconciler.authoring.yaml_spans import Span, read_spans
 from reconciler.authoring.yaml_splices import Splicer
 from reconciler.authoring.yaml_text import inline
-from reconciler.config.documents import load_document
-from reconciler.config.places import KeyPath, Report
-from reconciler.files import write_atomically
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.documents import load_document
+from reconciler.core.files import write_atomically
+from reconciler.core.locations import KeyPath
 from reconciler.views.terminal import shortened
 from schemas.errors import AzevalError
 
@@ -27,13 +28,13 @@ class CannotEdit(AzevalError):
 
 
 class YamlFile:
-    """Edits stay in memory until `save`. A file that does not exist starts empty. Raises `Fault` on bad syntax."""
+    """Edits stay in memory until `save`. A file that does not exist starts empty. Raises `FileError` on bad syntax."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._as_json = path.suffix.lower() == ".json"
         if path.exists():
-            load_document(path, Report(path.parent))  # for its limits and its messages
+            load_document(path, Diagnostics(path.parent))  # for its limits and its messages
         self.original = path.read_bytes().decode() if path.exists() else ""
         self._mark = _BOM if self.original.startswith(_BOM) else ""
         self._body = self.original.removeprefix(_BOM)

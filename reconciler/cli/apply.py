@@ -13,14 +13,15 @@ from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.output import Output
 from reconciler.cli.plan import conflict_error, parallelism_option, plan_options, plan_outputs
 from reconciler.cli.session import Session
-from reconciler.engine import saved
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine import saved_plans as saved
 from reconciler.engine.apply import Apply
-from reconciler.engine.planning import Planned
-from reconciler.suggestions import command
+from reconciler.engine.planner import Planned
+from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.views.apply import apply_lines, progress_line
 from reconciler.views.markdown.plan import apply_page, plan_page
 from reconciler.views.plan import plan_lines
-from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.plan import Change, Plan, PlanOptions
 
@@ -60,7 +61,7 @@ def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallel
 def create(session: Session, name: str | None, from_file: str | None, overwrite_drift: bool, parallelism: int) -> int:
     """Register everything that is declared, or the eval NAME and what it needs. It never asks."""
     session.options.path = from_file or session.options.path
-    evals = session.desired.evals
+    evals = session.desired.of(DesiredEval)
     if name is not None and name not in evals:
         fix = did_you_mean(name, evals, f"The config declares {listed(evals) or 'no eval'}.")
         raise AzevalError(f"No eval is called `{name}`.", fix, code="unknown_eval")
@@ -100,7 +101,7 @@ def _carry_out(
     output.show([""] if shown.pending else [])
     with graceful_stop(json_output=output.is_json) as stop, output.status("Applying") as set_status:
         progress = _Progress(output, set_status, len(planned.plan.pending))
-        result = Apply(planned, session.desired, session.writer, progress).run(workers, stop)
+        result = Apply(planned, session.desired, session.apply_context, progress).run(workers, stop)
     error = _interrupted() if stop.is_set() else _failure(result)
     output.result(describe(result), apply_lines(result), error, page=apply_page(result), outputs=plan_outputs(result))
     return INTERRUPTED if stop.is_set() else 1 if error else 0

@@ -6,8 +6,8 @@ import click
 
 from reconciler.authoring.detection import Agent, agent_called
 from reconciler.cli.session import Session
+from reconciler.core.wording import listed
 from reconciler.views.terminal import render
-from reconciler.wording import listed
 from schemas.errors import AzevalError
 
 

@@ -13,11 +13,11 @@ from reconciler.authoring.generation import stamp_of
 from reconciler.authoring.publishing import Published
 from reconciler.cli.catalog_options import Listed, confirm_deletion, show_page
 from reconciler.cli.session import Session
-from reconciler.config.desired import Desired
-from reconciler.suggestions import command
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.desired import Desired
 from reconciler.views.catalog import runs_text
 from reconciler.views.terminal import Line, Styled
-from reconciler.wording import did_you_mean, listed
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind

@@ -98,7 +98,7 @@ class Group(_Documented, click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         known = self.list_commands(ctx)
         if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from reconciler.wording import did_you_mean
+            from reconciler.core.wording import did_you_mean
 
             raise click.UsageError(f"There is no command `{args[0]}`. {did_you_mean(args[0], known, '')}".strip(), ctx)
         return super().resolve_command(ctx, args)

@@ -22,10 +22,12 @@ from reconciler.cli.assets import (
 from reconciler.cli.base import Group
 from reconciler.cli.catalog_options import Listed, declared_names, force_option, paging_options, show_page
 from reconciler.cli.session import Session
-from reconciler.engine.pinned import History, read_history
-from reconciler.parallel import gather
+from reconciler.core.parallel import gather
+from reconciler.core.wording import count
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import trusted_fingerprint
+from reconciler.kinds.evals.usage import Usage, read_usage
 from reconciler.views.catalog import fact_lines, tags_text
-from reconciler.wording import count
 from schemas.config import Version
 from schemas.remote import DatasetVersion
 
@@ -132,10 +134,10 @@ def list_versions(session: Session, name: str, **paging: Any) -> None:
     datasets = _datasets(session)
     found = {item.version: item for item in datasets.versions(name)}
     desired, history, rows = datasets.desired(name), _history(session), session.remote_rows
-    local = desired.datasets[name].fingerprint if desired else None
+    local = desired.of(DesiredDataset)[name].fingerprint if desired else None
 
     def is_local(version: str) -> bool:
-        return rows.trusted_fingerprint(found[version]) == local
+        return trusted_fingerprint(rows, found[version]) == local
 
     matches = gather(is_local, found) if local else None
     datasets.show_versions(
@@ -148,8 +150,8 @@ def _datasets(session: Session) -> Assets[DatasetVersion]:
     return Assets(session, "dataset", client, lambda: [item.name for item in client.latest()])
 
 
-def _history(session: Session) -> History:
-    return read_history(session.project, session.project.evals.all())
+def _history(session: Session) -> Usage:
+    return read_usage(session.project, session.project.evals.all())
 
 
 def _publish(session: Session, name: str, path: Path, version: str | None, *, is_new: bool) -> None:

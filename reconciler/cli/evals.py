@@ -17,13 +17,13 @@ from reconciler.cli.catalog_options import (
     show_page,
 )
 from reconciler.cli.session import Session
-from reconciler.engine.lines import DESCRIPTION_KEY, find_lines, read_evals
-from reconciler.engine.pinned import read_history
-from reconciler.stamps import Stamp, eval_stamp
-from reconciler.suggestions import command
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count, did_you_mean, listed
+from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.usage import read_usage
 from reconciler.views.catalog import fact_lines, moment_text, runs_text
 from reconciler.views.terminal import Line, table
-from reconciler.wording import count, did_you_mean, listed
 from schemas.config import JUDGE_PARAMETERS
 from schemas.errors import AzevalError
 from schemas.remote import Eval
@@ -108,7 +108,7 @@ def delete(session: Session, reference: str, all_revisions: bool, force: bool) -
         raise _ambiguous(
             reference, doomed, "Pass one of these ids" + (", or --all-revisions." if len(ours) > 1 else ".")
         )
-    runs = read_history(session.project, doomed).runs
+    runs = read_usage(session.project, doomed).runs
     consequences: list[Line] = []
     for item in doomed:
         taken = runs_text(runs[item.id][::-1])
@@ -133,7 +133,7 @@ def _matches(session: Session, evals: Sequence[Eval], reference: str) -> tuple[l
         raise click.UsageError("EVAL is empty. Is its variable unset?")
     config = config_if_readable(session)
     bound = _bound_id(config, reference) if config else None
-    line = None if bound else find_lines(evals, session.owners).get(reference)
+    line = None if bound else find_histories(evals, session.owners).get(reference)
     ours = [member.remote for member in line.members] if line else []
     others = [item for item in evals if item.name == reference and item not in ours and not bound]
     if not ours and not others and (by_id := session.project.evals.get(bound or reference)):
@@ -161,7 +161,7 @@ def _stamp(remote: Eval) -> Stamp:
 
 def _current_ids(evals: Sequence[Eval]) -> set[str]:
     owners = {_stamp(item).owner for item in evals}
-    return {line.head.remote.id for owner in owners for line in find_lines(evals, [owner]).values()}
+    return {line.head.remote.id for owner in owners for line in find_histories(evals, [owner]).values()}
 
 
 def _revision(remote: Eval, current: set[str]) -> str:

@@ -20,11 +20,12 @@ from reconciler.cli.assets import (
 from reconciler.cli.base import Group
 from reconciler.cli.catalog_options import Listed, declared_names, force_option, paging_options, show_page
 from reconciler.cli.session import Session
-from reconciler.engine.evaluator_rules import holds
-from reconciler.engine.pinned import History, read_history
-from reconciler.files import write_atomically
+from reconciler.core.files import write_atomically
+from reconciler.core.wording import listed
+from reconciler.kinds.evals.usage import Usage, read_usage
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.stored import holds
 from reconciler.views.catalog import evaluator_lines, levels_text
-from reconciler.wording import listed
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.remote import EvaluatorVersion, Run
@@ -133,7 +134,7 @@ def list_versions(session: Session, name: str, **paging: Any) -> None:
     """List an evaluator's versions: which matches the local file, and which runs pin each."""
     evaluators = _evaluators(session)
     found, desired, history = evaluators.versions(name), evaluators.desired(name), _history(session, name)
-    local = desired.evaluators[name] if desired else None
+    local = desired.of(DesiredEvaluator)[name] if desired else None
     matches = {item.version: holds(item, local) for item in found} if local and local.definition else None
     evaluators.show_versions(found, matches, lambda version: _runs_on(history, name, version), **paging)
 
@@ -145,14 +146,14 @@ def _evaluators(session: Session) -> Assets[EvaluatorVersion]:
     )
 
 
-def _history(session: Session, name: str) -> History:
+def _history(session: Session, name: str) -> Usage:
     """Of the evals that use this evaluator."""
     evals = session.project.evals.all()
     users = [item for item in evals if any(criterion.evaluator_name == name for criterion in item.testing_criteria)]
-    return read_history(session.project, users)
+    return read_usage(session.project, users)
 
 
-def _runs_on(history: History, name: str, version: str) -> list[Run]:
+def _runs_on(history: Usage, name: str, version: str) -> list[Run]:
     return [run for item in history.evals_on_evaluator(name, version) for run in history.runs[item.id]]
 
 

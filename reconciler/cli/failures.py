@@ -11,8 +11,8 @@ from reconciler.cli import github
 from reconciler.cli.base import Options
 from reconciler.cli.output import Output
 from reconciler.config.azd import find_manifest
-from reconciler.config.places import Fault
 from reconciler.config.workspace import find_workspace
+from reconciler.core.diagnostics import FileError
 from schemas.errors import AzevalError, ConfigError
 
 
@@ -50,9 +50,9 @@ def _for_users(error: BaseException) -> AzevalError:
         message = "A subcommand is needed." if isinstance(error, NoArgsIsHelpError) else error.format_message()
         hint = f"See `{context.command_path} --help`." if context else None
         return AzevalError(" ".join(message.split()), hint, code="usage")
-    if isinstance(error, Fault):
-        line = f":{error.place.line}" if error.place.line else ""
-        return AzevalError(f"{error.place.file.name}{line}: {error.message}", error.fix, code="invalid_file")
+    if isinstance(error, FileError):
+        line = f":{error.location.line}" if error.location.line else ""
+        return AzevalError(f"{error.location.file.name}{line}: {error.message}", error.fix, code="invalid_file")
     if isinstance(error, OSError):
         return AzevalError(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""), code="os")
     message = f"azeval met something that it did not expect ({type(error).__name__}: {error})."

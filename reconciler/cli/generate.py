@@ -8,16 +8,16 @@ import click
 from reconciler.authoring import generation
 from reconciler.authoring.collecting import destination, in_the_way
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.generation import FEWEST_SAMPLES, MOST_SAMPLES, Order, Precedent
+from reconciler.authoring.generation import FEWEST_SAMPLES, MOST_SAMPLES, JobRequest, Precedent
 from reconciler.cli.asking import refuse_flags
 from reconciler.cli.base import Command
 from reconciler.cli.generate_orders import GenerateFlags, read_orders
 from reconciler.cli.job_progress import Tracker
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.session import Session
+from reconciler.core.wording import count
 from reconciler.views.jobs import outcome_json
 from reconciler.views.terminal import Styled
-from reconciler.wording import count
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
 
@@ -103,7 +103,7 @@ def _require_local_model(session: Session) -> None:
         raise AzevalError("The local project needs a model to generate with.", fix, code="no_model")
 
 
-def _check_ours(session: Session, order: Order, precedent: Precedent) -> None:
+def _check_ours(session: Session, order: JobRequest, precedent: Precedent) -> None:
     """A job publishes the next version, which would bury the one that is there."""
     stamp = precedent.stamp
     if precedent.newest and not (stamp and stamp.owner in session.owners):
@@ -115,7 +115,7 @@ def _check_ours(session: Session, order: Order, precedent: Precedent) -> None:
         raise AzevalError(message, fix, code="conflict")
 
 
-def _announce(session: Session, orders: list[Order]) -> None:
+def _announce(session: Session, orders: list[JobRequest]) -> None:
     if not orders:
         return
     session.output.say(*(f"  {order.summary}" for order in orders))

@@ -10,13 +10,13 @@ import click
 from reconciler.authoring import detection, generation
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.detection import Agent
-from reconciler.authoring.generation import DEFAULT_TRACE_DAYS, FEWEST_SAMPLES, Order
+from reconciler.authoring.generation import DEFAULT_TRACE_DAYS, FEWEST_SAMPLES, JobRequest
 from reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name
 from reconciler.cli.asking import ask, pick, pick_agent, refuse_flags
 from reconciler.cli.session import Session
-from reconciler.config import limits
-from reconciler.config.text import read_text
 from reconciler.config.variables import has_variable
+from reconciler.core import limits
+from reconciler.core.text import read_text
 from schemas.config import Level
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
@@ -40,7 +40,7 @@ class GenerateFlags:
 
 def read_orders(
     session: Session, config: ConfigFile, flags: GenerateFlags, check_files: Callable[[JobKind, str], None]
-) -> tuple[Agent, list[Order]]:
+) -> tuple[Agent, list[JobRequest]]:
     """Everything that can be refused offline is refused before the project is asked."""
     _refuse_contradictions(flags)
     workspace = session.workspace

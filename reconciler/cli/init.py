@@ -4,19 +4,19 @@ from typing import Any
 
 import click
 
+from reconciler.api.files import load_files
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.deployment import Wire, wire
 from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.scaffold import DEFAULT_MAX_TRACES, Scaffold, Wish, add_eval
+from reconciler.authoring.scaffold import DEFAULT_MAX_TRACES, InitRequest, Scaffold, add_eval
 from reconciler.cli.base import Command
 from reconciler.cli.init_wish import InitFlags, read_wish
 from reconciler.cli.session import Session
-from reconciler.config.load import load_desired
 from reconciler.config.workspace import find_workspace
-from reconciler.suggestions import command
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean
 from reconciler.views.init import Initialised, init_json, init_lines
-from reconciler.wording import did_you_mean
 from schemas.errors import ConfigError, Diagnostic
 
 
@@ -97,12 +97,12 @@ def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool
 def _diagnostics(session: Session) -> tuple[Diagnostic, ...]:
     """Of the files as they now stand."""
     try:
-        return load_desired(find_workspace(str(session.workspace.config_path), session.options.environment)).warnings
+        return load_files(find_workspace(str(session.workspace.config_path), session.options.environment)).warnings
     except ConfigError as error:
         return error.diagnostics
 
 
-def _steps(wish: Wish, scaffold: Scaffold) -> list[str]:
+def _steps(wish: InitRequest, scaffold: Scaffold) -> list[str]:
     steps = [command("create"), command("run", "start", "--eval", scaffold.name)]
     if not (wanted := scaffold.to_generate) or wish.agent is None:
         return steps

@@ -8,7 +8,7 @@ import click
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.names import LONGEST_NAME
-from reconciler.authoring.scaffold import Wish, default_evaluator
+from reconciler.authoring.scaffold import InitRequest, default_evaluator
 from reconciler.cli.asking import ask, pick, pick_agent, refuse_flags
 from reconciler.cli.session import Session
 from schemas.config import Level
@@ -65,7 +65,7 @@ def _checked(flags: InitFlags) -> InitFlags:
     )
 
 
-def read_wish(session: Session, config: ConfigFile, flags: InitFlags) -> Wish:
+def read_wish(session: Session, config: ConfigFile, flags: InitFlags) -> InitRequest:
     flags = _checked(flags)
     level, simulated = flags.evaluation_level or "turn", flags.conversation_mode == "simulation"
     agents = detection.agents(session.workspace)
@@ -91,7 +91,7 @@ def read_wish(session: Session, config: ConfigFile, flags: InitFlags) -> Wish:
         "num_conversations": flags.num_conversations,
         "max_turns": flags.max_turns,
     }
-    return Wish(
+    return InitRequest(
         agent=agent,
         source=source,
         level=level,

@@ -12,8 +12,8 @@ from reconciler.cli.catalog_options import Listed, confirm_deletion, force_optio
 from reconciler.cli.job_progress import Tracker
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.session import Session
-from reconciler.engine.pinned import read_history
-from reconciler.suggestions import command
+from reconciler.core.suggestions import command
+from reconciler.kinds.evals.usage import read_usage
 from reconciler.views.catalog import fact_lines, moment_text, runs_text
 from reconciler.views.jobs import job_status, outcome_json
 from reconciler.views.terminal import Part
@@ -111,7 +111,7 @@ def delete(session: Session, kind: JobKind, job_id: str, force: bool) -> None:
     project, found = session.project, _find(session, kind, job_id)
     output = found.output if kind == "dataset" and found.output and project.datasets.get(*found.output) else None
     version = f"version {output[1]} of the dataset `{output[0]}`" if output else ""
-    if output and (runs := read_history(project, project.evals.all()).runs_on_dataset(*output)):
+    if output and (runs := read_usage(project, project.evals.all()).runs_on_dataset(*output)):
         warning = f"The service may delete {version} with its job. That would strand {runs_text(runs)}"
         confirm_deletion(session, [warning], f"Delete {job_id}?", force)
     project.jobs.delete(kind, job_id)

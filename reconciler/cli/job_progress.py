@@ -8,13 +8,13 @@ from reconciler.authoring import generation
 from reconciler.authoring.collecting import attaching_lines, collect
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.detection import Agent
-from reconciler.authoring.generation import Order, Precedent
+from reconciler.authoring.generation import JobRequest, Precedent
 from reconciler.cli.session import Session
-from reconciler.config.places import Fault
-from reconciler.suggestions import command
+from reconciler.core.diagnostics import FileError
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
 from reconciler.views.jobs import Outcome, outcome_lines
 from reconciler.views.terminal import Line
-from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 
@@ -36,7 +36,7 @@ class Tracker:
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def start(self, order: Order, precedent: Precedent) -> None:
+    def start(self, order: JobRequest, precedent: Precedent) -> None:
         earlier = precedent.reusable(order)
         try:
             job = earlier or generation.submit(self._session.project, order, precedent)
@@ -81,11 +81,13 @@ class Tracker:
         elif job.state == "succeeded":
             try:
                 config, owners = ConfigFile(session.workspace), session.owners
-                outcome.collected = collect(config, session.writer, owners, kind, job, self._folder, self._force)
+                outcome.collected = collect(config, session.apply_context, owners, kind, job, self._folder, self._force)
             except AzevalError as error:
                 outcome.error = error
-            except Fault as fault:
-                outcome.error = AzevalError(f"{fault.place.file.name}: {fault.message}", fault.fix, code="invalid_file")
+            except FileError as fault:
+                outcome.error = AzevalError(
+                    f"{fault.location.file.name}: {fault.message}", fault.fix, code="invalid_file"
+                )
 
     def error(self, *, waited: bool) -> AzevalError | None:
         if self.interrupted:

@@ -16,8 +16,8 @@ from reconciler.cli.base import Command
 from reconciler.cli.session import Session
 from reconciler.config.includes import REF
 from reconciler.config.workspace import CONFIG_NAME, OLDER_CONFIG_NAME, Workspace, declarations_of
+from reconciler.core.wording import listed
 from reconciler.views.terminal import Line, Style, Styled
-from reconciler.wording import listed
 from schemas.errors import AzevalError
 
 _SIGNS: dict[str, Style] = {"+": "good", "-": "bad", "@": "dim"}
@@ -93,10 +93,10 @@ def _converted(workspace: Workspace, older: list[Path], dialect: Dialect, notes:
         notes += conversion.notes
     if (
         workspace.service
-        and (place := declarations_of(workspace.service).places.get(REF))
+        and (location := declarations_of(workspace.service).locations.get(REF))
         and path != workspace.config_path
     ):
-        config.files[place.file].set(place.keys, relative(path, place.file.parent))
+        config.files[location.file].set(location.keys, relative(path, location.file.parent))
     return config
 
 

@@ -9,12 +9,12 @@ import click
 
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
-from reconciler.engine.saved import check_replaceable, load_plan, save_plan
-from reconciler.parallel import DEFAULT_PARALLELISM
-from reconciler.suggestions import command
+from reconciler.core.parallel import DEFAULT_PARALLELISM
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
+from reconciler.engine.saved_plans import check_replaceable, load_plan, save_plan
 from reconciler.views.markdown.plan import drift_page, plan_page
 from reconciler.views.plan import drift_lines, plan_lines
-from reconciler.wording import listed
 from schemas.errors import AzevalError
 from schemas.plan import Plan, PlanOptions
 

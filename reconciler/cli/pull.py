@@ -21,7 +21,7 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
 
     With no ADDRESS it takes every conflict. It stamps the versions that it took, so editing them next is no conflict.
     """
-    puller = Pull(session.planner, session.writer)
+    puller = Pull(session.planner, session.apply_context)
     with session.output.status("Pulling"):
         pulled = puller.run(addresses, force=force)
     session.output.result({"pulled": [asdict(item) for item in pulled]}, pull_lines(pulled, named=bool(addresses)))

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from providers.endpoint import Endpoint
+from reconciler.api.files import load_files
 from reconciler.cli.base import Options
 from reconciler.cli.output import Output
-from reconciler.config.desired import Desired
-from reconciler.config.load import load_desired
-from reconciler.config.places import Report
 from reconciler.config.workspace import Workspace, find_workspace
-from reconciler.suggestions import scoped
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.suggestions import scoped
+from reconciler.engine.desired import Desired
 from reconciler.views.terminal import Styled, render
 from schemas.errors import AzevalError
 from schemas.settings import Settings
@@ -24,9 +24,9 @@ from schemas.settings import Settings
 if TYPE_CHECKING:
     from providers.foundry.project import Project
     from providers.foundry.transport import RequestLog
-    from reconciler.engine.planning import Planner
-    from reconciler.engine.remote_rows import RemoteRows
-    from reconciler.engine.writing import Writer
+    from reconciler.engine.kind import ApplyContext
+    from reconciler.engine.planner import Planner
+    from reconciler.rows.remote import RemoteRows
 
 
 class Session:
@@ -54,16 +54,16 @@ class Session:
 
     @cached_property
     def desired(self) -> Desired:
-        return load_desired(self.workspace)
+        return load_files(self.workspace)
 
     @cached_property
     def settings(self) -> Settings:
         """For commands that work without a config."""
         if "desired" in vars(self):
             return self.desired.settings
-        report = Report(self.workspace.root)
-        settings, _ = self.workspace.read_settings(report)
-        report.conclude()
+        diagnostics = Diagnostics(self.workspace.root)
+        settings, _ = self.workspace.read_settings(diagnostics)
+        diagnostics.conclude()
         return settings
 
     @property
@@ -88,7 +88,7 @@ class Session:
 
     @cached_property
     def remote_rows(self) -> "RemoteRows":
-        from reconciler.engine.remote_rows import RemoteRows
+        from reconciler.rows.remote import RemoteRows
 
         rows = RemoteRows(self.project)
         self._cleanup.callback(rows.close)
@@ -96,18 +96,18 @@ class Session:
 
     @cached_property
     def planner(self) -> "Planner":
-        from reconciler.engine.planning import Planner
+        from reconciler.engine.planner import Planner
 
         desired = self.desired  # faulty files send nothing
         return Planner(self.project, self.remote_rows, desired)
 
     @cached_property
-    def writer(self) -> "Writer":
-        from reconciler.engine.writing import Writer
-        from reconciler.git import current_commit
+    def apply_context(self) -> "ApplyContext":
+        from reconciler.core.git import current_commit
+        from reconciler.engine.kind import ApplyContext
 
         owner = self.workspace.owner(self.settings)
-        return Writer(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
+        return ApplyContext(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
 
     @property
     def interactive(self) -> bool:

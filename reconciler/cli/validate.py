@@ -6,9 +6,12 @@ import click
 
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
+from reconciler.core.wording import count
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.views.errors import diagnostic_lines
 from reconciler.views.terminal import Styled
-from reconciler.wording import count
 
 
 @click.command(cls=Command, example="azeval validate")
@@ -20,7 +23,11 @@ def validate(session: Session) -> None:
     """
     desired = session.desired
     config = desired.workspace.shown(desired.workspace.config_path)
-    names = {"dataset": list(desired.datasets), "evaluator": list(desired.evaluators), "eval": list(desired.evals)}
+    names = {
+        "dataset": list(desired.of(DesiredDataset)),
+        "evaluator": list(desired.of(DesiredEvaluator)),
+        "eval": list(desired.of(DesiredEval)),
+    }
     document = {
         "valid": True,
         "config": config,

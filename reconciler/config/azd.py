@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reconciler.config import limits
-from reconciler.config.documents import load_document
 from reconciler.config.includes import REF, Includes
-from reconciler.config.places import Fault, Map, Place, Report
-from reconciler.config.text import read_text
 from reconciler.config.variables import expand_text
-from reconciler.wording import did_you_mean, listed
+from reconciler.core import limits
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map
+from reconciler.core.text import read_text
+from reconciler.core.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 
 MANIFEST_NAMES = ("azure.yaml", "azure.yml")
@@ -41,21 +42,23 @@ class Manifest:
             if not isinstance(service, Map) or service.get("host", host) != host:
                 continue
             if REF in service and host != EVAL_HOST:
-                service = Includes(variables, Report(self.path.parent)).resolve(service)
+                service = Includes(variables, Diagnostics(self.path.parent)).resolve(service)
             if service.get("host") == host:
                 found[key] = service
         return found
 
-    def agent_name(self, written: str, place: Place, variables: Mapping[str, str], report: Report) -> str:
+    def agent_name(
+        self, written: str, location: Location, variables: Mapping[str, str], diagnostics: Diagnostics
+    ) -> str:
         """The deployed name of the agent that `written` names by service key or by name."""
         agents = self.services(AGENT_HOST, variables)
         matches = [key for key, service in agents.items() if written in (key, service.get("name"))]
         if len(matches) > 1:
             message = f"`{written}` matches the services {listed(matches)} in {self.path.name}."
-            report.error(place, message, "Give those services distinct keys and names.")
+            diagnostics.error(location, message, "Give those services distinct keys and names.")
         if len(matches) != 1 or not isinstance(name := agents[matches[0]].get("name"), str):
             return written
-        return str(expand_text(name, agents[matches[0]].at("name"), variables, report))
+        return str(expand_text(name, agents[matches[0]].at("name"), variables, diagnostics))
 
 
 def find_manifest(start: Path) -> Path | None:
@@ -63,18 +66,22 @@ def find_manifest(start: Path) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def read_manifest(path: Path, report: Report) -> Manifest:
-    document = load_document(path, report)
+def read_manifest(path: Path, diagnostics: Diagnostics) -> Manifest:
+    document = load_document(path, diagnostics)
     if document is not None and not isinstance(document, Map):
-        raise Fault(Place(path, 1), f"{path.name} does not hold a map.", "It needs `name:` and `services:`.")
-    return Manifest(path, document or Map(Place(path)))
+        raise FileError(Location(path, 1), f"{path.name} does not hold a map.", "It needs `name:` and `services:`.")
+    return Manifest(path, document or Map(Location(path)))
 
 
-def read_environment(root: Path, name: str | None, report: Report) -> tuple[str | None, dict[str, str]]:
+def read_environment(root: Path, name: str | None, diagnostics: Diagnostics) -> tuple[str | None, dict[str, str]]:
     """The selected azd environment's name and values."""
     folder, chosen = root / ".azure", name is not None
     # In a hook, this is the environment that azd is deploying, which need not be the default one.
-    name = name or os.environ.get("AZURE_ENV_NAME") or _setting(folder / "config.json", ["defaultEnvironment"], report)
+    name = (
+        name
+        or os.environ.get("AZURE_ENV_NAME")
+        or _setting(folder / "config.json", ["defaultEnvironment"], diagnostics)
+    )
     if not name:
         return None, {}
     if not (path := folder / name / ".env").is_file():
@@ -86,11 +93,11 @@ def read_environment(root: Path, name: str | None, report: Report) -> tuple[str 
     return name, _dotenv(path)
 
 
-def global_endpoint(report: Report) -> str | None:
+def global_endpoint(diagnostics: Diagnostics) -> str | None:
     """The project that `azd ai project set` remembered."""
     path = Path(os.environ.get("AZD_CONFIG_DIR") or "~/.azd").expanduser() / "config.json"
-    current = _setting(path, ["extensions", "ai-projects", "context", "endpoint"], report)
-    return current or _setting(path, ["extensions", "ai-agents", "project", "context", "endpoint"], report)
+    current = _setting(path, ["extensions", "ai-projects", "context", "endpoint"], diagnostics)
+    return current or _setting(path, ["extensions", "ai-agents", "project", "context", "endpoint"], diagnostics)
 
 
 def _dotenv(path: Path) -> dict[str, str]:
@@ -99,14 +106,16 @@ def _dotenv(path: Path) -> dict[str, str]:
     values = {}
     for binding in parse_stream(io.StringIO(read_text(path, limits.DOCUMENT_BYTES))):
         if binding.error:
-            raise Fault(Place(path, binding.original.line), "This line cannot be read.", 'Write it as KEY="value".')
+            raise FileError(
+                Location(path, binding.original.line), "This line cannot be read.", 'Write it as KEY="value".'
+            )
         if binding.key and binding.value:
             values[binding.key] = binding.value.replace("\\$", "$").replace("\\!", "!")  # azd escapes these too
     return values
 
 
-def _setting(path: Path, keys: list[str], report: Report) -> str | None:
-    value: Any = load_document(path, report) if path.is_file() else None
+def _setting(path: Path, keys: list[str], diagnostics: Diagnostics) -> str | None:
+    value: Any = load_document(path, diagnostics) if path.is_file() else None
     for key in keys:
         value = value.get(key) if isinstance(value, Map) else None
     return value if isinstance(value, str) else None

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.config import limits, strict_json
-from reconciler.config.documents import load_document
-from reconciler.config.places import Fault, Map, Place, Report, Seq
 from reconciler.config.variables import expand_text
+from reconciler.core import limits, strict_json
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map, Seq
 
 REF = "$ref"
 
@@ -25,14 +26,14 @@ def is_file(path: Path) -> bool:
 
 
 class Includes:
-    def __init__(self, variables: Mapping[str, str], report: Report) -> None:
+    def __init__(self, variables: Mapping[str, str], diagnostics: Diagnostics) -> None:
         self._variables = variables
-        self._report = report
+        self._diagnostics = diagnostics
         self._documents: dict[Path, Any] = {}
         self._values = 0
 
     def resolve(self, value: Any, chain: tuple[Path, ...] = (), depth: int = 0) -> Any:
-        """A copy with every include spliced in. Raises `Fault` past a limit.
+        """A copy with every include spliced in. Raises `FileError` past a limit.
 
         A map whose include failed keeps its `$ref` key, so that later checks know it is incomplete.
         """
@@ -40,21 +41,23 @@ class Includes:
         if not isinstance(value, Map | Seq):
             return value
         if self._values > limits.DOCUMENT_VALUES:
-            raise Fault(value.place, f"Includes expand to more than {limits.DOCUMENT_VALUES:,} values.", "Use fewer.")
+            raise FileError(
+                value.location, f"Includes expand to more than {limits.DOCUMENT_VALUES:,} values.", "Use fewer."
+            )
         if depth > limits.NESTING:
-            raise Fault(value.place, *strict_json.TOO_DEEP)
+            raise FileError(value.location, *strict_json.TOO_DEEP)
         if isinstance(value, Seq):
-            items = Seq(value.place)
-            for item, place in zip(value, value.places, strict=True):
-                items.put(self.resolve(item, chain, depth + 1), place)
+            items = Seq(value.location)
+            for item, location in zip(value, value.locations, strict=True):
+                items.put(self.resolve(item, chain, depth + 1), location)
             return items
-        merged, included = Map(value.place), self._included(value, chain, depth)
+        merged, included = Map(value.location), self._included(value, chain, depth)
         for key, item in (included or {}).items():
-            merged.put(key, item, included.places[key])  # type: ignore[union-attr]
+            merged.put(key, item, included.locations[key])  # type: ignore[union-attr]
         for key, item in value.items():
             if key != REF or included is None:
                 merged.pop(_other_spelling(key, included or {}), None)
-                merged.put(key, self.resolve(item, chain, depth + 1), value.places[key])
+                merged.put(key, self.resolve(item, chain, depth + 1), value.locations[key])
         return merged
 
     def _included(self, holder: Map, chain: tuple[Path, ...], depth: int) -> Map | None:
@@ -63,28 +66,32 @@ class Includes:
         if REF not in holder or isinstance(written, Map) or str(written).startswith("#"):
             return None
         try:
-            path = self._path(written, holder.places[REF], chain)
+            path = self._path(written, holder.locations[REF], chain)
             if path not in self._documents:
-                self._documents[path] = load_document(path, self._report)
+                self._documents[path] = load_document(path, self._diagnostics)
             if not isinstance(document := self._documents[path], Map):
                 what = "is empty" if document is None else "does not hold a map"
-                raise Fault(holder.places[REF], f"`{written}` {what}.", "An included file holds `key: value` pairs.")
-        except Fault as fault:
-            self._report.fault(fault)
+                raise FileError(
+                    holder.locations[REF], f"`{written}` {what}.", "An included file holds `key: value` pairs."
+                )
+        except FileError as error:
+            self._diagnostics.add(error)
             return None
         resolved: Map = self.resolve(document, (*chain, path), depth)
         return resolved
 
-    def _path(self, written: Any, place: Place, chain: tuple[Path, ...]) -> Path:
+    def _path(self, written: Any, location: Location, chain: tuple[Path, ...]) -> Path:
         if not isinstance(written, str) or "://" in written:
-            raise Fault(place, "`$ref` takes the path of a file.", "Save the file in the project and name its path.")
-        path = path_from(place.file.parent, expand_text(written, place, self._variables, self._report))
+            raise FileError(
+                location, "`$ref` takes the path of a file.", "Save the file in the project and name its path."
+            )
+        path = path_from(location.file.parent, expand_text(written, location, self._variables, self._diagnostics))
         if not is_file(path):
-            raise Fault(place, f"`{written}` does not exist.", "The path is relative to the file that holds it.")
-        if (path := path.resolve()) in chain or path == place.file.resolve():
-            raise Fault(place, f"`{written}` includes itself.", "Break the cycle of `$ref`s.")
+            raise FileError(location, f"`{written}` does not exist.", "The path is relative to the file that holds it.")
+        if (path := path.resolve()) in chain or path == location.file.resolve():
+            raise FileError(location, f"`{written}` includes itself.", "Break the cycle of `$ref`s.")
         if len(chain) >= limits.INCLUDE_DEPTH:
-            raise Fault(place, f"`$ref` is nested more than {limits.INCLUDE_DEPTH} files deep.", "Flatten it.")
+            raise FileError(location, f"`$ref` is nested more than {limits.INCLUDE_DEPTH} files deep.", "Flatten it.")
         return path
 
 

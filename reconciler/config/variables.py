@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reconciler.config.places import Map, Place, Report, Seq
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.locations import Location, Map, Seq
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
@@ -13,7 +14,7 @@ def has_variable(value: Any) -> bool:
     return isinstance(value, str) and _VARIABLE.search(value) is not None
 
 
-def expand_text(text: str, place: Place, variables: Mapping[str, str], report: Report) -> str:
+def expand_text(text: str, location: Location, variables: Mapping[str, str], diagnostics: Diagnostics) -> str:
     """An unset variable is reported and left as written."""
 
     def value_of(match: re.Match[str]) -> str:
@@ -22,18 +23,18 @@ def expand_text(text: str, place: Place, variables: Mapping[str, str], report: R
             return "$"
         if (value := variables.get(name) or default) is None:
             fix = f"Export it, run `azd env set {name} VALUE`, or write `${{{name}:-default}}`."
-            report.error(place, f"The variable `{name}` is not set.", fix)
+            diagnostics.error(location, f"The variable `{name}` is not set.", fix)
             return match[0]
         return value
 
     return type(text)(_VARIABLE.sub(value_of, text)) if "${" in text else text
 
 
-def expand(data: Map | Seq, variables: Mapping[str, str], report: Report, *, skip: str | None = None) -> None:
+def expand(data: Map | Seq, variables: Mapping[str, str], diagnostics: Diagnostics, *, skip: str | None = None) -> None:
     """Expands in place, everywhere but under the top-level key `skip`."""
     keys: list[Any] = [key for key in data if key != skip] if isinstance(data, Map) else list(range(len(data)))
     for key in keys:
         if isinstance(data[key], str):
-            data[key] = expand_text(data[key], data.places[key], variables, report)
+            data[key] = expand_text(data[key], data.locations[key], variables, diagnostics)
         elif isinstance(data[key], Map | Seq):
-            expand(data[key], variables, report)
+            expand(data[key], variables, diagnostics)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from providers.endpoint import Endpoint, parse_endpoint
 from reconciler.config import azd
-from reconciler.config.documents import load_document
 from reconciler.config.includes import REF, path_from
-from reconciler.config.places import Fault, Map, Place, Report, shown_path
-from reconciler.config.shapes import check
+from reconciler.config.validation import check
 from reconciler.config.variables import expand, expand_text
-from reconciler.wording import listed
+from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map
+from reconciler.core.wording import listed
 from schemas.errors import AzevalError
 from schemas.settings import Settings
 
@@ -40,7 +41,7 @@ class Workspace:
 
     def base_of(self, holder: Path) -> Path:
         """The folder that a path written in this file is relative to."""
-        if self.service is not None and holder == self.service.place.file:
+        if self.service is not None and holder == self.service.location.file:
             return path_from(holder.parent, str(self.service.get("project") or "."))
         return holder.parent
 
@@ -48,22 +49,24 @@ class Workspace:
     def settings_path(self) -> Path:
         return self.config_path.with_name(SETTINGS_NAME)
 
-    def read_settings(self, report: Report) -> tuple[Settings, Map]:
-        """The settings, and the same data with its lines. Faults go to `report`."""
-        empty = Map(Place(self.settings_path))
+    def read_settings(self, diagnostics: Diagnostics) -> tuple[Settings, Map]:
+        """The settings, and the same data with its lines. Faults go to `diagnostics`."""
+        empty = Map(Location(self.settings_path))
         try:
-            document = load_document(self.settings_path, report) if self.settings_path.is_file() else None
+            document = load_document(self.settings_path, diagnostics) if self.settings_path.is_file() else None
             if document is not None and not isinstance(document, Map):
-                raise Fault(Place(self.settings_path, 1), "The file does not hold a map.", "Write `key: value` pairs.")
-        except Fault as fault:
-            report.fault(fault)
+                raise FileError(
+                    Location(self.settings_path, 1), "The file does not hold a map.", "Write `key: value` pairs."
+                )
+        except FileError as error:
+            diagnostics.add(error)
             document = None
         if not document:
             return Settings(), empty
         for key in [key for key, value in document.items() if value is None]:
             del document[key]
-        expand(document, self.variables, report)
-        return check(Settings, document, report).value or Settings(), document
+        expand(document, self.variables, diagnostics)
+        return check(Settings, document, diagnostics).value or Settings(), document
 
     def owner(self, settings: Settings) -> str:
         if settings.owner or not (self.manifest and self.manifest.name):
@@ -91,12 +94,12 @@ class Workspace:
         yield flag, "--project-endpoint"
         for name in _ENDPOINT_VARIABLES:
             yield self.environment.get(name), f"{name} in the azd environment `{self.environment_name}`"
-        report = Report(self.root)
+        diagnostics = Diagnostics(self.root)
         try:
-            yield azd.global_endpoint(report), "azd's global config"
-        except Fault as fault:
-            report.fault(fault)
-            report.conclude()
+            yield azd.global_endpoint(diagnostics), "azd's global config"
+        except FileError as error:
+            diagnostics.add(error)
+            diagnostics.conclude()
         for name in _ENDPOINT_VARIABLES:
             yield os.environ.get(name), name
 
@@ -107,19 +110,19 @@ def find_workspace(path: str | None = None, environment_name: str | None = None)
     given = path_from(here, path).resolve() if path else None
     manifest_path = (azd.find_manifest(given) if given else None) or azd.find_manifest(here)
     root = manifest_path.parent if manifest_path else _root_without_manifest(given or here, here)
-    report = Report(root)
+    diagnostics = Diagnostics(root)
     try:
-        manifest = azd.read_manifest(manifest_path, report) if manifest_path else None
-        environment_name, environment = azd.read_environment(root, environment_name, report)
-    except Fault as fault:
-        report.fault(fault)
-        report.conclude()
+        manifest = azd.read_manifest(manifest_path, diagnostics) if manifest_path else None
+        environment_name, environment = azd.read_environment(root, environment_name, diagnostics)
+    except FileError as error:
+        diagnostics.add(error)
+        diagnostics.conclude()
         raise
     variables = {**os.environ, **environment}
     services = manifest.services(azd.EVAL_HOST, variables) if manifest else {}
-    configs = {key: _service_config(service, variables, report) for key, service in services.items()}
+    configs = {key: _service_config(service, variables, diagnostics) for key, service in services.items()}
     configs = {key: config for key, config in configs.items() if config}
-    report.conclude()
+    diagnostics.conclude()
 
     if given and path not in configs:
         config_path = _config_at(given)
@@ -135,20 +138,20 @@ def find_workspace(path: str | None = None, environment_name: str | None = None)
 
 def declarations_of(service: Map) -> Map:
     """The lists and `$ref` of an eval service, whether they sit on it or under its `config:`."""
-    found = Map(service.place)
+    found = Map(service.location)
     for holder in (service.get("config"), service):
         for key in (REF, *CATALOGS):
             if isinstance(holder, Map) and key in holder:
-                found.put(key, holder[key], holder.places[key])
+                found.put(key, holder[key], holder.locations[key])
     return found
 
 
-def _service_config(service: Map, variables: Mapping[str, str], report: Report) -> Path | None:
+def _service_config(service: Map, variables: Mapping[str, str], diagnostics: Diagnostics) -> Path | None:
     declared = declarations_of(service)
     if isinstance(declared.get(REF), str):
-        written = expand_text(declared[REF], declared.at(REF), variables, report)
-        return path_from(service.place.file.parent, written).resolve()
-    return service.place.file if declared else None
+        written = expand_text(declared[REF], declared.at(REF), variables, diagnostics)
+        return path_from(service.location.file.parent, written).resolve()
+    return service.location.file if declared else None
 
 
 def _unwired_config(root: Path, environment: Mapping[str, str]) -> Path:

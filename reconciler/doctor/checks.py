@@ -6,9 +6,10 @@ from functools import partial
 from typing import Literal
 
 from providers.foundry.project import Project
-from reconciler.config.desired import Desired
-from reconciler.engine.presence import named_by
-from reconciler.wording import count, did_you_mean, listed
+from reconciler.core.wording import count, did_you_mean, listed
+from reconciler.engine.desired import Desired
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.presence import named_by
 from schemas.errors import AzevalError, ConfigError
 
 
@@ -47,7 +48,9 @@ def check_project(project: Project, desired: Desired | None) -> Iterator[Check]:
     if all(check.status == "failed" for check in lists):
         return
     yield attempt("storage", lambda: _storage(project))
-    needed = {key for declared in desired.evals.values() for key, _ in named_by(declared)} if desired else set()
+    needed = (
+        {key for declared in desired.of(DesiredEval).values() for key, _ in named_by(declared)} if desired else set()
+    )
     for kind, name in sorted(needed):
         yield attempt(f"{kind} {name}", partial(_present, project, kind, name))
 

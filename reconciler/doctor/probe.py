@@ -9,7 +9,7 @@ from providers.foundry.errors import ServiceError
 from providers.foundry.evals import eval_path
 from providers.foundry.project import Project
 from providers.foundry.versioned import LISTED_WITHIN_SECONDS
-from reconciler.stamps import KEY_LENGTH, PAIRS, VALUE_LENGTH, new_nonce
+from reconciler.core.stamps import KEY_LENGTH, PAIRS, VALUE_LENGTH, new_nonce
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, Eval
 

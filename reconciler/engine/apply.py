@@ -7,13 +7,16 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 from typing import Protocol
 
-from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
 from reconciler.engine.decisions import Decision
-from reconciler.engine.planning import Planned
-from reconciler.engine.write_dataset import publish_dataset, restamp_dataset
-from reconciler.engine.write_eval import EvalWriter
-from reconciler.engine.write_evaluator import publish_evaluator, restamp_evaluator
-from reconciler.engine.writing import Writer, raced
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import ApplyContext, raced
+from reconciler.engine.planner import Planned
+from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evals.apply import EvalWriter
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from schemas.errors import AzevalError
 from schemas.plan import Change, Outcome, Plan, PlannedCriterion, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
@@ -27,12 +30,12 @@ class Progress(Protocol):
 
 
 class Apply:
-    def __init__(self, planned: Planned, desired: Desired, writer: Writer, progress: Progress) -> None:
+    def __init__(self, planned: Planned, desired: Desired, context: ApplyContext, progress: Progress) -> None:
         self._plan = planned.plan
         self._decisions = {decision.change.address: decision for decision in planned.decisions}
         self._desired = desired
-        self._writer = writer
-        self._evals = EvalWriter(writer, desired.owners)
+        self._context = context
+        self._evals = EvalWriter(context, desired.owners)
         self._progress = progress
         self._results = {
             change.address: change.model_copy(update={"outcome": Outcome(status="unchanged")})
@@ -117,15 +120,15 @@ class Apply:
         if isinstance(declared, DesiredDataset):
             assert remote is None or isinstance(remote, DatasetVersion)
             if publishing or remote is None:
-                version = publish_dataset(self._writer, declared, version, remote)
+                version = publish_dataset(self._context, declared, version, remote)
             else:
-                restamp_dataset(self._writer, declared, remote)
+                restamp_dataset(self._context, declared, remote)
         elif isinstance(declared, DesiredEvaluator):
             assert remote is None or isinstance(remote, EvaluatorVersion)
             if publishing:
-                version = publish_evaluator(self._writer, declared, remote)
+                version = publish_evaluator(self._context, declared, remote)
             else:
-                restamp_evaluator(self._writer, declared, version)
+                restamp_evaluator(self._context, declared, version)
         return change.after.model_copy(update={"version": version})
 
     def _with_settled_pins(self, criteria: list[PlannedCriterion]) -> list[PlannedCriterion]:
@@ -145,7 +148,7 @@ class Apply:
         return [settled(item) for item in criteria]
 
     def _delete(self, change: Change) -> None:
-        project = self._writer.project
+        project = self._context.project
         for part in change.deletes:
             if change.kind != "eval":
                 (project.datasets if change.kind == "dataset" else project.evaluators).delete(change.name, part)

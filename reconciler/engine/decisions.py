@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.config.desired import Declared, Desired, DesiredDataset, DesiredEval, DesiredEvaluator
-from reconciler.config.places import Report
-from reconciler.engine.lines import Line
+from reconciler.core.declared import Declared
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.fingerprints import digest
+from reconciler.core.suggestions import command
+from reconciler.engine.desired import Desired
 from reconciler.engine.observed import Observed
-from reconciler.fingerprints import digest
-from reconciler.suggestions import command
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.revisions import RevisionHistory
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from schemas.plan import Action, Change, Finding, FindingName, Notice, PlannedCriterion, PlanOptions
 from schemas.remote import DatasetVersion, Eval, EvaluatorVersion
 
@@ -17,13 +21,13 @@ NEVER_APPLIED = "The files have edits that were never applied."
 
 
 @dataclass(frozen=True)
-class Situation:
+class PlanInput:
     """All that a rule may look at."""
 
     desired: Desired
     observed: Observed
     options: PlanOptions
-    report: Report
+    diagnostics: Diagnostics
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Decision:
     change: Change
     declared: Declared | None = None  # None for a deletion
     remote: DatasetVersion | EvaluatorVersion | Eval | None = None  # what is updated, or published after
-    line: Line | None = None
+    history: RevisionHistory | None = None
     criteria: Sequence[PlannedCriterion] = ()  # unlike those in `change`, with no value hidden
     findings: Sequence[Finding] = ()
     notices: Sequence[Notice] = ()

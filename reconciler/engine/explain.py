@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from providers.foundry.project import Project
-from reconciler.config.desired import DesiredDataset
-from reconciler.config.places import Fault
+from reconciler.core.diagnostics import FileError
 from reconciler.engine.decisions import Decision
-from reconciler.engine.remote_rows import RemoteRows
-from reconciler.engine.row_diff import diff_rows, id_column_of, published_lines
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.rows.diff import diff_rows, id_column_of, published_lines
+from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion
 
@@ -20,10 +20,10 @@ def explain(decision: Decision, project: Project, rows: RemoteRows, id_setting: 
     try:
         if isinstance(decision.declared, DesiredDataset) and isinstance(decision.remote, DatasetVersion):
             return _with_row_diff(decision, decision.declared, decision.remote, rows, id_setting)
-        if decision.line:
-            return _amended(decision, pinned_runs=len(project.runs.of(decision.line.head.remote.id)))
-    except (AzevalError, Fault, ValueError, RecursionError) as error:
-        what = "Earlier runs could not be counted" if decision.line else "The published rows could not be read"
+        if decision.history:
+            return _amended(decision, pinned_runs=len(project.runs.of(decision.history.head.remote.id)))
+    except (AzevalError, FileError, ValueError, RecursionError) as error:
+        what = "Earlier runs could not be counted" if decision.history else "The published rows could not be read"
         why = " ".join(filter(None, (str(error), getattr(error, "suggestion", None))))
         findings = [item.model_copy(update={"detail": f"{item.detail} {what}: {why}"}) for item in decision.findings]
         return replace(_amended(decision, notes=[*change.notes, f"{what}: {why}"]), findings=findings)

@@ -1,32 +1,31 @@
 """Reads a project. The top-level lists settle everything that is unchanged; only the rest is read in depth."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from providers.foundry.project import Project
 from providers.foundry.versioned import A, Versioned
-from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
-from reconciler.engine.lines import Line, find_lines, read_evals
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import has_stamp
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import Depth
 from reconciler.engine.observed import DatasetState, Observed
-from reconciler.engine.presence import read_presence
-from reconciler.engine.remote_rows import RemoteRows, claimed_fingerprint
 from reconciler.engine.selection import Selection
-from reconciler.parallel import DEFAULT_PARALLELISM, gather
-from reconciler.stamps import dataset_stamp, evaluator_stamp, has_stamp, labels_of
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.presence import read_presence
+from reconciler.kinds.evals.revisions import RevisionHistory, find_histories, read_evals
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.content import evaluator_stamp
+from reconciler.kinds.versioned import labels_of
+from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion, newest, version_order
 
 _MOST_SECOND_LOOKS = 32
-
-
-@dataclass(frozen=True)
-class Depth:
-    every_version: bool = False  # do not let the top-level lists settle anything
-    every_blob: bool = False  # hash datasets' bytes, rather than trust their stamps
-    every_column: bool = False  # download datasets that are only named, to infer mappings afresh
-    workers: int = DEFAULT_PARALLELISM
 
 
 def observe(project: Project, rows: RemoteRows, desired: Desired, selection: Selection, depth: Depth) -> Observed:
@@ -42,8 +41,8 @@ def observe(project: Project, rows: RemoteRows, desired: Desired, selection: Sel
     datasets = {item.name: item for item in lists["datasets"]}
     evaluators = {item.name: item for item in lists["evaluators"]}
     builtins = {item.name: item for item in lists["builtins"]}
-    lines = find_lines(lists["evals"], desired.owners)
-    needs_columns = {each.dataset for each in selection.evals if depth.every_column or not _current(each, lines)}
+    histories = find_histories(lists["evals"], desired.owners)
+    needs_columns = {each.dataset for each in selection.evals if depth.every_column or not _current(each, histories)}
     # Lists trail writes, so what they lack gets a second look. On a first plan that is everything, and apply looks too.
     new = {item.address for item in selection.datasets if item.rows and item.name not in datasets}
     new |= {item.address for item in selection.evaluators if item.definition and item.name not in evaluators}
@@ -69,7 +68,7 @@ def observe(project: Project, rows: RemoteRows, desired: Desired, selection: Sel
         datasets=gather(dataset, [item.name for item in selection.datasets], depth.workers),
         evaluators=gather(evaluator, [item.name for item in selection.evaluators] + builtins_used, depth.workers),
         evals=lists["evals"],
-        lines=lines,
+        histories=histories,
         presence=lists["presence"],
     )
     return replace(
@@ -131,8 +130,8 @@ def _surely_newest(listed_version: str) -> bool:
     return not listed_version.startswith("9")
 
 
-def _current(declared: DesiredEval, lines: Mapping[str, Line]) -> bool:
-    head = lines[declared.name].head.stamp if declared.name in lines else None
+def _current(declared: DesiredEval, histories: Mapping[str, RevisionHistory]) -> bool:
+    head = histories[declared.name].head.stamp if declared.name in histories else None
     return head is not None and (head.fingerprint, head.dataset) == (declared.fingerprint, declared.dataset)
 
 
@@ -150,9 +149,9 @@ def _with_pinned_versions(
     pins = {(item.name, item.version) for item in selection.evaluators}
     pins |= {(item.evaluator, item.version) for each in selection.evals for item in each.criteria}
     wanted = {each.fingerprint for each in selection.evals}
-    for name, line in observed.lines.items():
-        for revision in line.revisions:
-            if revision.stamp.fingerprint in wanted or (revision is line.head and name in desired.evals):
+    for name, history in observed.histories.items():
+        for revision in history.revisions:
+            if revision.stamp.fingerprint in wanted or (revision is history.head and name in desired.evals):
                 pins |= {
                     (item.evaluator_name or "", revision.pins[item.name]) for item in revision.remote.testing_criteria
                 }
@@ -172,6 +171,6 @@ def _with_pinned_versions(
 
 
 def _last_runs(project: Project, observed: Observed, evals: Iterable[DesiredEval]) -> dict[str, datetime]:
-    namesakes = [observed.unstamped_evals.get(each.name, ()) for each in evals if each.name not in observed.lines]
+    namesakes = [observed.unstamped_evals.get(each.name, ()) for each in evals if each.name not in observed.histories]
     runs = gather(project.runs.of, [remote.id for group in namesakes if len(group) > 1 for remote in group])
     return {eval_id: found[-1].created_at for eval_id, found in runs.items() if found and found[-1].created_at}

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from reconciler.config.row_files import RowSummary
-from reconciler.engine.lines import Line
-from reconciler.stamps import eval_stamp
+from reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp
+from reconciler.rows.summary import RowSummary
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, Eval, EvaluatorVersion, newest
 
@@ -37,7 +36,7 @@ class Observed:
     datasets: Mapping[str, DatasetState]
     evaluators: Mapping[str, Sequence[EvaluatorVersion]]  # the versions that were read, oldest first
     evals: Sequence[Eval]
-    lines: Mapping[str, Line]
+    histories: Mapping[str, RevisionHistory]
     last_runs: Mapping[str, datetime] = field(default_factory=dict)  # of unstamped evals that share a name
     presence: Presence = Presence()
 

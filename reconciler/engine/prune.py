@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from providers.foundry.project import Project
-from reconciler.config.desired import Desired
 from reconciler.config.workspace import DEFAULT_OWNER
-from reconciler.engine.decisions import Decision, Situation
-from reconciler.engine.lines import Line
-from reconciler.engine.pinned import History, read_history
-from reconciler.engine.planner import undeclared_lines
-from reconciler.parallel import gather
-from reconciler.stamps import Stamp, dataset_stamp, evaluator_stamp, has_stamp
-from reconciler.wording import count
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp, has_stamp
+from reconciler.core.wording import count
+from reconciler.engine.decisions import Decision, PlanInput
+from reconciler.engine.desired import Desired
+from reconciler.engine.plan import undeclared_histories
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
+from reconciler.kinds.evals.revisions import RevisionHistory
+from reconciler.kinds.evals.usage import Usage, read_usage
+from reconciler.kinds.evaluators.content import evaluator_stamp
 from schemas.errors import AzevalError
 from schemas.plan import Change, Kind, Notice
 from schemas.remote import DatasetVersion, EvaluatorVersion
-
-INLINE_RUN_DATASETS = "eval-data-"  # the service leaves one behind for each run with inline rows
 
 Stamps = Mapping[str, Stamp | None]  # by version, oldest first
 
@@ -27,8 +27,8 @@ class Leftovers:
     """Undeclared objects of which some part is ours."""
 
     assets: Mapping[tuple[Kind, str], Stamps]
-    lines: Mapping[str, Line]
-    history: History
+    lines: Mapping[str, RevisionHistory]
+    history: Usage
 
     @property
     def addresses(self) -> list[str]:
@@ -51,8 +51,8 @@ def check_can_prune(desired: Desired) -> None:
         raise AzevalError(message, "If that is what you want, write `evals: []` in it.", code="empty_config")
 
 
-def read_leftovers(project: Project, situation: Situation) -> Leftovers:
-    desired, observed = situation.desired, situation.observed
+def read_leftovers(project: Project, inputs: PlanInput) -> Leftovers:
+    desired, observed = inputs.desired, inputs.observed
     names: list[tuple[Kind, str]] = [
         ("dataset", name)
         for name in observed.listed_datasets
@@ -64,8 +64,8 @@ def read_leftovers(project: Project, situation: Situation) -> Leftovers:
         for key, stamps in gather(lambda key: _read_stamps(project, *key), sorted(names)).items()
         if any(stamp and stamp.owner in desired.owners for stamp in stamps.values())
     }
-    lines = undeclared_lines(situation)
-    history = read_history(project, observed.evals if assets or lines else ())
+    lines = undeclared_histories(inputs)
+    history = read_usage(project, observed.evals if assets or lines else ())
     return Leftovers(assets, lines, history)
 
 
@@ -81,9 +81,9 @@ def _read_stamps(project: Project, kind: Kind, name: str) -> Stamps:
     return {item.version: evaluator(item) for item in project.evaluators.versions(name)}
 
 
-def decide_pruning(leftovers: Leftovers, situation: Situation) -> Pruning:
+def decide_pruning(leftovers: Leftovers, inputs: PlanInput) -> Pruning:
     def chosen(kind: Kind, name: str) -> bool:
-        return not situation.options.targets or f"{kind}.{name}" in situation.options.targets
+        return not inputs.options.targets or f"{kind}.{name}" in inputs.options.targets
 
     history = leftovers.history
     # Oldest revision first, so that a line keeps its name until the last of it is gone.
@@ -98,7 +98,7 @@ def decide_pruning(leftovers: Leftovers, situation: Situation) -> Pruning:
         if chosen(kind, name):
             needed = _dataset_need if kind == "dataset" else _evaluator_need
             reasons[kind, name] = {
-                version: _not_ours(stamp, situation) or needed(remaining, name, version, situation)
+                version: _not_ours(stamp, inputs) or needed(remaining, name, version, inputs)
                 for version, stamp in stamps.items()
             }
     return Pruning(
@@ -110,27 +110,27 @@ def decide_pruning(leftovers: Leftovers, situation: Situation) -> Pruning:
     )
 
 
-def _has_runs(history: History, eval_id: str) -> str | None:
+def _has_runs(history: Usage, eval_id: str) -> str | None:
     return f"it has {count(len(runs), 'run')}" if (runs := history.runs.get(eval_id)) else None
 
 
-def _not_ours(stamp: Stamp | None, situation: Situation) -> str | None:
+def _not_ours(stamp: Stamp | None, inputs: PlanInput) -> str | None:
     if stamp is None:
         return "azeval did not publish it"
-    return None if stamp.owner in situation.desired.owners else f"it belongs to `{stamp.owner}`"
+    return None if stamp.owner in inputs.desired.owners else f"it belongs to `{stamp.owner}`"
 
 
-def _dataset_need(history: History, name: str, version: str, situation: Situation) -> str | None:
+def _dataset_need(history: Usage, name: str, version: str, inputs: PlanInput) -> str | None:
     if runs := history.runs_on_dataset(name, version):
         return f"it is pinned by {count(len(runs), 'run')}"
     for remote in history.evals:
         stamp = Stamp.read(remote.metadata)
-        if stamp.dataset == name and stamp.owner not in situation.desired.owners:
+        if stamp.dataset == name and stamp.owner not in inputs.desired.owners:
             return f"the eval `{remote.name}` of `{stamp.owner}` uses it"
     return None
 
 
-def _evaluator_need(history: History, name: str, version: str, situation: Situation) -> str | None:
+def _evaluator_need(history: Usage, name: str, version: str, inputs: PlanInput) -> str | None:
     users = history.evals_on_evaluator(name, version)
     return f"it is pinned by the eval `{users[0].name}` ({users[0].id})" if users else None
 

@@ -3,8 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from reconciler.config.desired import Desired, DesiredDataset, DesiredEval, DesiredEvaluator
-from reconciler.wording import did_you_mean
+from reconciler.core.wording import did_you_mean
+from reconciler.engine.desired import Desired
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from schemas.errors import AzevalError
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from reconciler.config import templates
-from reconciler.engine.row_diff import USUAL_ID_COLUMNS
-from reconciler.runs.loose import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
+from reconciler.kinds.evals import templates
+from reconciler.rows.diff import USUAL_ID_COLUMNS
+from reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from schemas.results import DimensionScore, Outcome, Pins, Row, Scale, Verdict
 
 _PRECEDENCE: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")

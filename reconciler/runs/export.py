@@ -4,9 +4,9 @@ import csv
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
-from reconciler.config.tables import is_formula
-from reconciler.config.templates import column_for
-from reconciler.runs.loose import as_text
+from reconciler.kinds.evals.templates import column_for
+from reconciler.rows.csv_files import is_formula
+from reconciler.runs.lenient_json import as_text
 from reconciler.runs.results import Results
 from reconciler.views.terminal import json_text
 from schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport

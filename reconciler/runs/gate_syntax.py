@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from reconciler.wording import closest, did_you_mean, listed
+from reconciler.core.wording import closest, did_you_mean, listed
 from schemas.errors import AzevalError
 
 REGRESSION = "regression"

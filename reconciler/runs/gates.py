@@ -2,9 +2,9 @@
 
 from fractions import Fraction
 
+from reconciler.core.wording import count
 from reconciler.runs.gate_syntax import REGRESSION, Gate
 from reconciler.runs.gating import Gating
-from reconciler.wording import count
 from schemas.results import Counts, EvaluatorSummary, GateOutcome, RunReport, Scale, Summary
 
 COMPLETE = "complete"

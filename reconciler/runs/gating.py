@@ -13,7 +13,7 @@ from reconciler.runs.gate_syntax import (
     parse_gate,
 )
 from schemas.results import Pins, Scale
-from schemas.settings import EvalSettings
+from schemas.run_settings import EvalSettings
 
 
 @dataclass(frozen=True)

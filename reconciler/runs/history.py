@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from providers.foundry.project import Project
-from reconciler.engine.lines import Line, find_lines, read_evals
-from reconciler.parallel import gather
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp, find_histories, read_evals
 from reconciler.runs.pins import NONCE_KEY, ORIGIN_KEY, read_pins
-from reconciler.stamps import Stamp, eval_stamp
-from reconciler.suggestions import command
-from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval, Run
 from schemas.results import Pins
@@ -42,8 +42,8 @@ class Catalog:
         return read_evals(self._project)
 
     @cached_property
-    def _lines(self) -> dict[str, Line]:
-        return find_lines(self._evals, self._owners)
+    def _lines(self) -> dict[str, RevisionHistory]:
+        return find_histories(self._evals, self._owners)
 
     def revisions(self, wanted: str, *, declared: bool = False) -> list[Eval]:
         """Newest first: our line of this name, else the only such eval of anyone's, else the eval with this id."""

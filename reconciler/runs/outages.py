@@ -12,7 +12,7 @@ PATIENCE_SECONDS = 30 * 60
 _PAUSE_SECONDS = 10
 
 
-class Patience:
+class RetryWindow:
     """Allows `seconds` of unbroken failure, and never waits past `deadline`."""
 
     def __init__(

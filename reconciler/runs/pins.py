@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.engine.lines import NAME_KEY
-from reconciler.engine.pinned import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
-from reconciler.fingerprints import digest
-from reconciler.runs.loose import as_count, as_map, as_text
-from reconciler.stamps import VALUE_LENGTH, Stamp, new_nonce
+from reconciler.core.fingerprints import digest
+from reconciler.core.stamps import VALUE_LENGTH, Stamp, new_nonce
+from reconciler.kinds.evals.revisions import NAME_KEY
+from reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
+from reconciler.runs.lenient_json import as_count, as_map, as_text
 from schemas.config import JUDGE_PARAMETERS
 from schemas.errors import AzevalError
 from schemas.remote import Criterion, Eval, Run

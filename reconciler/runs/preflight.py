@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from providers.foundry.errors import ServiceError
 from providers.foundry.project import Project
 from providers.foundry.transport import route
-from reconciler.config import limits, templates
-from reconciler.config.desired import DesiredEval
-from reconciler.config.places import Report
-from reconciler.config.row_checks import RowChecks
-from reconciler.config.row_files import RowFile
-from reconciler.engine.contracts import contract_of
-from reconciler.parallel import gather
-from reconciler.suggestions import command
-from reconciler.wording import count
+from reconciler.core import limits
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.parallel import gather
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.row_checks import RowChecks
+from reconciler.kinds.evaluators.contracts import contract_of
+from reconciler.rows.summary import RowFile
 from schemas.errors import AzevalError
 from schemas.remote import AgentVersion, Eval, EvaluatorVersion
 from schemas.results import Pins
@@ -76,9 +77,11 @@ def check_evaluators(pins: Pins, evaluators: Evaluators) -> None:
             raise AzevalError(message, f"Run `{command('plan')}` to see what it needs.", code="not_found")
 
 
-def check_columns(declared: DesiredEval, remote: Eval, evaluators: Evaluators, rows: RowFile, report: Report) -> None:
+def check_columns(
+    declared: DesiredEval, remote: Eval, evaluators: Evaluators, rows: RowFile, diagnostics: Diagnostics
+) -> None:
     """Against the mappings that were frozen into the eval, which were inferred from other rows than these."""
-    checks = RowChecks(declared, rows.summary, rows.path if declared.rows else None, report)
+    checks = RowChecks(declared, rows.summary, rows.path if declared.rows else None, diagnostics)
     checks.run()
     for criterion in remote.testing_criteria if declared.grades_rows else ():
         columns = {name: templates.column_of(template) for name, template in criterion.data_mapping.items()}
@@ -86,10 +89,10 @@ def check_columns(declared: DesiredEval, remote: Eval, evaluators: Evaluators, r
         evaluator = evaluators.get(criterion.name)
         needed = contract_of(evaluator.definition, None).missing_from(columns.keys() - lacking) if evaluator else []
         written = next((item for item in declared.criteria if item.label == criterion.name), None)
-        place = written.entry.at("evaluator") if written else declared.entry.at("name")
+        location = written.entry.at("evaluator") if written else declared.entry.at("name")
         for name, column in lacking.items():
             if name in (*needed, "response", "messages") and not (written and name in written.mapping):
-                checks.require(column, place, "needs")
+                checks.require(column, location, "needs")
 
 
 def check_size(rows: RowFile, sent: int) -> None:

@@ -8,18 +8,19 @@ from typing import Any
 
 from providers.foundry.errors import OutcomeUnknown, ServiceError
 from providers.foundry.project import Project
-from reconciler.config.desired import DesiredEval
-from reconciler.config.places import Report
-from reconciler.engine.applied import applied_dataset, applied_revision
-from reconciler.engine.planning import Planner
-from reconciler.engine.remote_rows import claimed_fingerprint
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.planner import Planner
+from reconciler.kinds.applied import applied_dataset, applied_revision
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import claimed_fingerprint
+from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.runs import sources
 from reconciler.runs.history import Found
 from reconciler.runs.pins import NONCE_KEY, evaluator_pin, run_metadata
 from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
 from reconciler.runs.scales import read_evaluators, with_scales
-from reconciler.suggestions import command
-from reconciler.wording import did_you_mean, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.results import Pins
@@ -150,7 +151,7 @@ def pin_graders(
 
 
 def _on_dataset(declared: DesiredEval, name: str, planner: Planner) -> DesiredEval:
-    datasets = planner.desired.datasets
+    datasets = planner.desired.of(DesiredDataset)
     if name not in datasets:
         fix = did_you_mean(name, datasets, f"Use {listed(datasets, 'or')}, or add it under `datasets`.")
         raise AzevalError(f"The dataset `{name}` is not declared.", fix, code="not_found")
@@ -164,7 +165,7 @@ def _rows(
     rows, version = declared.rows, None
     pinned: dict[str, Any] = {}
     if declared.dataset:
-        version = applied_dataset(planner.project, planner.rows, planner.desired.datasets[declared.dataset])
+        version = applied_dataset(planner.project, planner.rows, planner.desired.of(DesiredDataset)[declared.dataset])
         pinned |= {"dataset": version.name, "dataset_version": version.version}
         if not version.id:
             version = planner.project.datasets.get(version.name, version.version) or version
@@ -178,9 +179,9 @@ def _rows(
             return sources.registered(version.id or ""), (), pinned
     if rows is None:
         raise AzevalError(f"`{declared.name}` has no rows.", "Give it a `dataset` or a `source`.", code="no_rows")
-    report = Report(planner.desired.workspace.root)
-    check_columns(declared, remote, evaluators, rows, report)
-    report.conclude()
+    diagnostics = Diagnostics(planner.desired.workspace.root)
+    check_columns(declared, remote, evaluators, rows, diagnostics)
+    diagnostics.conclude()
     size = rows.summary.count
     sent = min(cap or size, size)
     check_size(rows, sent)

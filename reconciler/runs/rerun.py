@@ -4,10 +4,10 @@ import copy
 from itertools import islice
 from typing import Any
 
-from reconciler.engine.remote_rows import RemoteRows
+from reconciler.rows.remote import RemoteRows
 from reconciler.runs import sources
 from reconciler.runs.history import Found
-from reconciler.runs.loose import as_count, as_map
+from reconciler.runs.lenient_json import as_count, as_map
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.prepare import Prepared, Request, pin_graders
 from schemas.errors import AzevalError

@@ -8,8 +8,8 @@ from typing import Any
 from providers.foundry.errors import ServiceError
 from providers.foundry.project import Project
 from reconciler.runs.classify import Classifier
-from reconciler.runs.loose import as_count
-from reconciler.runs.outages import Patience
+from reconciler.runs.lenient_json import as_count
+from reconciler.runs.outages import RetryWindow
 from reconciler.runs.pins import read_pins
 from reconciler.runs.scales import read_evaluators, with_scales
 from reconciler.runs.tally import Tally
@@ -28,7 +28,7 @@ class Results:
     run: Run
     id_column: str | None = None  # from the settings
     progress: Progress | None = None
-    patience: Patience | None = None
+    patience: RetryWindow | None = None
 
     @cached_property
     def pins(self) -> Pins:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from providers.foundry.project import Project
-from reconciler.fingerprints import evaluator_fingerprint
-from reconciler.parallel import gather
-from reconciler.runs.loose import as_map, as_number
-from reconciler.stamps import Stamp
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp
+from reconciler.kinds.evaluators.content import evaluator_fingerprint
+from reconciler.runs.lenient_json import as_map, as_number
 from schemas.config import BUILTIN_PREFIX
 from schemas.remote import Eval, EvaluatorVersion, newest
 from schemas.results import EvaluatorPin, Pins, Scale

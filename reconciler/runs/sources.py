@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from reconciler.config import templates
-from reconciler.config.desired import DesiredEval
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.desired import DesiredEval
 from schemas.config import Source
 
 Json = dict[str, Any]

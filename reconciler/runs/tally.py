@@ -8,7 +8,7 @@ from decimal import Context, Decimal
 from typing import Any
 
 from reconciler.runs.classify import Classifier, combined
-from reconciler.runs.loose import as_count
+from reconciler.runs.lenient_json import as_count
 from schemas.remote import Run
 from schemas.results import OUTCOMES, Counts, EvaluatorSummary, Outcome, Pins, Row, Scale, Summary, Usage, Verdict
 

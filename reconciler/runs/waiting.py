@@ -5,7 +5,7 @@ from functools import partial
 
 from providers.foundry.project import Project
 from reconciler.runs.history import Found
-from reconciler.runs.outages import Patience
+from reconciler.runs.outages import RetryWindow
 from schemas.errors import AzevalError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
@@ -23,7 +23,7 @@ def wait_for(
     clock, latest, pause = project.clock, list(runs), _FIRST_PAUSE
     started = clock.now()
     deadline = None if timeout is None else started + timeout
-    patience = Patience(clock, say, deadline=deadline)
+    patience = RetryWindow(clock, say, deadline=deadline)
     absent_since: dict[str, float] = {}
     while True:
         for index, found in enumerate(latest):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from reconciler.stamps import without_stamp
+from reconciler.core.stamps import without_stamp
+from reconciler.core.wording import count
 from reconciler.views.terminal import Line, Part, table
-from reconciler.wording import count
 from schemas.remote import EvaluatorVersion, Run
 
 _RUNS_NAMED = 3

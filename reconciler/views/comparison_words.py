@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from reconciler.config.templates import column_for
-from reconciler.runs.loose import last_said
-from reconciler.wording import count, listed
+from reconciler.core.wording import count, listed
+from reconciler.kinds.evals.templates import column_for
+from reconciler.runs.lenient_json import last_said
 from schemas.comparison import (
     ComparedRuns,
     Comparison,

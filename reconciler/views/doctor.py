@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import httpx
 
 from reconciler import __version__
+from reconciler.core.wording import count
 from reconciler.doctor.checks import Check
 from reconciler.doctor.probe import Probe
 from reconciler.views.terminal import Line, Part, Style, Styled, table
-from reconciler.wording import count
 
 _STYLES: dict[str, Style] = {"ok": "good", "failed": "bad", "skipped": "dim"}
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
+from reconciler.core.wording import count
 from reconciler.views.terminal import Line, Styled
-from reconciler.wording import count
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 

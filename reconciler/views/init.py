@@ -6,7 +6,7 @@ from typing import Any
 
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.deployment import Wired
-from reconciler.authoring.scaffold import Scaffold, Wish
+from reconciler.authoring.scaffold import InitRequest, Scaffold
 from reconciler.views.errors import diagnostic_lines
 from reconciler.views.terminal import Line, Styled, table
 from schemas.errors import Diagnostic
@@ -18,7 +18,7 @@ _TO_GENERATE = {"dataset": "the dataset `{}`, which the eval needs", "evaluator"
 @dataclass(frozen=True)
 class Initialised:
     config: ConfigFile
-    wish: Wish
+    wish: InitRequest
     scaffold: Scaffold
     wired: Wired
     written: Sequence[str]

@@ -7,8 +7,8 @@ from typing import Any
 from reconciler.authoring.collecting import Collected
 from reconciler.authoring.config_file import relative
 from reconciler.config.workspace import Workspace
+from reconciler.core.wording import count
 from reconciler.views.terminal import Line, Style, Styled
-from reconciler.wording import count
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 

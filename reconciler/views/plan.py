@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from reconciler.core.wording import count
 from reconciler.views.diffs import field_lines, row_lines, value_text
 from reconciler.views.errors import diagnostic_lines
 from reconciler.views.terminal import Line, Style, Styled
-from reconciler.wording import count
 from schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
 
 INDENT = "      "
@@ -85,7 +85,7 @@ def headline(change: Change) -> str:
     elif change.action == "delete":
         what = f"will be deleted ({'' if change.kind == 'eval' else 'version '}{', '.join(change.deletes)})"
     else:
-        what = f"will be {'adopted' if change.action == 'adopt' else 'updated in place'} ({state_text(before)})"
+        what = f"will be {'adopted' if change.action == 'adopt' else 'updated in location'} ({state_text(before)})"
     why = _WHY.get(change.reason) or (f"because {' and '.join(change.caused_by)} changed" if change.caused_by else "")
     return f"{what} {why}".strip()
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from reconciler.authoring.importing import Imported
 from reconciler.authoring.pull import Pulled
-from reconciler.suggestions import command
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count
 from reconciler.views.terminal import Line, Part, Styled, table
-from reconciler.wording import count
 
 _STATUS = {
     "imported": Styled("imported", "good"),

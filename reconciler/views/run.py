@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from reconciler.core.wording import count
 from reconciler.runs.gates import gap_in
 from reconciler.runs.history import Found
-from reconciler.runs.loose import as_count, as_map
+from reconciler.runs.lenient_json import as_count, as_map
 from reconciler.views.comparison import comparison_lines, repeats_lines
 from reconciler.views.run_rows import OUTCOME_STYLES, failure_lines, score_text
 from reconciler.views.terminal import Line, Part, Styled, table
-from reconciler.wording import count
 from schemas.remote import Run
 from schemas.results import Counts, EvaluatorPin, EvaluatorSummary, Pins, RunReport, Scale
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from reconciler.runs.changes import Change
 from reconciler.runs.comparison.repeats import place_of
 from reconciler.runs.history import Found
-from reconciler.runs.loose import as_count
+from reconciler.runs.lenient_json import as_count
 from reconciler.views.run import interval_text, percent, started_text, status_part
 from reconciler.views.terminal import Line, Part, Styled, table
 from schemas.results import RunReport
@@ -32,7 +32,7 @@ def history_lines(runs: Iterable[tuple[Found, Sequence[Change]]]) -> Iterator[Li
         rows.append(
             [
                 found.run.id,
-                (found.run.name or "") + (f" ({place})" if (place := place_of(found.pins)) else ""),
+                (found.run.name or "") + (f" ({location})" if (location := place_of(found.pins)) else ""),
                 started_text(found.run),
                 status_part(found.run),
                 f"{percent(counts[0] / counts[1])} of {counts[1]:,}" if counts else "-",

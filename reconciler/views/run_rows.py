@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from reconciler.runs.loose import as_text
+from reconciler.runs.lenient_json import as_text
 from reconciler.views.comparison_words import question_of
 from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
 from schemas.results import Outcome, Row, Verdict

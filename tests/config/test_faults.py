@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.config import limits
+from reconciler.core import limits
 from tests.support.shop import CONFIG, RUBRIC
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from reconciler.fingerprints import canonical_row
+from reconciler.core.fingerprints import canonical_row
 from tests.support.scripted import ScriptedAgent
 from tests.support.shop import CONFIG
 

@@ -5,7 +5,7 @@ import random
 import textwrap
 
 from providers.local import catalog
-from providers.local.background import Order
+from providers.local.background import JobRequest
 from providers.local.grading.cases import Case, Criterion
 from providers.local.grading.library import CLASSES, library_grader
 from providers.local.remote import Remote
@@ -253,7 +253,7 @@ def test_conversations_are_judged_and_turn_only_evaluators_are_skipped(connected
 def test_a_built_in_judges_a_quality_at_every_turn_and_a_task_at_the_end(model):
     # In this process, since importing azure-ai-evaluation in another worker would take seconds.
     model.script = obliging(lambda request: 2 if "Bye!" in request.text else 5)
-    remote = Remote(Order("", "runs", "", 0, 1, None, None, model.url, None, None))
+    remote = Remote(JobRequest("", "runs", "", 0, 1, None, None, model.url, None, None))
 
     def score(name, level):
         judged = Criterion(name, "azure_ai_evaluator", name, "library", catalog.find(name)["definition"], JUDGE, {})

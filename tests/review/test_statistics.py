@@ -8,7 +8,7 @@ from scipy import stats
 from benchmarks import regression_gate
 from reconciler.runs.comparison import statistics
 from reconciler.runs.comparison.compare import compare
-from reconciler.runs.comparison.sides import ERRORED, Grader, Mark, Side, Try
+from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
 from schemas.comparison import ComparedRuns
 
 
@@ -73,8 +73,8 @@ def test_the_detectable_drop_is_caught_four_times_in_five():
 
 
 def side(marks, repeats):
-    tries = [Try(str(n // repeats), {}, n, {"judge": mark}) for n, mark in enumerate(marks)]
-    return Side(ComparedRuns(run_ids=["run"] * repeats), {"judge": Grader(worst_score=1)}, tries, "id")
+    tries = [Attempt(str(n // repeats), {}, n, {"judge": mark}) for n, mark in enumerate(marks)]
+    return RunData(ComparedRuns(run_ids=["run"] * repeats), {"judge": Grader(worst_score=1)}, tries, "id")
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
@@ -83,7 +83,7 @@ def test_errors_in_the_candidate_never_help_it(repeats):
 
     def marks(weights):
         scores = dice.choices((1, 2, 3, 4, 5, None), weights, k=30 * repeats)
-        return [Mark("passed" if score >= 3 else "failed", score) if score else ERRORED for score in scores]
+        return [Score("passed" if score >= 3 else "failed", score) if score else ERRORED for score in scores]
 
     seen = set()
     for _ in range(30):

@@ -12,8 +12,8 @@ from reconciler.cli.runs.gating import exit_code, gate_error, kept_baseline
 from reconciler.cli.runs.lookup import Lookup
 from reconciler.cli.runs.options import allow_missing_option, eval_option, parsed_gates, run_name
 from reconciler.cli.runs.sides import (
-    History,
     NoSuchRun,
+    Usage,
     check_completed,
     history_of,
     named_run,
@@ -22,11 +22,12 @@ from reconciler.cli.runs.sides import (
     repeats_of,
 )
 from reconciler.cli.session import Session
+from reconciler.core.wording import count
 from reconciler.runs.comparison.baselines import Candidate, with_repeats
 from reconciler.runs.comparison.compare import compare as compare_sides
 from reconciler.runs.comparison.gate import judge_regression, lacking_repeats
 from reconciler.runs.comparison.repeats import times_of
-from reconciler.runs.comparison.sides import Side
+from reconciler.runs.comparison.sides import RunData
 from reconciler.runs.gate_syntax import REGRESSION, Gate, baseline_kind
 from reconciler.runs.gates import COMPLETE
 from reconciler.runs.gating import gating_for
@@ -34,9 +35,8 @@ from reconciler.runs.history import Found
 from reconciler.views.comparison import SHOWN_ROWS, comparison_lines
 from reconciler.views.markdown.comparison import comparison_page
 from reconciler.views.markdown.inline import prose
-from reconciler.wording import count
 from schemas.results import GateOutcome, verdict_of
-from schemas.settings import EvalSettings
+from schemas.run_settings import EvalSettings
 
 
 @click.command(
@@ -105,8 +105,8 @@ def compare(
 
 
 class _Sides(NamedTuple):
-    baseline: Side
-    candidate: Side
+    baseline: RunData
+    candidate: RunData
     settings: EvalSettings
     repeats: int = 1  # that the candidate should have
 
@@ -148,7 +148,7 @@ def _sides(lookup: Lookup, baseline: str | None, candidate: str | None, eval_nam
         raise _NoBaseline(error.why, allowed=settings.allow_missing_baseline) from error
 
 
-def _candidate(lookup: Lookup, name: str | None, eval_name: str | None, history: History) -> Found:
+def _candidate(lookup: Lookup, name: str | None, eval_name: str | None, history: Usage) -> Found:
     if name is None:
         return lookup.run(eval_name, None)
     latest = with_repeats(named_run(lookup, "latest", history), history()) if name == "previous" else []

@@ -15,13 +15,13 @@ from reconciler.cli.base import Command
 from reconciler.cli.runs.lookup import Lookup
 from reconciler.cli.runs.options import one_run, run_argument
 from reconciler.cli.session import Session
-from reconciler.files import atomic_writer
+from reconciler.core.files import atomic_writer
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count
 from reconciler.runs import export as formats
 from reconciler.runs.comparison.repeats import place_of
 from reconciler.runs.history import Found
-from reconciler.suggestions import command
 from reconciler.views.terminal import render
-from reconciler.wording import count
 from schemas.errors import AzevalError
 
 STDOUT = Path("-")
@@ -68,8 +68,8 @@ def export(
     per = per or ("run" if kind == "csv" else "row")
     if not every_run:
         say_if_unfinished(session, *(runs := [lookup.run(eval_name, run_id)]))
-        if place := place_of(runs[0].pins):
-            session.output.say(f"This is repeat {place}. The export holds that run alone.")
+        if location := place_of(runs[0].pins):
+            session.output.say(f"This is repeat {location}. The export holds that run alone.")
     elif not (runs := [found for found in reversed(lookup.history(eval_name)) if found.run.state == "completed"]):
         raise AzevalError("The eval has no completed run.", f"See `{command('run', 'list')}`.", code="no_runs")
 

@@ -29,10 +29,10 @@ from reconciler.cli.runs.sides import repeats_of
 from reconciler.cli.runs.start import start
 from reconciler.cli.runs.verdict import Watched, conclude
 from reconciler.cli.session import Session
+from reconciler.core.suggestions import command
 from reconciler.runs.changes import Change, changes_between
 from reconciler.runs.history import Found
 from reconciler.runs.results import run_json
-from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.run_list import history_lines, stated_counts
 from schemas.errors import AzevalError

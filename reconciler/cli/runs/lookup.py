@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from reconciler.cli.session import Session
-from reconciler.config.desired import DesiredEval
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count, listed
+from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.runs.history import Catalog, Found
-from reconciler.runs.outages import Patience
+from reconciler.runs.outages import RetryWindow
 from reconciler.runs.pins import origin_of
 from reconciler.runs.results import Results
-from reconciler.suggestions import command
-from reconciler.wording import count, listed
 from schemas.errors import AzevalError
 from schemas.remote import Eval
-from schemas.settings import EvalSettings
+from schemas.run_settings import EvalSettings
 
 _LOG_EVERY_SECONDS = 30
 _LOG_EVERY_ROWS = 10_000
@@ -28,7 +28,7 @@ class Lookup:
     @cached_property
     def declared(self) -> dict[str, DesiredEval]:
         """Empty without a config: runs can be read from anywhere."""
-        return dict(self.session.desired.evals) if self.session.workspace.config_path.is_file() else {}
+        return dict(self.session.desired.of(DesiredEval)) if self.session.workspace.config_path.is_file() else {}
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -97,7 +97,7 @@ class Lookup:
                 if not sys.stderr.isatty() and read % _LOG_EVERY_ROWS == 0:
                     output.say(text)
 
-            patience = Patience(project.clock, output.say) if patient else None
+            patience = RetryWindow(project.clock, output.say) if patient else None
             yield Results(project, found.eval, found.run, self.session.settings.id_column, progress, patience)
 
     @contextmanager

@@ -20,8 +20,8 @@ from reconciler.cli.runs.options import (
     text_option,
 )
 from reconciler.cli.session import Session
+from reconciler.core.suggestions import command
 from reconciler.runs.export import row_json, write_array
-from reconciler.suggestions import command
 from reconciler.views.run_rows import detail_lines, list_lines
 from reconciler.views.terminal import render
 from schemas.errors import AzevalError

@@ -8,7 +8,7 @@ from typing import Any
 from reconciler.cli.runs.gating import BREACHED, exit_code
 from reconciler.cli.runs.lookup import Lookup
 from reconciler.cli.runs.verdict import Watched
-from reconciler.files import write_atomically
+from reconciler.core.files import write_atomically
 from reconciler.runs.comparison.compare import gravest
 from reconciler.runs.results import run_json
 from reconciler.views.errors import error_json

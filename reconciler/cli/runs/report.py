@@ -13,11 +13,11 @@ from reconciler.cli.runs.options import judging_options, one_run, run_argument
 from reconciler.cli.runs.review import review
 from reconciler.cli.runs.sides import history_of, repeats_of
 from reconciler.cli.session import Session
-from reconciler.files import write_atomically
-from reconciler.parallel import gather
+from reconciler.core.files import write_atomically
+from reconciler.core.parallel import gather
+from reconciler.core.suggestions import command
 from reconciler.runs.history import Found
 from reconciler.runs.results import Results
-from reconciler.suggestions import command
 from reconciler.views.html.report import Report
 from schemas.errors import AzevalError
 from schemas.results import RunReport
@@ -74,8 +74,8 @@ def _earlier(lookup: Lookup, found: Found, most: int) -> list[RunReport]:
     """Oldest first, and counted row by row: the service's own totals can call a crash a pass."""
     session = lookup.session
     history = history_of(lookup, found.eval) if most else []
-    place = next((index for index, item in enumerate(history) if item.run.id == found.run.id), -1)
-    runs = [item for item in history[place + 1 :] if item.run.state == "completed"][:most][::-1]
+    location = next((index for index, item in enumerate(history) if item.run.id == found.run.id), -1)
+    runs = [item for item in history[location + 1 :] if item.run.state == "completed"][:most][::-1]
     with session.output.status("Reading earlier runs"):
         read = gather(lambda at: Results(session.project, runs[at].eval, runs[at].run).report(), range(len(runs)))
     return list(read.values())

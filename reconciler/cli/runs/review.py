@@ -7,6 +7,7 @@ from reconciler.cli.runs.lookup import Lookup
 from reconciler.cli.runs.sides import Baseline, find_baseline
 from reconciler.runs.comparison.baselines import Candidate
 from reconciler.runs.comparison.collect import Collector
+from reconciler.runs.comparison.comparability import grader_of, unlike
 from reconciler.runs.comparison.compare import compare
 from reconciler.runs.comparison.gate import (
     ALLOW,
@@ -15,7 +16,6 @@ from reconciler.runs.comparison.gate import (
     nothing_comparable,
     without_baseline,
 )
-from reconciler.runs.comparison.likeness import grader_of, unlike
 from reconciler.runs.comparison.repeats import pooled, summarise, times_of
 from reconciler.runs.gates import judged
 from reconciler.runs.gating import Gating

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reconciler.cli.runs.lookup import Lookup
+from reconciler.core.suggestions import command
 from reconciler.runs.comparison.baselines import Candidate, pick, read_export, with_repeats
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.repeats import group_of
-from reconciler.runs.comparison.sides import Side
+from reconciler.runs.comparison.sides import RunData
 from reconciler.runs.gate_syntax import baseline_kind
 from reconciler.runs.history import Found
-from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.remote import Eval, Run
 from schemas.results import RunReport
 
-History = Callable[[], Sequence[Found]]  # a file or an id needs none
+Usage = Callable[[], Sequence[Found]]  # a file or an id needs none
 _NO_CANDIDATE = Candidate()
 
 
@@ -30,7 +30,7 @@ class NoSuchRun(AzevalError):
 
 @dataclass(frozen=True)
 class Baseline:
-    side: Side | None
+    side: RunData | None
     missing: str = ""  # why there is no side
 
 
@@ -54,13 +54,13 @@ def find_baseline(lookup: Lookup, name: str, remote: Eval, candidate: Candidate)
     return Baseline(side)
 
 
-def named_side(lookup: Lookup, name: str, history: History, candidate: Candidate = _NO_CANDIDATE) -> Side:
+def named_side(lookup: Lookup, name: str, history: Usage, candidate: Candidate = _NO_CANDIDATE) -> RunData:
     if baseline_kind(name) == "file":
         return _file_side(name)
     return read_side(lookup, repeats_of(lookup, named_run(lookup, name, history, candidate)), name)
 
 
-def named_run(lookup: Lookup, name: str, history: History, candidate: Candidate = _NO_CANDIDATE) -> Found:
+def named_run(lookup: Lookup, name: str, history: Usage, candidate: Candidate = _NO_CANDIDATE) -> Found:
     if baseline_kind(name) != "id":
         if found := pick(name, history(), candidate):
             return found
@@ -76,7 +76,7 @@ def named_run(lookup: Lookup, name: str, history: History, candidate: Candidate 
     return found
 
 
-def read_side(lookup: Lookup, runs: Sequence[Found], chosen_by: str) -> Side:
+def read_side(lookup: Lookup, runs: Sequence[Found], chosen_by: str) -> RunData:
     collector, reports = Collector(runs[0].pins), []
     for found in runs:
         if found.run.state == "completed":
@@ -85,7 +85,7 @@ def read_side(lookup: Lookup, runs: Sequence[Found], chosen_by: str) -> Side:
     return collector.side(reports, chosen_by)
 
 
-def _file_side(name: str) -> Side:
+def _file_side(name: str) -> RunData:
     if not Path(name).exists():
         raise NoSuchRun(f"there is no file `{name}`")
     export = read_export(Path(name))

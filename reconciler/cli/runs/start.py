@@ -16,7 +16,9 @@ from reconciler.cli.runs.printing import Unstarted, print_all, print_one, print_
 from reconciler.cli.runs.review import baseline_before_start
 from reconciler.cli.runs.verdict import Watched, conclude, left
 from reconciler.cli.session import Session
-from reconciler.git import current_commit
+from reconciler.core.git import current_commit
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
 from reconciler.runs.comparison.repeats import repeat_pins
 from reconciler.runs.gate_syntax import Gate, baseline_kind, find_label, label_of
 from reconciler.runs.gating import labels_of
@@ -24,11 +26,9 @@ from reconciler.runs.history import Found
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.prepare import Prepared, Request, prepare
 from reconciler.runs.rerun import prepare_rerun
-from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
-from reconciler.wording import listed
 from schemas.errors import AzevalError
-from schemas.settings import MOST_REPEATS
+from schemas.run_settings import MOST_REPEATS
 
 
 @click.command(

@@ -8,12 +8,12 @@ from reconciler.cli.runs.gating import GateFlags, gate_error
 from reconciler.cli.runs.lookup import Lookup
 from reconciler.cli.runs.review import review
 from reconciler.cli.runs.sides import Baseline
+from reconciler.core.suggestions import command
 from reconciler.runs.gating import Gating
 from reconciler.runs.history import Found
-from reconciler.runs.loose import error_text
+from reconciler.runs.lenient_json import error_text
 from reconciler.runs.results import run_json
 from reconciler.runs.waiting import wait_for
-from reconciler.suggestions import command
 from reconciler.views.junit import JUnit
 from reconciler.views.run import heading_lines, progress_text, result_lines
 from reconciler.views.terminal import Line, Styled

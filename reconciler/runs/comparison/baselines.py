@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from reconciler.config import limits
-from reconciler.config.places import Fault
-from reconciler.config.versioned_json import read_versioned
+from reconciler.core import limits
+from reconciler.core.diagnostics import FileError
+from reconciler.core.suggestions import command
+from reconciler.core.versioned_json import read_versioned
 from reconciler.runs.comparison.repeats import group_of
 from reconciler.runs.history import Found
-from reconciler.suggestions import command
 from schemas.errors import AzevalError
 from schemas.results import FORMAT_VERSION, Pins, RunExport
 
@@ -39,9 +39,9 @@ def pick(name: str, history: Sequence[Found], candidate: Candidate) -> Found | N
     A label may also name a later run when no earlier one has it. A sample, or another dataset, would leave
     most of a whole run's rows unchecked, so it is the last resort.
     """
-    places = [index for index, item in enumerate(history) if item.run.id in candidate.run_ids]
+    locations = [index for index, item in enumerate(history) if item.run.id in candidate.run_ids]
     others = [item for item in history if item.run.id not in candidate.run_ids]
-    earlier = history[places[-1] + 1 :] if places and name != "latest" else others
+    earlier = history[locations[-1] + 1 :] if locations and name != "latest" else others
     key, _, value = (part.strip() for part in name.partition("="))
     choices = [item for item in (*earlier, *others) if item.pins.labels.get(key) == value] if "=" in name else earlier
     if (pins := candidate.pins) is not None:
@@ -60,7 +60,7 @@ def read_export(path: Path) -> RunExport:
     try:
         document = read_versioned(path, _LARGEST_EXPORT, kind="results", newest=FORMAT_VERSION, code="invalid_export")
         return RunExport.model_validate(document)
-    except Fault as fault:
+    except FileError as fault:
         raise AzevalError(f"{path}: {fault.message}", how, code="invalid_export") from fault
     except (ValidationError, ValueError, RecursionError) as error:
         raise AzevalError(f"{path} is not an exported run, or it is damaged.", how, code="invalid_export") from error

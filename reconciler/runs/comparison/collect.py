@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from reconciler.runs.classify import answer_column
-from reconciler.runs.comparison.likeness import grader_of
-from reconciler.runs.comparison.sides import NO_TEXT, Mark, RowText, Side, Try
-from reconciler.runs.loose import as_number
+from reconciler.runs.comparison.comparability import grader_of
+from reconciler.runs.comparison.sides import NO_TEXT, Attempt, RowText, RunData, Score
+from reconciler.runs.lenient_json import as_number
 from schemas.comparison import ComparedRuns
 from schemas.results import Pins, Row, RunReport
 
@@ -21,7 +21,7 @@ class Collector:
     def __init__(self, pins: Pins) -> None:
         self._answer_column = answer_column(pins)
         self._is_simulated = pins.source == "simulation"
-        self._tries: list[Try] = []
+        self._tries: list[Attempt] = []
         self._texts = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._texts.close)
 
@@ -29,17 +29,17 @@ class Collector:
         asked = _asked(row, self._answer_column, simulated=self._is_simulated)
         reasons = {name: verdict.error or verdict.reason for name, verdict in row.verdicts.items()}
         self._tries.append(
-            Try(
+            Attempt(
                 id=row.key,
                 columns={name: hash(json.dumps(value, sort_keys=True)) for name, value in asked.items()},
                 number=len(self._tries) + 1 if row.index is None else row.index + 1,
-                marks={name: Mark(verdict.outcome, verdict.score) for name, verdict in row.verdicts.items()},
+                marks={name: Score(verdict.outcome, verdict.score) for name, verdict in row.verdicts.items()},
                 handle=self._texts.tell(),
             )
         )
         self._texts.write(json.dumps(RowText(asked, row.answer, reasons)).encode() + b"\n")
 
-    def side(self, reports: Sequence[RunReport], chosen_by: str = "") -> Side:
+    def side(self, reports: Sequence[RunReport], chosen_by: str = "") -> RunData:
         first = reports[0]
         about = ComparedRuns(
             run_ids=[str(report.run.get("id")) for report in reports],
@@ -49,7 +49,7 @@ class Collector:
             labels=first.pins.labels,
             chosen_by=chosen_by,
         )
-        return Side(
+        return RunData(
             about,
             graders={pin.name: grader_of(pin, first.pins) for pin in first.pins.evaluators},
             tries=sorted(self._tries, key=lambda item: item.number),
@@ -59,7 +59,7 @@ class Collector:
             text_of=self._text_of,
         )
 
-    def _text_of(self, item: Try) -> RowText:
+    def _text_of(self, item: Attempt) -> RowText:
         if item.handle < 0:
             return NO_TEXT
         self._texts.seek(item.handle)

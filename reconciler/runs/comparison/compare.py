@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator
 
 from reconciler.runs.comparison import statistics
+from reconciler.runs.comparison.comparability import pin_changes, unlike
 from reconciler.runs.comparison.evidence import Direction, Evidence
 from reconciler.runs.comparison.flips import FLIP, flipped_rows
-from reconciler.runs.comparison.likeness import pin_changes, unlike
 from reconciler.runs.comparison.pairing import pair
-from reconciler.runs.comparison.sides import Side
+from reconciler.runs.comparison.sides import RunData
 from schemas.comparison import Comparison, Conclusion, EvaluatorComparison
 
 LEVEL = 0.05
 _GRAVEST_FIRST: tuple[Conclusion, ...] = ("regressed", "improved", "inconclusive", "incomparable")
 
 
-def compare(baseline: Side, candidate: Side, advisory: Collection[str] = ()) -> Comparison:
+def compare(baseline: RunData, candidate: RunData, advisory: Collection[str] = ()) -> Comparison:
     rows, pairing = pair(baseline, candidate)
     names = list({**candidate.graders, **baseline.graders})
     results: dict[str, EvaluatorComparison] = {}
@@ -39,7 +39,7 @@ def compare(baseline: Side, candidate: Side, advisory: Collection[str] = ()) -> 
         baseline=baseline.about,
         candidate=candidate.about,
         changed=pin_changes(baseline.pins, candidate.pins) if baseline.pins and candidate.pins else [],
-        unpinned=[item.name for item in evidence if item.grader.floats or baseline.graders[item.name].floats],
+        unpinned=[item.name for item in evidence if item.grader.unpinned or baseline.graders[item.name].unpinned],
         rows=pairing,
         evaluators=[results[name] for name in names],
         flipped=flipped_rows(evidence, regressed, baseline, candidate),

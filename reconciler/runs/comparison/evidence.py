@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from reconciler.runs.comparison import statistics
 from reconciler.runs.comparison.pairing import PairedRow
-from reconciler.runs.comparison.sides import Grader, Mark
+from reconciler.runs.comparison.sides import Grader, Score
 from reconciler.runs.comparison.statistics import Pair, Tested
 from schemas.comparison import Measure
 
@@ -23,8 +23,8 @@ Direction = Literal["worse", "better"]
 
 class Marks(NamedTuple):
     row: PairedRow
-    baseline: list[Mark]
-    candidate: list[Mark]
+    baseline: list[Score]
+    candidate: list[Score]
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Evidence:
         sign = -1 if self.grader.lower_is_better else 1
         worst = min(sign * score for score in (*_scores(list(seen)), self.grader.worst_score) if score is not None)
 
-        def merit(marks: list[Mark]) -> list[float]:
+        def merit(marks: list[Score]) -> list[float]:
             return [sign * (mark.score or 0) if _has_score(mark) else worst for mark in marks]
 
         return [(merit(row.baseline), merit(row.candidate)) for row in self.rows]
@@ -118,15 +118,15 @@ class Evidence:
         return statistics.score_test(self.merits) if self.merits else None
 
 
-def _passes(marks: list[Mark]) -> list[float]:
+def _passes(marks: list[Score]) -> list[float]:
     return [float(mark.status == "passed") for mark in marks]
 
 
-def _has_score(mark: Mark) -> bool:
+def _has_score(mark: Score) -> bool:
     return mark.score is not None and mark.status in ("passed", "failed")
 
 
-def _scores(marks: list[Mark]) -> list[float]:
+def _scores(marks: list[Score]) -> list[float]:
     return [mark.score or 0 for mark in marks if _has_score(mark)]
 
 

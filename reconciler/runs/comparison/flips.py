@@ -6,7 +6,7 @@ from typing import Literal
 from reconciler.runs.comparison import statistics
 from reconciler.runs.comparison.evidence import Evidence
 from reconciler.runs.comparison.pairing import PairedRow
-from reconciler.runs.comparison.sides import Side, Try
+from reconciler.runs.comparison.sides import Attempt, RunData
 from schemas.comparison import Flip, FlippedRow, Seen
 
 FLIP = 0.5  # with repeats, a row flips when the share of its tries that pass moves this far
@@ -17,7 +17,7 @@ _ORDER: tuple[Change, ...] = ("broke", "scored_worse", "fixed")
 
 
 def flipped_rows(
-    evidence: Iterable[Evidence], regressed: Collection[str], baseline: Side, candidate: Side
+    evidence: Iterable[Evidence], regressed: Collection[str], baseline: RunData, candidate: RunData
 ) -> list[FlippedRow]:
     """Those that broke an evaluator that regressed come first, and the fixed ones last."""
     found: dict[int, tuple[PairedRow, list[Flip]]] = {}
@@ -53,7 +53,7 @@ def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[PairedR
         yield from ((evidence.rows[index].row, "scored_worse") for _, index in worst[:_WORST_SCORES])
 
 
-def _seen(side: Side, tries: list[Try], evaluator: str, *, passing: bool) -> Seen:
+def _seen(side: RunData, tries: list[Attempt], evaluator: str, *, passing: bool) -> Seen:
     passed = [item.mark(evaluator).status == "passed" for item in tries]
     typical = tries[passed.index(passing) if passing in passed else 0]
     mark, text = typical.mark(evaluator), side.text_of(typical)

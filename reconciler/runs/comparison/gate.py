@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from reconciler.core.wording import count, listed
 from reconciler.runs.gate_syntax import Gate
 from reconciler.runs.gates import COMPLETE
-from reconciler.wording import count, listed
 from schemas.comparison import Comparison, EvaluatorComparison
 from schemas.results import GateOutcome
 

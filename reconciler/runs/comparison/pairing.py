@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from reconciler.runs.comparison.sides import Side, Try
+from reconciler.runs.comparison.sides import Attempt, RunData
 from schemas.comparison import Pairing
 
 Key = str | frozenset[tuple[str, int]]
@@ -12,19 +12,19 @@ Key = str | frozenset[tuple[str, int]]
 
 class PairedRow(NamedTuple):
     label: str
-    baseline: list[Try]
-    candidate: list[Try]
+    baseline: list[Attempt]
+    candidate: list[Attempt]
 
 
-def grouped(side: Side, columns: Collection[str] | None = None, *, by_id: bool = False) -> dict[Key, list[Try]]:
+def grouped(side: RunData, columns: Collection[str] | None = None, *, by_id: bool = False) -> dict[Key, list[Attempt]]:
     """A row that a dataset holds twice is one row tried twice."""
-    groups: dict[Key, list[Try]] = defaultdict(list)
+    groups: dict[Key, list[Attempt]] = defaultdict(list)
     for item in side.tries:
         groups[item.id if by_id and item.id is not None else _content(item, columns)].append(item)
     return dict(groups)
 
 
-def has_ids(side: Side) -> bool:
+def has_ids(side: RunData) -> bool:
     """Every row has one, and no two different rows share it. A row has the same number in each repeat."""
     firsts = {item.id: item for item in side.tries}
     return None not in firsts and all(
@@ -32,11 +32,11 @@ def has_ids(side: Side) -> bool:
     )
 
 
-def label_of(item: Try) -> str:
+def label_of(item: Attempt) -> str:
     return str(item.number) if item.id is None else item.id
 
 
-def pair(baseline: Side, candidate: Side) -> tuple[list[PairedRow], Pairing]:
+def pair(baseline: RunData, candidate: RunData) -> tuple[list[PairedRow], Pairing]:
     by_id = baseline.id_column == candidate.id_column is not None and has_ids(baseline) and has_ids(candidate)
     columns = _shared_columns(baseline, candidate)
     before, after = (grouped(side, columns, by_id=by_id) for side in (baseline, candidate))
@@ -53,11 +53,11 @@ def pair(baseline: Side, candidate: Side) -> tuple[list[PairedRow], Pairing]:
     )
 
 
-def _content(item: Try, columns: Collection[str] | None) -> Key:
+def _content(item: Attempt, columns: Collection[str] | None) -> Key:
     return frozenset(cell for cell in item.columns.items() if columns is None or cell[0] in columns)
 
 
-def _shared_columns(baseline: Side, candidate: Side) -> set[str] | None:
+def _shared_columns(baseline: RunData, candidate: RunData) -> set[str] | None:
     """So that adding a column does not make every row a new one. None where they cannot tell the rows apart."""
     before, after = ({name for item in side.tries for name in item.columns} for side in (baseline, candidate))
     if before == after or not (shared := before & after):
@@ -65,7 +65,7 @@ def _shared_columns(baseline: Side, candidate: Side) -> set[str] | None:
     return shared if all(len(grouped(side, shared)) == len(grouped(side)) for side in (baseline, candidate)) else None
 
 
-def _restore_lost(before: dict[Key, list[Try]], after: dict[Key, list[Try]], candidate: Side) -> int:
+def _restore_lost(before: dict[Key, list[Attempt]], after: dict[Key, list[Attempt]], candidate: RunData) -> int:
     """Rows that the candidate failed to return become errors. Which they were is unknown, so assume the worst."""
     if not candidate.missing:
         return 0

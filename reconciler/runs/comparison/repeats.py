@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from reconciler.core.stamps import new_nonce
 from reconciler.runs.classify import combined
 from reconciler.runs.comparison.pairing import grouped, has_ids, label_of
-from reconciler.runs.comparison.sides import Side, Try
+from reconciler.runs.comparison.sides import Attempt, RunData
 from reconciler.runs.tally import wilson
-from reconciler.stamps import new_nonce
 from schemas.comparison import RepeatedRate, Repeats, UnsteadyRow
 from schemas.results import Counts, Pins, RunReport
 
@@ -60,7 +60,7 @@ def _added(counts: Sequence[Counts]) -> Counts:
     return Counts(**{name: sum(getattr(item, name) for item in counts) for name in Counts.model_fields})
 
 
-def summarise(side: Side, reports: Sequence[RunReport], advisory: Collection[str] = ()) -> Repeats:
+def summarise(side: RunData, reports: Sequence[RunReport], advisory: Collection[str] = ()) -> Repeats:
     rows = list(grouped(side, by_id=has_ids(side)).values())
     counted = [name for name in side.graders if name not in advisory] or list(side.graders)
     steady = 0
@@ -92,7 +92,7 @@ def summarise(side: Side, reports: Sequence[RunReport], advisory: Collection[str
     )
 
 
-def _rate(name: str, rows: Sequence[Sequence[Try]]) -> RepeatedRate | None:
+def _rate(name: str, rows: Sequence[Sequence[Attempt]]) -> RepeatedRate | None:
     statuses = ([status for item in tries if (status := item.mark(name).status) != "skipped"] for tries in rows)
     shares = [row.count("passed") / len(row) for row in statuses if row]
     if not (interval := wilson(round(sum(shares)), len(shares))):

@@ -8,24 +8,24 @@ from schemas.comparison import ComparedRuns, Status
 from schemas.results import Pins
 
 
-class Mark(NamedTuple):
+class Score(NamedTuple):
     status: Status
     score: float | None = None
 
 
-ERRORED = Mark("errored")
+ERRORED = Score("errored")
 
 
-class Try(NamedTuple):
+class Attempt(NamedTuple):
     """One row in one run."""
 
     id: str | None
     columns: Mapping[str, int]  # a hash of each column of its input
     number: int  # in its run, from 1
-    marks: Mapping[str, Mark]
+    marks: Mapping[str, Score]
     handle: int = -1  # for `Side.text_of`
 
-    def mark(self, evaluator: str) -> Mark:
+    def mark(self, evaluator: str) -> Score:
         return self.marks.get(evaluator, ERRORED)
 
 
@@ -47,15 +47,15 @@ class Grader(NamedTuple):
     facts: Mapping[str, tuple[str | None, ...]] = {}
     lower_is_better: bool = False
     worst_score: float | None = None
-    floats: bool = False  # the run does not say which version graded it
+    unpinned: bool = False  # the run does not say which version graded it
 
 
 @dataclass(frozen=True)
-class Side:
+class RunData:
     about: ComparedRuns
     graders: Mapping[str, Grader]
-    tries: list[Try]
+    tries: list[Attempt]
     id_column: str | None = None
     pins: Pins | None = None
     missing: int = 0  # rows that its runs should have returned, and did not
-    text_of: Callable[[Try], RowText] = lambda _: NO_TEXT
+    text_of: Callable[[Attempt], RowText] = lambda _: NO_TEXT

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from reconciler import __version__
+from reconciler.core.wording import count
 from reconciler.runs.comparison.collect import started_at
 from reconciler.runs.gates import gap_in
-from reconciler.runs.loose import as_map
+from reconciler.runs.lenient_json import as_map
 from reconciler.views import comparison_words as words
 from reconciler.views.html import charts
 from reconciler.views.run import percent, pin_facts
 from reconciler.views.terminal import shortened, visible
-from reconciler.wording import count
 from schemas.comparison import Comparison, FlippedRow
 from schemas.results import Row, RunReport
 

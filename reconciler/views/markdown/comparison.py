@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from reconciler.core.wording import count
 from reconciler.views import comparison_words as words
 from reconciler.views.markdown.inline import code, prose, table_row
 from reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, mark, table
-from reconciler.wording import count
 from schemas.comparison import Comparison, EvaluatorComparison, FlippedRow, Repeats, Seen
 from schemas.results import GateOutcome, verdict_of
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from reconciler.core.wording import count
 from reconciler.views.markdown.inline import code, prose
 from reconciler.views.markdown.page import Block, heading, table
-from reconciler.wording import count
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from reconciler.core.wording import count
 from reconciler.views.apply import status_of
 from reconciler.views.markdown.errors import diagnostics_table
 from reconciler.views.markdown.inline import code, prose
 from reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced, heading, table
 from reconciler.views.plan import change_lines, drift_summary, finding_lines, headline, plan_summary, state_text
 from reconciler.views.terminal import Line, render
-from reconciler.wording import count
 from schemas.plan import Finding, Plan
 
 

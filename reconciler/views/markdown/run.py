@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from reconciler.core.wording import count
 from reconciler.runs.gates import gap_in
-from reconciler.runs.loose import as_map
+from reconciler.runs.lenient_json import as_map
 from reconciler.views.comparison_words import input_text, row_label
 from reconciler.views.markdown.comparison import comparison_page, gates_table, repeats_page
 from reconciler.views.markdown.inline import code, link, prose
 from reconciler.views.markdown.page import Block, Mood, bullets, heading, mark, table
 from reconciler.views.run import counts_text, interval_text, percent, pin_facts
 from reconciler.views.run_rows import score_text
-from reconciler.wording import count
 from schemas.remote import Run
 from schemas.results import EvaluatorSummary, Pins, Row, RunReport, worst_verdict
 

@@ -1,0 +1,79 @@
+"""Reads the config, and the entries of each of its sections."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from reconciler.config.includes import REF, Includes
+from reconciler.config.workspace import CATALOGS, CONFIG_NAME, Workspace, declarations_of
+from reconciler.core.declared import Declared
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map, Seq
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+
+_OLDER_FORMAT_KEYS = frozenset(("agent", "options", "dataset", "dataset_reference", "dataset_file", "trace_days"))
+
+
+def is_older_format(document: Map) -> bool:
+    """Whether this is the eval.yaml of `azd ai agent eval`: one eval, at the top level."""
+    return "evals" not in document and "datasets" not in document and bool(_OLDER_FORMAT_KEYS & document.keys())
+
+
+def read_config(workspace: Workspace, diagnostics: Diagnostics) -> Map:
+    empty = Map(Location(workspace.config_path))
+    inline = declarations_of(workspace.service) if workspace.service else empty
+    try:
+        document = inline if inline.keys() - {REF} else load_document(workspace.config_path, diagnostics)
+        if document is None:
+            return empty
+        if not isinstance(document, Map):
+            raise FileError(
+                Location(workspace.config_path, 1), "The file does not hold a map.", f"Use {listed(CATALOGS)}."
+            )
+        if is_older_format(document):
+            message = "This is the older eval.yaml format, of the removed `azd ai agent eval` command."
+            raise FileError(document.location, message, f"Run `{command('migrate')}` to convert it to {CONFIG_NAME}.")
+        resolved: Map = Includes(workspace.variables, diagnostics).resolve(document)
+    except FileError as error:
+        diagnostics.add(error)
+        return empty
+    for key in resolved.keys() - {*CATALOGS, REF}:
+        diagnostics.error(
+            resolved.at(key),
+            f"`{key}` is not a key here.",
+            did_you_mean(key, CATALOGS, f"Use {listed(CATALOGS, 'or')}."),
+        )
+    return resolved
+
+
+D = TypeVar("D", bound=Declared)
+
+
+def read_section(
+    document: Map, key: str, read: Callable[[Map], D | None], diagnostics: Diagnostics
+) -> dict[str, D | None]:
+    """Each declared name, with None where the entry was too faulty to use."""
+    entries = document.get(key)
+    if not isinstance(entries, Seq):
+        if entries is not None:
+            diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
+        return {}
+    found: dict[str, D | None] = {}
+    first_at: dict[str, Location] = {}
+    for entry, location in zip(entries, entries.locations, strict=True):
+        if not isinstance(entry, Map):
+            name = entry if isinstance(entry, str) else "NAME"
+            diagnostics.error(location, f"Each entry of `{key}` must be a map.", f"Write `- name: {name}`.")
+            found.setdefault(name, None)
+            continue
+        written, name_at = str(entry.get("name")), entry.at("name")
+        declared = read(entry)
+        name = declared.name if declared else written
+        if declared and name in first_at:
+            diagnostics.error(
+                name_at, f"`{name}` is already declared, at {diagnostics.cite(first_at[name])}.", "Rename one."
+            )
+        found.setdefault(name, declared)
+        first_at.setdefault(name, name_at)
+    return found

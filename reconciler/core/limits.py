@@ -1,0 +1,19 @@
+"""Sizes past which input is refused. docs/files.md states each of them."""
+
+MIB = 1024 * 1024
+
+DOCUMENT_BYTES = 4 * MIB
+DOCUMENT_VALUES = 500_000  # after aliases and includes are expanded
+NESTING = 64
+INCLUDE_DEPTH = 32
+
+ROW_CHARACTERS = 8 * MIB
+ROWS = 1_000_000
+JSON_ARRAY_BYTES = 64 * MIB
+ERRORS_PER_FILE = 20
+
+DATASET_TAGS = 10
+
+# Foundry's own limits for a run. A dataset past them can still be published, so they only warn.
+RUN_ROWS = 100_000
+RUN_ROW_CHARACTERS = 2_000_000

@@ -1,0 +1,45 @@
+"""Bytes to text: always UTF-8, with or without a byte-order mark."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from reconciler.core.diagnostics import FileError
+from reconciler.core.limits import MIB, ROW_CHARACTERS
+from reconciler.core.locations import Location
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        fix = 'Save it as UTF-8. In Excel that is "CSV UTF-8"; in PowerShell, `-Encoding utf8`.'
+        raise FileError(Location(path, _first_undecodable_line(path)), "The file is not UTF-8.", fix) from error
+    except OSError as error:
+        raise FileError(
+            Location(path), f"The file cannot be read: {error.strerror}.", "Check its path and permissions."
+        ) from error
+
+
+def read_text(path: Path, most_bytes: int, fix: str = "Split it into smaller files.") -> str:
+    with open_text(path) as file:
+        if path.stat().st_size > most_bytes:
+            raise FileError(Location(path), f"The file is larger than the limit of {most_bytes // MIB} MiB.", fix)
+        return file.read(most_bytes)
+
+
+def _first_undecodable_line(path: Path) -> int | None:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        number = 1
+        while piece := file.readline(MIB):
+            if "\ufffd" in piece:
+                return number
+            number += piece.endswith("\n")
+    return None
+
+
+def row_too_long(location: Location) -> FileError:
+    return FileError(location, f"The row is longer than the limit of {ROW_CHARACTERS // MIB} MiB.", "Shorten it.")

@@ -1,0 +1,46 @@
+"""What the three kinds of write share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from providers.foundry.project import Project
+from reconciler.core.parallel import DEFAULT_PARALLELISM
+from reconciler.core.stamps import Stamp, new_nonce
+from reconciler.core.suggestions import command
+from reconciler.rows.remote import RemoteRows
+from schemas.errors import AzevalError
+
+
+@dataclass(frozen=True)
+class ApplyContext:
+    project: Project
+    rows: RemoteRows
+    owner: str
+    commit: str
+
+    def stamp(self, fingerprint: str | None, **fields: Any) -> Stamp:
+        return Stamp(fingerprint or "", self.owner, new_nonce(), self.commit, **fields)
+
+
+def raced(what: str) -> AzevalError:
+    return AzevalError(
+        f"{what} while this apply was running; another apply or the portal is writing to the project.",
+        f"Let it finish, then run `{command('plan')}`. In CI, put applies in one concurrency group.",
+        code="concurrent_write",
+    )
+
+
+def stamp_not_kept(what: str) -> AzevalError:
+    return AzevalError(
+        f"The service accepted the stamp on {what} but does not return it, so azeval cannot tell what it owns.",
+        "Run `azeval doctor --probe`, and report what it prints.",
+        code="stamps_not_returned",
+    )
+
+
+@dataclass(frozen=True)
+class Depth:
+    every_version: bool = False  # do not let the top-level lists settle anything
+    every_blob: bool = False  # hash datasets' bytes, rather than trust their stamps
+    every_column: bool = False  # download datasets that are only named, to infer mappings afresh
+    workers: int = DEFAULT_PARALLELISM

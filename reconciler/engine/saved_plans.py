@@ -1,0 +1,105 @@
+"""Saved plans, and the check that an apply still does what its plan showed."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from providers.endpoint import Endpoint
+from reconciler.core import limits
+from reconciler.core.diagnostics import FileError
+from reconciler.core.files import write_atomically
+from reconciler.core.suggestions import unscoped
+from reconciler.core.versioned_json import read_versioned
+from reconciler.core.wording import listed
+from reconciler.engine.decisions import local_digest
+from reconciler.engine.desired import Desired
+from reconciler.engine.planner import Planned
+from reconciler.engine.selection import select
+from schemas.errors import AzevalError
+from schemas.plan import FORMAT_VERSION, Change, Plan
+
+_PLAN_AGAIN = "Make and review a new plan with `azeval plan --out FILE`."
+_LARGEST_PLAN = 256 * limits.MIB
+
+
+def save_plan(plan: Plan, endpoint: Endpoint, path: Path) -> None:
+    document = {**plan.model_dump(), "project": endpoint.identity}
+    for finding in document["drift"]:
+        finding["resolve"] = list(map(unscoped, finding["resolve"]))
+    write_atomically(path, json.dumps(document, indent=2) + "\n")
+
+
+def check_replaceable(path: Path) -> None:
+    """`--out` is easily taken for `--path`, which names the config."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start.strip() and b'"format_version"' not in start:
+            message = f"{path} exists and is not a saved plan, so it was not replaced."
+            raise AzevalError(message, "Give --out another name.", code="file_exists")
+
+
+def load_plan(path: Path) -> Plan:
+    try:
+        document = read_versioned(path, _LARGEST_PLAN, kind="plan", newest=FORMAT_VERSION, code="invalid_plan")
+        return Plan.model_validate(document)
+    except FileError as error:
+        raise AzevalError(f"{path}: {error.message}", error.fix, code="invalid_plan") from error
+    except (ValidationError, ValueError, RecursionError) as error:
+        raise AzevalError(f"{path} is not a saved plan, or it is damaged.", _PLAN_AGAIN, code="invalid_plan") from error
+
+
+def check_same_project(saved: Plan, endpoint: Endpoint) -> None:
+    if saved.project != endpoint.identity:
+        message = f"This plan was made for another project: {saved.project}, not {endpoint.identity}."
+        raise AzevalError(message, "Select that project, or make a plan for this one.", code="plan_other_project")
+
+
+def check_same_files(saved: Plan, desired: Desired) -> None:
+    selection = select(desired, saved.options.targets)
+    now = {item.address: local_digest(item) for item in (*selection.datasets, *selection.evaluators, *selection.evals)}
+    then = {change.address: change.local_digest for change in saved.changes if change.action != "delete"}
+    changed = sorted(address for address in now.keys() | then.keys() if now.get(address) != then.get(address))
+    if changed := changed + ["owner"] * (saved.owner != desired.owner):
+        message = f"The local files changed after this plan was made: {listed(changed)}."
+        fix = f"Check out the commit that was planned, and give each `${{VAR}}` the same value. Or: {_PLAN_AGAIN}"
+        raise AzevalError(message, fix, code="plan_files_changed")
+
+
+def check_same_remote(shown: Plan, fresh: Planned) -> None:
+    """Each object must be as the plan found it, or as it would leave it. So applying twice finishes the job."""
+    by_address = {change.address: change for change in shown.changes}
+    moved = [
+        change.address for change in fresh.plan.changes if not _foreseen(change, by_address.get(change.address), shown)
+    ]
+    moved += [
+        change.address
+        for change in shown.changes
+        if any((change.address, part) in fresh.kept for part in change.deletes)
+    ]
+    if moved:
+        message = f"The project changed after this plan was made: {listed(dict.fromkeys(moved))}. Nothing was written."
+        raise AzevalError(message, "Plan again, and review what is different.", code="plan_remote_changed")
+
+
+def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
+    if then is None or now.reason == "conflict":
+        return False
+    if now.action == "delete":
+        return set(now.deletes) <= set(then.deletes)
+    if now.action == "none":
+        return True
+    if now.action == "adopt" and now.kind != "eval" and then.action in ("create", "new_version"):
+        return True  # published, and interrupted before its stamp could be corrected
+    return _essence(now, shown) == _essence(then, shown)
+
+
+def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
+    """An evaluator that the plan publishes may get another number than was predicted."""
+    published = {item.name for item in shown.pending if item.kind == "evaluator"}
+    criteria = [
+        item.model_dump(exclude={"version"} if item.evaluator in published else None)
+        for item in sorted(change.criteria, key=lambda item: item.name)
+    ]
+    return change.action, change.remote_digest, criteria

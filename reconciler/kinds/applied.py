@@ -1,0 +1,71 @@
+"""Finds the versions that hold what the local files declare, whether or not they are the newest."""
+
+from providers.foundry.project import Project
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.engine.kind import Depth
+from reconciler.engine.planner import Planner
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import claimed_fingerprint
+from reconciler.kinds.evals.criteria import draft_criteria
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.matching import stale_reasons
+from reconciler.kinds.evals.revisions import Revision, RevisionHistory
+from reconciler.rows.remote import RemoteRows
+from schemas.errors import AzevalError
+from schemas.plan import PlanOptions
+from schemas.remote import DatasetVersion, Eval
+
+
+def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset) -> DatasetVersion:
+    """For a dataset that is only named: its pinned version, or else its newest."""
+    if declared.version:
+        versions = [exact] if (exact := project.datasets.get(declared.name, declared.version)) else []
+    else:
+        versions = project.datasets.versions(declared.name)
+    if versions and declared.rows is None:
+        return versions[-1]
+    for item in reversed(versions):
+        if claimed_fingerprint(item) == declared.fingerprint:
+            return item
+    for item in reversed(versions):  # lists may leave stamps out, and the newest may have none at all
+        if claimed_fingerprint(item) is None and (stored := project.datasets.get(item.name, item.version)):
+            found = claimed_fingerprint(stored) or (rows.fingerprint(stored) if item is versions[-1] else None)
+            if found == declared.fingerprint:
+                return stored
+    if declared.rows is None:
+        raise AzevalError(
+            f"The dataset `{declared.name}` is not in the project.", "Publish it first.", code="not_found"
+        )
+    raise _never_applied(f"The rows of `{declared.name}` were", declared.address)
+
+
+def applied_revision(planner: Planner, declared: DesiredEval) -> tuple[Revision, RevisionHistory | None]:
+    """The revision to run, and its line. An eval bound by `id` has no line, and perhaps an empty stamp."""
+    inputs, _, decisions = planner.decide(PlanOptions(targets=[declared.address]), Depth())
+    decided = {decision.change.address: decision for decision in decisions}
+    decision = decided[declared.address]
+    if declared.id:
+        if not isinstance(decision.remote, Eval):
+            raise AzevalError(decision.findings[0].detail, "Correct `id`, or remove it.", code="not_found")
+        return Revision(decision.remote, Stamp.read(decision.remote.metadata)), None
+    history, reasons = decision.history, []
+    for revision in history.revisions if history else ():
+        if (
+            history
+            and revision.stamp.fingerprint == declared.fingerprint
+            and (revision is history.head or not revision.unpinned)
+        ):
+            found = list(stale_reasons(declared, draft_criteria(declared, revision, decided, inputs), revision, inputs))
+            if not found:
+                return revision, history
+            reasons.append(found[0].detail)
+    if reasons:
+        message = f"The applied eval `{declared.name}` no longer matches the files. {reasons[0]}"
+        raise AzevalError(message, f"Run `{command('plan')}` to see what it needs.", code="not_applied")
+    raise _never_applied(f"The eval `{declared.name}`, as the files now declare it, was", declared.address)
+
+
+def _never_applied(subject: str, address: str) -> AzevalError:
+    fix = f"Run `{command('apply')}` (or `{command('apply', '--target', address)}`) first."
+    return AzevalError(f"{subject} never applied to this project.", fix, code="not_applied")

@@ -1,0 +1,1 @@
+"""Datasets: numbered versions of a file of rows."""

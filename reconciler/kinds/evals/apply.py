@@ -1,0 +1,191 @@
+"""Creates and updates evals. The only way to find one is the whole list, so all workers share each read of it."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from providers.foundry.versioned import LISTED_WITHIN_SECONDS
+from reconciler.core.fingerprints import digest
+from reconciler.core.stamps import Stamp, has_stamp, new_nonce
+from reconciler.core.suggestions import command
+from reconciler.engine.decisions import Decision, in_place_fields
+from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.diffs import stored_criteria
+from reconciler.kinds.evals.revisions import (
+    AGENT_KEY,
+    DESCRIPTION_KEY,
+    NAME_KEY,
+    Revision,
+    RevisionHistory,
+    find_histories,
+    read_evals,
+)
+from schemas.errors import AzevalError
+from schemas.plan import PlannedCriterion, State
+from schemas.remote import Eval
+
+_LIST_IS_FRESH_SECONDS = 3
+
+
+class EvalWriter:
+    def __init__(self, context: ApplyContext, owners: Collection[str]) -> None:
+        self._context = context
+        self._client = context.project.evals
+        self._owners = owners
+        self._lock = threading.Lock()
+        self._histories: Mapping[str, RevisionHistory] = {}
+        self._fresh_until = float("-inf")
+        self._written: dict[str, tuple[DesiredEval, str, Stamp]] = {}
+
+    def write(self, decision: Decision, declared: DesiredEval, criteria: Sequence[PlannedCriterion]) -> State:
+        history, after = decision.history, decision.change.after
+        assert after and after.revision
+        if (
+            (head := self._current_head(declared.name))
+            and head.number >= after.revision
+            and not _is_planned(head, history)
+        ):
+            return self._accept(head, declared)
+        for member in history.members[::-1] if history else ():
+            if member.stamp.owner != self._context.owner:
+                self._hand_over(member)
+        stamp = self._context.stamp(
+            declared.fingerprint,
+            seal=digest(in_place_fields(declared)),
+            line=history.head.stamp.line if history else new_nonce(),
+            revision=str(after.revision),
+            shape=declared.shape,
+            dataset=declared.dataset or "",
+            target=declared.subject or "",
+        )
+        if isinstance(decision.remote, Eval):
+            remote = self._update(decision.remote, declared, stamp, criteria)
+        else:
+            body = eval_body(declared, criteria, stamp)
+            remote = self._client.create(body, lambda item: _is_this_write(item, stamp, criteria))
+        self._written[declared.address] = declared, remote.id, stamp
+        return State(id=remote.id, revision=after.revision, fingerprint=declared.fingerprint)
+
+    def settle(self) -> dict[str, State | AzevalError]:
+        """Waits until the next process would see every write, and returns what that process would take."""
+        outcomes: dict[str, State | AzevalError] = {}
+        pending = dict(self._written)
+        try:
+            for _ in self._context.project.clock.polls(LISTED_WITHIN_SECONDS) if pending else ():
+                evals = {remote.id: remote for remote in read_evals(self._context.project)}
+                histories = find_histories(evals.values(), self._owners)
+                for address, (declared, eval_id, stamp) in list(pending.items()):
+                    if eval_id in evals and (outcome := self._outcome(declared, evals[eval_id], stamp, histories)):
+                        outcomes[address] = outcome
+                        del pending[address]
+                if not pending:
+                    break
+            reason = f"was still not listed after {LISTED_WITHIN_SECONDS} s."
+        except AzevalError as error:
+            reason = f"could not be verified. {error.message}"
+        fix = f"Run `{command('plan')}` in a minute."
+        return outcomes | {
+            address: AzevalError(f"{eval_id} was written, but {reason}", fix, code="not_listed")
+            for address, (_, eval_id, _) in pending.items()
+        }
+
+    def _outcome(
+        self, declared: DesiredEval, listed: Eval, stamp: Stamp, histories: Mapping[str, RevisionHistory]
+    ) -> State | AzevalError | None:
+        if Stamp.read(listed.metadata).nonce != stamp.nonce:
+            stored = self._client.get(listed.id) or listed
+            if not has_stamp(stored.metadata):
+                return stamp_not_kept(f"eval `{declared.name}`")
+            if stored.metadata != listed.metadata:
+                return None  # the list is still behind
+        try:
+            return self._accept(histories[declared.name].head if declared.name in histories else None, declared)
+        except AzevalError as error:
+            return error
+
+    def _accept(self, head: Revision | None, declared: DesiredEval) -> State:
+        if head is None or head.stamp.fingerprint != declared.fingerprint:
+            raise raced(f"Another revision of `{declared.name}` was made")
+        return State(id=head.remote.id, revision=head.number, fingerprint=declared.fingerprint)
+
+    def _current_head(self, name: str) -> Revision | None:
+        clock = self._context.project.clock
+        with self._lock:
+            if clock.now() > self._fresh_until:
+                self._histories = find_histories(read_evals(self._context.project), self._owners)
+                self._fresh_until = clock.now() + _LIST_IS_FRESH_SECONDS
+            return self._histories[name].head if name in self._histories else None
+
+    def _reread(self, planned: Eval) -> Eval:
+        if (current := self._client.get(planned.id)) is None:
+            raise raced(f"{planned.id} was deleted")
+        if Stamp.read(current.metadata).owner not in (Stamp.read(planned.metadata).owner, *self._owners):
+            raise raced(f"{planned.id} was taken by another owner")
+        return current
+
+    def _update(self, planned: Eval, declared: DesiredEval, stamp: Stamp, criteria: Sequence[PlannedCriterion]) -> Eval:
+        current = self._reread(planned)
+        if Revision(current, stamp).unpinned:
+            stamp = replace(stamp, pins=",".join(item.version or "" for item in criteria))
+        return self._client.update(current.id, declared.name, eval_metadata(declared, stamp, current.metadata))
+
+    def _hand_over(self, member: Revision) -> None:
+        """Earlier revisions move to the new owner too, or the line would lose them with `previous_owners`."""
+        current = self._reread(member.remote)
+        stamp = replace(Stamp.read(current.metadata), owner=self._context.owner)
+        self._client.update(current.id, current.name, stamp.onto(current.metadata, f"Eval `{current.name}`"))
+
+
+def _is_this_write(stored: Eval, stamp: Stamp, criteria: Sequence[PlannedCriterion]) -> bool:
+    """Where stamps are not returned, the same criteria are all there is to go by."""
+    if has_stamp(stored.metadata):
+        return Stamp.read(stored.metadata).nonce == stamp.nonce
+    return stored_criteria(Revision(stored, stamp)) == list(criteria)
+
+
+def _is_planned(head: Revision, history: RevisionHistory | None) -> bool:
+    return history is not None and (head.remote.id, head.number) == (history.head.remote.id, history.head.number)
+
+
+def eval_body(declared: DesiredEval, criteria: Sequence[PlannedCriterion], stamp: Stamp) -> dict[str, Any]:
+    return {
+        "name": declared.name,
+        "metadata": eval_metadata(declared, stamp, {}),
+        "data_source_config": _data_source_config(declared, criteria),
+        "testing_criteria": [
+            {
+                "type": "azure_ai_evaluator",
+                "name": item.name,
+                "evaluator_name": item.evaluator,
+                "evaluator_version": item.version,
+                "initialization_parameters": item.parameters,
+                "data_mapping": item.mapping,
+            }
+            for item in criteria
+        ],
+    }
+
+
+def eval_metadata(declared: DesiredEval, stamp: Stamp, existing: Mapping[str, str]) -> dict[str, str]:
+    """azd's keys are written too, so that its commands and the portal show the same names."""
+    azd = {NAME_KEY: declared.name, AGENT_KEY: declared.agent or "", DESCRIPTION_KEY: declared.description or ""}
+    labels = {**existing, **{key: value for key, value in azd.items() if value or key in existing}}
+    return stamp.onto(labels, f"Eval `{declared.name}`")
+
+
+def _data_source_config(declared: DesiredEval, criteria: Sequence[PlannedCriterion]) -> dict[str, Any]:
+    if declared.source_kind in ("traces", "responses"):
+        return {"type": "azure_ai_source", "scenario": declared.source_kind}
+    columns = [templates.column_of(template) for item in criteria for template in item.mapping.values()]
+    if declared.has_samples:
+        columns.append(templates.column_for("query", declared.rows.summary.columns if declared.rows else ()))
+    # Rows change under a frozen eval, so the schema names the columns without fixing their types.
+    properties = {column: {"type": "array"} if column == "messages" else {} for column in sorted(filter(None, columns))}
+    return {
+        "type": "custom",
+        "item_schema": {"type": "object", "properties": properties},
+        "include_sample_schema": declared.has_samples,
+    }

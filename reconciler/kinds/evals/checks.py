@@ -1,0 +1,89 @@
+"""Rules that span the keys of one eval."""
+
+from pydantic.alias_generators import to_camel
+
+from reconciler.config.variables import has_variable
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.locations import Location, Map
+from reconciler.core.stamps import VALUE_LENGTH
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.desired import DesiredEval
+from schemas.config import Source
+
+_SOURCE_KEYS = {
+    "traces": ("agent_name", "agent_version", "max_traces", "lookback_hours", "start_time", "end_time"),
+    "responses": ("response_ids", "max_turns"),
+    "local": ("file",),
+}
+
+
+def _at(data: Map, field: str) -> Location:
+    return data.at(to_camel(field), field)
+
+
+def check_source(source: Source, data: Map, target_is_invalid: bool, diagnostics: Diagnostics) -> None:
+    for kind, fields in _SOURCE_KEYS.items():
+        for field in fields if kind != source.type else ():
+            if key := data.spelled(to_camel(field), field):
+                diagnostics.error(data.at(key), f"`{key}` belongs to a {kind} source, not {source.type}.", "Remove it.")
+    if source.type == "traces" and not source.agent_name and not target_is_invalid:
+        diagnostics.error(data.location, "A traces source must say whose traces.", "Add `agentName`.")
+    if source.type == "responses" and not source.response_ids:
+        diagnostics.error(data.location, "A responses source must list them.", "Add `responseIds`.")
+    if source.type == "local" and not source.file:
+        diagnostics.error(data.location, "A local source must name its rows.", "Add `file`.")
+    if source.lookback_hours and source.start_time:
+        diagnostics.error(_at(data, "lookback_hours"), "A look-back and a start time exclude each other.", "Keep one.")
+    for field, moment in (("start_time", source.start_time), ("end_time", source.end_time)):
+        if moment and moment.timestamp() <= 0:
+            diagnostics.error(_at(data, field), "The time is not after 1970.", "Correct the year.")
+    if source.start_time and source.end_time and source.end_time <= source.start_time:
+        diagnostics.error(_at(data, "end_time"), "The end time is not after the start time.", "Swap or correct them.")
+
+
+def check_combination(declared: DesiredEval, level_is_invalid: bool, diagnostics: Diagnostics) -> None:
+    data = declared.entry
+    if declared.dataset and declared.source:
+        diagnostics.error(data.at("source"), "`dataset` and `source` exclude each other.", "Keep one.")
+    elif not declared.dataset and not declared.source and not declared.id and not declared.simulation:
+        diagnostics.warning(
+            data.location, f"`{declared.name}` has no rows, so it cannot run.", "Add `dataset` or `source`."
+        )
+    if len(declared.description or "") > VALUE_LENGTH:
+        diagnostics.error(
+            data.at("description"), f"A description has at most {VALUE_LENGTH} characters.", "Shorten it."
+        )
+    if declared.simulation:
+        needs = {
+            "Add a `dataset` of scenarios.": declared.dataset is not None,
+            "Add `evaluationLevel: conversation`.": declared.level == "conversation" or level_is_invalid,
+            "Add a `target` of type agent.": declared.target is not None and declared.target.type == "agent",
+            "Remove `maxSamples`.": declared.max_samples is None,
+        }
+        message = "A simulation plays every scenario of a dataset against an agent, at conversation level."
+        for fix in [fix for fix, holds in needs.items() if not holds]:
+            diagnostics.error(data.at("simulation"), message, fix)
+    elif declared.level == "conversation" and declared.target:
+        message = "Stored conversations are graded as they are, so they take no target."
+        diagnostics.error(data.at("target"), message, "Remove `target`, or add `simulation`.")
+
+
+def check_mappings(declared: DesiredEval, diagnostics: Diagnostics) -> None:
+    for criterion in declared.criteria:
+        at = criterion.mapping_at
+        if "messages" in criterion.mapping and (clash := [k for k in ("query", "response") if k in criterion.mapping]):
+            diagnostics.error(
+                at.at("messages"), f"`messages` cannot be mapped beside {listed(clash)}.", "Keep one form."
+            )
+        for name, template in criterion.mapping.items():
+            field = templates.sample_field_of(template)
+            if templates.tidy(template) is None and not has_variable(template):
+                fix = 'Write "{{item.COLUMN}}" or "{{sample.output_text}}"; names have only letters, digits and `_`.'
+                diagnostics.error(at.at(name), f"`{name}` must map to exactly one template, not `{template}`.", fix)
+            elif field and not declared.has_samples:
+                fix = f'Write "{templates.item(name)}"' + (", or add a `target`." if declared.grades_rows else ".")
+                diagnostics.error(at.at(name), f"Nothing is called in this eval, so there is no {template}.", fix)
+            elif field and field not in templates.SAMPLE_FIELDS:
+                fix = did_you_mean(field, templates.SAMPLE_FIELDS, f"Use {listed(templates.SAMPLE_FIELDS, 'or')}.")
+                diagnostics.warning(at.at(name), f"A sample is not known to have `{field}`.", fix)

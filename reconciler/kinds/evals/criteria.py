@@ -1,0 +1,124 @@
+"""The criteria that a new revision of an eval would have: pinned, with parameters and mappings filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.wording import did_you_mean
+from reconciler.engine.decisions import Decision, PlanInput
+from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from reconciler.kinds.evals.mappings import bind_mapping
+from reconciler.kinds.evals.parameters import bind_parameters
+from reconciler.kinds.evals.revisions import Revision
+from reconciler.kinds.evals.row_checks import RowChecks
+from reconciler.kinds.evaluators.contracts import Contract, contract_of
+from reconciler.kinds.evaluators.stored import catalog_after
+from reconciler.rows.summary import RowSummary
+from schemas.plan import PlannedCriterion
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Its faults matter only if the revision is made: the service has already accepted an existing one."""
+
+    criteria: list[PlannedCriterion]
+    contracts: Mapping[str, Contract]
+    rows: RowSummary | None
+    diagnostics: Diagnostics
+
+
+def draft_criteria(
+    declared: DesiredEval, head: Revision | None, decided: Mapping[str, Decision], inputs: PlanInput
+) -> Draft:
+    diagnostics = Diagnostics(inputs.diagnostics.root)
+    rows = _rows(declared, inputs, diagnostics)
+    criteria, contracts = [], {}
+    for criterion in declared.criteria:
+        version = _version(criterion, head, decided, inputs)
+        parameters, mapping = dict(criterion.parameters), dict(criterion.mapping)
+        if contract := _contract(criterion, version, decided, inputs, diagnostics):
+            contracts[criterion.label] = contract
+            parameters = bind_parameters(criterion, contract, declared.level, diagnostics)
+            if _supports_level(declared, criterion, contract, diagnostics):
+                mapping = bind_mapping(declared, criterion, contract, rows, diagnostics)
+        criteria.append(
+            PlannedCriterion(
+                name=criterion.label,
+                evaluator=criterion.evaluator,
+                version=version,
+                parameters=parameters,
+                mapping=mapping,
+            )
+        )
+    return Draft(criteria, contracts, rows, diagnostics)
+
+
+def _rows(declared: DesiredEval, inputs: PlanInput, diagnostics: Diagnostics) -> RowSummary | None:
+    if declared.rows or not declared.dataset:
+        return declared.rows.summary if declared.rows else None
+    state = inputs.observed.datasets[declared.dataset]
+    if state.summary:
+        RowChecks(declared, state.summary, None, diagnostics).run()
+    elif state.unreadable:
+        message = f"The columns of `{declared.dataset}` were not checked. {state.unreadable.message}"
+        diagnostics.warning(declared.entry.at("dataset"), message, "Map optional inputs yourself under `dataMapping`.")
+    return state.summary
+
+
+def _version(
+    criterion: DesiredCriterion, head: Revision | None, decided: Mapping[str, Decision], inputs: PlanInput
+) -> str | None:
+    if criterion.version:
+        return criterion.version
+    if criterion.content:
+        after = decided[f"evaluator.{criterion.evaluator}"].change.after
+        return after.version if after else None
+    if head and not inputs.options.upgrade:
+        users = [item for item in head.remote.testing_criteria if item.evaluator_name == criterion.evaluator]
+        for item in sorted(users, key=lambda item: item.name != criterion.label):
+            if inputs.observed.evaluator(criterion.evaluator, head.pins[item.name]):
+                return head.pins[item.name]
+    newest = inputs.observed.newest_evaluator(criterion.evaluator)
+    return newest.version if newest else None
+
+
+def _contract(
+    criterion: DesiredCriterion,
+    version: str | None,
+    decided: Mapping[str, Decision],
+    inputs: PlanInput,
+    diagnostics: Diagnostics,
+) -> Contract | None:
+    name, observed = criterion.evaluator, inputs.observed
+    declared, decision = inputs.desired.evaluators.get(name), decided.get(f"evaluator.{name}")
+    if (
+        declared
+        and declared.definition
+        and decision
+        and decision.change.after
+        and decision.change.after.version == version
+    ):
+        catalog = catalog_after(declared, observed.newest_evaluator(name))
+        return contract_of(declared.definition, catalog.get("supported_evaluation_levels") or ["turn"])
+    if remote := observed.evaluator(name, version):
+        return contract_of(remote.definition, remote.supported_evaluation_levels)
+    if criterion.builtin and name not in observed.builtins:
+        fix = did_you_mean(name, observed.builtins, "`azeval evaluator list --builtin` shows those that it has.")
+        diagnostics.error(criterion.entry.at("evaluator"), f"The project has no built-in `{name}`.", fix)
+    elif not (decision and decision.change.reason == "not_found" and decision.change.action == "none"):
+        fix = f"`azeval evaluator versions list {name}` shows those that it has."
+        diagnostics.error(criterion.entry.at("version", "evaluator"), f"`{name}` has no version {version}.", fix)
+    return None
+
+
+def _supports_level(
+    declared: DesiredEval, criterion: DesiredCriterion, contract: Contract, diagnostics: Diagnostics
+) -> bool:
+    if not contract.levels or declared.level in contract.levels:
+        return True
+    message = f"{criterion.evaluator} does not grade at {declared.level} level, so the service would skip it."
+    fix = (
+        "Use another evaluator." if criterion.builtin else f"Add `{declared.level}` to its `supportedEvaluationLevels`."
+    )
+    diagnostics.error(criterion.entry.at("evaluator"), message, fix)
+    return False

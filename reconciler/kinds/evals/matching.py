@@ -1,0 +1,143 @@
+"""Whether an eval that is on the service can serve a declaration."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from reconciler.core.fingerprints import normalised
+from reconciler.engine.decisions import PlanInput
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.criteria import Draft
+from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
+from reconciler.kinds.evals.revisions import Revision
+from reconciler.kinds.evaluators.stored import holds
+from schemas.config import JUDGE_PARAMETERS
+from schemas.plan import PlannedCriterion
+from schemas.remote import Criterion, Eval
+from schemas.scalars import Unquoted, typed
+
+MatchedCriterion = tuple[DesiredCriterion, PlannedCriterion, Criterion]
+
+
+@dataclass(frozen=True)
+class StaleReason:
+    """Why a revision that was made for this very declaration no longer serves it."""
+
+    reason: str
+    detail: str
+    cause: str | None = None
+
+
+def paired(declared: DesiredEval, draft: Draft, remote: Eval) -> list[MatchedCriterion] | None:
+    """Each criterion as declared, as drafted and as stored; None unless labels and evaluators agree."""
+    stored = {item.name: item for item in remote.testing_criteria}
+    if sorted((item.name, item.evaluator_name or "") for item in remote.testing_criteria) != sorted(
+        (item.label, item.evaluator) for item in declared.criteria
+    ):
+        return None
+    return [
+        (item, drafted, stored[item.label]) for item, drafted in zip(declared.criteria, draft.criteria, strict=True)
+    ]
+
+
+def stale_reasons(declared: DesiredEval, draft: Draft, revision: Revision, inputs: PlanInput) -> Iterator[StaleReason]:
+    """For a revision whose stamp has the declared fingerprint. The stamp is only a claim, so look at the eval."""
+    matched = paired(declared, draft, revision.remote)
+    if matched is None or any(_contradicts(item, stored) for item, _, stored in matched):
+        yield StaleReason("stamp_mismatch", "Its criteria are not those that its stamp describes.")
+        return
+    for item, drafted, stored in matched:
+        if stale := _stale_pin(item, drafted, stored, revision.pins[item.label], inputs):
+            yield stale
+        if draft.rows and declared.grades_rows and not revision.unpinned:  # azd maps columns that never existed
+            for column in filter(None, map(templates.column_of, stored.data_mapping.values())):
+                if column not in draft.rows.columns:
+                    cause = f"dataset.{declared.dataset}" if declared.dataset else None
+                    yield StaleReason(
+                        "column_vanished", f"`{item.label}` reads `{column}`, which no row has any more.", cause
+                    )
+        moved = (drafted.version, drafted.mapping) != (
+            stored.pin if not item.content else drafted.version,
+            stored.data_mapping,
+        )
+        if inputs.options.upgrade and drafted.version and (moved or stored.pin is None):
+            yield StaleReason("upgrade", "--upgrade moves its pins and inferred mappings.")
+
+
+def can_adopt(declared: DesiredEval, draft: Draft, remote: Eval, inputs: PlanInput) -> bool:
+    """Whether an eval made by azd or in the portal has every declared field."""
+    matched = paired(declared, draft, remote)
+    scenario = str(remote.data_source_config.get("scenario") or "").removesuffix("_preview")
+    if matched is None or (scenario and scenario != declared.source_kind):
+        return False
+    return all(
+        _same_parameters(item, drafted, stored, draft)
+        and item.mapping.items() <= _tidied(stored.data_mapping).items()
+        and _binding_style(drafted.mapping) == _binding_style(stored.data_mapping)
+        and _pin_serves(item, stored, inputs)
+        for item, drafted, stored in matched
+    )
+
+
+def _contradicts(item: DesiredCriterion, stored: Criterion) -> bool:
+    parameters, mapping = _with_one_judge_key(stored.initialization_parameters), _tidied(stored.data_mapping)
+    return (
+        (item.version is not None and item.version != stored.pin)
+        or any(not _equal(value, parameters.get(name, value)) for name, value in item.parameters.items())
+        or any(template != mapping.get(name, template) for name, template in item.mapping.items())
+    )
+
+
+def _stale_pin(
+    item: DesiredCriterion, drafted: PlannedCriterion, stored: Criterion, pin: str | None, inputs: PlanInput
+) -> StaleReason | None:
+    if item.builtin:  # a change in Microsoft's catalog alone never plans anything
+        return None
+    name, observed, address = item.evaluator, inputs.observed, f"evaluator.{item.evaluator}"
+    if (pinned := observed.evaluator(name, pin)) is None:
+        return StaleReason("dangling_pin", f"It pins version {pin} of `{name}`, which is gone.", address)
+    if item.content and not holds(pinned, inputs.desired.evaluators[name]):
+        return StaleReason("pin_overwritten", f"It pins version {pin} of `{name}`, which was overwritten.", address)
+    newest = drafted.version if item.content else (observed.newest_evaluator(name) or pinned).version
+    if stored.pin is None and newest != pin:
+        return StaleReason(
+            "dependency_changed", f"It was adopted at version {pin} of `{name}`, and now floats to {newest}.", address
+        )
+    return None
+
+
+def _pin_serves(item: DesiredCriterion, stored: Criterion, inputs: PlanInput) -> bool:
+    if item.version or stored.pin is None:
+        return item.version == stored.pin
+    pinned = inputs.observed.evaluator(item.evaluator, stored.pin)
+    return holds(pinned, inputs.desired.evaluators[item.evaluator]) if item.content else pinned is not None
+
+
+def _same_parameters(item: DesiredCriterion, drafted: PlannedCriterion, stored: Criterion, draft: Draft) -> bool:
+    """Both ways, so that a threshold that was removed from the file is not adopted back."""
+    ours, theirs = _with_one_judge_key(drafted.parameters), _with_one_judge_key(stored.initialization_parameters)
+    contract = draft.contracts.get(item.label)
+    defaults = {name: schema.get("default") for name, schema in contract.settings.items()} if contract else {}
+    expected = {**defaults, **item.parameters, **ours}
+    return all(name in theirs for name in ours.keys() - {LEVEL_PARAMETER}) and all(
+        _equal(value, expected.get(name, value if name == LEVEL_PARAMETER else None)) for name, value in theirs.items()
+    )
+
+
+def _binding_style(mapping: Mapping[str, Any]) -> tuple[bool, bool]:
+    """The level and the kind of target, as far as an eval shows them."""
+    return "messages" in mapping, templates.sample_field_of(mapping.get("response")) is not None
+
+
+def _with_one_judge_key(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {"model" if name in JUDGE_PARAMETERS else name: value for name, value in parameters.items()}
+
+
+def _tidied(mapping: Mapping[str, Any]) -> dict[str, str | None]:
+    return {name: templates.tidy(str(template)) for name, template in mapping.items()}
+
+
+def _equal(left: Any, right: Any) -> bool:
+    left, right = (normalised(typed(Unquoted(side)) if isinstance(side, str) else side) for side in (left, right))
+    return bool(left == right)

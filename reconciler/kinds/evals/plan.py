@@ -1,0 +1,226 @@
+"""What to do about one eval."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reconciler.core.fingerprints import digest
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.engine.decisions import (
+    NEVER_APPLIED,
+    Decision,
+    PlanInput,
+    change_of,
+    finding_of,
+    in_place_fields,
+    who_and_when,
+)
+from reconciler.kinds.evals import diffs as eval_diffs
+from reconciler.kinds.evals.criteria import Draft, draft_criteria
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.matching import StaleReason, can_adopt, stale_reasons
+from reconciler.kinds.evals.notices import duplicate_notices, history_hints, upgrade_notices, withdrawn_builtins
+from reconciler.kinds.evals.revisions import Revision, RevisionHistory
+from reconciler.kinds.versioned import reversed_diff
+from schemas.plan import Action, Finding, FindingName, State
+from schemas.remote import Eval, age_order
+
+_FINDING_FOR_REASON: dict[str, FindingName] = {
+    "dangling_pin": "dangling_pin",
+    "pin_overwritten": "content_changed",
+    "stamp_mismatch": "content_changed",
+}
+
+
+def assign_histories(inputs: PlanInput) -> dict[str, RevisionHistory]:
+    """Each declared eval's line: the one with its name, or the one that it unambiguously renames."""
+    evals, histories = inputs.desired.evals, inputs.observed.histories
+    bound = {declared.id for declared in evals.values()}
+    new_names, left_behind = defaultdict(list), defaultdict(list)
+    for declared in evals.values():
+        if declared.name not in histories and not declared.id:
+            new_names[declared.fingerprint, declared.dataset or "", declared.subject or ""].append(declared.name)
+    for name, history in histories.items():
+        if name not in evals and history.head.remote.id not in bound:
+            left_behind[history.head.stamp.fingerprint, history.head.stamp.dataset, history.head.stamp.target].append(
+                history
+            )
+    renamed = {
+        names[0]: left_behind[key][0] for key, names in new_names.items() if len(names) == len(left_behind[key]) == 1
+    }
+    return {name: history for name, history in histories.items() if name in evals} | renamed
+
+
+def decide_eval(
+    declared: DesiredEval, history: RevisionHistory | None, decided: Mapping[str, Decision], inputs: PlanInput
+) -> Decision:
+    if declared.id:
+        return _bound(declared, inputs)
+    draft = draft_criteria(declared, history.head if history else None, decided, inputs)
+    if history is None:
+        decision = _without_history(declared, draft, inputs)
+    else:
+        unchanged = history.head.stamp.fingerprint == declared.fingerprint
+        found = list(stale_reasons(declared, draft, history.head, inputs)) if unchanged else []
+        if unchanged and not found:
+            decision = _in_place(declared, draft, history, inputs)
+        else:
+            decision = _replaced(declared, draft, history, found, decided, inputs)
+    inputs.diagnostics.absorb(draft.diagnostics, errors=decision.change.action in ("create", "new_version"))
+    duplicates = duplicate_notices(declared, decision.remote.id if decision.remote else None, history, inputs)
+    return replace(decision, notices=[*decision.notices, *duplicates])
+
+
+def _bound(declared: DesiredEval, inputs: PlanInput) -> Decision:
+    remote = next((item for item in inputs.observed.evals if item.id == declared.id), None)
+    if remote is None:
+        detail = f"The project has no eval with the id `{declared.id}`."
+        inputs.diagnostics.error(
+            declared.entry.at("id"), detail, "Correct it, or remove `id` to let azeval create the eval."
+        )
+        finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[command("list")])
+        return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
+    state = State(id=remote.id)
+    return Decision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
+
+
+def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> Decision:
+    namesakes = inputs.observed.unstamped_evals.get(declared.name, ())
+    last_runs = inputs.observed.last_runs
+
+    def preference(remote: Eval) -> tuple[bool, Any]:
+        return (True, (last_runs[remote.id], remote.id)) if remote.id in last_runs else (False, age_order(remote))
+
+    matching = [remote for remote in namesakes if can_adopt(declared, draft, remote, inputs)]
+    if (remote := max(matching, key=preference, default=None)) is None:
+        notes = ["An eval of this name exists, but its criteria differ from the file's."] if namesakes else []
+        notes += (hints := list(history_hints(declared, inputs)))
+        after = State(revision=1, fingerprint=declared.fingerprint)
+        shown = eval_diffs.for_display(draft.criteria)
+        change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
+        finding = finding_of(declared, "missing", " ".join(["It is not in the project.", *hints]))
+        return Decision(change, declared, criteria=draft.criteria, findings=[finding])
+    revision = Revision(
+        remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
+    )
+    stored = eval_diffs.stored_criteria(revision)
+    change = change_of(
+        declared,
+        "adopt",
+        "unstamped",
+        before=State(id=remote.id),
+        after=State(id=remote.id, revision=1, fingerprint=declared.fingerprint),
+        notes=["Its criteria follow the latest evaluator versions; the next revision pins them."] * revision.unpinned,
+        criteria=eval_diffs.for_display(stored),
+        remote_digest=_remote_digest(remote),
+    )
+    finding = finding_of(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
+    return Decision(change, declared, remote, criteria=stored, findings=[finding])
+
+
+def _drafted_version(draft: Draft, label: str) -> str:
+    return next(item.version or "" for item in draft.criteria if item.name == label)
+
+
+def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inputs: PlanInput) -> Decision:
+    head, diff = history.head, eval_diffs.in_place_diff(history.head, declared)
+    findings = list(withdrawn_builtins(declared, head, inputs))
+    action: Action = "update"
+    if any(member.stamp.owner != inputs.desired.owner for member in history.members):
+        reason = "owner_changed"
+        findings.append(finding_of(declared, "unapplied", "It is still stamped for a previous owner."))
+    elif not diff and history.name == declared.name:
+        action, reason = "none", "up_to_date"
+    elif head.stamp.seals(in_place_fields(declared)):
+        reason, authorship = "metadata_changed", who_and_when(head.remote, modified=True)
+        detail = "It was edited in the project."
+        findings.append(finding_of(declared, "metadata_changed", detail, diff=reversed_diff(diff), **authorship))
+    else:
+        reason = "metadata_changed" if history.name == declared.name else "renamed"
+        findings.append(finding_of(declared, "unapplied", NEVER_APPLIED, diff=diff))
+    state, stored = _state(head), eval_diffs.stored_criteria(head)
+    change = change_of(
+        declared,
+        action,
+        reason,
+        before=state,
+        after=state,
+        diff=diff,
+        criteria=eval_diffs.for_display(stored),
+        remote_digest=_remote_digest(head.remote),
+    )
+    notices = list(upgrade_notices(declared, draft, head, inputs))
+    return Decision(change, declared, head.remote, history, stored, findings, notices)
+
+
+def _replaced(
+    declared: DesiredEval,
+    draft: Draft,
+    history: RevisionHistory,
+    found: Sequence[StaleReason],
+    decided: Mapping[str, Decision],
+    inputs: PlanInput,
+) -> Decision:
+    head = history.head
+    earlier = next((item for item in history.revisions[1:] if _can_return_to(item, declared, draft, inputs)), None)
+    criteria = eval_diffs.stored_criteria(earlier) if earlier else draft.criteria
+    diff = eval_diffs.content_diff(head, declared, criteria)
+    edited = [
+        f"evaluator.{item.evaluator}"
+        for item in declared.criteria
+        if item.content
+        and (
+            any(change.path == f"criteria.{item.label}.version" for change in diff)
+            # A deleted version's number is given out again.
+            or (not diff and decided[f"evaluator.{item.evaluator}"].change.action in ("create", "new_version"))
+        )
+    ]
+    causes = list(dict.fromkeys([*edited, *(stale.cause for stale in found if stale.cause)]))
+    notes = list(dict.fromkeys(stale.detail for stale in found))
+    reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
+    if earlier:
+        reason = "reverted"
+        notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")
+    elif not (diff or found or causes):
+        notes.append("Its criteria read the same, but the files declare them or their evaluators another way.")
+    diff += eval_diffs.in_place_diff(head, declared)
+    change = change_of(
+        declared,
+        "update" if earlier else "new_version",
+        reason,
+        caused_by=causes,
+        before=_state(head),
+        after=State(
+            id=earlier.remote.id if earlier else None, revision=head.number + 1, fingerprint=declared.fingerprint
+        ),
+        diff=diff,
+        notes=notes,
+        criteria=eval_diffs.for_display(criteria),
+        remote_digest=_remote_digest(head.remote),
+    )
+    findings = [
+        finding_of(declared, _FINDING_FOR_REASON.get(stale.reason, "unapplied"), stale.detail) for stale in found
+    ]
+    findings = findings or [finding_of(declared, "unapplied", NEVER_APPLIED, diff=diff)]
+    return Decision(change, declared, earlier.remote if earlier else None, history, criteria, findings)
+
+
+def _can_return_to(earlier: Revision, declared: DesiredEval, draft: Draft, inputs: PlanInput) -> bool:
+    if (
+        earlier.unpinned
+        or earlier.stamp.fingerprint != declared.fingerprint
+        or any(stale_reasons(declared, draft, earlier, inputs))
+    ):
+        return False
+    carried = zip(declared.criteria, draft.criteria, strict=True)
+    return all(item.content or earlier.pins[item.label] == drafted.version for item, drafted in carried)
+
+
+def _state(revision: Revision) -> State:
+    return State(id=revision.remote.id, revision=revision.number, fingerprint=revision.stamp.fingerprint)
+
+
+def _remote_digest(remote: Eval) -> str:
+    return digest([remote.id, remote.name, remote.metadata])

@@ -1,0 +1,96 @@
+"""Evals cannot be edited, so each declared eval is a line of revisions on the service."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from providers.foundry.project import Project
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp, has_stamp
+from schemas.remote import Eval, age_order
+
+NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
+
+
+@dataclass(frozen=True)
+class Revision:
+    remote: Eval
+    stamp: Stamp
+
+    @property
+    def number(self) -> int:
+        return self.stamp.revision_number
+
+    @property
+    def name(self) -> str:
+        """The name that was applied, which a rename in the portal leaves alone."""
+        return self.remote.metadata.get(NAME_KEY) or self.remote.name
+
+    @cached_property
+    def pins(self) -> dict[str, str | None]:
+        """Each criterion's evaluator version. For one that floats, the version that was newest at adoption."""
+        recorded = dict(enumerate(self.stamp.pins.split(",")))
+        criteria = self.remote.testing_criteria
+        return {
+            criterion.name: criterion.pin or recorded.get(index) or None for index, criterion in enumerate(criteria)
+        }
+
+    @property
+    def unpinned(self) -> bool:
+        return any(criterion.evaluator_name and not criterion.pin for criterion in self.remote.testing_criteria)
+
+
+@dataclass(frozen=True)
+class RevisionHistory:
+    members: tuple[Revision, ...]  # newest revision first; the oldest first among equals
+
+    @property
+    def head(self) -> Revision:
+        return self.members[0]
+
+    @property
+    def name(self) -> str:
+        return self.head.name
+
+    @cached_property
+    def revisions(self) -> list[Revision]:
+        """Newest first, without duplicates."""
+        return list({member.number: member for member in reversed(self.members)}.values())[::-1]
+
+    @property
+    def duplicates(self) -> list[Revision]:
+        """Evals that a race or a lagging list made with the current revision's number."""
+        return [member for member in self.members[1:] if member.number == self.head.number]
+
+
+def _history_of(members: Iterable[Revision]) -> RevisionHistory:
+    return RevisionHistory(tuple(sorted(members, key=lambda member: (-member.number, age_order(member.remote)))))
+
+
+def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, RevisionHistory]:
+    """Our lines by their current name. Lines that a race gave one name are read as one."""
+    by_id: dict[str, list[Revision]] = defaultdict(list)
+    for remote in evals:
+        if (stamp := eval_stamp(remote)) and stamp.owner in owners:
+            by_id[stamp.line].append(Revision(remote, stamp))
+    by_name: dict[str, list[Revision]] = defaultdict(list)
+    for members in by_id.values():
+        by_name[_history_of(members).name] += members
+    return {name: _history_of(members) for name, members in by_name.items()}
+
+
+def read_evals(project: Project) -> list[Eval]:
+    """Every eval, oldest first, with its stamp even if lists leave stamps out."""
+    listed = project.evals.all()
+    if any(has_stamp(remote.metadata) for remote in listed):
+        return listed
+    lists_have_metadata = any(remote.metadata for remote in listed)
+    doubtful = [remote.id for remote in listed if NAME_KEY in remote.metadata or not lists_have_metadata]
+    reads = gather(project.evals.get, doubtful)
+    return [read for remote in listed if (read := reads.get(remote.id, remote))]
+
+
+def eval_stamp(remote: Eval) -> Stamp | None:
+    stamp = Stamp.read(remote.metadata)
+    return stamp if stamp.fingerprint and stamp.owner and stamp.line and stamp.revision_number else None

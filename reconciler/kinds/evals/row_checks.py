@@ -1,0 +1,76 @@
+"""Whether rows hold what an eval reads from them."""
+
+from pathlib import Path
+
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.locations import Location
+from reconciler.core.wording import closest, count, listed
+from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.rows.reading import SEED_COLUMN, TURNS
+from reconciler.rows.summary import RowFile, RowSummary
+
+
+def check_rows(declared: DesiredEval, rows: RowFile, diagnostics: Diagnostics) -> None:
+    RowChecks(declared, rows.summary, rows.path, diagnostics).run()
+
+
+class RowChecks:
+    """`path` is None for rows that were downloaded; faults then point at the eval's `dataset`."""
+
+    def __init__(self, declared: DesiredEval, summary: RowSummary, path: Path | None, diagnostics: Diagnostics) -> None:
+        self._eval = declared
+        self._summary = summary
+        self._path = path
+        self._diagnostics = diagnostics
+
+    def run(self) -> None:
+        declared = self._eval
+        if declared.simulation:
+            self._check_seeds(declared.simulation.max_turns)
+            return
+        if declared.target and declared.level == "turn":
+            query = templates.column_for("query", self._summary.columns)
+            self.require(query, declared.entry.at("target"), "sends to the target")
+        for column in ("query", "response") if declared.target is None else ("query",):
+            if line := self._summary.first_lines.get(f"blank:{column}"):
+                self._diagnostics.warning(self._row(line), f"`{column}` is blank in row {line}.", "Fill it in.")
+        for criterion in declared.criteria:
+            for name, template in criterion.mapping.items():
+                if mapped := templates.column_of(template):
+                    self.require(mapped, criterion.mapping_at.at(name), "maps")
+
+    def require(self, column: str, location: Location, use: str) -> None:
+        missing, lines = self._summary.lacking(column)
+        if missing == self._summary.count:
+            self._diagnostics.error(location, f"No row has a `{column}` column.", self._instead_of(column))
+        elif missing:
+            rest = f" So do {count(missing - 1, 'more row')}." if missing > 1 else ""
+            subject = "The row" if self._path else f"Row {lines[0]} of the registered dataset"
+            message = f"{subject} lacks `{column}`, which {self._diagnostics.cite(location)} {use}.{rest}"
+            also = f" (lines {', '.join(map(str, lines))}{', ...' if missing > len(lines) else ''})" if rest else ""
+            self._diagnostics.error(self._row(lines[0]), message, f"Add `{column}` to every row{also}.")
+
+    def _row(self, line: int) -> Location:
+        return Location(self._path, line) if self._path else self._eval.entry.at("dataset")
+
+    def _instead_of(self, column: str) -> str:
+        if column == "response" and self._eval.target:
+            return f'The {self._eval.target.type}\'s answer is "{templates.sample("output_text")}".'
+        if match := closest(column, self._summary.columns):
+            return f"The rows have `{match}`; use one name in both places."
+        return f"Add it. The rows have {listed(sorted(self._summary.columns))}."
+
+    def _check_seeds(self, most_turns: int) -> None:
+        self.require(SEED_COLUMN, self._eval.entry.at("simulation"), "plays")
+        for column in sorted(self._summary.columns & {"messages", "query", "response"}):
+            line = min(shape.lines[0] for shape in self._summary.shapes if column in shape.columns)
+            message = f"A simulation writes the conversation itself, so a scenario cannot have `{column}`."
+            self._diagnostics.error(self._row(line), message, f"Remove `{column}`.")
+        for oddity, line in self._summary.first_lines.items():
+            if oddity.startswith("seed:"):
+                self._diagnostics.error(self._row(line), oddity.removeprefix("seed:"), "Correct the scenario.")
+        turns, line = self._summary.most_turns
+        if turns > most_turns:
+            message = f"`{TURNS}` is {turns}, and `{self._eval.name}` stops at {most_turns} turns."
+            self._diagnostics.error(self._row(line), message, "Lower it, or raise `maxTurns`.")

@@ -1,0 +1,48 @@
+"""Which evals and runs depend on a version, and would be stranded if it went."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from providers.foundry.project import Project
+from reconciler.core.parallel import gather
+from schemas.remote import Eval, Run
+
+DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
+_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Every eval in the project, whoever owns it, with its runs."""
+
+    evals: Sequence[Eval]
+    runs: Mapping[str, Sequence[Run]]
+
+    def runs_on_dataset(self, name: str, version: str) -> list[Run]:
+        """A run that names the dataset but no version could have used any of them."""
+        return [
+            run for runs in self.runs.values() for run in runs if dataset_of(run) in ((name, version), (name, None))
+        ]
+
+    def evals_on_evaluator(self, name: str, version: str) -> list[Eval]:
+        """A criterion that floats could have used any version."""
+        return [
+            remote
+            for remote in self.evals
+            if any(item.evaluator_name == name and item.pin in (version, None) for item in remote.testing_criteria)
+        ]
+
+
+def read_usage(project: Project, evals: Iterable[Eval]) -> Usage:
+    evals = list(evals)
+    return Usage(evals, gather(project.runs.with_metadata, [remote.id for remote in evals]))
+
+
+def dataset_of(run: Run) -> tuple[str, str | None] | None:
+    source = run.data_source.get("source")
+    if isinstance(source, dict) and (match := _DATASET_ID.search(str(source.get("id")))):
+        return unquote(match[1]), unquote(match[2])
+    name = run.metadata.get(DATASET_KEY)
+    return (name, run.metadata.get(DATASET_VERSION_KEY) or None) if name else None

@@ -1,0 +1,1 @@
+"""Evaluators: numbered versions of a rubric, a prompt or code."""

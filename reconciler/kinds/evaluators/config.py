@@ -1,0 +1,192 @@
+"""One entry under `evaluators`, and the definition that it holds or points to."""
+
+import ast
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from reconciler.config.context import ReadContext
+from reconciler.config.includes import REF
+from reconciler.config.validation import check
+from reconciler.config.variables import expand
+from reconciler.core.declared import Declared
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map
+from reconciler.core.wording import closest
+from reconciler.kinds.evaluators.content import evaluator_fingerprint, extra_keys
+from schemas.config import BUILTIN_PREFIX, EvaluatorEntry
+from schemas.evaluator import CATALOG_FIELDS, MODELS, Catalog, Code, Dimension, Rubric, model_for
+from schemas.scalars import typed
+
+
+@dataclass(frozen=True)
+class DesiredEvaluator(Declared):
+    kind = "evaluator"
+    definition: Mapping[str, Any] | None  # None when it is only named: read, and never written
+    written_at: Location | None  # the map that holds the definition's keys
+    version: str | None
+    catalog: Mapping[str, Any]  # the declared display name, description, categories and levels
+
+    @cached_property
+    def extras(self) -> tuple[str, ...]:
+        return extra_keys(self.definition or {})
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return evaluator_fingerprint(self.definition, self.extras) if self.definition else None
+
+
+_ENTRY_KEYS = {spelling for name in EvaluatorEntry.model_fields for spelling in (name, to_camel(name))}
+_DOCUMENT_KEYS = ("name", "version", *CATALOG_FIELDS)
+
+
+def read_evaluator(data: Map, context: ReadContext) -> DesiredEvaluator | None:
+    diagnostics = context.diagnostics
+    spliced = _lift_spliced_document(data)
+    expand(data, context.workspace.variables, diagnostics, skip="definition")
+    if str(data.get("name")).startswith(BUILTIN_PREFIX):
+        fix = "Remove this entry: an eval can name a built-in without declaring it."
+        diagnostics.error(data.at("name"), f"`{BUILTIN_PREFIX}` is reserved for Microsoft's evaluators.", fix)
+        return None
+    if (entry := check(EvaluatorEntry, data, diagnostics).value) is None:
+        return None
+    given = [key for key in ("source", "definition", "version") if data.get(key) is not None]
+    if len(given) > 1:
+        fix = "Keep one. The service numbers new versions itself; `version` alone pins a registered one."
+        diagnostics.error(data.at(given[1]), f"`{given[0]}` and `{given[1]}` exclude each other.", fix)
+
+    catalog: dict[str, Any] = {}
+    definition, written_at = None, None
+    if entry.source is not None and (path := context.file(entry.source, data.at("source"))):
+        definition, catalog, written_at = read_evaluator_file(path, diagnostics)
+    elif entry.definition is not None:
+        definition, catalog, written_at = _read_document(spliced or data["definition"], diagnostics)
+    catalog |= entry.model_dump(include=set(CATALOG_FIELDS), exclude_none=True)
+    return DesiredEvaluator(entry.name, data, definition, written_at, entry.version, catalog)
+
+
+def read_evaluator_file(
+    path: Path, diagnostics: Diagnostics
+) -> tuple[dict[str, Any] | None, dict[str, Any], Location | None]:
+    """The definition to publish, the catalog fields around it, and where its keys stand."""
+    try:
+        if not isinstance(document := load_document(path, diagnostics), Map):
+            raise FileError(
+                Location(path, 1), "An evaluator file holds one JSON object.", 'Write {"dimensions": [...]}.'
+            )
+    except FileError as error:
+        diagnostics.add(error)
+        return None, {}, None
+    return _read_document(document, diagnostics)
+
+
+def _lift_spliced_document(entry: Map) -> Map | None:
+    """`{name: x, $ref: rubric.json}` puts the file's keys on the entry. Takes them off it again."""
+    included = [key for key in entry if entry.locations[key].file != entry.location.file]
+    if not {"dimensions", "type", "definition"} & set(included):
+        return None
+    whole = "definition" in entry
+    origin = entry.locations[next(key for key in included if key in ("dimensions", "type", "definition"))]
+    # In a YAML file, `definition` is part of an included entry; its other keys stay, to be checked as such.
+    if whole and origin.file.suffix.lower() != ".json":
+        return None
+    document = Map(Location(origin.file, origin.line, origin.keys[:-1], origin.find_line))
+    for key in list(entry):
+        foreign = key not in _ENTRY_KEYS and (key in included or not whole)
+        if foreign or (key in included and key in ("version", *CATALOG_FIELDS)):
+            document.put(key, entry.pop(key), entry.locations.pop(key))
+    if whole:
+        document.put("definition", entry["definition"], entry.locations["definition"])
+    else:
+        entry.put("definition", document, entry.location)
+    return document
+
+
+def _read_document(
+    document: Map, diagnostics: Diagnostics
+) -> tuple[dict[str, Any] | None, dict[str, Any], Location | None]:
+    """A document is a bare definition, or `definition` with catalog fields around it."""
+    around, body = Map(document.location), document.get("definition", document)
+    if not isinstance(body, Map):
+        diagnostics.error(document.at("definition"), "`definition` must be a map.", 'Write {"dimensions": [...]}.')
+        return None, {}, None
+    for key in [key for key in _DOCUMENT_KEYS if key in document]:
+        around.put(key, document.pop(key), document.locations.pop(key))
+    checked = check(Catalog, around, diagnostics).value
+    catalog = checked.model_dump(include=set(CATALOG_FIELDS), exclude_none=True) if checked else {}
+    main = body.at("dimensions", "prompt_text", "code_text", "type")
+    written_at = Location(main.file, main.line, main.keys[:-1], main.find_line)
+    return _read_definition(body, diagnostics), catalog, written_at
+
+
+def _read_definition(body: Map, diagnostics: Diagnostics) -> dict[str, Any] | None:
+    if REF in body and not isinstance(body[REF], Map):
+        diagnostics.error(
+            body.at(REF), "This `$ref` was not followed.", "Use `definition: {$ref: FILE}` in the config."
+        )
+        return None
+    if body.get("type", "") is None:
+        del body["type"]
+    # Any other type passes through, since the service gains new ones.
+    if (kind := str(body.get("type", "rubric"))) not in MODELS and (meant := closest(kind, MODELS)):
+        diagnostics.error(body.at("type"), f"`{kind}` is not a type of evaluator.", f"Did you mean `{meant}`?")
+        return None
+    checked = check(model_for(body), body, diagnostics)
+    if checked.value is None or checked.invalid:
+        return None
+    if isinstance(checked.value, Rubric):
+        _check_rubric(checked.value, body, diagnostics)
+    elif isinstance(checked.value, Code):
+        _check_code(checked.value.code_text, body.at("code_text"), diagnostics)
+    written = typed(body) | checked.value.model_dump(include=set(type(checked.value).model_fields), exclude_none=True)
+    if isinstance(checked.value, Rubric):
+        written["dimensions"] = [
+            dimension.model_dump(exclude_none=True) | typed(dimension.model_extra)
+            for dimension in checked.value.dimensions
+        ]
+    return {"type": checked.value.type, **{key: value for key, value in written.items() if value is not None}}
+
+
+def _check_rubric(rubric: Rubric, body: Map, diagnostics: Diagnostics) -> None:
+    ids = Counter(dimension.id for dimension in rubric.dimensions)
+    boolean = rubric.scoring is not None and rubric.scoring.mode == "boolean"
+    weighted = any(dimension.weight for dimension in rubric.dimensions)
+    _warn_of_slips(rubric.model_extra or {}, Rubric.model_fields, body, diagnostics)
+    for dimension, written in zip(rubric.dimensions, body["dimensions"], strict=True):
+        _warn_of_slips(dimension.model_extra or {}, Dimension.model_fields, written, diagnostics)
+        if ids[dimension.id] > 1:
+            diagnostics.error(written.at("id", "name"), f"Two dimensions have the id `{dimension.id}`.", "Rename one.")
+        if boolean and dimension.weight:
+            diagnostics.error(written.at("weight"), "A boolean rubric has no weights.", "Remove `weight`.")
+        elif weighted and not boolean and not dimension.weight:
+            message = f"Dimension `{dimension.id}` has no weight, and others do."
+            diagnostics.error(written.location, message, "Give every dimension a weight from 1 to 10, or none of them.")
+    if boolean and rubric.pass_threshold not in (None, 1):
+        diagnostics.error(body.at("pass_threshold"), "A boolean rubric passes only at 1.", "Remove `pass_threshold`.")
+
+
+def _warn_of_slips(extra: dict[str, Any], known: dict[str, Any], written: Map, diagnostics: Diagnostics) -> None:
+    for key in extra:
+        if (match := closest(key, known)) and match not in written:
+            diagnostics.warning(
+                written.at(key), f"`{key}` is sent as it is, but means nothing.", f"Did you mean `{match}`?"
+            )
+
+
+def _check_code(code: str, location: Location, diagnostics: Diagnostics) -> None:
+    """Only warns: the service's Python may accept what this one does not."""
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        diagnostics.warning(
+            location, f"`code_text` is not valid Python: {error}.", "Correct it, or every row will error."
+        )
+        return
+    if not any(getattr(node, "name", None) == "grade" for node in tree.body):
+        diagnostics.warning(location, "`code_text` has no top-level `grade`.", "Define `grade(sample, item)`.")

@@ -1,0 +1,98 @@
+"""What to do about one evaluator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reconciler.core.diffs import diff_fields, without_secrets
+from reconciler.core.stamps import Stamp, key_list
+from reconciler.engine.decisions import Decision, PlanInput, who_and_when
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.content import evaluator_content, evaluator_stamp
+from reconciler.kinds.evaluators.stored import (
+    catalog_after,
+    catalog_of,
+    content_keys,
+    holds,
+    remote_fingerprint,
+    was_overwritten,
+)
+from reconciler.kinds.versioned import Newest, decide_absent, decide_named_only, decide_present
+from schemas.plan import FieldChange, Notice
+from schemas.remote import EvaluatorVersion, next_number
+
+
+def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
+    observed, name = inputs.observed, declared.name
+    if declared.definition is None:
+        remote = observed.evaluator(name, declared.version) if declared.version else observed.newest_evaluator(name)
+        return decide_named_only(declared, remote, list(observed.listed_evaluators), inputs)
+    if not (versions := observed.evaluators[name]):
+        decision = decide_absent(declared, "1")
+        return replace(decision, change=decision.change.model_copy(update={"diff": content_diff(None, declared)}))
+    decision = decide_present(declared, _newest(declared, versions, inputs), inputs)
+    detail = "Version {} was overwritten in place, so runs pinned to it were graded on other content."
+    notices = [
+        Notice(address=declared.address, notice="old_version_changed", detail=detail.format(item.version))
+        for item in versions[:-1]
+        if was_overwritten(item)
+    ]
+    return replace(decision, notices=notices)
+
+
+def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> list[FieldChange]:
+    after = evaluator_content(declared.definition or {}, declared.extras)
+    if remote is None:
+        return new_definition(after)
+    return diff_definitions(evaluator_content(remote.definition, content_keys(remote, declared)), after)
+
+
+def _comparable(catalog: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: ", ".join(sorted(value)) if isinstance(value, list) else value for name, value in catalog.items() if value
+    }
+
+
+def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], inputs: PlanInput) -> Newest:
+    *older, remote = versions
+    fingerprint, stamp = remote_fingerprint(remote, declared), evaluator_stamp(remote)
+    return Newest(
+        remote=remote,
+        fingerprint=fingerprint,
+        stamp=stamp,
+        claimed=Stamp.read(remote.metadata),
+        keys=key_list(declared.extras),
+        following=str(next_number(remote)),
+        same_as=next((item.version for item in reversed(older) if holds(item, declared)), None),
+        ours_before=any(Stamp.read(item.metadata).owner in inputs.desired.owners for item in older),
+        overwritten=was_overwritten(remote),
+        in_place_diff=diff_fields(_comparable(catalog_of(remote)), _comparable(catalog_after(declared, remote))),
+        content_diff=() if fingerprint == declared.fingerprint else content_diff(remote, declared),
+        authorship=who_and_when(remote, modified=Stamp.read(remote.metadata).version == remote.version),
+    )
+
+
+def diff_definitions(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldChange]:
+    """Dimensions are matched by id, so that inserting one does not show as a change to all that follow."""
+    old, new = _dimensions_by_id(before), _dimensions_by_id(after)
+    changes = diff_fields(old, new)
+    orders = [list(side["dimensions"]) if side.get("type") == "rubric" else [] for side in (old, new)]
+    if orders[0] != orders[1] and sorted(orders[0]) == sorted(orders[1]):
+        changes.append(FieldChange(path="dimensions (order)", change="changed", before=orders[0], after=orders[1]))
+    return changes
+
+
+def new_definition(content: Mapping[str, Any]) -> list[FieldChange]:
+    """Every field, as added. A first plan has nothing to compare, so it need not wait for deepdiff to load."""
+    fields = _dimensions_by_id(content)
+    if content.get("type") == "rubric":
+        del fields["type"]
+        fields |= {f"dimensions.{name}": item for name, item in fields.pop("dimensions").items()}
+    return [FieldChange(path=path, change="added", after=fields[path]) for path in sorted(fields)]
+
+
+def _dimensions_by_id(content: Mapping[str, Any]) -> dict[str, Any]:
+    if content.get("type") != "rubric":
+        return without_secrets(content)  # type: ignore[no-any-return]
+    by_id = {str(item.get("id")): {key: item[key] for key in item if key != "id"} for item in content["dimensions"]}
+    return {**content, "dimensions": by_id}

@@ -1,0 +1,166 @@
+"""The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from reconciler.core.fingerprints import digest
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean
+from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of, in_place_fields
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from schemas.plan import Action, FieldChange, Finding, FindingName, State
+from schemas.remote import DatasetVersion, EvaluatorVersion
+
+DesiredVersioned = DesiredDataset | DesiredEvaluator
+
+
+@dataclass(frozen=True)
+class Newest:
+    """The newest remote version, set against the declaration."""
+
+    remote: DatasetVersion | EvaluatorVersion
+    fingerprint: str | None  # None when its rows could not be read
+    stamp: Stamp | None  # only if it matches the version and its content
+    claimed: Stamp  # whatever is written on it
+    keys: str  # what `Stamp.keys` should be
+    following: str  # the version that a publish would add
+    same_as: str | None  # an older version that has the declared content
+    ours_before: bool  # whether an older version is ours
+    overwritten: bool  # whether its content changed under a stamp written for it
+    in_place_diff: Sequence[FieldChange]
+    content_diff: Sequence[FieldChange] = ()  # from the remote to the files
+    authorship: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def version(self) -> str:
+        return self.remote.version
+
+
+def decide_absent(declared: DesiredVersioned, version: str) -> Decision:
+    change = change_of(declared, "create", "not_found", after=State(version=version, fingerprint=declared.fingerprint))
+    return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
+
+
+def decide_named_only(
+    declared: DesiredVersioned,
+    remote: DatasetVersion | EvaluatorVersion | None,
+    others: Sequence[str],
+    inputs: PlanInput,
+) -> Decision:
+    """An entry with only a name is read and never written."""
+    if remote:
+        state = State(version=remote.version)
+        return Decision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
+    key = "file" if declared.kind == "dataset" else "source"
+    publish = command(declared.kind, "create", declared.name, "--from-file", "FILE")
+    if declared.version:
+        detail, fix = f"Version {declared.version} of `{declared.name}` is not in the project.", "Pin one that is."
+    else:
+        detail = f"`{declared.name}` has no {key} and is not in the project."
+        fix = f"{did_you_mean(declared.name, others, '')} Add `{key}:`, or publish it: {publish}".strip()
+        if declared.kind == "dataset":
+            fix += f" (or generate it: {command('generate', '--dataset', '--dataset-name', declared.name)})"
+    inputs.diagnostics.error(declared.entry.at("version", "name"), detail, fix)
+    finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[publish])
+    return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
+
+
+def decide_present(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Decision:
+    same = newest.fingerprint == declared.fingerprint
+    action, reason, notes, finding = (_same_content if same else _other_content)(declared, newest, inputs)
+    before = State(version=newest.version, fingerprint=newest.fingerprint)
+    publishing = action == "new_version"
+    labels = labels_of(newest.remote)
+    change = change_of(
+        declared,
+        action,
+        reason,
+        before=before,
+        after=State(version=newest.following, fingerprint=declared.fingerprint) if publishing else before,
+        diff=[] if action == "none" else [*newest.content_diff, *newest.in_place_diff],
+        notes=notes,
+        remote_digest=digest(
+            [newest.version, newest.fingerprint, labels, [item.before for item in newest.in_place_diff]]
+        ),
+    )
+    return Decision(change, declared, newest.remote, findings=[finding] if finding else [])
+
+
+Verdict = tuple[Action, str, list[str], Finding | None]
+
+
+def _same_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Verdict:
+    stamp, version = newest.stamp, newest.version
+    if stamp is None:
+        if newest.overwritten:
+            name: FindingName = "content_changed"
+            detail = f"Version {version} was overwritten in place, with what the files now declare."
+        else:
+            name = "foreign_version" if newest.ours_before else "metadata_changed"
+            detail = f"Version {version} has the declared content, but no stamp from azeval."
+        return "adopt", "unstamped", [], finding_of(declared, name, detail, **newest.authorship)
+    if stamp.owner not in inputs.desired.owners:
+        return "none", "other_owner", [f"Version {version} has this content and belongs to `{stamp.owner}`."], None
+    if stamp.owner != inputs.desired.owner:
+        detail = f"Version {version} is still stamped for the previous owner `{stamp.owner}`."
+        return "update", "owner_changed", [detail], finding_of(declared, "unapplied", detail)
+    if not newest.in_place_diff and stamp.keys == newest.keys:
+        return "none", "up_to_date", [], None
+    if stamp.seals(in_place_fields(declared)):
+        detail, diff = f"Version {version} was edited in the project.", reversed_diff(newest.in_place_diff)
+        finding = finding_of(declared, "metadata_changed", detail, diff=diff, **newest.authorship)
+    else:
+        finding = finding_of(declared, "unapplied", NEVER_APPLIED, diff=newest.in_place_diff)
+    return "update", "metadata_changed", [], finding
+
+
+def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Verdict:
+    stamp, version = newest.stamp, newest.version
+    if stamp and stamp.owner in inputs.desired.owners:
+        notes = [f"Goes back to the content of version {newest.same_as}."] if newest.same_as else []
+        notes += [f"Replaces what commit {stamp.commit[:12]} applied."] if stamp.commit else []
+        detail = f"Version {version} is ours, but the files differ from it."
+        finding = finding_of(declared, "unapplied", detail, diff=newest.content_diff)
+        return "new_version", "reverted" if newest.same_as else "content_changed", notes, finding
+
+    if stamp:
+        detail = f"Version {version} belongs to `{stamp.owner}` and differs from the files."
+    elif newest.overwritten:
+        detail = f"Version {version} was overwritten in place after azeval published it."
+    else:
+        copied = f" (its stamp was copied from version {newest.claimed.version})" if newest.claimed.version else ""
+        how = "differs from the files" if newest.fingerprint else "its rows cannot be read"
+        detail = f"Version {version} was not published by azeval{copied}, and {how}."
+    overwrite = inputs.options.overwrite_drift
+    finding = Finding(
+        address=declared.address,
+        finding="content_changed" if newest.overwritten else "foreign_version",
+        detail=detail,
+        conflict=not overwrite,
+        diff=reversed_diff(newest.content_diff),
+        resolve=[
+            command("pull", declared.address),
+            command("apply", "--overwrite-drift", "--target", declared.address),
+        ],
+        **newest.authorship,
+    )
+    if overwrite:
+        return "new_version", "overwrite_drift", [f"{detail} It stays in the version history."], finding
+    return "none", "conflict", [], finding
+
+
+def reversed_diff(diff: Sequence[FieldChange]) -> list[FieldChange]:
+    """A plan shows what apply would do to the project; a finding shows what was done to it."""
+    opposite = {"added": "removed", "removed": "added", "changed": "changed"}
+    return [
+        item.model_copy(update={"change": opposite[item.change], "before": item.after, "after": item.before})
+        for item in diff
+    ]
+
+
+def labels_of(remote: DatasetVersion | EvaluatorVersion) -> Mapping[str, str]:
+    """Where its stamp is kept."""
+    return remote.tags if isinstance(remote, DatasetVersion) else remote.metadata

@@ -1,0 +1,1 @@
+"""Reads, summarises and compares the rows of datasets."""

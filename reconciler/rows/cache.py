@@ -1,0 +1,48 @@
+"""Keeps a large file's summary under its checksum, so a cache makes an answer quicker and never different."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+
+from reconciler import __version__
+from reconciler.core.limits import MIB
+
+_LARGE_BYTES = MIB
+_PIECE_BYTES = 8 * MIB  # a thread waits its turn to run Python between pieces, so they are few
+
+
+def folder_for(path: Path, size: int) -> Path | None:
+    """Holds a file for each checksum. While it does not exist, there is no need to wait for the checksum."""
+    if size < _LARGE_BYTES:
+        return None
+    from platformdirs import user_cache_path
+
+    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}{path.suffix.lower()}"
+
+
+def checksum_of(path: Path) -> str:
+    checksum = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        piece = memoryview(bytearray(min(_PIECE_BYTES, path.stat().st_size + 1)))
+        while length := file.readinto(piece):
+            checksum.update(piece[:length])
+    return checksum.hexdigest()
+
+
+def start_checksum(path: Path, size: int) -> Callable[[], str]:
+    """A large file is hashed on another core. The thread is a daemon: refusing the file need not wait for it."""
+    result: Future[str] = Future()
+
+    def compute() -> None:
+        try:
+            result.set_result(checksum_of(path))
+        except OSError as error:
+            result.set_exception(error)
+
+    if size < _LARGE_BYTES:
+        compute()
+    else:
+        Thread(target=compute, daemon=True).start()
+    return result.result

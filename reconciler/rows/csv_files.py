@@ -1,0 +1,108 @@
+"""Rows from a spreadsheet saved as CSV or TSV. Every cell stays text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from reconciler.core import limits
+from reconciler.core.diagnostics import FileError
+from reconciler.core.locations import Location
+from reconciler.core.text import open_text, row_too_long
+from reconciler.core.wording import count, listed
+
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
+_SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return cell.lstrip().startswith(_FORMULA_STARTS)
+
+
+def table_rows(path: Path, on_error: Callable[[FileError], None]) -> Iterator[tuple[int, Any, None]]:
+    csv.field_size_limit(limits.ROW_CHARACTERS)
+    with open_text(path) as file:
+        records = _records(path, file)
+        header_line, header = next(records, (1, []))
+        names = [name.strip() for name in header]
+        if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+            raise FileError(
+                Location(path, header_line), f"The column {listed(repeated)} is named twice.", "Rename one."
+            )
+        needed = max((index + 1 for index, name in enumerate(names) if name), default=0)
+        for line, cells in records:
+            unnamed = [i for i, cell in enumerate(cells) if cell.strip() and not (i < len(names) and names[i])]
+            if unnamed and (unnamed[0] < len(names) or needed == 1):
+                message = f"Column {unnamed[0] + 1} has no name on line {header_line}, but line {line} fills it."
+                raise FileError(
+                    Location(path, header_line), message, f"{_HEADER_FIX} Quote cells that hold the separator."
+                )
+            if unnamed or len(cells) < needed:
+                message = f"This row has {count(len(cells), 'cell')}, and the header has {needed}."
+                fix = 'Put "quotes" around cells with a separator.' if unnamed else _SHORT_FIX
+                on_error(FileError(Location(path, line), message, fix))
+            elif [cell.strip() for cell in cells] == names:
+                on_error(FileError(Location(path, line), "The header is repeated here.", "Delete this line."))
+            else:
+                yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}, None
+
+
+def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, list[str]]]:
+    """The records that are not blank, each with the line on which it starts."""
+    lines = _bounded_lines(path, file)
+    delimiter, first, skipped = _find_header(path, lines)
+    spaced = f"{delimiter} " in first and not re.search(rf"{re.escape(delimiter)}\S", first)
+    reader = csv.reader(chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    start = skipped + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield start, cells
+            start = skipped + reader.line_num + 1
+    except csv.Error as error:
+        fix = 'Close the quote, and write a quote inside a cell as "". Saving from a spreadsheet does both.'
+        raise FileError(Location(path, start), f"This row cannot be read: {error}.", fix) from error
+
+
+def delimiter_of(path: Path) -> str:
+    with open_text(path) as file:
+        return _find_header(path, _bounded_lines(path, file))[0]
+
+
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[str, str, int]:
+    """The delimiter, the header's line, and the number of lines before it."""
+    skipped = 0
+    while (first := next(lines, "")) and not first.strip(' \n",;\t|'):
+        skipped += 1
+    if declared := re.fullmatch(r'"?sep=(.)"?\n', first):  # Excel's own marker
+        return declared[1], next(lines, ""), skipped + 1
+    return _delimiter(first, Location(path, skipped + 1)), first, skipped
+
+
+def _bounded_lines(path: Path, file: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(limits.ROW_CHARACTERS + 1), ""), 1):
+        if "\x00" in line:
+            raise FileError(
+                Location(path, number), "The file holds NUL characters, as UTF-16 does.", 'Save it as "CSV UTF-8".'
+            )
+        if len(line) > limits.ROW_CHARACTERS:
+            raise row_too_long(Location(path, number))
+        yield line
+
+
+def _delimiter(header: str, location: Location) -> str:
+    """Excel separates with semicolons in much of the world, and still calls the file .csv."""
+    usual = "\t" if location.file.suffix.lower() == ".tsv" else ","
+    used = [mark for mark in DELIMITERS if mark in re.sub(r'"[^"]*"', "", header)]
+    if len(used) > 1 and not (usual == "\t" and usual in used):
+        marks = " and ".join(DELIMITERS[mark] for mark in used)
+        raise FileError(
+            location, f"The header has both {marks}, so either could separate the columns.", "Quote the names."
+        )
+    return used[0] if len(used) == 1 else usual

@@ -1,0 +1,56 @@
+"""What a run's pins say about whether it can be compared with another, and about what else changed."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from reconciler.runs.changes import changes_between
+from reconciler.runs.comparison.sides import Grader
+from schemas.comparison import PinChange
+from schemas.results import EvaluatorPin, Pins, Scale
+
+# OpenAI's own graders, whose whole definition is in their parameters.
+_UNVERSIONED = ("string_check", "text_similarity", "label_model", "score_model", "python")
+
+
+def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
+    scale = pin.scale or Scale()
+    # Where the answer comes from is the very thing under test.
+    inputs = {name: template for name, template in pin.mapping.items() if name != "response"}
+    facts = {
+        "content": (pin.fingerprint, pin.digest, pin.version and f"{pin.evaluator}@{pin.version}", pin.evaluator),
+        "parameters": (_canonical(pin.parameters),),
+        "judge model": (pin.judge_model, pin.judge or ""),
+        "input mapping": (_canonical(inputs),),
+        "level": (pins.level,),
+    }
+    unpinned = pin.version is None and pin.evaluator not in _UNVERSIONED
+    return Grader(facts, scale.lower_is_better, scale.worst, unpinned)
+
+
+def unlike(before: Grader | None, after: Grader | None) -> str | None:
+    """Why an evaluator's scores cannot be compared, if they cannot."""
+    if before is None or after is None:
+        return f"it is not in the {'candidate' if before else 'baseline'}"
+    changed = [fact for fact, ways in after.facts.items() if _differs(before.facts[fact], ways)]
+    return f"its {' and '.join(changed)} changed" if changed else None
+
+
+def _differs(before: tuple[str | None, ...], after: tuple[str | None, ...]) -> bool:
+    return next((old != new for old, new in zip(before, after, strict=True) if None not in (old, new)), False)
+
+
+def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
+    """As `run list` marks them, with the eval and the commit."""
+    changes = [PinChange(what=item.what, detail=item.detail) for item in changes_between(before, after)]
+    if before.eval != after.eval:
+        changes.insert(0, PinChange(what="eval", detail=f"eval {before.eval} -> {after.eval}"))
+    if before.commit and after.commit and before.commit != after.commit:
+        changes.append(PinChange(what="commit", detail=f"commit {before.commit[:12]} -> {after.commit[:12]}"))
+    return changes
+
+
+def _canonical(values: Mapping[str, Any]) -> str:
+    """A service may return `3` as `3.0`."""
+    whole = {key: int(value) for key, value in values.items() if isinstance(value, float) and value.is_integer()}
+    return json.dumps({**values, **whole}, sort_keys=True, ensure_ascii=False)
