@@ -5,19 +5,22 @@ from pathlib import Path
 
 from reconciler.config.includes import is_file, path_from
 from reconciler.config.variables import has_variable
-from reconciler.config.workspace import Workspace
+from reconciler.config.workspace import SETTINGS_NAME, Workspace
 from reconciler.core import limits
 from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.locations import Location
+from reconciler.core.locations import Location, Map
 from reconciler.core.wording import closest
 from reconciler.rows.reading import ROW_SUFFIXES
 from reconciler.rows.summary import RowFile, scan_rows
+from schemas.settings import Settings
 
 
 @dataclass
 class ReadContext:
     workspace: Workspace
     diagnostics: Diagnostics
+    settings: Settings = field(default_factory=Settings)
+    settings_at: Map = field(default_factory=lambda: Map(Location(Path(SETTINGS_NAME))))
     _scanned: dict[Path, RowFile | None] = field(default_factory=dict)
 
     def file(self, written: str, location: Location) -> Path | None:
@@ -32,7 +35,7 @@ class ReadContext:
             )
         return None
 
-    def rows(self, written: str, location: Location) -> RowFile | None:
+    def rows(self, written: str, location: Location, dataset: str | None = None) -> RowFile | None:
         if (path := self.file(written, location)) is None:
             return None
         if path.suffix.lower() not in ROW_SUFFIXES:
