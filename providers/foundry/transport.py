@@ -20,6 +20,7 @@ from providers.foundry.throttle import Throttle, retry_after
 M = TypeVar("M", bound=BaseModel)
 RequestLog = Callable[..., Any]
 
+_DEFAULT_LIMIT = 32
 _ATTEMPTS = 4
 _THROTTLED_ATTEMPTS = 8  # in a row, with no other request getting through
 _LONGEST_WAIT_SECONDS = 300
@@ -65,6 +66,11 @@ class Transport:
         # A client per request in flight: one shared pool rescans every connection under a lock, for every request.
         self._idle: list[httpx.Client] = []
         self._lock = threading.Lock()
+        self.limit(_DEFAULT_LIMIT)
+
+    def limit(self, requests: int) -> None:
+        """The most requests in flight, to the project and its storage together, however many threads send them."""
+        self._slots = threading.Semaphore(requests)
 
     def close(self) -> None:
         with self._lock:
@@ -144,7 +150,8 @@ class Transport:
             authorization = {} if blob else {"Authorization": f"Bearer {token}"}
             asked = None
             try:
-                response = self._exchange(method, url, {**headers, **authorization}, **body)
+                with self._slots:
+                    response = self._exchange(method, url, {**headers, **authorization}, **body)
             except httpx.RequestError as cause:
                 message = f"{method} {url.path} got no answer from {url.host}: {str(cause) or type(cause).__name__}"
                 error = ServiceError(message, "Check the endpoint and the network.", code="unreachable")

@@ -8,17 +8,16 @@ from typing import Any
 
 import click
 
+from reconciler.core.scope import Scope
+
 TEXT_FORMATS = ("text", "table")  # azd calls it `table`
 
 
 @dataclass
-class Options:
+class Options(Scope):
     """The global options, wherever on the command line they stood."""
 
     output: str = "text"
-    project_endpoint: str | None = None
-    path: str | None = None
-    environment: str | None = None
     cwd: str | None = None
     no_prompt: bool = False
     debug: bool = False
@@ -45,6 +44,23 @@ def _global_options() -> list[click.Parameter]:
         _GlobalOption("--no-prompt", is_flag=True, help="Never ask; fail where an answer is needed."),
         _GlobalOption("--debug", is_flag=True, help="Log each request to stderr, without secrets."),
     ]
+
+
+def _remember_preview(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    # An unset CI variable must not turn a preview's apply or destroy into the real one's.
+    if value is not None and not value.strip() and not ctx.resilient_parsing:
+        raise click.UsageError("--preview is empty. Is its variable unset?", ctx)
+    _remember(ctx, param, value)
+
+
+preview_option = click.option(
+    "--preview",
+    metavar="NAME",
+    envvar="AZEVAL_PREVIEW",
+    expose_value=False,
+    callback=_remember_preview,
+    help="Work on this preview's own copies, such as pr-42. Default: AZEVAL_PREVIEW.",
+)
 
 
 class _Documented(click.Command):

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import BaseModel
 
 from reconciler.cli import github
 from reconciler.cli.base import has_colour
 from reconciler.views.errors import error_json, error_lines
 from reconciler.views.markdown.errors import with_error
 from reconciler.views.markdown.page import Block, page_text
-from reconciler.views.terminal import Line, Styled, json_text, render
+from reconciler.views.terminal import Line, Styled, json_data, json_text, render
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
@@ -34,11 +35,13 @@ class Output:
     ) -> None:
         """The command's one result. With `error`, the command got this far and then failed.
 
+        `document` is JSON data or a pydantic model, which is dumped by alias.
         `page` is for `-o markdown` and GitHub's step summary, and `outputs` for the workflow's later steps.
         """
         if self.format == "markdown" or github.is_active():
             self._publish(with_error(list(page), error), outputs or {})
         if self.is_json:
+            document = json_data(document) if isinstance(document, BaseModel) else document
             click.echo(
                 json_text({**document, **error_json(error)} if error and isinstance(document, Mapping) else document)
             )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import click
+from pydantic import BaseModel
 
 Style = Literal["good", "bad", "warn", "info", "bold", "dim"]
 
@@ -50,12 +51,17 @@ def render(line: Line, *, colour: bool = False) -> str:
     )
 
 
+def json_data(value: object) -> Any:
+    """What JSON holds in place of a value that it has no type for."""
+    return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else str(value)
+
+
 def json_text(document: Any, indent: int | None = 2) -> str:
     """ASCII only, so that it survives any console, and with no log command in it."""
     try:
-        text = json.dumps(document, indent=indent, default=str, allow_nan=False)
+        text = json.dumps(document, indent=indent, default=json_data, allow_nan=False)
     except ValueError:  # JSON has no NaN, yet the service can put one in a row
-        text = json.dumps(json.loads(json.dumps(document, default=str), parse_constant=str), indent=indent)
+        text = json.dumps(json.loads(json.dumps(document, default=json_data), parse_constant=str), indent=indent)
     return _LOG_COMMAND.sub(r"\\u0023", text)
 
 

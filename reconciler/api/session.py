@@ -1,0 +1,101 @@
+"""The files and the project that one operation works with. Each part is found or opened when it is first needed."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from providers.endpoint import Endpoint
+from reconciler.api.files import load_files
+from reconciler.config.workspace import Workspace, find_workspace
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.scope import Scope
+from reconciler.engine.desired import Desired
+from schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from providers.connect import Wiring
+    from providers.foundry.project import Project
+    from providers.foundry.transport import RequestLog
+    from reconciler.engine.kind import ApplyContext
+    from reconciler.engine.planner import Planner
+    from reconciler.rows.remote import RemoteRows
+
+
+class Session:
+    """A context manager. It never prints, asks or changes the current folder."""
+
+    def __init__(self, options: Scope, wiring: "Wiring | None" = None) -> None:
+        self.options = options
+        self._wiring = wiring
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def preview(self) -> str | None:
+        return self.options.preview
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return find_workspace(self.options.path, self.options.environment)
+
+    @cached_property
+    def desired(self) -> Desired:
+        return load_files(self.workspace)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """For commands that work without a config."""
+        if "desired" in vars(self):
+            return self.desired.settings
+        diagnostics = Diagnostics(self.workspace.root)
+        settings, _ = self.workspace.read_settings(diagnostics)
+        diagnostics.conclude()
+        return settings
+
+    @property
+    def owners(self) -> set[str]:
+        """As `Desired.owners`, for commands that work without a config."""
+        return {self.workspace.owner(self.settings), *self.settings.previous_owners}
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return self.workspace.endpoint(self.options.project_endpoint)
+
+    @cached_property
+    def project(self) -> "Project":
+        project = self._connect()
+        self._cleanup.callback(project.transport.close)
+        return project
+
+    @cached_property
+    def remote_rows(self) -> "RemoteRows":
+        from reconciler.rows.remote import RemoteRows
+
+        rows = RemoteRows(self.project)
+        self._cleanup.callback(rows.close)
+        return rows
+
+    @cached_property
+    def planner(self) -> "Planner":
+        from reconciler.engine.planner import Planner
+
+        desired = self.desired  # first, so that invalid files send no request
+        return Planner(self.project, self.remote_rows, desired)
+
+    @cached_property
+    def apply_context(self) -> "ApplyContext":
+        from reconciler.core.git import current_commit
+        from reconciler.engine.kind import ApplyContext
+
+        owner = self.workspace.owner(self.settings)
+        return ApplyContext(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
+
+    def _connect(self, log: "RequestLog | None" = None) -> "Project":
+        from providers.connect import Wiring, connect
+
+        return connect(self.endpoint, self.workspace.variables, self.settings.local, self._wiring or Wiring(), log)
