@@ -17,7 +17,7 @@ from schemas.errors import AzevalError, ConfigError
 
 
 def report_failure(error: BaseException, options: Options) -> int:
-    output = Output(options.output)
+    output = Output(options)
     if isinstance(error, NoArgsIsHelpError) and not output.is_json:
         click.echo(error.format_message(), err=True)
         return 1

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,21 @@ import click
 from pydantic import BaseModel
 
 from reconciler.cli import github
-from reconciler.cli.base import has_colour
+from reconciler.cli.base import Options, has_colour
+from reconciler.cli.suggestions import repeated_options
 from reconciler.views.errors import error_json, error_lines
 from reconciler.views.markdown.errors import with_error
 from reconciler.views.markdown.page import Block, page_text
-from reconciler.views.terminal import Line, Styled, json_data, json_text, render
+from reconciler.views.suggestions import Suggestions
+from reconciler.views.terminal import Line, Styled, advice, json_data, json_text, render, with_advice
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
 class Output:
-    def __init__(self, format_name: str) -> None:
-        self.format = format_name
-        self.is_json = format_name == "json"
+    def __init__(self, options: Options) -> None:
+        self.format = options.output
+        self.is_json = options.output == "json"
+        self._suggestions = Suggestions(partial(repeated_options, options))
         self._print_above_status: Callable[[str], None] | None = None
 
     def result(
@@ -42,9 +47,9 @@ class Output:
             self._publish(with_error(list(page), error), outputs or {})
         if self.is_json:
             document = json_data(document) if isinstance(document, BaseModel) else document
-            click.echo(
-                json_text({**document, **error_json(error)} if error and isinstance(document, Mapping) else document)
-            )
+            if error and isinstance(document, Mapping):
+                document = {**document, **error_json(error)}
+            click.echo(json_text(self._suggestions.in_json(document)))
         else:
             self.show(lines)
         if error:
@@ -53,7 +58,7 @@ class Output:
                 self.annotate([Diagnostic("error", error.message, error.suggestion)])
 
     def _publish(self, blocks: list[Block], outputs: Mapping[str, str | bool]) -> None:
-        markdown = page_text(blocks) if blocks else ""
+        markdown = page_text(blocks, suggestions=self._suggestions) if blocks else ""
         if self.format == "markdown":
             # UTF-8 even where Windows would write a redirected stream in its code page.
             click.echo(markdown.encode() if hasattr(sys.stdout, "buffer") else markdown, nl=False)
@@ -65,7 +70,8 @@ class Output:
     def annotate(self, diagnostics: Iterable[Diagnostic], root: Path | None = None) -> None:
         """Under GitHub Actions, marks the lines of files that are relative to `root`."""
         if github.is_active():
-            github.annotate(diagnostics, root)
+            complete = self._suggestions.in_text
+            github.annotate([replace(item, fix=item.fix and complete(item.fix)) for item in diagnostics], root)
 
     def error(self, error: AzevalError) -> None:
         self.result({}, (), error)
@@ -74,19 +80,22 @@ class Output:
         """Part of the text result. Other formats leave it out."""
         if self.format == "text":
             colour = has_colour()
-            click.echo("".join(render(line, colour=colour) + "\n" for line in lines), nl=False, color=colour)
+            click.echo("".join(self._render(line, colour) + "\n" for line in lines), nl=False, color=colour)
 
     def say(self, *lines: Line) -> None:
         """Progress and remarks."""
         colour = has_colour(stderr=True)
         for line in lines:
             if self._print_above_status:
-                self._print_above_status(render(line, colour=colour))
+                self._print_above_status(self._render(line, colour))
             else:
-                click.echo(render(line, colour=colour), err=True, color=colour)
+                click.echo(self._render(line, colour), err=True, color=colour)
 
     def warn(self, text: str) -> None:
-        self.say([Styled("Warning: ", "warn"), text])
+        self.say([Styled("Warning: ", "warn"), advice(text)])
+
+    def _render(self, line: Line, colour: bool) -> str:
+        return render(with_advice(line, self._suggestions.in_text), colour=colour)
 
     @contextmanager
     def status(self, text: str) -> Iterator[Callable[[str], None]]:

@@ -25,7 +25,7 @@ class Session(api.Session):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options, options.wiring)
-        self.output = Output(options.output)
+        self.output = Output(options)
 
     def __enter__(self) -> Self:
         if self.options.cwd:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from reconciler.core.wording import count
-from reconciler.views.terminal import Line, Styled
+from reconciler.views.terminal import Line, Styled, advice
 from schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
@@ -14,7 +14,7 @@ def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:
         label = Styled(f"{item.severity}: ", "bad" if item.severity == "error" else "warn")
         yield [Styled(f"{item.location}: " if item.location else "", "bold"), label, item.message]
         if item.fix:
-            yield f"    {item.fix}"
+            yield advice(f"    {item.fix}")
 
 
 def error_lines(error: AzevalError) -> Iterator[Line]:
@@ -25,7 +25,7 @@ def error_lines(error: AzevalError) -> Iterator[Line]:
         return
     yield [Styled("Error: ", "bad"), error.message]
     if error.suggestion:
-        yield error.suggestion
+        yield advice(error.suggestion)
 
 
 def error_json(error: AzevalError) -> dict[str, Any]:

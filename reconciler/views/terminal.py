@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import click
@@ -13,7 +13,8 @@ Style = Literal["good", "bad", "warn", "info", "bold", "dim"]
 
 class Styled(NamedTuple):
     text: str
-    style: Style
+    style: Style | None
+    is_advice: bool = False
 
 
 Part = str | Styled
@@ -33,6 +34,21 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _LOG_COMMAND = re.compile(r"(?i)#(?=#(?:vso)?\[)")
 
 
+def advice(text: str, style: Style | None = None) -> Styled:
+    """azeval's own text, which may suggest commands. They get this command line's -e and the like when printed."""
+    return Styled(text, style, is_advice=True)
+
+
+def with_advice(line: Line, rewrite: Callable[[str], str]) -> Line:
+    if isinstance(line, list):
+        return [_rewritten(part, rewrite) for part in line]
+    return _rewritten(line, rewrite)
+
+
+def _rewritten(part: Part, rewrite: Callable[[str], str]) -> Part:
+    return Styled(rewrite(part.text), part.style) if isinstance(part, Styled) and part.is_advice else part
+
+
 def visible(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
@@ -46,7 +62,7 @@ def render(line: Line, *, colour: bool = False) -> str:
     if not colour:
         return plain
     return "".join(
-        click.style(text, **_STYLES[part.style]) if isinstance(part, Styled) else text
+        click.style(text, **_STYLES[part.style]) if isinstance(part, Styled) and part.style else text
         for part, text in zip(parts, texts, strict=True)
     )
 

@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from reconciler.views.suggestions import COMMAND
 from reconciler.views.terminal import shortened, visible
 
+# These enclose a suggested command until `page_text` completes it. `visible` keeps them out of users' text.
+COMMAND_START, COMMAND_END = "\x02", "\x03"
+
 _WIDTH = 400
-_TOKEN = re.compile(r"`[^`]+`[.,;:?)]*(?!\S)|\S+")
+_TOKEN = re.compile(r"\(?`[^`]+`[.,;:?)]*(?!\S)|\S+")
 # Backslashes would not do: GitHub finds @mentions, #references, :emoji: and addresses after it has read them.
 _PLAIN = re.compile(
     r"""(?!.*(?i:www\.|gh-\d))[("'+-]{0,2}[^\W_](?:[^\W_]|[.,;%'"/=?!()+-]|_(?=[^\W_])|:(?=\d\d$))*:?"""
@@ -23,16 +27,25 @@ def code(text: str, width: int = _WIDTH) -> str:
 
 
 def prose(text: str, width: int = 3 * _WIDTH) -> str:
-    """One of azeval's own sentences, which may quote a user's names in backticks."""
+    """One of azeval's own sentences, which may quote a user's names or suggest a command in backticks."""
 
     def token(found: str) -> str:
         if found == "->":
             return "&rarr;"
+        if found.startswith("(`"):
+            return "(" + token(found[1:])
         if quoted := re.fullmatch(r"`([^`]+)`([.,;:?)]*)", found):
+            if quoted[1].startswith("azeval "):
+                return f"`{COMMAND_START}{visible(quoted[1])}{COMMAND_END}`{quoted[2]}"
             return code(quoted[1]) + quoted[2]
         return found if _PLAIN.fullmatch(found) else code(found)
 
-    return " ".join(map(token, _TOKEN.findall(shortened(text, width))))
+    return " ".join(map(token, _TOKEN.findall(COMMAND.sub(_in_backticks, shortened(text, width)))))
+
+
+def _in_backticks(match: re.Match[str]) -> str:
+    """For a command after a colon, whose flags and ids would otherwise be quoted one by one."""
+    return f"`{match[0]}`" if match.string.endswith(": ", 0, match.start()) else match[0]
 
 
 def link(label: str, url: str | None) -> str:

@@ -1,17 +1,21 @@
 """A page is a list of blocks. Long lists give way, so that the page fits a comment and still closes every fold."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from reconciler.views.markdown.inline import longest_backticks, table_row
-from reconciler.views.terminal import Line, render, shortened
+from reconciler.views.markdown.inline import COMMAND_END, COMMAND_START, code, longest_backticks, table_row
+from reconciler.views.suggestions import COMMAND, Suggestions
+from reconciler.views.terminal import Line, render, shortened, with_advice
 
 # GitHub takes 65,536 characters in a comment. These are bytes, with room for a marker and a footer.
 LIMIT = 60_000
 _LINES_PER_FENCE = 80
 _LINE_WIDTH = 300
+_COMMAND_WIDTH = 2000
+_MARKED_COMMAND = re.compile(f"(`?){COMMAND_START}(.*?){COMMAND_END}\\1")
 _CUT = "_Shortened to fit. `-o json` has everything._"
 
 Mood = Literal["good", "bad", "warn", "info"]
@@ -56,18 +60,35 @@ def bullets(items: Iterable[str], *, fold: str = "") -> Listing:
 
 
 def fenced(lines: Iterable[Line], language: str = "text") -> str:
-    texts = [shortened(render(line), _LINE_WIDTH) for line in islice(lines, _LINES_PER_FENCE + 1)]
+    texts = [_fenced_line(line) for line in islice(lines, _LINES_PER_FENCE + 1)]
     body = "\n".join(texts[:_LINES_PER_FENCE] + ["..."] * (len(texts) > _LINES_PER_FENCE))
     fence = "`" * max(3, longest_backticks(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 
 
-def page_text(blocks: Iterable[Block], limit: int = LIMIT) -> str:
+def _fenced_line(line: Line) -> str:
+    commands: list[str] = []
+
+    def collect(text: str) -> str:
+        commands.extend(COMMAND.findall(text))
+        return text
+
+    text = render(with_advice(line, collect))
+    if not commands:
+        return shortened(text, _LINE_WIDTH)
+    return COMMAND.sub(lambda match: f"{COMMAND_START}{match[0]}{COMMAND_END}", shortened(text, _COMMAND_WIDTH))
+
+
+def page_text(blocks: Iterable[Block], limit: int = LIMIT, suggestions: Suggestions | None = None) -> str:
     """Every list gets its first item before any gets its second."""
-    room = limit - _size(_CUT)
+
+    def size(text: str) -> int:
+        return len(_printable(text, suggestions or Suggestions()).encode()) + 4
+
+    room = limit - size(_CUT)
     kept: list[Block] = []
     for block in blocks:
-        needed = _size(block if isinstance(block, str) else block.text(0) + block.header)
+        needed = size(block if isinstance(block, str) else block.text(0) + block.header)
         if needed > room:
             kept.append(_CUT)
             break
@@ -77,19 +98,22 @@ def page_text(blocks: Iterable[Block], limit: int = LIMIT) -> str:
     shown = dict.fromkeys(lists, 0)
     while lists:
         for index, block in list(lists.items()):
-            if shown[index] < len(block.items) and (needed := _size(block.items[shown[index]])) <= room:
+            if shown[index] < len(block.items) and (needed := size(block.items[shown[index]])) <= room:
                 room -= needed
                 shown[index] += 1
             else:
                 del lists[index]
     texts = (block if isinstance(block, str) else block.text(shown[index]) for index, block in enumerate(kept))
-    return _logged("\n\n".join(filter(None, texts))) + "\n"
+    return _printable("\n\n".join(filter(None, texts)), suggestions or Suggestions()) + "\n"
 
 
-def _logged(text: str) -> str:
-    """A page may also be printed to a CI log."""
-    return "\n".join(map(render, text.split("\n")))
+def _printable(text: str, suggestions: Suggestions) -> str:
+    """Completes the suggested commands, and makes each line safe for a CI log, where a page may also be printed."""
 
+    def complete(match: re.Match[str]) -> str:
+        command = suggestions.command(match[2])
+        if match.string.startswith("|"):
+            command = re.sub(r"(?<!\\)\|", r"\\|", command)
+        return code(command, _COMMAND_WIDTH) if match[1] else command
 
-def _size(text: str) -> int:
-    return len(_logged(text).encode()) + 4
+    return "\n".join(render(_MARKED_COMMAND.sub(complete, line)) for line in text.split("\n"))
