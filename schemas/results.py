@@ -26,10 +26,16 @@ class Scale(Result):
     minimum: float | None = None
     maximum: float | None = None
     lower_is_better: bool = False
+    direction_known: bool = Field(default=True, description="False where only the verdict tells good from bad.")
 
     @property
     def worst(self) -> float | None:
+        if not self.direction_known:
+            return None
         return self.maximum if self.lower_is_better else self.minimum
+
+    def holds(self, score: float) -> bool:
+        return (self.minimum is None or score >= self.minimum) and (self.maximum is None or score <= self.maximum)
 
 
 class EvaluatorPin(Result):
@@ -41,7 +47,8 @@ class EvaluatorPin(Result):
     fingerprint: str | None = Field(default=None, description="Of a custom evaluator's content.")
     digest: str | None = Field(default=None, description="A short hash of that content, recorded as the run started.")
     replaced: bool = Field(default=False, description="Whether this version now holds other content.")
-    parameters: dict[str, Any] = Field(default={}, description="Without the judge.")
+    parameters: dict[str, Any] = Field(default={}, description="Without the judge, and with secrets hidden.")
+    hidden_digest: str | None = Field(default=None, description="Differs when the hidden parameters do.")
     mapping: dict[str, Any] = {}
     judge: str | None = Field(default=None, description="The deployment's name.")
     judge_model: str | None = Field(default=None, description="MODEL@VERSION behind that deployment.")
@@ -60,7 +67,8 @@ class Pins(Result):
     dataset_version: str | None = None
     dataset_fingerprint: str | None = None
     rows: int | None = Field(default=None, description="How many results the run should have.")
-    sampled_from: int | None = Field(default=None, description="The dataset's size, when only its first rows were run.")
+    sampled_from: int | None = Field(default=None, description="The dataset's size, when only some rows were run.")
+    selection: str | None = Field(default=None, description="How those rows were chosen, unless they are the first.")
     agent: str | None = None
     agent_version: str | None = None
     model: str | None = Field(default=None, description="The deployment that answers, for a model target.")
@@ -69,6 +77,11 @@ class Pins(Result):
     labels: dict[str, str] = {}
     repeat: str | None = Field(default=None, description="Ties together runs that were started as repeats.")
     evaluators: list[EvaluatorPin] = []
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the run called an agent or a model once for each row."""
+        return self.source in ("dataset", "local") and bool(self.agent or self.model)
 
 
 class DimensionScore(Result):
@@ -89,6 +102,7 @@ class Verdict(Result):
     error: str | None = None
     dimensions: list[DimensionScore] = Field(default_factory=list)
     metrics: dict[str, float | None] = Field(default_factory=dict, description="Every score, where there are several.")
+    off_scale: bool = Field(default=False, description="Whether the score is outside the scale. No mean counts it.")
 
 
 class Row(Result):
@@ -100,6 +114,8 @@ class Row(Result):
     answer: str | None = None
     error: str | None = Field(default=None, description="Why the row as a whole has no result.")
     verdicts: dict[str, Verdict] = Field(description="By evaluator label; every evaluator of the eval has one.")
+    latency_ms: float | None = Field(default=None, description="The target's. Null when it is not reported.")
+    target_tokens: int | None = Field(default=None, description="Null when they are not reported.")
     item: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False, description="As the service sent it.")
 
 
@@ -147,7 +163,11 @@ class Summary(Result):
     evaluators: list[EvaluatorSummary]
     errors: dict[str, int] = Field(default={}, description="The commonest error messages, with their rows.")
     discrepancies: list[str] = Field(default=[], description="Where the service's counts differ from its items.")
-    usage: list[Usage] = []
+    usage: list[Usage] = Field(default=[], description="By model. Each token is in one entry.")
+    target_tokens: int | None = Field(default=None, description="Like the next three, null when not reported.")
+    judge_tokens: int | None = None
+    latency_p50_ms: float | None = Field(default=None, description="Of the target alone.")
+    latency_p95_ms: float | None = None
 
 
 class GateOutcome(Result):

@@ -6,7 +6,8 @@ from typing import Any
 from reconciler.kinds.evals import templates
 from reconciler.rows.diff import USUAL_ID_COLUMNS
 from reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
-from schemas.results import DimensionScore, Outcome, Pins, Row, Scale, Verdict
+from schemas.config import BUILTIN_PREFIX
+from schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
 
 _PRECEDENCE: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")
 _BROKEN = ("error", "errored", "failed")  # a status is about execution, never about the verdict
@@ -16,6 +17,12 @@ _INJECTED = frozenset(
 _IDENTITIES = {"traces": ("trace_id", "span_id"), "responses": ("response_id",)}
 _VERDICTS = {"true": True, "false": False}
 _NO_SCALE = Scale()
+_UNDECLARED = EvaluatorPin(name="", evaluator=BUILTIN_PREFIX)
+_ROUNDING = 1e-6
+_STRING_ARGUMENTS_FIX = (
+    "A hosted agent sends a tool call's arguments as text, which this evaluator refuses. "
+    'Add `response: "{{sample.output_text}}"` under its `dataMapping`.'
+)
 
 
 def combined(outcomes: Collection[Outcome]) -> Outcome:
@@ -25,7 +32,7 @@ def combined(outcomes: Collection[Outcome]) -> Outcome:
 
 def answer_column(pins: Pins) -> str | None:
     """The column of `Row.input` that holds the answer, where no target gives one."""
-    if pins.source in ("dataset", "local") and (pins.agent or pins.model):
+    if pins.has_target:
         return None
     mapped = (
         templates.column_of(pin.mapping.get(name)) for name in ("response", "messages") for pin in pins.evaluators
@@ -35,7 +42,8 @@ def answer_column(pins: Pins) -> str | None:
 
 class Classifier:
     def __init__(self, pins: Pins, id_column: str | None = None) -> None:
-        self._scales = {pin.name: pin.scale or _NO_SCALE for pin in pins.evaluators}
+        self._pins = {pin.name: pin for pin in pins.evaluators}
+        self._has_target = pins.has_target
         self._answer_column = answer_column(pins)
         self._id_columns = (id_column, *USUAL_ID_COLUMNS) if id_column else USUAL_ID_COLUMNS
         untouched = pins.source in ("dataset", "local") and self._answer_column
@@ -52,11 +60,11 @@ class Classifier:
             or as_text(data.get("sample.output_text"))
             or last_said(data.get("sample.output_items") or sample.get("output"), "assistant")
         )
-        results: dict[str, list[dict[str, Any]]] = {name: [] for name in self._scales}
+        results: dict[str, list[dict[str, Any]]] = {name: [] for name in self._pins}
         for result in as_maps(item.get("results")):
             results.setdefault(str(result.get("name")), []).append(result)
-        error = error_text(sample.get("error") or data.get("sample.error"))
-        verdicts = {name: _verdict(found, self._scales.get(name, _NO_SCALE), error) for name, found in results.items()}
+        error = _with_fix(error_text(sample.get("error") or data.get("sample.error")))
+        verdicts = {name: _verdict(found, self._pins.get(name, _UNDECLARED), error) for name, found in results.items()}
         outcome = combined([verdict.outcome for verdict in verdicts.values()])
 
         if not error and outcome in ("passed", "skipped") and str(item.get("status")).lower() in _BROKEN:
@@ -66,6 +74,7 @@ class Classifier:
         elif error:  # a verdict on an answer that never came says nothing about the agent
             outcome, verdicts = "errored", dict.fromkeys(verdicts, Verdict(outcome="errored", error=error))
         id_column = self.id_column_of(columns)
+        call = sample if self._has_target else {}  # without a target, `sample` is a copy of some judge's call
         return Row(
             id=as_text(item.get("id")) or "",
             index=as_count(item.get("datasource_item_id")),
@@ -75,11 +84,15 @@ class Classifier:
             answer=answer,
             error=error,
             verdicts=verdicts,
+            latency_ms=as_number(call.get("latency_ms")) or None,
+            target_tokens=as_count(as_map(call.get("usage")).get("total_tokens")) or None,
             item=item,
         )
 
 
-def _verdict(results: Sequence[dict[str, Any]], scale: Scale, row_error: str | None) -> Verdict:
+def _verdict(results: Sequence[dict[str, Any]], pin: EvaluatorPin, row_error: str | None) -> Verdict:
+    scale = pin.scale or _NO_SCALE
+    results = _joined(results, scale)
     deciding = _deciding(results, scale)
     if not deciding:
         what = f"no `{scale.metric}` result" if results else "no result"
@@ -92,28 +105,69 @@ def _verdict(results: Sequence[dict[str, Any]], scale: Scale, row_error: str | N
         return Verdict(
             outcome=outcome, error=_error(telling) or row_error or reason or "The evaluator gave no verdict."
         )
+    score = None if outcome == "skipped" else as_number(deciding[0].get("score"))
+    threshold = as_number(deciding[0].get("threshold"))
+    if outcome == "passed" and score is not None and (conflict := _contradiction(score, threshold, pin, scale)):
+        outcome, reason = "failed", f"{conflict} {reason or ''}".strip()
+    elif telling is not deciding[0] and not reason:
+        reason = f"`{telling.get('metric')}` {outcome}."
     return Verdict(
         outcome=outcome,
-        score=None if outcome == "skipped" else as_number(deciding[0].get("score")),
-        threshold=as_number(deciding[0].get("threshold")),
+        score=score,
+        threshold=threshold,
         reason=reason,
         dimensions=[_dimension(entry) for entry in as_maps(as_map(telling.get("properties")).get("dimension_scores"))],
         metrics={str(each.get("metric")): as_number(each.get("score")) for each in results} if len(results) > 1 else {},
+        off_scale=score is not None and not scale.holds(score),
     )
 
 
+def _joined(results: Sequence[dict[str, Any]], scale: Scale) -> Sequence[dict[str, Any]]:
+    """A custom evaluator can give its score and its verdict as two results. They are made one."""
+    sound = [result for result in results if not _is_broken(result)]
+    scores = [result for result in sound if result.get("passed") is None and result.get("score") is not None]
+    verdicts = [result for result in sound if result.get("passed") is not None and result.get("score") is None]
+    if len(scores) != 1 or len(verdicts) != 1:
+        return results
+    metrics = [part.get("metric") for part in (*verdicts, *scores)]
+    if len(set(scale.metrics).intersection(map(str, metrics))) > 1:  # two declared metrics, each lacking something
+        return results
+    joined = {key: value for part in (*scores, *verdicts) for key, value in part.items() if value is not None}
+    joined["metric"] = next((metric for metric in metrics if metric in scale.metrics), metrics[0])
+    return [joined, *(result for result in results if result is not scores[0] and result is not verdicts[0])]
+
+
 def _deciding(results: Sequence[dict[str, Any]], scale: Scale) -> list[dict[str, Any]]:
-    """The primary metric's result. With no primary, every metric must pass, and the first declared gives the score."""
+    """The primary metric's result. With no primary, every metric must pass, and the first gives the score."""
     if scale.metric:
-        primary = [result for result in results if result.get("metric") == scale.metric]
-        return primary or [result for result in results if result.get("metric") not in scale.metrics]
-    order = {name: index for index, name in enumerate(scale.metrics)}
+        if primary := [result for result in results if result.get("metric") == scale.metric]:
+            return primary
+        results = [result for result in results if result.get("metric") not in scale.metrics]
+    # ROUGE declares one metric and returns three others, of which F1 sums up the rest.
+    order = {name: index for index, name in enumerate((*scale.metrics, "rouge_f1_score"))}
     return sorted(results, key=lambda result: order.get(str(result.get("metric")), len(order)))
+
+
+def _contradiction(score: float, threshold: float | None, pin: EvaluatorPin, scale: Scale) -> str | None:
+    """Why a pass cannot stand. Foundry ignores `desirable_direction: decrease` when it judges a custom evaluator."""
+    if pin.evaluator.startswith(BUILTIN_PREFIX) or pin.scale is None or not scale.direction_known:
+        return None
+    if threshold is None and scale.lower_is_better:
+        threshold = as_number(pin.parameters.get("pass_threshold", pin.parameters.get("threshold")))
+    said = f"The service passed the score {score:g}, but {'lower' if scale.lower_is_better else 'higher'} is better"
+    if threshold is None or not scale.holds(threshold):
+        return f"{said} and that is the worst score." if scale.lower_is_better and score == scale.worst else None
+    shortfall = score - threshold if scale.lower_is_better else threshold - score
+    return f"{said} and the threshold is {threshold:g}." if shortfall > _ROUNDING else None
+
+
+def _is_broken(result: Mapping[str, Any]) -> bool:
+    return str(result.get("status")).lower() in ("error", "errored") or bool(_error(result))
 
 
 def _outcome(result: Mapping[str, Any]) -> Outcome:
     status, score = str(result.get("status")).lower(), result.get("score")
-    if status in ("error", "errored") or _error(result):
+    if _is_broken(result):
         return "errored"
     if status == "skipped" or result.get("label") == "not_applicable":
         return "skipped"
@@ -124,7 +178,14 @@ def _outcome(result: Mapping[str, Any]) -> Outcome:
 
 
 def _error(result: Mapping[str, Any]) -> str | None:
-    return error_text(as_map(result.get("sample")).get("error")) or error_text(result.get("error"))
+    return _with_fix(error_text(as_map(result.get("sample")).get("error")) or error_text(result.get("error")))
+
+
+def _with_fix(error: str | None) -> str | None:
+    """The fix goes first, since lists cut long errors short."""
+    if error and "must be a dictionary" in error and "arguments" in error.lower():
+        return f"{_STRING_ARGUMENTS_FIX} The service said: {error}"
+    return error
 
 
 def _dimension(entry: Mapping[str, Any]) -> DimensionScore:

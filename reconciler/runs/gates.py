@@ -64,6 +64,8 @@ def _mean(gate: Gate, summary: EvaluatorSummary, scale: Scale | None) -> GateOut
     """A row with no score counts as the worst one, or a crash on every hard row would raise the mean."""
     if scale is None:
         return _outcome(gate, False, None, "the evaluator could not be read, so its direction is unknown")
+    if not scale.direction_known:
+        return _outcome(gate, False, None, "it is not certain which of its scores are the good ones")
     unscored = summary.applicable - summary.scored
     if not summary.scored or (unscored and scale.worst is None):
         return _outcome(gate, False, None, f"there is no score for {unscored:,} of {count(summary.applicable, 'row')}")

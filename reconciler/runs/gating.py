@@ -64,6 +64,9 @@ def gating_for(pins: Pins, flags: Sequence[Gate], settings: EvalSettings, *, sta
 
 
 def _check_on_scale(gate: Gate, scale: Scale | None) -> None:
+    if scale and not scale.direction_known:
+        message = f"`{gate.text}` cannot be judged: it is not certain which scores of `{gate.evaluator}` are good."
+        raise InvalidGate(message, f"Gate on its verdicts, as in `{gate.evaluator}.pass-rate=0.95`.")
     if scale and scale.minimum is not None and scale.maximum is not None:
         span = f"from {scale.minimum:g} to {scale.maximum:g}"
         if not scale.minimum <= float(gate.limit) <= scale.maximum:

@@ -10,7 +10,7 @@ from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp, find_histories, read_evals
-from reconciler.runs.pins import NONCE_KEY, ORIGIN_KEY, read_pins
+from reconciler.runs.pins import NONCE_KEY, facts_of, read_pins
 from schemas.errors import AzevalError
 from schemas.remote import Eval, Run
 from schemas.results import Pins
@@ -28,7 +28,7 @@ class Found:
         return read_pins(self.run, self.eval)
 
     def started_from(self, origin: str) -> bool:
-        return self.run.metadata.get(ORIGIN_KEY) == origin
+        return facts_of(self.run).get("origin") == origin
 
 
 class Catalog:

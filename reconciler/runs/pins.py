@@ -1,14 +1,17 @@
 """Pins, kept in a run's metadata. The eval cannot be edited, so what it fixes is read from it."""
 
+import hashlib
 import json
 import os
 import platform
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import VALUE_LENGTH, Stamp, new_nonce
+from reconciler.core.diffs import without_secrets
+from reconciler.core.fingerprints import digest, normalised
+from reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
 from reconciler.kinds.evals.revisions import NAME_KEY
 from reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
 from reconciler.runs.lenient_json import as_count, as_map, as_text
@@ -17,8 +20,9 @@ from schemas.errors import AzevalError
 from schemas.remote import Criterion, Eval, Run
 from schemas.results import EvaluatorPin, Pins
 
-NONCE_KEY, ORIGIN_KEY = "azeval_nonce", "azeval_origin"
-_FORMAT = "1"
+NONCE_KEY = "azeval_nonce"
+_FORMAT = "2"
+_FACTS_KEY = "azeval_run"
 _PIPELINE_IDS = ("GITHUB_RUN_ID", "BUILD_BUILDID", "CI_PIPELINE_ID")
 _SOURCES = {
     "azure_ai_trace": "traces",
@@ -35,7 +39,16 @@ def origin_of(root: Path) -> str:
 
 
 def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str, str]:
-    """At most 16 pairs, which is all that the service keeps."""
+    """At most 13 pairs: the service keeps 16, and adds up to three of its own."""
+    facts = {
+        "origin": origin,
+        "revision": pins.revision,
+        "fingerprint": pins.dataset_fingerprint,
+        "rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
+        "agent_version": pins.agent_version,
+        "repeat": pins.repeat,
+        "selection": pins.selection,
+    }
     values = {
         NAME_KEY: pins.eval,
         DATASET_KEY: pins.dataset,
@@ -43,16 +56,11 @@ def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str,
         "evaluation_level": pins.level,
         "azeval_format": _FORMAT,
         NONCE_KEY: f"{int(now * 1000):013d}-{new_nonce()}",  # the time orders runs within one second
-        ORIGIN_KEY: origin,
-        "azeval_revision": pins.revision,
-        "azeval_fingerprint": pins.dataset_fingerprint,
-        "azeval_rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
+        _FACTS_KEY: _packed({key: str(value) for key, value in facts.items() if value}),
         "azeval_evaluators": _packed_evaluators(pins, remote),
-        "azeval_agent_version": pins.agent_version,
         "azeval_models": _packed(pins.models),
         "azeval_commit": pins.commit,
         "azeval_labels": _packed(pins.labels),
-        "azeval_repeat": pins.repeat,
     }
     metadata = {key: str(value) for key, value in values.items() if value}
     for key, value in metadata.items():
@@ -71,33 +79,39 @@ def _packed_evaluators(pins: Pins, remote: Eval) -> str:
     return whole if len(whole := _packed(versions | digests)) <= VALUE_LENGTH else _packed(versions)
 
 
+def facts_of(run: Run) -> dict[str, str]:
+    """The short pins, which share one value. Format 1 gave each a key of its own."""
+    separate = {key.removeprefix(PREFIX): value for key, value in run.metadata.items() if key.startswith(PREFIX)}
+    return separate | _unpacked(run.metadata.get(_FACTS_KEY))
+
+
 def read_pins(run: Run, remote: Eval) -> Pins:
     """With no request, and so without scales and fingerprints."""
-    metadata, data_source = run.metadata, run.data_source
+    metadata, data_source, facts = run.metadata, run.data_source, facts_of(run)
     dataset, version = dataset_of(run) or (None, None)
-    rows, _, sampled_from = metadata.get("azeval_rows", "").partition("/")
+    rows, _, sampled_from = facts.get("rows", "").partition("/")
     inline = as_map(data_source.get("source")).get("content")
     subject = as_map(data_source.get("target") or data_source.get("trace_source")) or data_source
     models, versions = _unpacked(metadata.get("azeval_models")), _unpacked(metadata.get("azeval_evaluators"))
     return Pins(
         eval=metadata.get(NAME_KEY) or remote.name,
         eval_id=remote.id,
-        revision=as_count(metadata.get("azeval_revision")) or Stamp.read(remote.metadata).revision_number or None,
+        revision=as_count(facts.get("revision")) or Stamp.read(remote.metadata).revision_number or None,
         level=run.evaluation_level or metadata.get("evaluation_level") or "turn",
         source=source_kind(data_source, dataset),
         dataset=dataset,
         dataset_version=version,
-        dataset_fingerprint=metadata.get("azeval_fingerprint"),
+        dataset_fingerprint=facts.get("fingerprint"),
         rows=as_count(rows) or (len(inline) if isinstance(inline, list) else None),
         sampled_from=as_count(sampled_from),
+        selection=facts.get("selection"),
         agent=as_text(subject.get("name") or subject.get("agent_name")),
-        agent_version=metadata.get("azeval_agent_version")
-        or as_text(subject.get("version") or subject.get("agent_version")),
+        agent_version=facts.get("agent_version") or as_text(subject.get("version") or subject.get("agent_version")),
         model=as_text(subject.get("model")),
         models=models,
         commit=metadata.get("azeval_commit"),
         labels=_unpacked(metadata.get("azeval_labels")),
-        repeat=metadata.get("azeval_repeat"),
+        repeat=facts.get("repeat"),
         evaluators=[evaluator_pin(item, versions.get(item.name), models) for item in remote.testing_criteria],
     )
 
@@ -108,7 +122,7 @@ def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[st
     if not criterion.evaluator_name:  # one of OpenAI's graders, whose settings are on the criterion itself
         parameters = {key: value for key, value in criterion.as_json().items() if key not in _NOT_CRITERION_SETTINGS}
     judge = next((str(parameters[key]) for key in JUDGE_PARAMETERS if parameters.get(key)), None)
-    return EvaluatorPin(
+    pin = EvaluatorPin(
         name=criterion.name,
         evaluator=criterion.evaluator_name or criterion.type or "unknown",
         version=criterion.pin or floated_to or None,
@@ -118,6 +132,21 @@ def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[st
         judge=judge,
         judge_model=models.get(judge or ""),
     )
+    return with_secrets_hidden(pin)
+
+
+def with_secrets_hidden(pin: EvaluatorPin) -> EvaluatorPin:
+    """A digest takes their place, so that a comparison still sees whether they changed."""
+    whole = normalised(pin.parameters)
+    if (shown := without_secrets(whole)) == whole:
+        return pin
+    return pin.model_copy(update={"parameters": shown, "hidden_digest": _slow_digest(_packed(whole))})
+
+
+@cache
+def _slow_digest(text: str) -> str:
+    """Slow to compute and too short to single out a value, so that it is no help in guessing one."""
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), b"azeval hidden parameters", 100_000, 3).hex()
 
 
 def source_kind(data_source: Mapping[str, Any], dataset: str | None) -> str:

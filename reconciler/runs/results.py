@@ -7,6 +7,8 @@ from typing import Any
 
 from providers.foundry.errors import ServiceError
 from providers.foundry.project import Project
+from reconciler.core.diffs import without_secrets
+from reconciler.core.fingerprints import normalised
 from reconciler.runs.classify import Classifier
 from reconciler.runs.lenient_json import as_count
 from reconciler.runs.outages import RetryWindow
@@ -90,4 +92,17 @@ class Results:
 
 
 def run_json(run: Run, remote: Eval) -> dict[str, Any]:
-    return {**run.as_json(), "eval_id": remote.id, "portal_url": run.report_url or None}
+    return {**_without_run_secrets(run.as_json()), "eval_id": remote.id, "portal_url": run.report_url or None}
+
+
+def _without_run_secrets(fields: dict[str, Any]) -> dict[str, Any]:
+    """Only a field that holds a secret is rewritten. Inline rows are the user's data, whatever their columns' names."""
+    shown = {}
+    for key, value in fields.items():
+        if key == "data_source" and isinstance(value, dict):
+            shown[key] = _without_run_secrets(value)
+        elif key != "source" and (hidden := without_secrets(one := normalised({key: value}))) != one:
+            shown[key] = hidden[key]
+        else:
+            shown[key] = value
+    return shown

@@ -11,8 +11,18 @@ from schemas.config import BUILTIN_PREFIX
 from schemas.remote import Eval, EvaluatorVersion, newest
 from schemas.results import EvaluatorPin, Pins, Scale
 
-# Their contracts say that higher is better, yet a detection scores 1 and fails.
-_DETECTORS = ("builtin.prohibited_actions", "builtin.sensitive_data_leakage")
+# A detection has been seen as both 1 and 0, whatever their contracts say.
+_DETECTORS = frozenset(
+    BUILTIN_PREFIX + name
+    for name in (
+        "code_vulnerability",
+        "indirect_attack",
+        "prohibited_actions",
+        "protected_material",
+        "sensitive_data_leakage",
+        "ungrounded_attributes",
+    )
+)
 _DIGEST_LENGTH = 6
 
 
@@ -51,11 +61,19 @@ def scale_of(evaluator: EvaluatorVersion) -> Scale:
     namesake = [name for name in metrics if len(metrics) == 1 or name == evaluator.name.removeprefix(BUILTIN_PREFIX)]
     primary = next(iter(marked + namesake), None)
     metric = metrics[primary] if primary else next(iter(metrics.values()), {})
-    fraction = metric.get("type") == "boolean" or evaluator.definition.get("type") == "rubric"
+    kind, direction = evaluator.definition.get("type"), metric.get("desirable_direction")
+    minimum, maximum = as_number(metric.get("min_value")), as_number(metric.get("max_value"))
+    is_boolean = metric.get("type") == "boolean"
+    if (
+        is_boolean or kind == "rubric" or (kind == "code" and not metrics)
+    ):  # code scores 0 to 1 unless it says otherwise
+        minimum, maximum = 0, 1
+    is_detector = evaluator.name in _DETECTORS or (kind == "service" and is_boolean and direction == "decrease")
     return Scale(
         metric=primary,
         metrics=list(metrics),
-        minimum=0 if fraction else as_number(metric.get("min_value")),
-        maximum=1 if fraction else as_number(metric.get("max_value")),
-        lower_is_better=metric.get("desirable_direction") == "decrease" or evaluator.name in _DETECTORS,
+        minimum=minimum,
+        maximum=maximum,
+        lower_is_better=direction == "decrease" or is_detector,
+        direction_known=not is_detector and direction != "neutral",
     )

@@ -1,21 +1,24 @@
 """Counts rows as they stream past, in memory that does not grow with them."""
 
 import math
+from array import array
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Context, Decimal
 from typing import Any
 
+from reconciler.core.wording import count
 from reconciler.runs.classify import Classifier, combined
-from reconciler.runs.lenient_json import as_count
+from reconciler.runs.lenient_json import as_count, as_map, as_number
 from schemas.remote import Run
 from schemas.results import OUTCOMES, Counts, EvaluatorSummary, Outcome, Pins, Row, Scale, Summary, Usage, Verdict
 
 WORST_KEPT = 5
-_ERRORS_TRACKED, _ERRORS_SHOWN, _ERROR_LENGTH = 200, 3, 300
+_ERRORS_TRACKED, _ERRORS_SHOWN, _ERROR_LENGTH = 200, 3, 400
 _Z = 1.959964  # 95%
 _EXACT = Context(prec=700)  # enough digits for any sum of floats
+_JUDGES_ROLE = "azure_ai_evaluation"
 _TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
@@ -36,7 +39,7 @@ class _EvaluatorTally:
 
     def add(self, verdict: Verdict) -> None:
         self.outcomes[verdict.outcome] += 1
-        if verdict.score is not None:
+        if verdict.score is not None and not verdict.off_scale:
             self._scored += 1
             self._sum = _EXACT.add(self._sum, Decimal(repr(verdict.score)))
         for dimension in verdict.dimensions:
@@ -69,6 +72,8 @@ class Tally:
         self._evaluators = {pin.name: _EvaluatorTally() for pin in pins.evaluators}
         self._errors: Counter[str] = Counter()
         self._id_columns: set[str | None] = set()
+        self._off_scale: Counter[str] = Counter()
+        self._answered, self._target_tokens, self._latencies = 0, array("q"), array("d")
         self._worst: list[tuple[tuple[float, ...], Row]] = []
 
     @property
@@ -83,6 +88,12 @@ class Tally:
         self._id_columns.add(self._classifier.id_column_of(row.input))
         for name, tally in self._evaluators.items():
             tally.add(row.verdicts[name])
+            self._off_scale[name] += row.verdicts[name].off_scale
+        self._answered += not row.error
+        if row.latency_ms:
+            self._latencies.append(row.latency_ms)
+        if row.target_tokens:
+            self._target_tokens.append(row.target_tokens)
         errors = [row.error] if row.error else [f"{name}: {v.error}" for name, v in row.verdicts.items() if v.error]
         for error in (error[:_ERROR_LENGTH] for error in errors):
             if error in self._errors or len(self._errors) < _ERRORS_TRACKED:
@@ -99,6 +110,14 @@ class Tally:
         total = max(self._rows.total(), *(number or 0 for number in stated))
         counts = _counts(self._rows, total)
         evaluators = [tally.summary(name, total, name in self._advisory) for name, tally in self._evaluators.items()]
+        usage = [_usage(entry) for entry in self._run.per_model_usage]
+        notes = list(_discrepancies(self._run, counts)) if self._run.state == "completed" else []
+        notes += [
+            f"`{name}` scored {count(rows, 'row')} off its own scale. No mean counts those scores."
+            for name, rows in self._off_scale.items()
+            if rows
+        ]
+        by_row = sum(self._target_tokens) if len(self._target_tokens) >= self._answered else 0
         return Summary(
             counts=counts,
             gated_counts=_counts(self._gated, total),
@@ -108,9 +127,25 @@ class Tally:
             id_column=next(iter(self._id_columns)) if len(self._id_columns) == 1 else None,
             evaluators=evaluators,
             errors=dict(self._errors.most_common(_ERRORS_SHOWN)),
-            discrepancies=list(_discrepancies(self._run, counts)) if self._run.state == "completed" else [],
-            usage=[_usage(entry) for entry in self._run.per_model_usage],
+            discrepancies=notes,
+            usage=[item for item in usage if item.model != _JUDGES_ROLE and not _is_target_role(item)],
+            target_tokens=sum(item.total_tokens for item in usage if _is_target_role(item)) or by_row or None,
+            judge_tokens=sum(item.total_tokens for item in usage if item.model == _JUDGES_ROLE) or None,
+            latency_p50_ms=self._latency(50),
+            latency_p95_ms=self._latency(95),
         )
+
+    def _latency(self, percentile: int) -> float | None:
+        """By nearest rank when every answer was timed, and otherwise the service's own figure."""
+        if self._latencies and len(self._latencies) >= self._answered:
+            return sorted(self._latencies)[math.ceil(len(self._latencies) * percentile / 100) - 1]
+        stated = as_map(as_map(self._run.as_json().get("latency")).get("target"))
+        return as_number(stated.get(f"p{percentile}_ms")) or None
+
+
+def _is_target_role(usage: Usage) -> bool:
+    """The service lists each token twice: under its model, and under the role of the judges or the target."""
+    return usage.model.startswith("azure_ai_") and usage.model.endswith("_target")
 
 
 def _counts(outcomes: Counter[Outcome], total: int) -> Counts:
@@ -119,7 +154,13 @@ def _counts(outcomes: Counter[Outcome], total: int) -> Counts:
 
 def _shortfall(verdict: Verdict, scale: Scale | None) -> float:
     """How far the score is from the best one, from 0 to 1."""
-    if verdict.score is None or scale is None or scale.minimum is None or scale.maximum is None:
+    if (
+        verdict.score is None
+        or scale is None
+        or not scale.direction_known
+        or scale.minimum is None
+        or scale.maximum is None
+    ):
         return 0.5
     height = (verdict.score - scale.minimum) / (scale.maximum - scale.minimum or 1)
     return height if scale.lower_is_better else 1 - height

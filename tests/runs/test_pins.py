@@ -16,7 +16,7 @@ def test_pins_fit_the_metadata_and_are_shown(applied, stage):
         subprocess.run(["git", *words], cwd=applied.path, check=True)
     pins = applied.json(*START, "--label", "branch=main", "--label", "note=a=b")["pins"]
     metadata = stage.posts[0]["metadata"]
-    assert len(metadata) <= 16
+    assert len(metadata) <= 13  # the service adds three, and keeps 16
     assert all(len(key) <= 64 and len(value) <= 512 for key, value in metadata.items())
     azd = {"azd_eval": "gate", "azd_dataset": "golden", "azd_dataset_version": "1.0", "evaluation_level": "turn"}
     assert azd.items() <= metadata.items()

@@ -184,7 +184,6 @@ def delete(session: Session, run_id: str | None, run_flag: str | None, eval_name
         raise click.UsageError("Name the run to delete.")
     found = Lookup(session).run(eval_name, run_id)
     if not force and not session.confirm(f"Delete {found.run.name or run_id} and its results?", "--force"):
-        session.output.say("Nothing was deleted.")
-        return
+        raise AzevalError("Nothing was deleted.", code="declined")
     session.project.runs.delete(found.eval.id, run_id)
     session.output.result({"id": run_id, "eval_id": found.eval.id, "status": "deleted"}, [f"Deleted {run_id}."])
