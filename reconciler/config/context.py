@@ -1,6 +1,6 @@
 """What every entry of a config needs while it is read: variables, paths and row files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reconciler.config.includes import is_file, path_from
@@ -8,11 +8,12 @@ from reconciler.config.variables import has_variable
 from reconciler.config.workspace import SETTINGS_NAME, Workspace
 from reconciler.core import limits
 from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.locations import Location, Map
-from reconciler.core.wording import closest
-from reconciler.rows.reading import ROW_SUFFIXES
+from reconciler.core.locations import KeyPath, Location, Map
+from reconciler.core.wording import closest, count, did_you_mean
+from reconciler.rows.columns import SettingError
+from reconciler.rows.reading import ROW_SUFFIXES, SUFFIX_FIX
 from reconciler.rows.summary import RowFile, scan_rows
-from schemas.settings import Settings
+from schemas.settings import DatasetSettings, Settings
 
 
 @dataclass
@@ -21,7 +22,8 @@ class ReadContext:
     diagnostics: Diagnostics
     settings: Settings = field(default_factory=Settings)
     settings_at: Map = field(default_factory=lambda: Map(Location(Path(SETTINGS_NAME))))
-    _scanned: dict[Path, RowFile | None] = field(default_factory=dict)
+    _scanned: dict[tuple[Path, str], RowFile | None] = field(default_factory=dict)  # by file and settings
+    _names_read: set[str] = field(default_factory=set)
 
     def file(self, written: str, location: Location) -> Path | None:
         """Relative to the file that names it, or else to the main config, as older azd had it."""
@@ -36,15 +38,26 @@ class ReadContext:
         return None
 
     def rows(self, written: str, location: Location, dataset: str | None = None) -> RowFile | None:
+        """Rows that belong to no dataset take their settings from the path as it is written."""
+        name = dataset or written
+        self._names_read.add(name)
         if (path := self.file(written, location)) is None:
             return None
         if path.suffix.lower() not in ROW_SUFFIXES:
-            fix = 'Use .jsonl, .json, .csv or .tsv. From Excel, save as "CSV UTF-8".'
-            self.diagnostics.error(location, f"`{path.name}` is not a kind of file that holds rows.", fix)
+            self.diagnostics.error(location, f"`{path.name}` is not a kind of file that holds rows.", SUFFIX_FIX)
             return None
-        if path not in self._scanned:
-            self._scanned[path] = self._scan(path)
-        return self._scanned[path]
+        settings = self.settings.datasets.get(name) or DatasetSettings()
+        key = (path, repr(settings))
+        if key not in self._scanned:
+            self._scanned[key] = self._scan(path, name, settings)
+        rows = self._scanned[key]
+        return replace(rows, name=name) if rows else None
+
+    def check_dataset_settings(self) -> None:
+        """Call it once every entry is read. Settings that nothing used would otherwise be ignored in silence."""
+        for name in self.settings.datasets.keys() - self._names_read:
+            fix = did_you_mean(name, self._names_read, "Remove these settings, or declare the dataset with a `file`.")
+            self.diagnostics.error(self._setting_at((name,)), f"No dataset `{name}` is declared with a file.", fix)
 
     def agent_name(self, written: str, location: Location) -> str:
         manifest = self.workspace.manifest
@@ -61,17 +74,39 @@ class ReadContext:
             return f"Did you mean `{neighbour}`?"
         return f"Create {self.workspace.shown(path)}, or correct the path; it is relative to the file that names it."
 
-    def _scan(self, path: Path) -> RowFile | None:
+    def _setting_at(self, keys: KeyPath) -> Location:
+        """Where a key under `datasets` stands in azeval.yaml."""
+        holder, location = self.settings_at, self.settings_at.location
+        for key in map(str, ("datasets", *keys)):
+            if isinstance(holder, Map) and key in holder:
+                holder, location = holder[key], holder.locations[key]
+        return location
+
+    def _scan(self, path: Path, name: str, settings: DatasetSettings) -> RowFile | None:
         try:
-            rows = scan_rows(path, self.diagnostics.add)
+            id_column = self.settings.id_column
+            rows = scan_rows(path, self.diagnostics.add, settings=settings, name=name, id_column=id_column)
+        except SettingError as error:
+            self.diagnostics.error(self._setting_at((name, *error.setting)), error.message, error.fix)
+            return None
         except FileError as error:
             self.diagnostics.add(error)
             return None
-        if rows.summary.count > limits.RUN_ROWS:
-            message = f"The file has {rows.summary.count:,} rows, and Foundry runs at most {limits.RUN_ROWS:,}."
-            self.diagnostics.warning(Location(path), message, "Split it.")
-        if line := rows.summary.first_lines.get("oversized"):
-            self.diagnostics.warning(
-                Location(path, line), "Foundry does not run rows larger than 2 MB.", "Shorten the row."
-            )
+        self._warn_about(rows)
         return rows if rows.summary.count else None
+
+    def _warn_about(self, rows: RowFile) -> None:
+        path, summary = rows.path, rows.summary
+        if summary.count > limits.RUN_ROWS:
+            message = f"The file has {summary.count:,} rows, and Foundry runs at most {limits.RUN_ROWS:,}."
+            self.diagnostics.warning(Location(path), message, "Split it.")
+        if summary.oversized_line:
+            message = "Foundry does not run rows larger than 2 MB."
+            self.diagnostics.warning(Location(path, summary.oversized_line), message, "Shorten the row.")
+        if duplicates := summary.duplicate_ids:
+            header = rows.settings.columns.get(duplicates.column, duplicates.column)
+            message = f"This row has the same `{header}` as the row on line {duplicates.earlier_line}."
+            if duplicates.count > 1:
+                message += f" In all, {count(duplicates.count, 'row')} repeat an id."
+            fix = "Give each row its own id, which is how diffs and comparisons find it."
+            self.diagnostics.warning(Location(path, duplicates.line), message, fix)

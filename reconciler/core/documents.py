@@ -1,6 +1,5 @@
 """Reads a YAML or JSON file into located data."""
 
-import json
 import re
 from collections.abc import Callable
 from functools import cache
@@ -53,7 +52,9 @@ class _Builder:
         except (YAMLError, ValueError, AssertionError) as error:
             raise _syntax_error(error, text, self._path) from error
         if len(documents) > 1:
-            raise FileError(self._place(documents[1], ()), "A second YAML document starts here.", "Remove the `---`.")
+            raise FileError(
+                self._location(documents[1], ()), "A second YAML document starts here.", "Remove the `---`."
+            )
         if not documents:
             return None
         self._expanded_size(documents[0], 0)
@@ -68,16 +69,16 @@ class _Builder:
             self._sizes[id(node)] = 1 + sum(self._expanded_size(child, depth + 1) for child in children)
         if self._sizes[id(node)] > limits.DOCUMENT_VALUES:
             message = f"With its aliases expanded, this has more than {limits.DOCUMENT_VALUES:,} values."
-            raise FileError(self._place(node, ()), message, "Use fewer nested aliases, or split the file.")
+            raise FileError(self._location(node, ()), message, "Use fewer nested aliases, or split the file.")
         return self._sizes[id(node)]
 
     def _check_depth(self, node: Node, depth: int) -> None:
         if depth > limits.NESTING:
             raise FileError(
-                self._place(node, ()), strict_json.TOO_DEEP[0], "Flatten them; an alias may include itself."
+                self._location(node, ()), strict_json.TOO_DEEP[0], "Flatten them; an alias may include itself."
             )
 
-    def _place(self, node: Node, keys: KeyPath) -> Location:
+    def _location(self, node: Node, keys: KeyPath) -> Location:
         return Location(self._path, node.start_mark.line + 1, keys)
 
     def _value(self, node: Node, keys: KeyPath, depth: int) -> Any:
@@ -85,7 +86,7 @@ class _Builder:
         tag = str(node.tag).removeprefix(_STANDARD_TAG)
         if tag.startswith("!"):
             raise FileError(
-                self._place(node, keys), f"The YAML tag `{tag}` has no meaning here.", "Use quotes, or `$ref`."
+                self._location(node, keys), f"The YAML tag `{tag}` has no meaning here.", "Use quotes, or `$ref`."
             )
         if isinstance(node, ScalarNode):
             if tag == "null":
@@ -93,17 +94,17 @@ class _Builder:
             return Unquoted(node.value) if not node.style and (tag != "str" or "${" in node.value) else node.value
         if isinstance(node, MappingNode):
             return self._map(node, keys, depth)
-        items = Seq(self._place(node, keys))
+        items = Seq(self._location(node, keys))
         for index, item in enumerate(node.value):
-            items.put(self._value(item, (*keys, index), depth + 1), self._place(item, (*keys, index)))
+            items.put(self._value(item, (*keys, index), depth + 1), self._location(item, (*keys, index)))
         return items
 
     def _map(self, node: MappingNode, keys: KeyPath, depth: int) -> Any:
-        built, merged = Map(self._place(node, keys)), []
+        built, merged = Map(self._location(node, keys)), []
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
                 return self._unquoted_template(key, built.location)
-            location = self._place(key, (*keys, key.value))
+            location = self._location(key, (*keys, key.value))
             if key.value == "<<" and not key.style:
                 sources = self._value(value, keys, depth + 1)
                 merged += [(source, location) for source in (sources if isinstance(sources, Seq) else [sources])]
@@ -154,10 +155,7 @@ def _from_json(text: str, path: Path) -> Any:
         value = strict_json.DECODER.decode(text)
         strict_json.check_nesting([value])
     except (ValueError, RecursionError) as error:
-        position = strict_json.at_cause(error).pos if isinstance(error, json.JSONDecodeError) else 0
-        if isinstance(error, strict_json.Unsound) and error.token:
-            position = max(text.rfind(error.token), 0)
-        raise FileError(Location(path, text.count("\n", 0, position) + 1), *strict_json.explain(error)) from error
+        raise FileError(Location(path, strict_json.error_line(error, text)), *strict_json.explain(error)) from error
     return located(value, Location(path, find_line=_line_finder(text)))
 
 

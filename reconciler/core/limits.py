@@ -10,6 +10,9 @@ INCLUDE_DEPTH = 32
 ROW_CHARACTERS = 8 * MIB
 ROWS = 1_000_000
 JSON_ARRAY_BYTES = 64 * MIB
+WORKBOOK_BYTES = 64 * MIB  # unpacked, and again as the text of its rows
+WORKBOOK_GROWTH = 100  # unpacked size over packed size
+WORKBOOK_CELLS = 2_000_000
 ERRORS_PER_FILE = 20
 
 DATASET_TAGS = 10

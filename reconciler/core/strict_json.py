@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from reconciler.core import limits
 
 
-class Unsound(ValueError):
+class AmbiguousJson(ValueError):
     """JSON that Python would read, but that other readers would refuse or read differently."""
 
     def __init__(self, message: str, fix: str, token: str = "") -> None:
@@ -22,18 +22,18 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         seen: set[str] = set()
         for key, _ in pairs:
             if key in seen:
-                raise Unsound(f"The key `{key}` is given twice.", "Keep one of them.", json.dumps(key))
+                raise AmbiguousJson(f"The key `{key}` is given twice.", "Keep one of them.", json.dumps(key))
             seen.add(key)
     return built
 
 
 def _constant(name: str) -> NoReturn:
-    raise Unsound(f"`{name}` is not JSON.", "Write null, or put it in quotes.", name)
+    raise AmbiguousJson(f"`{name}` is not JSON.", "Write null, or put it in quotes.", name)
 
 
 def _finite(text: str) -> float:
     if math.isinf(number := float(text)):
-        raise Unsound(f"The number {text[:20]} is too large for JSON readers.", "Put it in quotes.", text)
+        raise AmbiguousJson(f"The number {text[:20]} is too large for JSON readers.", "Put it in quotes.", text)
     return number
 
 
@@ -48,7 +48,7 @@ def check_nesting(value: Any) -> None:
         inside = (item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent))
         if not (level := [item for item in inside if isinstance(item, dict | list)]):
             return
-    raise Unsound(*TOO_DEEP)
+    raise AmbiguousJson(*TOO_DEEP)
 
 
 def at_cause(error: json.JSONDecodeError) -> json.JSONDecodeError:
@@ -59,9 +59,17 @@ def at_cause(error: json.JSONDecodeError) -> json.JSONDecodeError:
     return error
 
 
+def error_line(error: ValueError | RecursionError, text: str) -> int:
+    """The line of `text` that made `DECODER` raise this, as nearly as it is known."""
+    position = at_cause(error).pos if isinstance(error, json.JSONDecodeError) else 0
+    if isinstance(error, AmbiguousJson) and error.token:
+        position = max(text.rfind(error.token), 0)
+    return text.count("\n", 0, position) + 1
+
+
 def explain(error: ValueError | RecursionError) -> tuple[str, str]:
     """A message and a fix for whatever `DECODER` raised."""
-    if isinstance(error, Unsound):
+    if isinstance(error, AmbiguousJson):
         return error.message, error.fix
     if isinstance(error, RecursionError):
         return TOO_DEEP

@@ -11,17 +11,22 @@ from reconciler.core.locations import Location
 
 
 @contextmanager
+def reporting_os_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"The file cannot be read: {error.strerror}."
+        raise FileError(Location(path), message, "Check its path and permissions.") from error
+
+
+@contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with reporting_os_errors(path), path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError as error:
         fix = 'Save it as UTF-8. In Excel that is "CSV UTF-8"; in PowerShell, `-Encoding utf8`.'
         raise FileError(Location(path, _first_undecodable_line(path)), "The file is not UTF-8.", fix) from error
-    except OSError as error:
-        raise FileError(
-            Location(path), f"The file cannot be read: {error.strerror}.", "Check its path and permissions."
-        ) from error
 
 
 def read_text(path: Path, most_bytes: int, fix: str = "Split it into smaller files.") -> str:

@@ -1,4 +1,4 @@
-"""Keeps a large file's summary under its checksum, so a cache makes an answer quicker and never different."""
+"""Keeps a large file's summary under its checksum and its settings, so the cache never changes a result."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,19 +7,24 @@ from pathlib import Path
 from threading import Thread
 
 from reconciler import __version__
+from reconciler.core.fingerprints import canonical
 from reconciler.core.limits import MIB
 
 _LARGE_BYTES = MIB
+_LARGE_AND_SLOW_BYTES = MIB // 16
+_SLOW_SUFFIXES = (".yaml", ".yml", ".xlsx")
 _PIECE_BYTES = 8 * MIB  # a thread waits its turn to run Python between pieces, so they are few
 
 
-def folder_for(path: Path, size: int) -> Path | None:
+def folder_for(path: Path, size: int, settings: object) -> Path | None:
     """Holds a file for each checksum. While it does not exist, there is no need to wait for the checksum."""
-    if size < _LARGE_BYTES:
+    suffix = path.suffix.lower()
+    if size < (_LARGE_AND_SLOW_BYTES if suffix in _SLOW_SUFFIXES else _LARGE_BYTES):
         return None
     from platformdirs import user_cache_path
 
-    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}{path.suffix.lower()}"
+    key = hashlib.sha256(canonical(settings).encode()).hexdigest()[:32]
+    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}-{key}{suffix}"
 
 
 def checksum_of(path: Path) -> str:

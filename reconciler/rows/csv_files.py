@@ -3,7 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -15,9 +16,20 @@ from reconciler.core.text import open_text, row_too_long
 from reconciler.core.wording import count, listed
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
 _SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    spaced: bool  # whether a space follows each delimiter
+    lines_before_header: int
+
+    def reader(self, lines: Iterable[str]) -> Any:
+        csv.field_size_limit(limits.ROW_CHARACTERS)
+        return csv.reader(lines, delimiter=self.delimiter, strict=True, skipinitialspace=self.spaced)
 
 
 def is_formula(cell: str) -> bool:
@@ -25,29 +37,32 @@ def is_formula(cell: str) -> bool:
     return cell.lstrip().startswith(_FORMULA_STARTS)
 
 
+def check_names_differ(names: Iterable[str], location: Location) -> None:
+    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise FileError(location, f"The column {listed(repeated)} is named twice.", "Rename one.")
+
+
 def table_rows(path: Path, on_error: Callable[[FileError], None]) -> Iterator[tuple[int, Any, None]]:
-    csv.field_size_limit(limits.ROW_CHARACTERS)
     with open_text(path) as file:
         records = _records(path, file)
         header_line, header = next(records, (1, []))
         names = [name.strip() for name in header]
-        if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
-            raise FileError(
-                Location(path, header_line), f"The column {listed(repeated)} is named twice.", "Rename one."
-            )
+        check_names_differ(names, Location(path, header_line))
         needed = max((index + 1 for index, name in enumerate(names) if name), default=0)
+        all_named = all(names)
         for line, cells in records:
-            unnamed = [i for i, cell in enumerate(cells) if cell.strip() and not (i < len(names) and names[i])]
-            if unnamed and (unnamed[0] < len(names) or needed == 1):
-                message = f"Column {unnamed[0] + 1} has no name on line {header_line}, but line {line} fills it."
-                raise FileError(
-                    Location(path, header_line), message, f"{_HEADER_FIX} Quote cells that hold the separator."
-                )
-            if unnamed or len(cells) < needed:
-                message = f"This row has {count(len(cells), 'cell')}, and the header has {needed}."
-                fix = 'Put "quotes" around cells with a separator.' if unnamed else _SHORT_FIX
-                on_error(FileError(Location(path, line), message, fix))
-            elif [cell.strip() for cell in cells] == names:
+            if not all_named or len(cells) != needed:
+                unnamed = [i for i, cell in enumerate(cells) if cell.strip() and not (i < len(names) and names[i])]
+                if unnamed and (unnamed[0] < len(names) or needed == 1):
+                    message = f"Column {unnamed[0] + 1} has no name on line {header_line}, but line {line} fills it."
+                    fix = f"{HEADER_FIX} Quote cells that hold the separator."
+                    raise FileError(Location(path, header_line), message, fix)
+                if unnamed or len(cells) < needed:
+                    message = f"This row has {count(len(cells), 'cell')}, and the header has {needed}."
+                    fix = 'Put "quotes" around cells with a separator.' if unnamed else _SHORT_FIX
+                    on_error(FileError(Location(path, line), message, fix))
+                    continue
+            if [cell.strip() for cell in cells] == names:
                 on_error(FileError(Location(path, line), "The header is repeated here.", "Delete this line."))
             else:
                 yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}, None
@@ -56,33 +71,34 @@ def table_rows(path: Path, on_error: Callable[[FileError], None]) -> Iterator[tu
 def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, list[str]]]:
     """The records that are not blank, each with the line on which it starts."""
     lines = _bounded_lines(path, file)
-    delimiter, first, skipped = _find_header(path, lines)
-    spaced = f"{delimiter} " in first and not re.search(rf"{re.escape(delimiter)}\S", first)
-    reader = csv.reader(chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
-    start = skipped + 1
+    dialect, header = _find_header(path, lines)
+    reader = dialect.reader(chain([header], lines))
+    start = dialect.lines_before_header + 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
                 yield start, cells
-            start = skipped + reader.line_num + 1
+            start = dialect.lines_before_header + reader.line_num + 1
     except csv.Error as error:
         fix = 'Close the quote, and write a quote inside a cell as "". Saving from a spreadsheet does both.'
         raise FileError(Location(path, start), f"This row cannot be read: {error}.", fix) from error
 
 
-def delimiter_of(path: Path) -> str:
+def dialect_of(path: Path) -> Dialect:
     with open_text(path) as file:
         return _find_header(path, _bounded_lines(path, file))[0]
 
 
-def _find_header(path: Path, lines: Iterator[str]) -> tuple[str, str, int]:
-    """The delimiter, the header's line, and the number of lines before it."""
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[Dialect, str]:
     skipped = 0
-    while (first := next(lines, "")) and not first.strip(' \n",;\t|'):
+    while (header := next(lines, "")) and not header.strip(' \n",;\t|'):
         skipped += 1
-    if declared := re.fullmatch(r'"?sep=(.)"?\n', first):  # Excel's own marker
-        return declared[1], next(lines, ""), skipped + 1
-    return _delimiter(first, Location(path, skipped + 1)), first, skipped
+    if declared := re.fullmatch(r'"?sep=(.)"?\n', header):  # Excel's own marker
+        delimiter, header, skipped = declared[1], next(lines, ""), skipped + 1
+    else:
+        delimiter = _delimiter(header, Location(path, skipped + 1))
+    spaced = f"{delimiter} " in header and not re.search(rf"{re.escape(delimiter)}\S", header)
+    return Dialect(delimiter, spaced, skipped), header
 
 
 def _bounded_lines(path: Path, file: IO[str]) -> Iterator[str]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from reconciler.core.diffs import diff_fields
 from reconciler.core.fingerprints import canonical
-from reconciler.rows.reading import as_line, is_jsonl, jsonl_lines, raise_error, read_rows
+from reconciler.rows.json_files import as_line, jsonl_lines
+from reconciler.rows.reading import is_jsonl, raise_error, read_rows
+from reconciler.rows.summary import USUAL_ID_COLUMNS as USUAL_ID_COLUMNS
 from reconciler.rows.summary import RowFile
 from schemas.plan import FieldChange, RowChange, RowDiff
 
-USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
 _SHOWN_OF_EACH = 3
 _PREVIEW = 400
 
@@ -40,11 +41,11 @@ def diff_rows(before: Lines, after: Lines, id_column: str | None) -> RowDiff:
     """Raises ValueError or `FileError` if a side is not JSONL."""
     # Lines are published as written, so most match as text and are never parsed.
     old_hashes, new_hashes = [hash(line) for line in before()], [hash(line) for line in after()]
-    old = _parsed(before, _surplus(old_hashes, new_hashes), id_column)
-    new = _parsed(after, _surplus(new_hashes, old_hashes), id_column)
+    old = _parsed(before, _unmatched(old_hashes, new_hashes), id_column)
+    new = _parsed(after, _unmatched(new_hashes, old_hashes), id_column)
     old_contents, new_contents = [row.content for row in old], [row.content for row in new]
-    removed = [old[index] for index in sorted(_surplus(old_contents, new_contents))]
-    added = [new[index] for index in sorted(_surplus(new_contents, old_contents))]
+    removed = [old[index] for index in sorted(_unmatched(old_contents, new_contents))]
+    added = [new[index] for index in sorted(_unmatched(new_contents, old_contents))]
 
     old_ids, new_ids = _by_unique_id(removed), _by_unique_id(added)
     changed = [(old_ids[key], row) for key, row in new_ids.items() if key in old_ids]
@@ -76,7 +77,7 @@ def diff_rows(before: Lines, after: Lines, id_column: str | None) -> RowDiff:
     )
 
 
-def _surplus(these: list[int], those: list[int]) -> set[int]:
+def _unmatched(these: list[int], those: list[int]) -> set[int]:
     """The positions in `these` that nothing in `those` accounts for."""
     available, positions = Counter(those), set()
     for position, value in enumerate(these):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -14,22 +14,19 @@ from reconciler.core.diagnostics import FileError
 from reconciler.core.files import write_atomically
 from reconciler.core.fingerprints import RowHasher
 from reconciler.core.locations import Location
+from reconciler.core.text import reporting_os_errors
 from reconciler.rows import cache as row_cache
-from reconciler.rows.reading import (
-    SEED_COLUMN,
-    SEED_SETTINGS,
-    TURNS,
-    OnError,
-    as_line,
-    is_jsonl,
-    jsonl_lines,
-    raise_error,
-    read_rows,
-)
+from reconciler.rows.columns import SeveralSheets
+from reconciler.rows.json_files import as_line, jsonl_lines
+from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS, OnError, is_jsonl, raise_error, read_rows
 from schemas.errors import AzevalError
+from schemas.settings import DatasetSettings
 
+USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
+LONGEST_SEED = 2500
 _LINES_KEPT = 5
-_LONGEST_SEED = 2500
+
+SeedError = Literal["description", "settings", "turns", "turns_over_maximum"]
 
 
 class Shape(BaseModel):
@@ -40,18 +37,39 @@ class Shape(BaseModel):
     lines: list[int]  # the first few
 
 
+class DuplicateIds(BaseModel):
+    """The first row whose id an earlier row has, and how many such rows there are."""
+
+    column: str
+    line: int
+    earlier_line: int
+    count: int = 1
+
+
 class RowSummary(BaseModel):
     fingerprint: str
     count: int
     shapes: list[Shape]
     verbatim: bool  # whether every row is published as the line that it is
-    first_lines: dict[str, int]  # where each oddity first occurs: "blank:COLUMN", "oversized", "seed:RULE"
+    blank_lines: dict[str, int]  # the first line on which `query` is blank, and likewise `response`
+    oversized_line: int | None  # the first row that is too large to run
+    seed_errors: dict[SeedError, int]  # the first line with each
+    duplicate_ids: DuplicateIds | None
     most_turns: tuple[int, int]  # the most turns that a seed without its own cap asks for, and its line
 
     @cached_property
     def columns(self) -> frozenset[str]:
         """Those that any row has."""
         return frozenset(column for shape in self.shapes for column in shape.columns)
+
+    @cached_property
+    def ordered_columns(self) -> list[str]:
+        """In the order in which the file first has them."""
+        return list(dict.fromkeys(column for shape in self.shapes for column in shape.columns))
+
+    @property
+    def first_lines(self) -> dict[str, int]:
+        return {"oversized": self.oversized_line} if self.oversized_line else {}
 
     def lacking(self, column: str) -> tuple[int, list[int]]:
         """How many rows have no such column, and the first of their lines."""
@@ -64,15 +82,17 @@ class RowFile:
     path: Path
     checksum: str  # of the bytes that were summarised
     summary: RowSummary
+    settings: DatasetSettings = field(default_factory=DatasetSettings)
+    name: str | None = None  # its key under `datasets` in azeval.yaml
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        return (data for _, data, _ in read_rows(self.path, raise_error))
+        return (data for _, data, _ in read_rows(self.path, raise_error, self.settings))
 
     def lines(self) -> Iterator[str]:
         """Each row as the JSON text that is published."""
         if self.summary.verbatim:
             return (text for _, text in jsonl_lines(self.path))
-        return (text or as_line(data) for _, data, text in read_rows(self.path, raise_error))
+        return (text or as_line(data) for _, data, text in read_rows(self.path, raise_error, self.settings))
 
     def content(self) -> Iterator[bytes]:
         """The JSONL to upload. It fails before its end if the file is no longer the one that was summarised."""
@@ -83,48 +103,60 @@ class RowFile:
         raise AzevalError(f"{self.path.name} changed after it was planned.", "Run it again.", code="files_changed")
 
 
-def scan_rows(path: Path, on_error: OnError = raise_error, *, cached: bool = True) -> RowFile:
+def scan_rows(
+    path: Path,
+    on_error: OnError = raise_error,
+    *,
+    cached: bool = True,
+    settings: DatasetSettings | None = None,
+    name: str | None = None,
+    id_column: str | None = None,
+) -> RowFile:
     """Raises `FileError` when the file cannot be read to its end."""
-    try:
+    settings = settings or DatasetSettings()
+    with reporting_os_errors(path):
         before = path.stat()
-        cache = row_cache.folder_for(path, before.st_size) if cached else None
+        cache = row_cache.folder_for(path, before.st_size, [settings.model_dump(), id_column]) if cached else None
         checksum = row_cache.start_checksum(path, before.st_size)
         if cache and cache.is_dir():
             with suppress(OSError, ValueError):
-                return RowFile(path, checksum(), RowSummary.model_validate_json((cache / checksum()).read_bytes()))
-        summary, faults = _summarise_all(path, on_error)
-        if cache and not faults and path.stat().st_mtime_ns == before.st_mtime_ns:
+                summary = RowSummary.model_validate_json((cache / checksum()).read_bytes())
+                return RowFile(path, checksum(), summary, settings, name)
+        errors = _ErrorCounter(on_error)
+        try:
+            summary = _summarise(path, errors, settings, id_column)
+        except SeveralSheets as error:
+            raise SeveralSheets(path, error.sheets, name) from None
+        if not summary.count and not errors.count:
+            raise FileError(Location(path, 1), "The file has no rows.", "Add at least one.")
+        if cache and not errors.count and path.stat().st_mtime_ns == before.st_mtime_ns:
             with suppress(AzevalError, ValueError):
                 write_atomically(cache / checksum(), summary.model_dump_json())
-        return RowFile(path, checksum(), summary)
-    except OSError as error:
-        raise FileError(
-            Location(path), f"The file cannot be read: {error.strerror}.", "Check its permissions."
-        ) from error
+        return RowFile(path, checksum(), summary, settings, name)
 
 
-def _summarise_all(path: Path, on_error: OnError) -> tuple[RowSummary, int]:
-    faults = 0
+@dataclass
+class _ErrorCounter:
+    on_error: OnError
+    count: int = 0
 
-    def counted(error: FileError) -> None:
-        nonlocal faults
-        if (faults := faults + 1) > limits.ERRORS_PER_FILE:
-            raise FileError(
-                error.location, "Too many faults; the rest of the file was not read.", "Mend those above first."
-            )
-        on_error(error)
-
-    summary = _summarise(path, counted)
-    if not summary.count and not faults:
-        raise FileError(Location(path, 1), "The file has no rows.", "Add at least one.")
-    return summary, faults
+    def __call__(self, error: FileError) -> None:
+        self.count += 1
+        if self.count > limits.ERRORS_PER_FILE:
+            message = "Too many errors; the rest of the file was not read."
+            raise FileError(error.location, message, "Fix those above first.")
+        self.on_error(error)
 
 
-def _summarise(path: Path, on_error: OnError) -> RowSummary:
+def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_setting: str | None) -> RowSummary:
     hasher, count, verbatim, most_turns = RowHasher(), 0, is_jsonl(path), (0, 0)
+    id_columns = (id_setting, *USUAL_ID_COLUMNS) if id_setting else USUAL_ID_COLUMNS
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
-    first_lines: dict[str, int] = {}
-    for line, row, text in read_rows(path, on_error):
+    blank_lines: dict[str, int] = {}
+    seed_errors: dict[SeedError, int] = {}
+    id_lines: dict[int, int] = {}  # by the id's hash, since an id can be as long as a row
+    oversized_line, duplicate_ids = None, None
+    for line, row, text in read_rows(path, on_error, settings):
         if (count := count + 1) > limits.ROWS:
             raise FileError(Location(path, line), f"The file has more than {limits.ROWS:,} rows.", "Split it.")
         hasher.add(row, text)
@@ -134,36 +166,48 @@ def _summarise(path: Path, on_error: OnError) -> RowSummary:
             shape.append(line)
         if text is None:
             verbatim = False
-        elif len(text) > limits.RUN_ROW_CHARACTERS:
-            first_lines.setdefault("oversized", line)
+        if (len(text) if text else sum(map(len, map(str, row.values())))) > limits.RUN_ROW_CHARACTERS:
+            oversized_line = oversized_line or line
         for column in ("query", "response"):
             if not (value := row.get(column, True)) or (isinstance(value, str) and value.isspace()):
-                first_lines.setdefault(f"blank:{column}", line)
+                blank_lines.setdefault(column, line)
+        for column in id_columns:
+            if column in row and (value := row[column]) is not None and value != "":
+                if (key := hash(str(value))) not in id_lines:
+                    id_lines[key] = line
+                elif duplicate_ids:
+                    duplicate_ids.count += 1
+                else:
+                    duplicate_ids = DuplicateIds(column=column, line=line, earlier_line=id_lines[key])
+                break
         if SEED_COLUMN in row:
-            broken, turns = _read_seed(row)
+            error, turns = _read_seed(row)
             most_turns = (turns, line) if turns > most_turns[0] else most_turns
-            if broken:
-                first_lines.setdefault(f"seed:{broken}", line)
+            if error:
+                seed_errors.setdefault(error, line)
     return RowSummary(
         fingerprint=hasher.fingerprint(),
         count=count,
         shapes=[Shape.model_construct(columns=key, count=found[0], lines=found[1:]) for key, found in shapes.items()],
         verbatim=verbatim,
-        first_lines=first_lines,
+        blank_lines=blank_lines,
+        oversized_line=oversized_line,
+        seed_errors=seed_errors,
+        duplicate_ids=duplicate_ids,
         most_turns=most_turns,
     )
 
 
-def _read_seed(row: dict[str, Any]) -> tuple[str | None, int]:
-    """The rule that a simulation seed breaks, if any, and the turns that the eval's cap must allow it."""
+def _read_seed(row: dict[str, Any]) -> tuple[SeedError | None, int]:
+    """What is wrong with a simulation seed, if anything, and the turns that the eval's maximum must allow it."""
     description, settings = row[SEED_COLUMN], row.get(SEED_SETTINGS) or {}
-    if not isinstance(description, str) or not 1 <= len(description.strip()) <= _LONGEST_SEED:
-        return f"`{SEED_COLUMN}` must be text of 1 to {_LONGEST_SEED} characters.", 0
+    if not isinstance(description, str) or not 1 <= len(description.strip()) <= LONGEST_SEED:
+        return "description", 0
     if not isinstance(settings, dict):
-        return f"`{SEED_SETTINGS}` must be an object.", 0
-    turns, cap = settings.get(TURNS, 1), settings.get("max_num_turns")
+        return "settings", 0
+    turns, maximum = settings.get(TURNS, 1), settings.get("max_num_turns")
     if not isinstance(turns, int) or turns < 1:
-        return f"`{TURNS}` must be a whole number from 1 up.", 0
-    if isinstance(cap, int):
-        return (f"`{TURNS}` is more than the row's `max_num_turns`." if turns > cap else None), 0
+        return "turns", 0
+    if isinstance(maximum, int):
+        return ("turns_over_maximum" if turns > maximum else None), 0
     return None, turns

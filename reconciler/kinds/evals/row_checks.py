@@ -7,8 +7,16 @@ from reconciler.core.locations import Location
 from reconciler.core.wording import closest, count, listed
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.rows.reading import SEED_COLUMN, TURNS
-from reconciler.rows.summary import RowFile, RowSummary
+from reconciler.rows.missing_columns import missing_columns_fix
+from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS
+from reconciler.rows.summary import LONGEST_SEED, RowFile, RowSummary, SeedError
+
+_SEED_MESSAGES: dict[SeedError, str] = {
+    "description": f"`{SEED_COLUMN}` must be text of 1 to {LONGEST_SEED} characters.",
+    "settings": f"`{SEED_SETTINGS}` must be an object.",
+    "turns": f"`{TURNS}` must be a whole number from 1 up.",
+    "turns_over_maximum": f"`{TURNS}` is more than the row's `max_num_turns`.",
+}
 
 
 def check_rows(declared: DesiredEval, rows: RowFile, diagnostics: Diagnostics) -> None:
@@ -16,7 +24,7 @@ def check_rows(declared: DesiredEval, rows: RowFile, diagnostics: Diagnostics) -
 
 
 class RowChecks:
-    """`path` is None for rows that were downloaded; faults then point at the eval's `dataset`."""
+    """`path` is None for rows that were downloaded; errors then point at the eval's `dataset`."""
 
     def __init__(self, declared: DesiredEval, summary: RowSummary, path: Path | None, diagnostics: Diagnostics) -> None:
         self._eval = declared
@@ -33,7 +41,7 @@ class RowChecks:
             query = templates.column_for("query", self._summary.columns)
             self.require(query, declared.entry.at("target"), "sends to the target")
         for column in ("query", "response") if declared.target is None else ("query",):
-            if line := self._summary.first_lines.get(f"blank:{column}"):
+            if line := self._summary.blank_lines.get(column):
                 self._diagnostics.warning(self._row(line), f"`{column}` is blank in row {line}.", "Fill it in.")
         for criterion in declared.criteria:
             for name, template in criterion.mapping.items():
@@ -43,7 +51,7 @@ class RowChecks:
     def require(self, column: str, location: Location, use: str) -> None:
         missing, lines = self._summary.lacking(column)
         if missing == self._summary.count:
-            self._diagnostics.error(location, f"No row has a `{column}` column.", self._instead_of(column))
+            self._diagnostics.error(location, f"No row has a `{column}` column.", self._fix_for_missing(column))
         elif missing:
             rest = f" So do {count(missing - 1, 'more row')}." if missing > 1 else ""
             subject = "The row" if self._path else f"Row {lines[0]} of the registered dataset"
@@ -54,9 +62,11 @@ class RowChecks:
     def _row(self, line: int) -> Location:
         return Location(self._path, line) if self._path else self._eval.entry.at("dataset")
 
-    def _instead_of(self, column: str) -> str:
+    def _fix_for_missing(self, column: str) -> str:
         if column == "response" and self._eval.target:
             return f'The {self._eval.target.type}\'s answer is "{templates.sample("output_text")}".'
+        if self._path and self._eval.rows:
+            return missing_columns_fix([column], self._eval.rows)
         if match := closest(column, self._summary.columns):
             return f"The rows have `{match}`; use one name in both places."
         return f"Add it. The rows have {listed(sorted(self._summary.columns))}."
@@ -67,9 +77,8 @@ class RowChecks:
             line = min(shape.lines[0] for shape in self._summary.shapes if column in shape.columns)
             message = f"A simulation writes the conversation itself, so a scenario cannot have `{column}`."
             self._diagnostics.error(self._row(line), message, f"Remove `{column}`.")
-        for oddity, line in self._summary.first_lines.items():
-            if oddity.startswith("seed:"):
-                self._diagnostics.error(self._row(line), oddity.removeprefix("seed:"), "Correct the scenario.")
+        for error, line in self._summary.seed_errors.items():
+            self._diagnostics.error(self._row(line), _SEED_MESSAGES[error], "Correct the scenario.")
         turns, line = self._summary.most_turns
         if turns > most_turns:
             message = f"`{TURNS}` is {turns}, and `{self._eval.name}` stops at {most_turns} turns."

@@ -1,0 +1,47 @@
+"""Rows from a YAML list, or from a map that holds one such list."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reconciler.core.diagnostics import Diagnostics, FileError
+from reconciler.core.documents import load_document
+from reconciler.core.locations import Location, Map, Seq
+from reconciler.rows.json_files import key_of_rows
+from schemas.scalars import typed
+
+_PLAIN = re.compile(r"[^\W\d](?:[\w .?!'()/-]*[\w.!')])?")
+_PLAIN_IN_A_BLOCK = re.compile(r"[^\W\d](?:[\w .,;?!'()/-]*[\w.?!')])?")
+_KEYWORDS = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))  # to some YAML reader
+
+
+class _StopAtFirstError(Diagnostics):
+    def error(self, location: Location, message: str, fix: str) -> None:
+        raise FileError(location, message, fix)
+
+
+def yaml_list(path: Path) -> Seq:
+    document = load_document(path, _StopAtFirstError(path.parent))
+    if isinstance(document, Map):
+        document = document[key_of_rows(document, Location(path, 1))]
+    if document is None:
+        return Seq(Location(path, 1))
+    if not isinstance(document, Seq):
+        raise FileError(Location(path, 1), "The file holds no list of rows.", "Start each row with `- query: ...`.")
+    return document
+
+
+def yaml_rows(path: Path) -> Iterator[tuple[int, Any, None]]:
+    rows = yaml_list(path)
+    return ((location.line or 1, typed(row), None) for row, location in zip(rows, rows.locations, strict=True))
+
+
+def yaml_value(value: Any, *, in_braces: bool = False) -> str:
+    """On one line. Text is bare only where every YAML reader takes it as that text; the rest is written as JSON."""
+    plain = _PLAIN if in_braces else _PLAIN_IN_A_BLOCK
+    if isinstance(value, str) and plain.fullmatch(value) and value.lower() not in _KEYWORDS:
+        return value
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() or each > "\uffff" else f"\\u{ord(each):04x}" for each in text)
