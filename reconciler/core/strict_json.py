@@ -40,6 +40,17 @@ def _finite(text: str) -> float:
 DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_float=_finite)
 FENCE_FIX = "Remove the ``` lines, which came with the text from a Markdown page."
 TOO_DEEP = (f"Values are nested more than {limits.NESTING} levels deep.", "Flatten them.")
+# Controls, line separators, bidirectional overrides, lone surrogates, and the start of a CI log command.
+_UNSAFE_TO_PRINT = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|#(?=#(?i:vso)?\[)")
+
+
+def readable_line(value: Any) -> str:
+    """JSON on one line, with text in any language left readable. It is safe to print in a terminal or a CI log."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str, allow_nan=False)
+    except ValueError:  # JSON has no NaN, yet the service can put one in a row
+        text = json.dumps(json.loads(json.dumps(value, default=str), parse_constant=str), ensure_ascii=False)
+    return _UNSAFE_TO_PRINT.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def check_nesting(value: Any) -> None:

@@ -28,6 +28,7 @@ _FORMATS: dict[str, Format] = {
     ".xlsx": "xlsx",
 }
 ROW_SUFFIXES = tuple(_FORMATS)
+PUBLISHED_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")  # a blob with any other is read as JSONL
 SUFFIX_FIX = "Save it as .jsonl, .json, .yaml, .csv, .tsv or .xlsx."
 
 SEED_COLUMN = "test_case_description"
