@@ -6,10 +6,22 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Conclusion = Literal["regressed", "improved", "inconclusive", "incomparable"]
 Status = Literal["passed", "failed", "errored", "skipped"]
+Look = Literal["only", "first", "second"]
+Change = Literal["broke", "scored_worse", "fixed"]
+TestName = Literal["mcnemar", "wilcoxon", "permutation"]
 
 
 class Part(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class UsagePerRow(Part):
+    """What a row took. Null means that the service did not report it."""
+
+    latency_p50_ms: float | None = Field(None, description="Of the target.")
+    latency_p95_ms: float | None = None
+    target_tokens: float | None = None
+    judge_tokens: float | None = None
 
 
 class ComparedRuns(Part):
@@ -21,6 +33,8 @@ class ComparedRuns(Part):
     created_at: str | None = None
     labels: dict[str, str] = {}
     chosen_by: str = Field("", description="What named it: an id, `previous`, `latest`, a label or a file.")
+    regrade_run_ids: list[str] = Field([], description="The runs that graded its stored answers again.")
+    usage: UsagePerRow = Field(default_factory=UsagePerRow)
 
 
 class PinChange(Part):
@@ -36,6 +50,9 @@ class Pairing(Part):
     edited: int = Field(0, description="Shared rows whose id is the same and whose input is not.")
     lost: int = Field(0, description="Shared rows that the candidate should have returned. They count as errors.")
     baseline_missing: int = Field(0, description="Results that the baseline should hold, and does not.")
+    new_ids: int = Field(0, description="Shared rows whose input is the same and whose id is not.")
+    baseline_rows: int = Field(0, description="Rows in the baseline; with pooled runs, in the newest.")
+    gone: int = Field(0, description="Rows only in the baseline, less those that a partial run did not ask for.")
 
 
 class Measure(Part):
@@ -44,9 +61,21 @@ class Measure(Part):
     difference: float
     interval: tuple[float, float] | None = Field(description="95%, for the difference.")
     rows: int
-    test: Literal["mcnemar", "wilcoxon"] | None = Field(description="Null for scores that only repeat the verdicts.")
+    test: TestName | None = Field(description="Null for scores that only repeat the verdicts.")
     p_worse: float | None = Field(description="One-sided, before correction.")
     p_better: float | None
+
+
+class Gap(Part):
+    """Why the comparison cannot clear an evaluator. A gate on it is `unjudged`, unless it is breached."""
+
+    kind: Literal["changed", "added", "too_few_rows", "unknown_direction", "not_graded"]
+    detail: str
+
+    @property
+    def waivable(self) -> bool:
+        """Whether it is the baseline that falls short. `--allow-missing-baseline` never excuses a candidate."""
+        return self.kind in ("changed", "added", "too_few_rows")
 
 
 class EvaluatorComparison(Part):
@@ -54,6 +83,13 @@ class EvaluatorComparison(Part):
     conclusion: Conclusion
     advisory: bool = False
     reason: str | None = Field(None, description="Why it is incomparable.")
+    gap: Gap | None = None
+    removed: bool = Field(False, description="Only the baseline has it.")
+    baseline_name: str | None = Field(None, description="Its label in the baseline, if that was another.")
+    regraded: bool = Field(False, description="The baseline's results are from grading its stored answers again.")
+    pooled_runs: int = Field(0, description="How many of `pooled` have this evaluator.")
+    unchanged: bool = Field(False, description="Every compared row has the same verdicts and scores on both sides.")
+    suspicious: bool = Field(False, description="At a first look: close enough to a regression to run again.")
     lower_is_better: bool = False
     pass_rate: Measure | None = None
     mean: Measure | None = None
@@ -64,7 +100,7 @@ class EvaluatorComparison(Part):
     baseline_errors: int = Field(0, description="Shared rows with an error in any repeat.")
     candidate_errors: int = 0
     left_out: int = Field(0, description="Shared rows that both sides skipped, or that the baseline lost to errors.")
-    skipped_once: int = Field(0, description="Rows skipped in some tries and not in others. A skip is not a pass.")
+    skipped_once: int = Field(0, description="Rows skipped in some attempts and not in others. A skip is not a pass.")
     candidate_graded: int = Field(0, description="Compared rows on which the candidate has a verdict.")
     detectable_drop: float | None = Field(
         None, description="When inconclusive: the drop in pass rate that would be caught 80% of the time, if any."
@@ -72,7 +108,7 @@ class EvaluatorComparison(Part):
 
 
 class Seen(Part):
-    """What one side made of a row. With repeats, the status, score and reason are those of a typical try."""
+    """What one side made of a row. With repeats, the rest is of one attempt: on the worse side, a failing one."""
 
     status: Status
     passes: int
@@ -80,19 +116,38 @@ class Seen(Part):
     score: float | None = None
     reason: str | None = None
     answer: str | None = None
+    run_id: str | None = Field(None, description="The run that this attempt is from.")
 
 
 class Flip(Part):
     evaluator: str
-    change: Literal["broke", "scored_worse", "fixed"]
+    change: Change
     baseline: Seen
     candidate: Seen
 
 
 class FlippedRow(Part):
-    row: str = Field(description="The row's id, or else its number in the run, from 1.")
+    row: str = Field(description="The row's id, or else its number in the run, from 1. Both if the id is not unique.")
+    numbers: list[int] = Field([], description="Its number in the candidate, and those of any copies.")
     input: dict[str, Any]
     flips: list[Flip]
+
+
+class GroupRate(Part):
+    baseline: float
+    candidate: float
+
+
+class Group(Part):
+    """The rows that have one value in the `group_by` column, on either side."""
+
+    value: str = Field(description="Empty for rows that have none.")
+    shared: int
+    gone: int
+    broke: int
+    fixed: int
+    pass_rate: GroupRate | None = Field(description="Of rows that pass every binding evaluator.")
+    evaluators: dict[str, GroupRate]
 
 
 class Comparison(Part):
@@ -101,7 +156,9 @@ class Comparison(Part):
     format_version: Literal[1] = 1
     conclusion: Conclusion
     level: float = Field(description="The chance of `regressed` when nothing changed is at most this.")
+    look: Look = Field("only", description="With `--confirm`, `first` or `second`. The two looks share the 5%.")
     baseline: ComparedRuns
+    pooled: list[ComparedRuns] = Field([], description="Older runs that count as part of the baseline, newest first.")
     candidate: ComparedRuns
     changed: list[PinChange] = []
     unpinned: list[str] = Field(
@@ -109,10 +166,24 @@ class Comparison(Part):
     )
     rows: Pairing
     evaluators: list[EvaluatorComparison]
+    pass_rate: Measure | None = Field(None, description="Of rows that pass every binding evaluator that is compared.")
+    broke: int = Field(0, description="Rows that broke for at least one binding evaluator.")
+    fixed: int = Field(0, description="Rows that were fixed for at least one, and broke for none.")
+    group_by: str | None = None
+    groups: list[Group] = []
     flipped: list[FlippedRow] = []
 
+    @property
+    def binding(self) -> list[EvaluatorComparison]:
+        """The candidate's evaluators that can fail a gate."""
+        return [item for item in self.evaluators if not item.advisory and not item.removed]
+
+    @property
+    def needs_regrade(self) -> list[str]:
+        return [item.name for item in self.binding if item.gap and item.gap.kind in ("changed", "added")]
+
     def named(self, conclusion: Conclusion) -> list[str]:
-        """The evaluators that count, and came to this."""
+        """The binding evaluators with this conclusion."""
         return [item.name for item in self.evaluators if item.conclusion == conclusion and not item.advisory]
 
 
@@ -142,4 +213,4 @@ class Repeats(Part):
     always_passing: int
     always_failing: list[UnsteadyRow]
     flaky: list[UnsteadyRow]
-    errored: list[UnsteadyRow] = Field(description="Rows with an error in some try, and no wrong answer in any.")
+    errored: list[UnsteadyRow] = Field(description="Rows with an error in some attempt, and no wrong answer in any.")

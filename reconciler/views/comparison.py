@@ -18,16 +18,14 @@ _HEADER = ("EVALUATOR", "", "BEFORE", "AFTER", "CHANGE (95% INTERVAL)", "BROKE",
 
 
 def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Line]:
-    facts = [
-        ("Baseline", words.runs_text(comparison.baseline)),
-        ("Candidate", words.runs_text(comparison.candidate)),
-        ("Changed", words.changes_text(comparison)),
-        ("Rows", words.pairing_text(comparison)),
-    ]
-    yield from table((), ([Styled(label, "dim"), text] for label, text in facts), indent="  ")
+    yield from table((), ([Styled(label, "dim"), text] for label, text in words.facts(comparison)), indent="  ")
     yield ""
     yield from table(_HEADER, [row for item in comparison.evaluators for row in _evaluator_rows(item)])
     yield ""
+    yield from _group_lines(comparison)
+    if usage := words.usage_rows(comparison):
+        yield from table(("PER ROW", "BEFORE", "AFTER", "CHANGE"), usage)
+        yield ""
     for row in comparison.flipped[:limit]:
         yield from flipped_lines(row)
         yield ""
@@ -36,7 +34,20 @@ def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterato
         yield ""
     for caveat in words.caveats(comparison):
         yield [Styled("Note: ", "info"), caveat]
-    yield Styled(words.headline(comparison), STYLES[comparison.conclusion])
+    yield Styled(
+        words.headline(comparison), "warn" if words.tone(comparison) == "warn" else STYLES[comparison.conclusion]
+    )
+
+
+def _group_lines(comparison: Comparison) -> Iterator[Line]:
+    rows = words.group_rows(comparison)
+    if not rows:
+        return
+    header = [title.upper() for title in words.group_columns(comparison)]
+    yield from table(header, ([_cut(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
+    if len(rows) > words.MOST_GROUPS:
+        yield Styled(f"and {len(rows) - words.MOST_GROUPS:,} more; `-o json` has them all", "dim")
+    yield ""
 
 
 def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Part]]:

@@ -1,17 +1,19 @@
 """The sentences and figures of a comparison, shared by the text, Markdown and HTML views."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from reconciler.core.wording import count, listed
 from reconciler.kinds.evals.templates import column_for
+from reconciler.runs.comparison.wording import gone_text, no_regression_text
 from reconciler.runs.lenient_json import last_said
 from schemas.comparison import (
     ComparedRuns,
     Comparison,
     Conclusion,
     EvaluatorComparison,
+    GroupRate,
     Measure,
     Repeats,
     Seen,
@@ -20,29 +22,61 @@ from schemas.comparison import (
 from schemas.results import Row
 
 CHANGES = {"broke": "broke", "scored_worse": "scored worse", "fixed": "fixed"}
-TONES: dict[Conclusion, Literal["good", "bad", "warn"]] = {
+Tone = Literal["good", "bad", "warn"]
+TONES: dict[Conclusion, Tone] = {
     "regressed": "bad",
     "improved": "good",
     "inconclusive": "good",
     "incomparable": "warn",
 }
 COLUMNS = ("Evaluator", "Pass rate", "Points (95%)", "Mean", "Change (95%)", "Broke", "Fixed", "p", "Conclusion")
+USAGE_COLUMNS = ("Per row", "Baseline", "Candidate", "Change")
+NOT_REPORTED = "not reported"
+MOST_GROUPS = 30
+
+
+def tone(comparison: Comparison) -> Tone:
+    if comparison.conclusion == "regressed":
+        return "bad"
+    unsure = comparison.conclusion == "inconclusive" and comparison.broke > comparison.fixed
+    return "warn" if unsure or _unjudged(comparison) else TONES[comparison.conclusion]
 
 
 def headline(comparison: Comparison) -> str:
     if comparison.conclusion == "incomparable":
         return "Nothing is comparable."
+    if comparison.conclusion != "regressed" and (unjudged := _unjudged(comparison)):
+        broke = f" {count(comparison.broke, 'row')} broke." if comparison.broke else ""
+        return f"Cannot tell whether {listed(unjudged)} regressed.{broke}"
     if comparison.conclusion == "inconclusive":
-        return f"No regression found in {count(comparison.rows.shared, 'shared row')}."
+        text = no_regression_text(comparison)
+        return f"{text[0].upper()}{text[1:]}."
     return f"{comparison.conclusion.capitalize()}: {listed(comparison.named(comparison.conclusion))}."
+
+
+def _unjudged(comparison: Comparison) -> list[str]:
+    return [item.name for item in comparison.binding if item.gap]
+
+
+def facts(comparison: Comparison) -> list[tuple[str, str]]:
+    """What was compared with what."""
+    pooled = ", ".join(runs.run_ids[0] for runs in comparison.pooled)
+    found = [
+        ("Baseline", runs_text(comparison.baseline)),
+        ("Pooled with", pooled),
+        ("Candidate", runs_text(comparison.candidate)),
+        ("Changed", changes_text(comparison)),
+        ("Rows", pairing_text(comparison)),
+    ]
+    return [(label, text) for label, text in found if text]
 
 
 def runs_text(runs: ComparedRuns) -> str:
     repeats = f" and {count(len(runs.run_ids) - 1, 'repeat')}" if len(runs.run_ids) > 1 else ""
     labels = [f"{key}={value}" for key, value in runs.labels.items()]
-    facts = ", ".join(filter(None, (runs.name, time_text(runs.created_at), *labels)))
+    details = ", ".join(filter(None, (runs.name, time_text(runs.created_at), *labels)))
     chosen = f", chosen by `{runs.chosen_by}`" if runs.chosen_by not in ("", *runs.run_ids) else ""
-    return f"{runs.run_ids[0]}{repeats}{f' ({facts})' if facts else ''}{chosen}"
+    return f"{runs.run_ids[0]}{repeats}{f' ({details})' if details else ''}{chosen}"
 
 
 def time_text(moment: str | None) -> str:
@@ -56,9 +90,76 @@ def changes_text(comparison: Comparison) -> str:
 def pairing_text(comparison: Comparison) -> str:
     rows = comparison.rows
     parts = [f"{rows.shared:,} shared, paired by {f'`{rows.id_column}`' if rows.id_column else 'their input'}"]
-    parts += [f"{rows.only_baseline:,} only in the baseline"] * bool(rows.only_baseline)
-    parts += [f"{rows.only_candidate:,} only in the candidate"] * bool(rows.only_candidate)
+    if rows.new_ids:
+        parts[0] += (
+            f" ({rows.new_ids:,} by input, under a new id)" if rows.id_column else f" ({rows.new_ids:,} new ids)"
+        )
+    parts.append(gone_text(comparison))
+    if rows.only_baseline > rows.gone:
+        parts.append(f"{rows.only_baseline - rows.gone:,} not chosen for this run")
+    if rows.only_candidate:
+        parts.append(f"{rows.only_candidate:,} only in the candidate")
     return "; ".join(parts)
+
+
+def usage_rows(comparison: Comparison) -> list[list[str]]:
+    """The cells under `USAGE_COLUMNS`. There are none when neither side reports anything."""
+    old, new = comparison.baseline.usage, comparison.candidate.usage
+    measures: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
+        ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, _duration),
+        ("Target latency, p95", old.latency_p95_ms, new.latency_p95_ms, _duration),
+        ("Target tokens", old.target_tokens, new.target_tokens, _tokens),
+        ("Judge tokens", old.judge_tokens, new.judge_tokens, _tokens),
+    ]
+    if all(before is None and after is None for _, before, after, _ in measures):
+        return []
+    return [
+        [
+            label,
+            *(NOT_REPORTED if figure is None else show(figure) for figure in (before, after)),
+            f"{after / before - 1:+z.0%}" if before and after is not None else "",
+        ]
+        for label, before, after, show in measures
+    ]
+
+
+def _duration(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
+
+
+def _tokens(tokens: float) -> str:
+    return f"{tokens:,.0f}" if tokens >= 10 else f"{tokens:.2g}"
+
+
+def group_columns(comparison: Comparison) -> list[str]:
+    return [comparison.group_by or "", "Rows", "Gone", "Pass rate", "Broke", "Fixed", *_grouped_evaluators(comparison)]
+
+
+def group_rows(comparison: Comparison) -> list[list[str]]:
+    """The cells under `group_columns`, with the groups that lost the most rows first."""
+
+    def rates(rate: GroupRate | None) -> str:
+        return f"{rate.baseline:.0%} -> {rate.candidate:.0%}" if rate else ""
+
+    evaluators = _grouped_evaluators(comparison)
+    return [
+        [
+            group.value or "(none)",
+            f"{group.shared:,}",
+            f"{group.gone:,}",
+            rates(group.pass_rate),
+            f"{group.broke:,}",
+            f"{group.fixed:,}",
+            *(rates(group.evaluators.get(name)) for name in evaluators),
+        ]
+        for group in sorted(comparison.groups, key=lambda group: (-group.broke, -group.gone))
+    ]
+
+
+def _grouped_evaluators(comparison: Comparison) -> list[str]:
+    """A single evaluator's column would only repeat the pass rate."""
+    compared = [item for item in comparison.evaluators if item.pass_rate]
+    return [item.name for item in compared] if len(compared) > 1 or not comparison.pass_rate else []
 
 
 def figures(item: EvaluatorComparison) -> list[str]:
@@ -87,9 +188,16 @@ def p_text(p_value: float | None) -> str:
 
 
 def conclusion_text(item: EvaluatorComparison) -> str:
-    words = "not comparable" if item.conclusion == "incomparable" else item.conclusion
-    remarks = ["scores"] * (item.decided_by == "mean") + ["advisory"] * item.advisory
-    return f"{words} ({', '.join(remarks)})" if remarks else words
+    words: str = item.conclusion
+    if item.conclusion == "incomparable":
+        words = "removed" if item.removed else "not comparable"
+    elif item.conclusion == "inconclusive" and item.gap:
+        words = "cannot tell"
+    elif item.unchanged:
+        words = "unchanged"
+    remarks = {"scores": item.decided_by == "mean", "regraded": item.regraded, "advisory": item.advisory}
+    shown = ", ".join(remark for remark, applies in remarks.items() if applies)
+    return f"{words} ({shown})" if shown else words
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
@@ -100,6 +208,15 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         return
     for item in comparison.evaluators:
         yield from _evaluator_caveats(item)
+        if item.pass_rate and item.pooled_runs < len(comparison.pooled):
+            left_out = count(len(comparison.pooled) - item.pooled_runs, "pooled run")
+            yield f"`{item.name}` leaves out {left_out}, in which it was absent or different."
+    if comparison.look == "second":
+        runs, level = count(len(comparison.candidate.run_ids), "run"), comparison.level
+        yield f"The first result was suspicious, so this is a second look, at {runs}. The limit for p is {level:g}."
+    suspicious = [item.name for item in comparison.binding if item.suspicious]
+    if suspicious and comparison.conclusion != "regressed":
+        yield f"The result of {listed(suspicious)} is suspicious, and needs more runs to confirm."
     yield from _sensitivity([item for item in comparison.evaluators if item.conclusion == "inconclusive"])
     if comparison.unpinned:
         yield f"A run does not say which version of {listed(comparison.unpinned)} graded it, so it may have changed."
@@ -112,10 +229,18 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 
 def _evaluator_caveats(item: EvaluatorComparison) -> Iterator[str]:
-    if item.reason:
-        yield f"The scores of `{item.name}` are not comparable, and are kept out of the verdict: {item.reason}."
+    if item.removed:
+        yield f"`{item.name}` is in the baseline and not in the candidate, so nothing checks what it checked."
+    elif item.reason:
+        yield f"The scores of `{item.name}` are not comparable: {item.reason}."
+    elif item.gap:
+        yield f"`{item.name}` has too little evidence to pass: {item.gap.detail}."
+    if item.baseline_name:
+        yield f"`{item.name}` is compared with the baseline's `{item.baseline_name}`, which has the same content."
+    if item.regraded:
+        yield f"For `{item.name}`, the baseline's stored answers were graded again with the candidate's evaluator."
     if item.candidate_errors:
-        counted = "They count as failures" + ", on the rows that are not left out" * bool(item.left_out)
+        counted = "They count as failures" + (", on the rows that are not left out" if item.left_out else "")
         yield f"`{item.name}` has errors on {count(item.candidate_errors, 'candidate row')}. {counted}."
     if item.baseline_errors:
         yield f"`{item.name}` has errors on {count(item.baseline_errors, 'baseline row')}."
@@ -162,6 +287,7 @@ def repeats_headline(repeats: Repeats) -> str:
         f"{repeats.always_passing:,} always passed",
         f"{len(repeats.flaky):,} flaky",
         f"{len(repeats.always_failing):,} always failed",
-        *[f"{len(repeats.errored):,} errored"] * bool(repeats.errored),
     ]
+    if repeats.errored:
+        parts.append(f"{len(repeats.errored):,} errored")
     return f"{count(repeats.rows, 'row')} over {count(len(repeats.run_ids), 'run')}: {', '.join(parts)}."

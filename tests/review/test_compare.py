@@ -92,6 +92,9 @@ def test_across_dataset_versions_only_shared_rows_count(compare):
         "edited": 1,
         "lost": 0,
         "baseline_missing": 0,
+        "new_ids": 0,
+        "baseline_rows": 40,
+        "gone": 10,
     }
     assert found["changed"] == [{"what": "dataset", "detail": "dataset 1.0 -> 2.0"}]
 

@@ -1,46 +1,63 @@
-"""Makes a side from runs' rows as they stream past. Their text waits in a temporary file."""
+"""Builds `RunData` from runs' rows as they stream past. Their text waits in a temporary file."""
 
 import json
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from itertools import accumulate
+from statistics import fmean
+from typing import Any, NamedTuple
 
+from reconciler.kinds.evals.templates import column_for
+from reconciler.rows.diff import USUAL_ID_COLUMNS
 from reconciler.runs.classify import answer_column
 from reconciler.runs.comparison.comparability import grader_of
-from reconciler.runs.comparison.sides import NO_TEXT, Attempt, RowText, RunData, Score
-from reconciler.runs.lenient_json import as_number
-from schemas.comparison import ComparedRuns
-from schemas.results import Pins, Row, RunReport
+from reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
+from reconciler.runs.lenient_json import as_number, as_text
+from schemas.comparison import ComparedRuns, UsagePerRow
+from schemas.results import Pins, Row, RunReport, Summary, Verdict
+
+
+class Regrade(NamedTuple):
+    """The runs that graded a baseline's stored answers with some of the candidate's evaluators."""
+
+    run_ids: Sequence[str]
+    pins: Pins  # the candidate's
+    labels: Collection[str]
 
 
 class Collector:
-    """Give `add` each row of a run and its repeats, then `side` their reports."""
+    """Give `add` each row of a run and then of each repeat, and give `side` their reports in the same order."""
 
     def __init__(self, pins: Pins) -> None:
         self._answer_column = answer_column(pins)
         self._is_simulated = pins.source == "simulation"
-        self._tries: list[Attempt] = []
+        self._attempts: list[Attempt] = []
+        self._lower_is_better: set[str] = set()
         self._texts = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._texts.close)
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row, regraded: Mapping[str, Verdict] | None = None) -> None:
+        """`regraded` is what a regrade made of the row's stored answer, by the candidate's labels."""
+        verdicts = row.verdicts | {_regraded(name): verdict for name, verdict in (regraded or {}).items()}
+        self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
         asked = _asked(row, self._answer_column, simulated=self._is_simulated)
-        reasons = {name: verdict.error or verdict.reason for name, verdict in row.verdicts.items()}
-        self._tries.append(
+        reasons = {name: verdict.error or verdict.reason for name, verdict in verdicts.items()}
+        self._attempts.append(
             Attempt(
                 id=row.key,
-                columns={name: hash(json.dumps(value, sort_keys=True)) for name, value in asked.items()},
-                number=len(self._tries) + 1 if row.index is None else row.index + 1,
-                marks={name: Score(verdict.outcome, verdict.score) for name, verdict in row.verdicts.items()},
-                handle=self._texts.tell(),
+                columns=_hashed(asked, row.key),
+                number=len(self._attempts) + 1 if row.index is None else row.index + 1,
+                scores={name: Score(v.outcome, None if v.off_scale else v.score) for name, v in verdicts.items()},
+                handle=self._texts.seek(0, 2),
             )
         )
         self._texts.write(json.dumps(RowText(asked, row.answer, reasons)).encode() + b"\n")
 
-    def side(self, reports: Sequence[RunReport], chosen_by: str = "") -> RunData:
-        first = reports[0]
+    def side(self, reports: Sequence[RunReport], chosen_by: str = "", regrade: Regrade | None = None) -> RunData:
+        first, summaries = reports[0], [report.summary for report in reports]
         about = ComparedRuns(
             run_ids=[str(report.run.get("id")) for report in reports],
             name=str(first.run.get("name") or "") or None,
@@ -48,22 +65,51 @@ class Collector:
             created_at=started_at(first.run),
             labels=first.pins.labels,
             chosen_by=chosen_by,
+            regrade_run_ids=list(regrade.run_ids) if regrade else [],
+            usage=_usage(summaries),
         )
+        run_starts = list(accumulate(map(_rows_returned, summaries[:-1])))
+        attempts = (item._replace(run=bisect_right(run_starts, index)) for index, item in enumerate(self._attempts))
         return RunData(
             about,
-            graders={pin.name: grader_of(pin, first.pins) for pin in first.pins.evaluators},
-            tries=sorted(self._tries, key=lambda item: item.number),
+            graders=self._graders(first.pins, regrade),
+            attempts=sorted(attempts, key=lambda item: item.number),
             id_column=first.summary.id_column,
             pins=first.pins,
-            missing=sum(report.summary.counts.missing for report in reports),
+            missing=sum(summary.counts.missing for summary in summaries),
             text_of=self._text_of,
         )
+
+    def _graders(self, pins: Pins, regrade: Regrade | None) -> dict[str, Grader]:
+        graders = {pin.name: grader_of(pin, pins) for pin in pins.evaluators}
+        if regrade:
+            graders |= {
+                _regraded(pin.name): grader_of(pin, regrade.pins)._replace(regrade_of=pin.name)
+                for pin in regrade.pins.evaluators
+                if pin.name in regrade.labels
+            }
+        for name, grader in graders.items():
+            if grader.lower_is_better is None and name in self._lower_is_better:
+                graders[name] = grader._replace(lower_is_better=True)
+        return graders
 
     def _text_of(self, item: Attempt) -> RowText:
         if item.handle < 0:
             return NO_TEXT
         self._texts.seek(item.handle)
         return RowText(*json.loads(self._texts.readline()))
+
+
+def _regraded(label: str) -> str:
+    """Kept apart from the baseline's own results under that label, which a renamed evaluator may need."""
+    return f"{label}\0regraded"
+
+
+def _shows_lower_is_better(verdict: Verdict) -> bool:
+    """The opposite cannot be shown: the service may pass a high score even where a lower one is better."""
+    if verdict.score is None or verdict.threshold is None:
+        return False
+    return verdict.outcome == "passed" and verdict.score < verdict.threshold
 
 
 def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:
@@ -75,7 +121,38 @@ def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:
     return asked or row.input
 
 
+def _hashed(asked: Mapping[str, Any], key: str | None) -> dict[str, int]:
+    """Without the id, so that a row can be found under a new one. A question that serves as the id stays."""
+    holding_key = [name for name, value in asked.items() if key is not None and as_text(value) == key]
+    id_column = min(holding_key, key=lambda name: name not in USUAL_ID_COLUMNS, default=None)
+    left_out = None if id_column == column_for("query", asked) else id_column
+    return {name: hash(json.dumps(value, sort_keys=True)) for name, value in asked.items() if name != left_out}
+
+
+def _rows_returned(summary: Summary) -> int:
+    return summary.counts.total - summary.counts.missing
+
+
+def _usage(summaries: Sequence[Summary]) -> UsagePerRow:
+    """With repeats, the mean of the runs' figures."""
+
+    def mean(figures: list[float | None]) -> float | None:
+        reported = [figure for figure in figures if figure is not None]
+        return fmean(reported) if len(reported) == len(figures) else None
+
+    def per_row(tokens: int | None, summary: Summary) -> float | None:
+        return tokens / _rows_returned(summary) if tokens is not None and _rows_returned(summary) else None
+
+    return UsagePerRow(
+        latency_p50_ms=mean([summary.latency_p50_ms for summary in summaries]),
+        latency_p95_ms=mean([summary.latency_p95_ms for summary in summaries]),
+        target_tokens=mean([per_row(summary.target_tokens, summary) for summary in summaries]),
+        judge_tokens=mean([per_row(summary.judge_tokens, summary) for summary in summaries]),
+    )
+
+
 def started_at(run: Mapping[str, Any]) -> str | None:
-    if (seconds := as_number(created := run.get("created_at"))) is not None and 0 < seconds < 1e11:
+    created = run.get("created_at")
+    if (seconds := as_number(created)) is not None and 0 < seconds < 1e11:
         return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     return created if isinstance(created, str) else None

@@ -1,7 +1,7 @@
 """What a run's pins say about whether it can be compared with another, and about what else changed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from reconciler.runs.changes import changes_between
@@ -20,19 +20,45 @@ def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
     facts = {
         "content": (pin.fingerprint, pin.digest, pin.version and f"{pin.evaluator}@{pin.version}", pin.evaluator),
         "parameters": (_canonical(pin.parameters),),
+        "hidden parameters": (pin.hidden_digest,),
         "judge model": (pin.judge_model, pin.judge or ""),
         "input mapping": (_canonical(inputs),),
         "level": (pins.level,),
     }
     unpinned = pin.version is None and pin.evaluator not in _UNVERSIONED
-    return Grader(facts, scale.lower_is_better, scale.worst, unpinned)
+    return Grader(
+        facts,
+        lower_is_better=scale.lower_is_better if pin.scale else None,
+        worst_score=scale.worst,
+        unpinned=unpinned,
+        verdicts_only=not scale.direction_known,
+    )
+
+
+def match_evaluators(before: Mapping[str, Grader], after: Mapping[str, Grader]) -> dict[str, str]:
+    """For each label in `after`, the label in `before` with the same content, if there is one."""
+    matches = {name: name for name, grader in after.items() if not unlike(before.get(name), grader)}
+    unclaimed = {label: grader for label, grader in before.items() if label not in matches}
+    for name in after.keys() - matches.keys():
+        same = [label for label, old in unclaimed.items() if not unlike(old, after[name])]
+        if same:
+            matches[name] = min(same, key=lambda label: unclaimed[label].regrade_of != name)
+    return {name: matches[name] for name in after if name in matches}
+
+
+def needs_regrade(baseline: Pins, candidate: Pins, advisory: Collection[str] = ()) -> dict[str, str]:
+    """The candidate's binding evaluators, changed or new, that the baseline has no results for, each with why."""
+    before = {pin.name: grader_of(pin, baseline) for pin in baseline.evaluators}
+    after = {pin.name: grader_of(pin, candidate) for pin in candidate.evaluators}
+    settled = {*match_evaluators(before, after), *advisory}
+    return {name: unlike(before.get(name), after[name]) or "" for name in after if name not in settled}
 
 
 def unlike(before: Grader | None, after: Grader | None) -> str | None:
     """Why an evaluator's scores cannot be compared, if they cannot."""
     if before is None or after is None:
         return f"it is not in the {'candidate' if before else 'baseline'}"
-    changed = [fact for fact, ways in after.facts.items() if _differs(before.facts[fact], ways)]
+    changed = [fact for fact, identifiers in after.facts.items() if _differs(before.facts[fact], identifiers)]
     return f"its {' and '.join(changed)} changed" if changed else None
 
 

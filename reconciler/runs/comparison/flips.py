@@ -1,67 +1,77 @@
 """The rows behind a conclusion."""
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.evidence import Evidence
-from reconciler.runs.comparison.pairing import PairedRow
-from reconciler.runs.comparison.sides import Attempt, RunData
-from schemas.comparison import Flip, FlippedRow, Seen
+from reconciler.runs.comparison.evidence import FLIP, Evidence, RowScores
+from reconciler.runs.comparison.pairing import PairedRow, PairedRows
+from reconciler.runs.comparison.sides import Attempt, RunData, Score
+from schemas.comparison import Change, Flip, FlippedRow, Seen
 
-FLIP = 0.5  # with repeats, a row flips when the share of its tries that pass moves this far
 _WORST_SCORES = 20
-
-Change = Literal["broke", "scored_worse", "fixed"]
 _ORDER: tuple[Change, ...] = ("broke", "scored_worse", "fixed")
+_WORST_FIRST = ("failed", "errored", "skipped", "passed")  # a wrong answer shows more than an error does
 
 
-def flipped_rows(
-    evidence: Iterable[Evidence], regressed: Collection[str], baseline: RunData, candidate: RunData
-) -> list[FlippedRow]:
+def flipped_rows(evidence: Iterable[Evidence], regressed: Collection[str], rows: PairedRows) -> list[FlippedRow]:
     """Those that broke an evaluator that regressed come first, and the fixed ones last."""
-    found: dict[int, tuple[PairedRow, list[Flip]]] = {}
+    found: dict[str, tuple[PairedRow, list[Flip]]] = {}
     for item in evidence:
-        for row, change in _changes(item, with_scores=item.name in regressed):
-            is_fix = change == "fixed"
-            before = _seen(baseline, row.baseline, item.name, passing=not is_fix)
-            after = _seen(candidate, row.candidate, item.name, passing=is_fix)
-            flip = Flip(evaluator=item.name, change=change, baseline=before, candidate=after)
-            found.setdefault(id(row), (row, []))[1].append(flip)
+        for scores, change in _changes(item, with_scores=item.name in regressed):
+            found.setdefault(scores.row.label, (scores.row, []))[1].append(_flip(item, scores, change, rows))
 
     def weight(flip: Flip) -> tuple[bool, bool, int]:
         return flip.change == "fixed", flip.evaluator not in regressed, _ORDER.index(flip.change)
 
-    rows = [
+    flipped = [
         FlippedRow(
             row=row.label,
-            input=candidate.text_of(row.candidate[0]).input or baseline.text_of(row.baseline[0]).input,
+            numbers=sorted({attempt.number for attempt in row.candidate if attempt.scores}),
+            input=rows.candidate.text_of(row.candidate[0]).input
+            or rows.builds[row.baseline[0].build].text_of(row.baseline[0]).input,
             flips=sorted(flips, key=weight),
         )
         for row, flips in found.values()
     ]
-    return sorted(rows, key=lambda row: weight(row.flips[0]))
+    return sorted(flipped, key=lambda row: weight(row.flips[0]))
 
 
-def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[PairedRow, Change]]:
-    for marks, moved in zip(evidence.rows, evidence.moved, strict=True):
+def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[RowScores, Change]]:
+    for scores, moved in zip(evidence.rows, evidence.moved, strict=True):
         if abs(moved) >= FLIP:
-            yield marks.row, "broke" if moved < 0 else "fixed"
+            yield scores, "broke" if moved < 0 else "fixed"
     if with_scores and evidence.merits:  # scores can regress while no verdict flips
         drops = enumerate(statistics.differences(evidence.merits))
         worst = sorted((drop, index) for index, drop in drops if drop < 0 and abs(evidence.moved[index]) < FLIP)
-        yield from ((evidence.rows[index].row, "scored_worse") for _, index in worst[:_WORST_SCORES])
+        yield from ((evidence.rows[index], "scored_worse") for _, index in worst[:_WORST_SCORES])
 
 
-def _seen(side: RunData, tries: list[Attempt], evaluator: str, *, passing: bool) -> Seen:
-    passed = [item.mark(evaluator).status == "passed" for item in tries]
-    typical = tries[passed.index(passing) if passing in passed else 0]
-    mark, text = typical.mark(evaluator), side.text_of(typical)
+def _flip(evidence: Evidence, scores: RowScores, change: Change, rows: PairedRows) -> Flip:
+    """Shows the worst attempt of the side that did worse, and the best attempt of the other."""
+    sign = -1 if evidence.grader.lower_is_better else 1
+
+    def rank(score: Score) -> tuple[int, float]:
+        return _WORST_FIRST.index(score.status), sign * (score.score or 0)
+
+    pick_before, pick_after = (min, max) if change == "fixed" else (max, min)
+    old = scores.baseline_attempts[scores.baseline.index(pick_before(scores.baseline, key=rank))]
+    new = scores.row.candidate[scores.candidate.index(pick_after(scores.candidate, key=rank))]
+    return Flip(
+        evaluator=evidence.name,
+        change=change,
+        baseline=_seen(rows.builds[old.build], old, evidence.labels[old.build], scores.baseline),
+        candidate=_seen(rows.candidate, new, evidence.name, scores.candidate),
+    )
+
+
+def _seen(side: RunData, attempt: Attempt, label: str, scores: Sequence[Score]) -> Seen:
+    result, text = attempt.result(label), side.text_of(attempt)
     return Seen(
-        status=mark.status,
-        passes=sum(passed),
-        tries=len(tries),
-        score=mark.score,
-        reason=text.reasons.get(evaluator) if typical.marks else "The run returned no result for this row.",
+        status=result.status,
+        passes=sum(score.status == "passed" for score in scores),
+        tries=len(scores),
+        score=result.score,
+        reason=text.reasons.get(label) if attempt.scores else "The run returned no result for this row.",
         answer=text.answer,
+        run_id=side.about.run_ids[attempt.run] if attempt.scores else None,
     )

@@ -20,13 +20,18 @@ class Attempt(NamedTuple):
     """One row in one run."""
 
     id: str | None
-    columns: Mapping[str, int]  # a hash of each column of its input
+    columns: Mapping[str, int]  # a hash of each column of its input, without the id
     number: int  # in its run, from 1
-    marks: Mapping[str, Score]
-    handle: int = -1  # for `Side.text_of`
+    scores: Mapping[str, Score]
+    handle: int = -1  # for `RunData.text_of`
+    run: int = 0  # its run's index in `run_ids`
+    build: int = 0  # in a pooled baseline, 0 for the newest
+
+    def result(self, evaluator: str) -> Score:
+        return self.scores.get(evaluator, ERRORED)
 
     def mark(self, evaluator: str) -> Score:
-        return self.marks.get(evaluator, ERRORED)
+        return self.result(evaluator)
 
 
 class RowText(NamedTuple):
@@ -39,23 +44,31 @@ NO_TEXT = RowText({}, None, {})
 
 
 class Grader(NamedTuple):
-    """An evaluator as one side used it. Its scores compare only where each of `facts` is the same.
+    """An evaluator as one run used it. Its scores compare only where each of `facts` is the same.
 
-    A fact is a list of ways to tell, from the surest down. The first that both sides know decides.
+    A fact is a list of identifiers, from the most exact down. The first that both runs have decides.
     """
 
     facts: Mapping[str, tuple[str | None, ...]] = {}
-    lower_is_better: bool = False
+    lower_is_better: bool | None = False  # None when nothing says
     worst_score: float | None = None
     unpinned: bool = False  # the run does not say which version graded it
+    verdicts_only: bool = False  # by design, its scores do not tell good from bad
+    regrade_of: str | None = None  # the candidate's label, where these results come from a regrade
 
 
 @dataclass(frozen=True)
 class RunData:
+    """One build: a run, or the repeats of one."""
+
     about: ComparedRuns
     graders: Mapping[str, Grader]
-    tries: list[Attempt]
+    attempts: list[Attempt]
     id_column: str | None = None
     pins: Pins | None = None
-    missing: int = 0  # rows that its runs should have returned, and did not
+    missing: int = 0  # results that its runs should have returned, and did not
     text_of: Callable[[Attempt], RowText] = lambda _: NO_TEXT
+
+    @property
+    def runs(self) -> int:
+        return len(self.about.run_ids)

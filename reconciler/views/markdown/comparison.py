@@ -16,19 +16,14 @@ def comparison_page(
     comparison: Comparison, *, titled: bool = True, gates: Sequence[GateOutcome] = ()
 ) -> Iterator[Block]:
     headline = prose(words.headline(comparison))
-    mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else words.TONES[comparison.conclusion]
+    mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else words.tone(comparison)
     yield heading(mood, headline) if titled else f"#### Against the baseline. {headline}"
     yield gates_table(gates)
     yield table(words.COLUMNS, map(_evaluator_cells, comparison.evaluators))
-    yield bullets(
-        [
-            f"**Baseline:** {prose(words.runs_text(comparison.baseline))}",
-            f"**Candidate:** {prose(words.runs_text(comparison.candidate))}",
-            f"**Changed:** {prose(words.changes_text(comparison))}",
-            f"**Rows:** {prose(words.pairing_text(comparison))}",
-            *map(prose, words.caveats(comparison)),
-        ]
-    )
+    yield _groups_table(comparison)
+    yield table(words.USAGE_COLUMNS, words.usage_rows(comparison))
+    facts = [f"**{label}:** {prose(text)}" for label, text in words.facts(comparison)]
+    yield bullets([*facts, *map(prose, words.caveats(comparison))])
     flipped = comparison.flipped
     items = [_flipped_row(row) for row in flipped[:_MOST_ROWS]]
     yield Listing(items, fold=f"{count(len(flipped), 'row')} that changed", separator="\n\n", total=len(flipped))
@@ -42,8 +37,20 @@ def gates_table(gates: Sequence[GateOutcome]) -> Block:
     return table(("Result", "Gate", "Detail"), rows)
 
 
+def _groups_table(comparison: Comparison) -> Block:
+    column, *titles = words.group_columns(comparison)
+    header = [code(column), *titles[:5], *map(code, titles[5:])]  # the rest are evaluators' labels
+    rows = words.group_rows(comparison)
+    cells = ([code(value, 80), *map(_figure, figures)] for value, *figures in rows[: words.MOST_GROUPS])
+    return table(header, cells, total=len(rows))
+
+
+def _figure(cell: str) -> str:
+    return cell.replace("->", "&rarr;").replace("<", "&lt;")
+
+
 def _evaluator_cells(item: EvaluatorComparison) -> list[str]:
-    figures = [cell.replace("->", "&rarr;").replace("<", "&lt;") for cell in words.figures(item)]
+    figures = map(_figure, words.figures(item))
     conclusion = words.conclusion_text(item)
     return [code(item.name), *figures, f"**{conclusion}**" if item.conclusion == "regressed" else conclusion]
 
