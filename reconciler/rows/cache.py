@@ -9,22 +9,21 @@ from threading import Thread
 from reconciler import __version__
 from reconciler.core.fingerprints import canonical
 from reconciler.core.limits import MIB
+from reconciler.rows.reading import is_slow_to_parse
 
 _LARGE_BYTES = MIB
 _LARGE_AND_SLOW_BYTES = MIB // 16
-_SLOW_SUFFIXES = (".yaml", ".yml", ".xlsx")
 _PIECE_BYTES = 8 * MIB  # a thread waits its turn to run Python between pieces, so they are few
 
 
 def folder_for(path: Path, size: int, settings: object) -> Path | None:
     """Holds a file for each checksum. While it does not exist, there is no need to wait for the checksum."""
-    suffix = path.suffix.lower()
-    if size < (_LARGE_AND_SLOW_BYTES if suffix in _SLOW_SUFFIXES else _LARGE_BYTES):
+    if size < (_LARGE_AND_SLOW_BYTES if is_slow_to_parse(path) else _LARGE_BYTES):
         return None
     from platformdirs import user_cache_path
 
     key = hashlib.sha256(canonical(settings).encode()).hexdigest()[:32]
-    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}-{key}{suffix}"
+    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}-{key}{path.suffix.lower()}"
 
 
 def checksum_of(path: Path) -> str:

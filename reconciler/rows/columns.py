@@ -50,7 +50,7 @@ def settings_line(dataset: str | None, settings: dict[str, Any]) -> str:
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_inline(key)}: {_inline(item)}" for key, item in value.items()) + "}"
-    return yaml_value(value, in_braces=True)
+    return yaml_value(value, in_braces=True).replace("${", "$${")  # or it would be read as a variable
 
 
 def unwrapped(rows: Iterable[Row], path: Path, on_error: Callable[[FileError], None]) -> Iterator[Row]:

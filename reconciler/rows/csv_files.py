@@ -16,7 +16,7 @@ from reconciler.core.text import open_text, row_too_long
 from reconciler.core.wording import count, listed
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
+_HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
 
@@ -55,7 +55,7 @@ def table_rows(path: Path, on_error: Callable[[FileError], None]) -> Iterator[tu
                 unnamed = [i for i, cell in enumerate(cells) if cell.strip() and not (i < len(names) and names[i])]
                 if unnamed and (unnamed[0] < len(names) or needed == 1):
                     message = f"Column {unnamed[0] + 1} has no name on line {header_line}, but line {line} fills it."
-                    fix = f"{HEADER_FIX} Quote cells that hold the separator."
+                    fix = f"{_HEADER_FIX} Quote cells that hold the separator."
                     raise FileError(Location(path, header_line), message, fix)
                 if unnamed or len(cells) < needed:
                     message = f"This row has {count(len(cells), 'cell')}, and the header has {needed}."

@@ -56,7 +56,7 @@ def jsonl_rows(path: Path, on_error: Callable[[FileError], None]) -> Iterator[tu
 
 
 def json_rows(path: Path) -> Iterator[tuple[int, Any, None]]:
-    text = read_text(path, limits.JSON_ARRAY_BYTES, "Save it as JSONL, which is streamed: `jq -c '.[]' FILE`.")
+    text = read_text(path, limits.WHOLE_FILE_BYTES, "Save it as JSONL, which is streamed: `jq -c '.[]' FILE`.")
     return ((line, data, None) for line, data, _, _ in JsonRows(path, text))
 
 

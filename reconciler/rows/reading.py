@@ -50,6 +50,10 @@ def is_table(path: Path) -> bool:
     return format_of(path) in ("csv", "xlsx")
 
 
+def is_slow_to_parse(path: Path) -> bool:
+    return format_of(path) in ("yaml", "xlsx")
+
+
 def check_row_suffix(path: Path) -> None:
     """For a file that is named on the command line."""
     if path.suffix.lower() not in ROW_SUFFIXES:

@@ -18,7 +18,16 @@ from reconciler.core.text import reporting_os_errors
 from reconciler.rows import cache as row_cache
 from reconciler.rows.columns import SeveralSheets
 from reconciler.rows.json_files import as_line, jsonl_lines
-from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS, OnError, is_jsonl, raise_error, read_rows
+from reconciler.rows.reading import (
+    SEED_COLUMN,
+    SEED_SETTINGS,
+    TURNS,
+    OnError,
+    is_jsonl,
+    is_slow_to_parse,
+    raise_error,
+    read_rows,
+)
 from schemas.errors import AzevalError
 from schemas.settings import DatasetSettings
 
@@ -92,7 +101,14 @@ class RowFile:
         """Each row as the JSON text that is published."""
         if self.summary.verbatim:
             return (text for _, text in jsonl_lines(self.path))
+        if is_slow_to_parse(self.path):
+            return iter(self._all_lines)
         return (text or as_line(data) for _, data, text in read_rows(self.path, raise_error, self.settings))
+
+    @cached_property
+    def _all_lines(self) -> list[str]:
+        """A diff reads the lines three times."""
+        return list(map(as_line, self.rows()))
 
     def content(self) -> Iterator[bytes]:
         """The JSONL to upload. It fails before its end if the file is no longer the one that was summarised."""

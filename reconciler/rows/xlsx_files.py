@@ -79,8 +79,8 @@ def sheet_rows(path: Path, sheet: str | None, on_error: Callable[[FileError], No
         size = sum(len(name) + len(text) for name, text in row.items())
         if size > limits.ROW_CHARACTERS:
             raise row_too_long(Location(path, line))
-        if (total := total + size) > limits.WORKBOOK_BYTES:  # a workbook stores text once, however often it is used
-            raise _too_large(path, f"holds more than {limits.WORKBOOK_BYTES // limits.MIB} MiB of text")
+        if (total := total + size) > limits.WHOLE_FILE_BYTES:  # repeated text is stored only once
+            raise _too_large(path, f"holds more than {limits.WHOLE_FILE_BYTES // limits.MIB} MiB of text")
         if all(name == text.strip() for name, text in row.items()):
             on_error(FileError(Location(path, line), "The header is repeated here.", "Delete this row."))
         else:
@@ -122,8 +122,8 @@ class _Workbook:
     def __init__(self, path: Path, reader: ExcelReader) -> None:
         self._path, self._archive = path, reader.archive
         unpacked = sum(part.file_size for part in self._archive.infolist())  # zipfile reads no more than this
-        if unpacked > limits.WORKBOOK_BYTES:
-            raise _too_large(path, f"unpacks to more than {limits.WORKBOOK_BYTES // limits.MIB} MiB")
+        if unpacked > limits.WHOLE_FILE_BYTES:
+            raise _too_large(path, f"unpacks to more than {limits.WHOLE_FILE_BYTES // limits.MIB} MiB")
         if unpacked > max(limits.MIB, limits.WORKBOOK_GROWTH * path.stat().st_size):
             raise _too_large(path, f"unpacks to more than {limits.WORKBOOK_GROWTH} times its size")
         with warnings.catch_warnings(action="ignore"):

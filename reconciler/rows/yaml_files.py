@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from reconciler.core import limits
 from reconciler.core.diagnostics import Diagnostics, FileError
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map, Seq
+from reconciler.core.text import row_too_long
 from reconciler.rows.json_files import key_of_rows
 from schemas.scalars import typed
 
@@ -34,8 +36,20 @@ def yaml_list(path: Path) -> Seq:
 
 
 def yaml_rows(path: Path) -> Iterator[tuple[int, Any, None]]:
-    rows = yaml_list(path)
-    return ((location.line or 1, typed(row), None) for row, location in zip(rows, rows.locations, strict=True))
+    rows, total = yaml_list(path), 0
+    for row, location in zip(rows, rows.locations, strict=True):
+        if (size := _characters_in(row)) > limits.ROW_CHARACTERS:
+            raise row_too_long(location)
+        if (total := total + size) > limits.WHOLE_FILE_BYTES:
+            message = f"With its aliases expanded, the file is larger than {limits.WHOLE_FILE_BYTES // limits.MIB} MiB."
+            raise FileError(location, message, "Save it as JSONL, which is streamed.")
+        yield location.line or 1, typed(row), None
+
+
+def _characters_in(value: Any) -> int:
+    if isinstance(value, dict):
+        return sum(len(key) + _characters_in(item) for key, item in value.items())
+    return sum(map(_characters_in, value)) if isinstance(value, list) else len(value or "")
 
 
 def yaml_value(value: Any, *, in_braces: bool = False) -> str:
