@@ -1,6 +1,5 @@
 """Opens the one client on whichever kind of project an endpoint names."""
 
-import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -9,22 +8,21 @@ import httpx
 
 from providers.clock import Clock
 from providers.endpoint import Endpoint
+from providers.foundry.identities import Identity, identities
+from providers.foundry.network import Internet, loopback_client
 from providers.foundry.project import Project
 from providers.foundry.signin import SignIn
-from providers.foundry.transport import RequestLog, Transport
+from providers.foundry.transport import NewClient, RequestLog, Transport
 from schemas.errors import AzevalError
 from schemas.local import LocalSettings
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
-_TIMEOUT = httpx.Timeout(60, connect=10)
-_KEEP_ALL = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-
 
 @dataclass(frozen=True)
 class Wiring:
-    """What a test may replace: time, the credential, and the wire itself."""
+    """What a test may replace: time, the credential, and the HTTP transport."""
 
     clock: Clock = field(default_factory=Clock)
     credential: "TokenCredential | None" = None
@@ -32,19 +30,28 @@ class Wiring:
 
 
 def connect(
-    endpoint: Endpoint, variables: Mapping[str, str], settings: LocalSettings, wiring: Wiring, log: RequestLog | None
+    endpoint: Endpoint,
+    variables: Mapping[str, str],
+    settings: LocalSettings,
+    wiring: Wiring,
+    log: RequestLog | None = None,
+    *,
+    notify: Callable[[str], None] = lambda _: None,
 ) -> Project:
-    sign_in = SignIn(variables, wiring.clock, wiring.credential) if endpoint.kind == "foundry" else None
-    return Project(Transport(endpoint, _client_factory(endpoint, settings, wiring), sign_in, wiring.clock, log))
+    """`notify` is told of long waits, and of identities that were passed over."""
+    sign_in = None
+    if endpoint.kind == "foundry":
+        given = wiring.credential
+        candidates = [Identity("the given credential", lambda: given, is_login=True)] if given else None
+        sign_in = SignIn(candidates or identities(variables), wiring.clock, notify)
+    new_client = _client_factory(endpoint, settings, wiring)
+    return Project(Transport(endpoint, new_client, sign_in, wiring.clock, log, notify))
 
 
-def _client_factory(endpoint: Endpoint, settings: LocalSettings, wiring: Wiring) -> Callable[[], httpx.Client]:
+def _client_factory(endpoint: Endpoint, settings: LocalSettings, wiring: Wiring) -> NewClient:
     if transport := wiring.transport or _embedded(endpoint, settings):
-        return lambda: httpx.Client(transport=transport, trust_env=False)
-    remote = endpoint.kind == "foundry"
-    # Loopback needs neither a proxy nor the time it takes to load certificates.
-    verify = httpx.create_ssl_context() if remote else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    return lambda: httpx.Client(verify=verify, trust_env=remote, timeout=_TIMEOUT, limits=_KEEP_ALL)
+        return lambda _: httpx.Client(transport=transport, trust_env=False)
+    return Internet().client if endpoint.kind == "foundry" else loopback_client
 
 
 def _embedded(endpoint: Endpoint, settings: LocalSettings) -> httpx.BaseTransport | None:

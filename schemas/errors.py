@@ -17,7 +17,7 @@ class AzevalError(Exception):
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A fault or a doubt about one line of one file."""
+    """An error or a warning about one line of one file."""
 
     severity: Literal["error", "warning"]
     message: str
@@ -31,7 +31,7 @@ class Diagnostic:
 
 
 class ConfigError(AzevalError):
-    """Every fault found in the project's files, with the warnings found beside them."""
+    """Every error found in the project's files, with the warnings found beside them."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)

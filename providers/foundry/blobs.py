@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 
 import httpx
 
-from providers.foundry.errors import ServiceError
+from providers.foundry.errors import INTERCEPTED_ADVICE, ServiceError, describe
+from providers.foundry.paging import Progress
 from providers.foundry.transport import Transport
 
 BLOCK_BYTES = 4 * 1024 * 1024
@@ -58,41 +59,64 @@ class Blobs:
         first, second = next(blocks, b""), next(blocks, None)
         if second is None:
             headers = {**_HEADERS, **_CONTENT_TYPE, **_md5(first), "x-ms-blob-type": "BlockBlob"}
-            self._transport.blob("PUT", url, headers, content=first)
+            self._put(url, headers, content=first)
             return
         # Another writer may hold the same container, so block ids are this upload's own.
         upload, ids, whole = secrets.token_hex(6), [], hashlib.md5(usedforsecurity=False)
         for number, block in enumerate(chain((first, second), blocks)):
             ids.append(_base64(f"{upload}{number:06}".encode()))
             whole.update(block)
-            self._transport.blob("PUT", _with_query(url, comp="block", blockid=ids[-1]), _HEADERS, content=block)
+            self._put(_with_query(url, comp="block", blockid=ids[-1]), _HEADERS, content=block)
         listing = "".join(f"<Latest>{block_id}</Latest>" for block_id in ids)
-        self._transport.blob(
-            "PUT",
+        self._put(
             _with_query(url, comp="blocklist"),
             {**_HEADERS, **_CONTENT_TYPE, "x-ms-blob-content-md5": _base64(whole.digest())},
             content=f'<?xml version="1.0" encoding="utf-8"?><BlockList>{listing}</BlockList>'.encode(),
         )
 
     def download(self, url: httpx.URL, sink: IO[bytes]) -> None:
-        self._transport.blob("GET", url, _HEADERS, sink=sink)
+        self._read("GET", url, sink)
 
     def headers(self, url: httpx.URL) -> httpx.Headers:
-        return self._transport.blob("HEAD", url, _HEADERS).headers
+        return self._read("HEAD", url).headers
 
     def names(self, container: httpx.URL) -> list[str]:
         names: list[str] = []
-        markers: list[str] = []
+        marker: dict[str, str] = {}
+        progress = Progress("Storage's list of the dataset's files")
         while True:
-            marker = {"marker": markers[-1]} if markers else {}
             url = _with_query(container, restype="container", comp="list", **marker)
+            response = self._transport.blob("GET", url, _HEADERS)
             try:
-                page = ElementTree.fromstring(self._transport.blob("GET", url, _HEADERS).content)
+                page = ElementTree.fromstring(response.content)
             except ElementTree.ParseError as error:
-                raise ServiceError("Storage sent a listing that is not XML.", code="storage") from error
-            names += [element.text or "" for element in page.iterfind("Blobs/Blob/Name")]
+                raise _not_from_storage(response) from error
+            if page.tag != "EnumerationResults":
+                raise _not_from_storage(response)
+            found = [element.text or "" for element in page.iterfind("Blobs/Blob/Name")]
+            names += found
             if not (following := page.findtext("NextMarker")):
                 return names
-            if following in markers:
-                raise ServiceError("Storage repeats a page of its listing.", code="storage")
-            markers.append(following)
+            progress.advance(found, following)
+            marker = {"marker": following}
+
+    def _put(self, url: httpx.URL, headers: dict[str, str], *, content: bytes) -> None:
+        response = self._transport.blob("PUT", url, headers, content=content)
+        if response.status_code != 201 or response.content:
+            raise _not_from_storage(response)
+
+    def _read(self, method: str, url: httpx.URL, sink: IO[bytes] | None = None) -> httpx.Response:
+        response = self._transport.blob(method, url, _HEADERS, sink=sink)
+        if response.status_code != 200 or "x-ms-blob-type" not in response.headers:
+            raise _not_from_storage(response)
+        return response
+
+
+def _not_from_storage(response: httpx.Response) -> ServiceError:
+    """Blob Storage answers each write with an empty 201, and each read with the blob's type."""
+    request, content_type = response.request, response.headers.get("content-type", "no content type")
+    message = (
+        f"{describe(request)} answered {response.status_code} ({content_type}), "
+        f"but the response is not from Blob Storage at {request.url.host}."
+    )
+    return ServiceError(message, INTERCEPTED_ADVICE, code="storage", status=response.status_code)

@@ -69,8 +69,8 @@ class Datasets(Versioned[DatasetVersion]):
         return self._blobs.headers(self._rows_url(dataset))
 
     def _patch(self, name: str, version: str, body: dict[str, Any]) -> DatasetVersion:
-        answer = self._transport.call("PATCH", self._path(name, version), body, headers=_MERGE_PATCH)
-        return parse(DatasetVersion, answer)
+        response = self._transport.call("PATCH", self._path(name, version), body, headers=_MERGE_PATCH)
+        return parse(DatasetVersion, response)
 
     def _rows_url(self, dataset: DatasetVersion) -> httpx.URL:
         """The read SAS names either the blob or its container, and `dataUri` either a file or a folder."""
@@ -93,9 +93,9 @@ def _taken(name: str, version: str) -> VersionTaken:
     return VersionTaken(f"Version {version} of dataset `{name}` already exists.", code="version_taken", status=409)
 
 
-def _sas_url(answer: Any) -> httpx.URL:
+def _sas_url(response: Any) -> httpx.URL:
     try:
-        reference = answer.get("blobReference") or answer["blobReferenceForConsumption"]
+        reference = response.get("blobReference") or response["blobReferenceForConsumption"]
         return httpx.URL(reference["credential"]["sasUri"])
     except (AttributeError, KeyError, TypeError, httpx.InvalidURL) as error:
         raise ServiceError("The service gave no SAS for the dataset's storage.", code="storage") from error

@@ -1,26 +1,41 @@
-"""Turns the service's answers into errors that say what to do."""
+"""Turns the service's error responses into errors that say what to do."""
 
 import json
 import re
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
-from providers.foundry.signin import HOW_TO_SIGN_IN
 from schemas.errors import AzevalError
 
+HOW_TO_SIGN_IN = (
+    "Sign in with `azd auth login` or `az login`. In CI, sign in with the azure/login action or the AzureCLI task, "
+    "or set AZURE_CLIENT_ID, AZURE_TENANT_ID and AZURE_CLIENT_SECRET."
+)
+WRONG_TENANT_ADVICE = "If you are signed in, set AZURE_TENANT_ID to the project's tenant."
 ROLE_ADVICE = "Ask for the Foundry User role (formerly Azure AI User) on the project; it can take minutes to apply."
 STORAGE_ADVICE = (
     "The project's storage account may be private. Run from a network that its firewall admits, "
     "and check that the project's identity has the Storage Blob Data Contributor role on it."
 )
-_SECRETS = re.compile(r"(?i)(?<=[?&;])sig=[^&\s\"'<]+|(?<=bearer )[\w.~+/=-]{16,}|(?<=\w\?)\w+=[^\s\"'<]+")
-_NOT_LOCAL = "[NotAvailableLocally]"
+INTERCEPTED_ADVICE = "A proxy, firewall or sign-in page may be in the way. Ask for this host to be let through."
+_SECRETS = re.compile(
+    r"""(?ix)
+      (?<=\w\?) \w+ = [^\s"'<]+                                            # a whole query
+    | (?: \b | (?<=%26) | (?<=%3F) | (?<=%2526) | (?<=%253F) | (?<=u0026) )
+      sig (?: = | %(?:25)*3D | &\#(?:61|x3D); | \\u003D ) [^\s"'<]+        # a SAS signature, however it is escaped
+    | (?<=bearer\ ) [\w.~+/=-]{16,}
+    | (?<=://) [^/\s@]+ (?=@)                                              # a user and password
+    """
+)
+_WRONG_TENANT = re.compile(r"(?i)tenant.{0,80}does not match")
 _LONGEST_MESSAGE = 600
+_LONGEST_BODY = 100_000
 
 
 class ServiceError(AzevalError):
-    """A request that failed. `status` is None when no answer came."""
+    """A request that failed. `status` is None when no response came."""
 
     def __init__(self, message: str, suggestion: str | None = None, *, code: str, status: int | None = None) -> None:
         super().__init__(redact(message), suggestion, code=code)
@@ -44,40 +59,78 @@ def describe(request: httpx.Request) -> str:
     return f"{request.method} {request.url.path}"
 
 
-def refusal(response: httpx.Response, *, blob: bool) -> ServiceError:
-    status, detail = response.status_code, _detail(response)
+def evals_unavailable(error: ServiceError) -> ServiceError:
+    """Its status is 410 either way, so that no caller takes it for one missing object."""
+    return ServiceError(
+        f"This project does not serve the evals API, so its evals and runs cannot be reached. {error.message}",
+        "OpenAI has retired its own Evals API, and Foundry may have moved or retired these routes too. "
+        "Look for a newer azeval, and check that the project's region has evaluations.",
+        code="evals_unavailable",
+        status=410,
+    )
+
+
+def response_error(response: httpx.Response, *, blob: bool) -> ServiceError:
+    status, body = response.status_code, _without_secrets(response)
+    detail = _detail(body)
     message = f"{describe(response.request)} answered {status}" + (f": {detail}" if detail else ".")
+
+    def error(code: str, suggestion: str | None) -> ServiceError:
+        return ServiceError(message, suggestion, code=code, status=status)
+
+    if response.is_redirect or status == 407:
+        return error("storage" if blob else "service", INTERCEPTED_ADVICE)
     if blob:
-        return ServiceError(message, STORAGE_ADVICE if status in (401, 403) else None, code="storage", status=status)
-    if detail.endswith(_NOT_LOCAL):  # written for people, so the route would only be noise
-        return ServiceError(detail.removesuffix(_NOT_LOCAL).strip(), code="not_available_locally", status=status)
-    if status == 401:
-        advice = f"{HOW_TO_SIGN_IN} If you are signed in, set AZURE_TENANT_ID to the project's tenant."
-        return ServiceError(message, advice, code="not_signed_in", status=status)
-    if status == 403 and "preview_feature_required" in response.text:
-        return ServiceError(message, "The service has changed; upgrade azeval.", code="service", status=status)
-    if status == 403 or "UnauthorizedUserAction" in response.text:
-        advice = f"{ROLE_ADVICE} {STORAGE_ADVICE}" if "/datasets/" in response.request.url.path else ROLE_ADVICE
-        return ServiceError(message, advice, code="forbidden", status=status)
+        return error("storage", STORAGE_ADVICE if status in (401, 403) else None)
+    if local := _not_available_locally(body):  # written for people, so the route would only be noise
+        return ServiceError(str(local.get("message")), local.get("fix"), code="not_available_locally", status=status)
+    if status == 401 or (status in (400, 403) and _WRONG_TENANT.search(detail)):
+        return error("not_signed_in", f"{HOW_TO_SIGN_IN} {WRONG_TENANT_ADVICE}")
+    if status == 403 and "preview_feature_required" in body:
+        return error("service", "The service has changed; upgrade azeval.")
+    if status == 403 or "UnauthorizedUserAction" in body:
+        is_dataset = "/datasets/" in response.request.url.path
+        return error("forbidden", f"{ROLE_ADVICE} {STORAGE_ADVICE}" if is_dataset else ROLE_ADVICE)
     if status == 404:
-        return ServiceError(message, "Check the name, and the project in the endpoint.", code="not_found", status=404)
+        return error("not_found", "Check the name, and the project in the endpoint.")
     if status == 429:
-        return ServiceError(message, "Try again later, or lower --parallelism.", code="throttled", status=status)
-    return ServiceError(message, "Try again later." if status >= 500 else None, code="service", status=status)
+        return error("throttled", "Try again later, or lower --parallelism.")
+    return error("service", "Try again later." if status >= 500 else None)
 
 
-def _detail(response: httpx.Response) -> str:
-    texts = _texts(response.text) or [re.sub(r"<[^>]*>", " ", response.text)]
+def _without_secrets(response: httpx.Response) -> str:
+    """The body, without this request's own token or signature, which an error page may quote bare."""
+    request, body = response.request, response.text[:_LONGEST_BODY]
+    for secret in (request.url.params.get("sig", ""), request.headers.get("authorization", "").removeprefix("Bearer ")):
+        if len(secret) >= 16:
+            for form in (secret, quote(secret, safe=""), quote(secret), quote(quote(secret, safe=""))):
+                body = body.replace(form, "REDACTED")
+    return body
+
+
+def _not_available_locally(body: str) -> dict[str, Any] | None:
+    document = _json_object(body) or {}
+    error = document.get("error")
+    return error if isinstance(error, dict) and error.get("code") == "NotAvailableLocally" else None
+
+
+def _json_object(text: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _detail(body: str) -> str:
+    texts = _texts(body) or [re.sub(r"<[^<>]*>", " ", body)]
     return " ".join(" ".join(dict.fromkeys(texts)).split())[:_LONGEST_MESSAGE]
 
 
 def _texts(value: Any) -> list[str]:
     """Every message and code in an error body. The useful one can be JSON inside a string, levels down."""
     if isinstance(value, str):
-        try:
-            return _texts(json.loads(value)) if value.lstrip().startswith("{") else []
-        except ValueError:
-            return []
+        return _texts(_json_object(value))
     if isinstance(value, list):
         return [text for item in value for text in _texts(item)]
     if not isinstance(value, dict):

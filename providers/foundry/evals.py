@@ -6,12 +6,12 @@ from typing import Any
 from providers.foundry.errors import ServiceError
 from providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS, send_once
 from providers.foundry.paging import by_cursor
-from providers.foundry.transport import Transport, parse, route
+from providers.foundry.transport import EVALS_PATH, Transport, parse, route
 from schemas.remote import Eval, age_order
 
 
 def eval_path(*segments: str) -> str:
-    return route("openai", "v1", "evals", *segments)
+    return EVALS_PATH + route(*segments)
 
 
 class Evals:
@@ -28,8 +28,8 @@ class Evals:
 
     def create(self, body: Mapping[str, Any], is_this_write: Callable[[Eval], bool]) -> Eval:
         def look() -> Eval | None:
-            namesakes = [item for item in reversed(self.all()) if item.name == body["name"]]
-            reads = (self.get(item.id) for item in namesakes)  # a list may leave out the nonce
+            same_name = [item for item in reversed(self.all()) if item.name == body["name"]]
+            reads = (self.get(item.id) for item in same_name)  # a list may leave out the nonce
             return next((item for item in reads if item and is_this_write(item)), None)
 
         return send_once(lambda: self._post(body), look, self._transport.clock)

@@ -13,7 +13,7 @@ _SENDS = 3
 
 
 def send_once(send: Callable[[], T], look: Callable[[], T | None], clock: Clock) -> T:
-    """After a lost answer, `look` searches for the write's nonce; it is resent only when that finds nothing."""
+    """After a lost response, `look` searches for the write's nonce; it is resent only when that finds nothing."""
     for remaining in reversed(range(_SENDS)):
         try:
             return send()

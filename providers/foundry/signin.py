@@ -1,43 +1,57 @@
-"""Entra tokens for Foundry, through azure-identity."""
+"""Entra tokens for Foundry, from the first identity that works."""
 
-import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from providers.clock import Clock
+from providers.foundry.errors import HOW_TO_SIGN_IN, WRONG_TENANT_ADVICE, redact
+from providers.foundry.identities import Identity
 from schemas.errors import AzevalError
 
 if TYPE_CHECKING:
     from azure.core.credentials import AccessToken, TokenCredential
 
 SCOPE = "https://ai.azure.com/.default"
-HOW_TO_SIGN_IN = (
-    "Sign in with `azd auth login` or `az login`. In CI, sign in with the azure/login action or the AzureCLI task, "
-    "or set AZURE_CLIENT_ID, AZURE_TENANT_ID and AZURE_CLIENT_SECRET."
-)
 _RENEW_SECONDS_EARLY = 120
-_CLI_TIMEOUT_SECONDS = 30
+_LONGEST_REASON = 400
 
 
 class SignIn:
-    """One token, shared by all workers and renewed before it expires."""
+    """One token, shared by all workers and renewed before it expires.
 
-    def __init__(self, variables: Mapping[str, str], clock: Clock, credential: "TokenCredential | None") -> None:
-        self._variables = variables
+    A login that fails gives way to the next one. An identity that was set up for the job and is refused ends the
+    sign-in, and so does any identity that the project has already accepted: work must not go on as somebody else.
+    """
+
+    def __init__(self, identities: Iterable[Identity], clock: Clock, notify: Callable[[str], None]) -> None:
+        self.identity: Identity | None = None
+        self.accepted = False  # by the project; the transport sets it
+        self._remaining = iter(identities)
         self._clock = clock
-        self._credential = credential
+        self._notify = notify
+        self._credential: TokenCredential | None = None
         self._token: AccessToken | None = None
+        self._issued: set[str] = set()  # by `identity`
+        self._reasons: list[str] = []  # why each earlier identity was not used
+        self._unexpected: list[str] = []  # those of them that are more than "not installed" or "not logged in"
         self._failure: AzevalError | None = None
         self._lock = threading.Lock()
 
     def token(self) -> str:
         waited = not self._lock.acquire(blocking=False) and self._lock.acquire()
         try:
-            if waited and self._failure:  # the attempt that this worker queued behind speaks for it too
+            # A worker that queued behind a failed renewal does not repeat it. A failed sign-in is final.
+            if self._failure and (waited or self._credential is None):
                 raise self._failure
             if self._token is None or self._token.expires_on - self._clock.now() < _RENEW_SECONDS_EARLY:
-                self._token = self._fetch()
+                self._failure = None
+                try:
+                    self._token = self._renew(self._credential) if self._credential else self._first_token()
+                except AzevalError as error:
+                    self._failure = error
+                    raise
+                self._issued.add(self._token.token)
             return self._token.token
         finally:
             self._lock.release()
@@ -47,48 +61,56 @@ class SignIn:
             if self._token and self._token.token == refused:
                 self._token = None
 
-    def _fetch(self) -> "AccessToken":
+    def try_another(self, refused: str, reason: str) -> bool:
+        """For a fresh token that the project refused, as it does another tenant's. True if a retry may help."""
+        with self._lock:
+            if refused not in self._issued:  # another worker has already moved on
+                return True
+            if self.accepted or not (self.identity and self.identity.is_login):
+                return False
+            self._unexpected.append(self._note(f"The project refused its token. {reason}"))
+            self._credential = self._token = None
+            self._issued.clear()
+            return True
+
+    def _renew(self, credential: "TokenCredential") -> "AccessToken":
         from azure.core.exceptions import AzureError
 
-        self._failure = None
         try:
-            self._credential = self._credential or credential_chain(self._variables)
-            return self._credential.get_token(SCOPE)
-        except (AzureError, ValueError) as error:
-            attempts = [line.strip() for line in str(error).splitlines() if line.startswith("\t")]
-            reason = "; ".join(attempts) or str(error)
-            self._failure = AzevalError(f"Not signed in to Azure: {reason}", HOW_TO_SIGN_IN, code="not_signed_in")
-            raise self._failure from error
+            return credential.get_token(SCOPE)
+        except (AzureError, ValueError, OSError) as error:
+            message = f"The sign-in to Azure could not be renewed: {_one_line(str(error))}"
+            raise AzevalError(message, HOW_TO_SIGN_IN, code="not_signed_in") from error
+
+    def _first_token(self) -> "AccessToken":
+        from azure.core.exceptions import AzureError
+        from azure.identity import CredentialUnavailableError
+
+        for identity in self._remaining:
+            self.identity = identity
+            try:
+                credential = identity.credential()
+                token = credential.get_token(SCOPE)
+            except (AzureError, ValueError, OSError) as error:
+                reason, is_absent = self._note(str(error)), isinstance(error, CredentialUnavailableError)
+                if not identity.is_login and not is_absent:
+                    fix = "Correct its variables, or unset them to use the azd or az login."
+                    raise AzevalError(f"Could not sign in to Azure. {reason}", fix, code="not_signed_in") from error
+                if not (identity.is_login and is_absent):
+                    self._unexpected.append(reason)
+                continue
+            if self._unexpected:
+                self._notify(f"Signed in with {identity.name}. {' '.join(self._unexpected)}")
+            self._credential = credential
+            return token
+        message = f"Not signed in to Azure. {' '.join(self._reasons)}"
+        raise AzevalError(message, f"{HOW_TO_SIGN_IN} {WRONG_TENANT_ADVICE}", code="not_signed_in")
+
+    def _note(self, reason: str) -> str:
+        assert self.identity
+        self._reasons.append(f"Tried {self.identity.name}: {_one_line(reason).rstrip('.')}.")
+        return self._reasons[-1]
 
 
-def credential_chain(variables: Mapping[str, str]) -> "TokenCredential":
-    """CI identities first, then the azd and az logins.
-
-    DefaultAzureCredential would ignore the azd environment's tenant, and stalls on a metadata address outside Azure.
-    """
-    from azure import identity
-
-    logging.getLogger("azure.identity").setLevel(logging.CRITICAL)
-    tenant, client = variables.get("AZURE_TENANT_ID", ""), variables.get("AZURE_CLIENT_ID")
-    chain: list[TokenCredential] = []
-    if variables.get("AZURE_CLIENT_SECRET") or variables.get("AZURE_CLIENT_CERTIFICATE_PATH"):
-        chain.append(identity.EnvironmentCredential())
-    if token_file := variables.get("AZURE_FEDERATED_TOKEN_FILE"):
-        chain.append(
-            identity.WorkloadIdentityCredential(tenant_id=tenant, client_id=client, token_file_path=token_file)
-        )
-    connection = variables.get("AZURESUBSCRIPTION_SERVICE_CONNECTION_ID")
-    if connection and (job_token := variables.get("SYSTEM_ACCESSTOKEN")):
-        chain.append(
-            identity.AzurePipelinesCredential(
-                tenant_id=variables.get("AZURESUBSCRIPTION_TENANT_ID", tenant),
-                client_id=variables.get("AZURESUBSCRIPTION_CLIENT_ID", client or ""),
-                service_connection_id=connection,
-                system_access_token=job_token,
-            )
-        )
-    if variables.get("AZEVAL_MANAGED_IDENTITY") in ("1", "true"):
-        chain.append(identity.ManagedIdentityCredential(client_id=client))
-    chain.append(identity.AzureDeveloperCliCredential(tenant_id=tenant, process_timeout=_CLI_TIMEOUT_SECONDS))
-    chain.append(identity.AzureCliCredential(tenant_id=tenant, process_timeout=_CLI_TIMEOUT_SECONDS))
-    return identity.ChainedTokenCredential(*chain)
+def _one_line(text: str) -> str:
+    return redact(" ".join(text.split()))[:_LONGEST_REASON]

@@ -4,27 +4,33 @@ import json
 import random
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
+from socksio import SOCKSError
 
 from providers.clock import Clock
 from providers.endpoint import Endpoint
-from providers.foundry.errors import OutcomeUnknown, ServiceError, describe, refusal
+from providers.foundry.errors import OutcomeUnknown, ServiceError, describe, evals_unavailable, response_error
+from providers.foundry.network import connection_advice, is_untrusted_certificate
 from providers.foundry.signin import SignIn
 from providers.foundry.throttle import Throttle, retry_after
 
 M = TypeVar("M", bound=BaseModel)
 RequestLog = Callable[..., Any]
+NewClient = Callable[[httpx.URL], httpx.Client]
 
+EVALS_PATH = "/openai/v1/evals"
 _DEFAULT_LIMIT = 32
 _ATTEMPTS = 4
 _THROTTLED_ATTEMPTS = 8  # in a row, with no other request getting through
 _LONGEST_WAIT_SECONDS = 300
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_CONNECTION_ERRORS = (httpx.RequestError, SOCKSError)  # httpx passes on the error of a proxy that does not speak SOCKS
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, SOCKSError)
 _FEATURES = {
     "evaluators": "Evaluations=V1Preview",
     "evaluator_generation_jobs": "Evaluations=V1Preview",
@@ -41,9 +47,9 @@ def parse(model: type[M], body: Any) -> M:
     try:
         return model.model_validate(body)
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the body"
-        message = f"The service sent a {model.__name__} that azeval cannot read ({where}: {fault['msg']})."
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the body"
+        message = f"The service sent a {model.__name__} that azeval cannot read ({where}: {first['msg']})."
         raise ServiceError(message, code="bad_response") from error
 
 
@@ -51,10 +57,11 @@ class Transport:
     def __init__(
         self,
         endpoint: Endpoint,
-        new_client: Callable[[], httpx.Client],
+        new_client: NewClient,
         sign_in: SignIn | None,
         clock: Clock,
-        log: RequestLog | None = None,
+        log: RequestLog | None,
+        notify: Callable[[str], None],
     ) -> None:
         self.endpoint = endpoint
         self.clock = clock
@@ -62,9 +69,9 @@ class Transport:
         self._base = httpx.URL(endpoint.url)
         self._new_client = new_client
         self._log = log
-        self._throttle = Throttle(clock)
+        self._throttle = Throttle(clock, notify)
         # A client per request in flight: one shared pool rescans every connection under a lock, for every request.
-        self._idle: list[httpx.Client] = []
+        self._idle: dict[str, list[httpx.Client]] = defaultdict(list)  # by host
         self._lock = threading.Lock()
         self.limit(_DEFAULT_LIMIT)
 
@@ -74,8 +81,9 @@ class Transport:
 
     def close(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().close()
+            for clients in self._idle.values():
+                while clients:
+                    clients.pop().close()
 
     def url(self, path: str, params: Mapping[str, str | int] | None = None) -> httpx.URL:
         version = {} if path.startswith("/openai/") else {"api-version": "v1"}
@@ -90,7 +98,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         repeatable: bool | None = None,
     ) -> Any:
-        """The JSON answer of a project route. A POST is resent after a fault only if it is `repeatable`."""
+        """The JSON response of a project route. A POST is resent after an error only if it is `repeatable`."""
         url = self.url(path) if isinstance(path, str) else path
         if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
             message = f"The service sent a link to another origin ({url.host}); azeval did not follow it."
@@ -101,10 +109,13 @@ class Transport:
         content = None if body is None else json.dumps(body).encode()
         content_type = {} if body is None else {"Content-Type": "application/json"}
         headers = {**feature, **content_type, **(headers or {})}
-        response = self._send(method, url, headers, repeatable=repeatable, content=content)
+        try:
+            response = self._send(method, url, headers, repeatable=repeatable, content=content)
+        except ServiceError as error:
+            raise self._explained(error, url) from error.__cause__
         try:
             return response.json() if response.content else None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             failure = ServiceError if repeatable else OutcomeUnknown
             message = f"{describe(response.request)} did not answer with JSON."
             raise failure(message, "Check the endpoint and any proxy.", code="bad_response") from error
@@ -139,53 +150,93 @@ class Transport:
             raise ServiceError("The service named a storage address without https.", code="storage", status=400)
         return self._send(method, url, dict(headers or {}), repeatable=True, blob=True, content=content, sink=sink)
 
+    def _explained(self, error: ServiceError, url: httpx.URL) -> ServiceError:
+        """A 404 under the evals routes can mean one missing object, a wrong project, or that the routes are gone."""
+        path = url.path.removeprefix(self._base.path)
+        if error.status not in (404, 410) or not path.startswith(EVALS_PATH):
+            return error
+        if path != EVALS_PATH and self._is_served(EVALS_PATH, {"limit": 1}):
+            return error if error.status == 404 else evals_unavailable(error)
+        if error.status == 410 or self._is_served("/datasets"):
+            return evals_unavailable(error)
+        fix = "Check the account and the project in the endpoint."
+        return ServiceError(f"There is no project at this endpoint. {error.message}", fix, code="not_found", status=410)
+
+    def _is_served(self, path: str, params: Mapping[str, int] | None = None) -> bool:
+        try:
+            self._send("GET", self.url(path, params), {}, repeatable=True)
+        except ServiceError as error:
+            if error.transient:
+                raise
+            return error.status not in (404, 410)
+        return True
+
     def _send(
         self, method: str, url: httpx.URL, headers: dict[str, str], *, repeatable: bool, blob: bool = False, **body: Any
     ) -> httpx.Response:
-        faults = throttled = 0
-        renewed, answered = False, self._throttle.answered
+        sign_in = None if blob else self.sign_in
+        failures = throttled = 0
+        renewed, successes = False, self._throttle.successes
         while True:
             self._throttle.wait()
-            token = self.sign_in.token() if self.sign_in and not blob else "local"
+            token = sign_in.token() if sign_in else "local"
             authorization = {} if blob else {"Authorization": f"Bearer {token}"}
-            asked = None
+            wait = None
             try:
                 with self._slots:
                     response = self._exchange(method, url, {**headers, **authorization}, **body)
-            except httpx.RequestError as cause:
-                message = f"{method} {url.path} got no answer from {url.host}: {str(cause) or type(cause).__name__}"
-                error = ServiceError(message, "Check the endpoint and the network.", code="unreachable")
-                may_have_happened = not isinstance(cause, _NEVER_SENT)
+            except _CONNECTION_ERRORS as cause:
+                error, may_have_happened = self._unreachable(method, url, cause), not isinstance(cause, _NEVER_SENT)
+                if is_untrusted_certificate(cause):
+                    raise error from cause
             else:
                 if response.is_success:
-                    self._throttle.answered += 1
+                    self._throttle.successes += 1
+                    if sign_in:
+                        sign_in.accepted = True
                     return response
-                error, may_have_happened = refusal(response, blob=blob), True
-                asked = retry_after(response.headers, self.clock.now())
+                error, may_have_happened = response_error(response, blob=blob), True
+                wait = retry_after(response.headers, self.clock.now())
 
-            if error.status == 401 and self.sign_in and not blob and not renewed:
-                self.sign_in.discard(token)
-                renewed = True
-            elif error.status == 429:
-                throttled = throttled + 1 if answered == self._throttle.answered else 1
-                answered = self._throttle.answered
-                if throttled >= _THROTTLED_ATTEMPTS or (asked or 0) > _LONGEST_WAIT_SECONDS:
+            if sign_in and error.code == "not_signed_in":
+                if not renewed:
+                    sign_in.discard(token)
+                elif not sign_in.try_another(token, error.message):
                     raise error
-                self._throttle.pause(_backoff(throttled) if asked is None else asked)
+                renewed = True
             elif not error.transient:
                 raise error
-            elif may_have_happened and not repeatable:
+            elif error.status != 429 and may_have_happened and not repeatable:
                 raise OutcomeUnknown(error.message, error.suggestion, code=error.code, status=error.status)
-            elif (faults := faults + 1) >= _ATTEMPTS or (asked or 0) > _LONGEST_WAIT_SECONDS:
+            elif wait is not None and wait > _LONGEST_WAIT_SECONDS:
+                error.suggestion = f"The service asks for a wait of {wait:,.0f} s. Try again after that."
                 raise error
+            elif error.status == 429:
+                throttled = throttled + 1 if successes == self._throttle.successes else 1
+                successes = self._throttle.successes
+                if throttled >= _THROTTLED_ATTEMPTS:
+                    raise error
+                self._throttle.pause(_backoff(throttled) if wait is None else wait)
             else:
-                self.clock.sleep(_backoff(faults) if asked is None else asked)
+                failures += 1
+                if failures >= _ATTEMPTS:
+                    raise error
+                wait = _backoff(failures) if wait is None else wait
+                self._throttle.announce(wait, error.status)
+                self.clock.sleep(wait)
+
+    def _unreachable(self, method: str, url: httpx.URL, cause: Exception) -> ServiceError:
+        message = f"{method} {url.path} got no response from {url.host}: {str(cause) or type(cause).__name__}"
+        if self.endpoint.kind == "foundry":
+            return ServiceError(message, connection_advice(url, cause), code="unreachable")
+        return ServiceError(message, "Check that `azeval local serve` is running at this address.", code="unreachable")
 
     def _exchange(
         self, method: str, url: httpx.URL, headers: dict[str, str], sink: IO[bytes] | None = None, **body: Any
     ) -> httpx.Response:
         with self._lock:
-            client = self._idle.pop() if self._idle else self._new_client()
+            idle = self._idle[url.host]
+            client = idle.pop() if idle else self._new_client(url)
         started, status = time.perf_counter(), None
         try:
             with client.stream(method, url, headers=headers, **body) as response:
@@ -201,7 +252,7 @@ class Transport:
             return response
         finally:
             with self._lock:
-                self._idle.append(client)
+                idle.append(client)
             if self._log:  # never the query or the headers: they hold the SAS and the token
                 elapsed = round((time.perf_counter() - started) * 1000)
                 self._log("request", method=method, host=url.host, path=url.path, status=status, ms=elapsed)

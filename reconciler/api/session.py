@@ -98,4 +98,8 @@ class Session:
     def _connect(self, log: "RequestLog | None" = None) -> "Project":
         from providers.connect import Wiring, connect
 
-        return connect(self.endpoint, self.workspace.variables, self.settings.local, self._wiring or Wiring(), log)
+        wiring = self._wiring or Wiring()
+        return connect(self.endpoint, self.workspace.variables, self.settings.local, wiring, log, notify=self._notify)
+
+    def _notify(self, message: str) -> None:
+        """Hears of long waits and of identities that were passed over, from any thread."""

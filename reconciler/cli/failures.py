@@ -1,7 +1,9 @@
 """The last stop of every exception: a message and an exit code, never a traceback unless asked for."""
 
+import sys
 import traceback
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,6 +12,7 @@ from click.exceptions import NoArgsIsHelpError
 from reconciler.cli import github
 from reconciler.cli.base import Options
 from reconciler.cli.output import Output
+from reconciler.cli.process import discard
 from reconciler.config.azd import find_manifest
 from reconciler.config.workspace import find_workspace
 from reconciler.core.diagnostics import FileError
@@ -17,6 +20,17 @@ from schemas.errors import AzevalError, ConfigError
 
 
 def report_failure(error: BaseException, options: Options) -> int:
+    try:
+        sys.stdout.flush()
+        return _report(error, options)
+    except OSError as write_error:
+        discard(sys.stdout)
+        if isinstance(error, OSError) and error.errno == write_error.errno:
+            error = AzevalError(f"Cannot write to standard output: {write_error.strerror}.", code="os")
+        return _report(error, replace(options, output="text"))
+
+
+def _report(error: BaseException, options: Options) -> int:
     output = Output(options)
     if isinstance(error, NoArgsIsHelpError) and not output.is_json:
         click.echo(error.format_message(), err=True)
@@ -37,7 +51,7 @@ def _project_root(options: Options) -> Path:
     with chdir(options.cwd or "."):
         try:
             return find_workspace(options.path, options.environment).root
-        except AzevalError:  # the fault is in azure.yaml or the azd environment
+        except AzevalError:  # the error is in azure.yaml or the azd environment
             manifest = find_manifest(Path(options.path or ".").resolve())
             return manifest.parent if manifest else Path.cwd()
 

@@ -50,7 +50,7 @@ def _escaped(text: str, special: str) -> str:
 
 
 def _append(variable: str, text: str, limit: float = float("inf")) -> None:
-    """The runner's files are shared by a step's commands. A fault here must not change the command's result."""
+    """The runner's files are shared by a step's commands. An error here must not change the command's result."""
     if not (path := os.environ.get(variable)) or not text:
         return
     try:

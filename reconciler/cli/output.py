@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from reconciler.cli import github
 from reconciler.cli.base import Options, has_colour
+from reconciler.cli.process import discard
 from reconciler.cli.suggestions import repeated_options
 from reconciler.views.errors import error_json, error_lines
 from reconciler.views.markdown.errors import with_error
@@ -89,7 +90,10 @@ class Output:
             if self._print_above_status:
                 self._print_above_status(self._render(line, colour))
             else:
-                click.echo(self._render(line, colour), err=True, color=colour)
+                try:
+                    click.echo(self._render(line, colour), err=True, color=colour)
+                except OSError:  # a lost remark must not stop an apply halfway
+                    discard(sys.stderr)
 
     def warn(self, text: str) -> None:
         self.say([Styled("Warning: ", "warn"), advice(text)])

@@ -60,6 +60,9 @@ class Session(api.Session):
         self.output.say([Styled("Project: ", "bold"), endpoint.label, Styled(f" (from {endpoint.origin})", "dim")])
         return super()._connect(_debug_log() if self.options.debug else log)
 
+    def _notify(self, message: str) -> None:
+        self.output.say(message)
+
 
 def _debug_log() -> "RequestLog":
     import structlog

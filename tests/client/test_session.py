@@ -45,7 +45,7 @@ def test_threads_share_one_limit_on_requests(session, service, limit):
     service.middleware.append(count)
     session.project.transport.limit(limit)
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(session.project.evals.get, map(str, range(16))))
+        list(pool.map(session.project.agent, map(str, range(16))))
     assert (len(counts), max(counts) <= limit) == (16, True)
 
 

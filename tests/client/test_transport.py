@@ -1,13 +1,15 @@
 """The client against a Foundry address whose requests all end in the local project, with an injected credential."""
 
+import re
 from dataclasses import replace
 from email.utils import formatdate
+from itertools import count
+from urllib.parse import quote
 
 import httpx
 import pytest
 from azure.core.exceptions import ClientAuthenticationError
 
-from providers.foundry.signin import credential_chain
 from tests.support.foundry import Credential, as_foundry
 from tests.support.unknowns import editing_answers
 
@@ -17,7 +19,7 @@ def credential(shop, service):
     return as_foundry(shop, service)
 
 
-def answering(service, matches, response, times=10**6):
+def responding(service, matches, response, times=10**6):
     remaining = [times]
 
     def middleware(request, forward):
@@ -54,7 +56,7 @@ def test_a_token_that_expires_midway_is_renewed(shop, service, credential):
 
 
 def test_a_token_is_renewed_before_it_expires(shop, service, credential):
-    answering(service, "startPendingUpload", lambda: httpx.Response(429, headers={"Retry-After": "200"}), times=1)
+    responding(service, "startPendingUpload", lambda: httpx.Response(429, headers={"Retry-After": "200"}), times=1)
     credential.lifetime = 300
     shop.apply()
     assert service.requests[-1].headers["authorization"] == "Bearer token-2"
@@ -76,8 +78,8 @@ def test_a_second_evaluator_version_waits_for_foundrys_margin(shop, service, cre
         ("PUT", 403, "storage account may be private"),
     ],
 )
-def test_a_refusal_says_what_to_do(shop, service, credential, route, status, words):
-    answering(service, route, httpx.Response(status))
+def test_an_error_says_what_to_do(shop, service, credential, route, status, words):
+    responding(service, route, httpx.Response(status))
     assert words in shop.run("create", code=1).text
 
 
@@ -91,21 +93,11 @@ def test_not_being_signed_in_says_how(shop, service, credential):
     assert service.requests == []
 
 
-def test_the_chain_takes_ci_identities_first_and_the_azd_environments_tenant(tmp_path):
-    def names(**variables):
-        return [type(item).__name__ for item in credential_chain(variables).credentials]
-
-    assert names() == ["AzureDeveloperCliCredential", "AzureCliCredential"]
-    federated = {"AZURE_TENANT_ID": "tenant", "AZURE_CLIENT_ID": "app", "AZURE_FEDERATED_TOKEN_FILE": str(tmp_path)}
-    assert names(**federated)[0] == "WorkloadIdentityCredential"
-    assert credential_chain(federated).credentials[-1].tenant_id == "tenant"
-
-
 @pytest.mark.parametrize("header", ["Retry-After: 30", "retry-after-ms: 30000", "Retry-After: DATE"])
 def test_retry_after_is_obeyed_by_every_worker(shop, service, header):
     started, (name, value), times = service.time, header.split(": "), []
     value = value.replace("DATE", formatdate(started + 31, usegmt=True))
-    answering(service, "/datasets?", httpx.Response(429, headers={name: value}), times=1)
+    responding(service, "/datasets?", httpx.Response(429, headers={name: value}), times=1)
     service.middleware.append(lambda request, forward: (times.append(service.time - started), forward(request))[1])
     shop.apply()
     assert min(times[-10:]) >= 30
@@ -134,7 +126,7 @@ def timed_out():
 def test_a_failed_read_is_never_absence(applied, service, route, failure):
     service.configure(page_size=2)
     applied.rows.pop()
-    answering(service, route, failure)
+    responding(service, route, failure)
     service.requests.clear()
     applied.save().apply(code=1)
     assert service.writes == []
@@ -169,3 +161,91 @@ def test_a_container_is_listed_page_by_page(shop, service, portal):
 
     service.middleware += [as_folder, storage]
     assert shop.pending()["dataset.golden"] == "adopt"
+
+
+@pytest.mark.parametrize(
+    ("route", "page", "words"),
+    [
+        ("/datasets?", lambda n: {"value": [], "nextLink": f"?page={n}"}, "100 pages in a row with nothing new"),
+        ("/datasets?", lambda n: {"value": [], "nextLink": 2}, "`nextLink` that is not a link"),
+        ("/datasets?", lambda n: {"value": [], "nextLink": "http://host:x"}, "`nextLink` that is not a link"),
+        ("/evals?", lambda n: {"data": [], "has_more": True, "last_id": f"e{n}"}, "nothing new"),
+        ("/evals?", lambda n: {"data": [], "has_more": True, "last_id": [n]}, "where its next page is"),
+    ],
+)
+def test_a_list_that_cannot_end_is_an_error(shop, service, route, page, words):
+    numbers = count()
+    responding(service, route, lambda: httpx.Response(200, json=page(next(numbers))))
+    error = shop.json("plan", code=1)["error"]
+    assert (error["code"], words in error["message"]) == ("bad_response", True)
+
+
+def test_a_few_empty_pages_are_read_past(applied, service):
+    numbers = count()
+    empty = lambda: httpx.Response(200, json={"value": [], "nextLink": f"?api-version=v1&n={next(numbers)}"})  # noqa: E731
+    responding(service, "/datasets?", empty, times=5)
+    assert [item["name"] for item in applied.json("dataset", "list")["items"]] == ["golden"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_long_wait_is_announced(shop, service, status):
+    responding(service, "/datasets?", httpx.Response(status, headers={"Retry-After": "290"}), times=1)
+    assert shop.run("plan").err.count(f"The service is busy ({status}). Waiting 290 s") == 1
+
+
+def test_a_wait_past_the_limit_is_an_error_that_names_it(shop, service):
+    responding(service, "/datasets?", httpx.Response(429, headers={"Retry-After": "3600"}))
+    assert "a wait of 3,600 s" in shop.json("plan", code=1)["error"]["suggestion"]
+
+
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        lambda url: quote(str(url), safe=""),
+        lambda url: quote(quote(str(url), safe="")),
+        lambda url: url.query.decode().replace("&", "&amp;"),
+        lambda url: url.query.decode().replace("&", "\\u0026"),
+        lambda url: f"The signature {url.params['sig']} is not allowed",
+    ],
+)
+def test_an_error_page_that_quotes_the_sas_is_redacted(shop, service, quoted):
+    signatures = []
+
+    def blocked(request, forward):
+        if request.method != "PUT":
+            return forward(request)
+        signatures.append(request.url.params["sig"])
+        return httpx.Response(403, html=f"<html>Blocked: {quoted(request.url)}</html>")
+
+    service.middleware.append(blocked)
+    text = shop.run("create", code=1).text
+    assert "REDACTED" in text and max(re.split(r"\W", signatures[0]), key=len) not in text
+
+
+@pytest.mark.parametrize("status", [200, 201])
+def test_a_web_page_in_place_of_an_upload_registers_nothing(shop, service, portal, status):
+    responding(service, "PUT", httpx.Response(status, html="<html>Please sign in</html>"))
+    assert "not from Blob Storage" in shop.run("create", code=1).text
+    assert portal.names("dataset") == []
+
+
+@pytest.mark.parametrize("command", [["drift", "--deep"], ["dataset", "download", "golden"]])
+def test_a_web_page_in_place_of_a_download_is_not_taken_for_rows(applied, service, command):
+    responding(service, ".jsonl?", httpx.Response(200, html="<html>Please sign in</html>"))
+    text = applied.run(*command, code=1).text
+    assert "not from Blob Storage" in text and "overwritten" not in text
+
+
+@pytest.mark.parametrize("status", [404, 410])
+def test_missing_evals_routes_are_never_taken_for_missing_evals(applied, service, status):
+    eval_id = applied.json("list")["items"][0]["id"]
+    responding(service, "/openai/v1/evals", httpx.Response(status))
+    commands = [["plan"], ["drift"], ["list"], ["show", eval_id], ["delete", eval_id, "--force"]]
+    for command in [*commands, ["run", "list", "--eval", eval_id], ["run", "start", "--eval", "words"]]:
+        error = applied.json(*command, code=1)["error"]
+        assert (error["code"], "does not serve the evals API" in error["message"]) == ("evals_unavailable", True)
+
+
+def test_a_wrong_project_is_not_taken_for_missing_evals_routes(shop, service):
+    responding(service, "/api/projects/", httpx.Response(404))
+    assert "no project at this endpoint" in shop.json("list", code=1)["error"]["message"]

@@ -22,8 +22,8 @@ def with_error(page: Sequence[Block], error: AzevalError | None) -> list[Block]:
 
 def error_page(error: AzevalError) -> Iterator[Block]:
     if isinstance(error, ConfigError):
-        faults = sum(item.severity == "error" for item in error.diagnostics)
-        yield heading("bad", f"The eval files have {count(faults, 'error')}")
+        errors = sum(item.severity == "error" for item in error.diagnostics)
+        yield heading("bad", f"The eval files have {count(errors, 'error')}")
         yield diagnostics_table(sorted(error.diagnostics, key=lambda item: item.severity))
         return
     yield heading("bad", "azeval could not finish")
