@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 import urllib.request
 from functools import cached_property
 from pathlib import Path
@@ -62,7 +63,12 @@ def ssl_context() -> ssl.SSLContext:
     import certifi
     import truststore
 
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context: ssl.SSLContext
+    if sys.platform == "linux":  # OpenSSL's store is the system's, and truststore would reload it for each connection
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_default_certs()
+    else:
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     named = {name: os.environ[name] for name in _CA_FILE_VARIABLES if os.environ.get(name)}
     for name, path in (named or {"certifi": certifi.where()}).items():
         try:

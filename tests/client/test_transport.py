@@ -150,7 +150,8 @@ def test_a_container_is_listed_page_by_page(shop, service, portal):
             if "dataUri" in item:
                 item["dataUri"] = str(blob.copy_with(path=container))
         if credential := body.get("blobReference", {}).get("credential"):
-            sas["blob"], credential["sasUri"] = credential["sasUri"], f"{blob.copy_with(path=container)}?sr=c&sig=x"
+            sas["blob"] = f"{blob}?{credential['sasUri'].partition('?')[2]}"
+            credential["sasUri"] = f"{blob.copy_with(path=container)}?sr=c&sig=x"
 
     def storage(request, forward):
         if request.url.params.get("comp") == "list":
