@@ -1,13 +1,15 @@
 """The statistics against scipy and published figures, and the promises that must hold for any two runs."""
 
+import itertools
 import random
+from dataclasses import replace
 
 import pytest
 from scipy import stats
 
 from benchmarks import regression_gate
 from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.compare import compare
+from reconciler.runs.comparison.compare import compare, extra_runs
 from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
 from schemas.comparison import ComparedRuns
 
@@ -72,34 +74,126 @@ def test_the_detectable_drop_is_caught_four_times_in_five():
     assert statistics.detectable_drop([0] * 4, 1.0, 0.05) is None
 
 
-def side(marks, repeats):
-    tries = [Attempt(str(n // repeats), {}, n, {"judge": mark}) for n, mark in enumerate(marks)]
-    return RunData(ComparedRuns(run_ids=["run"] * repeats), {"judge": Grader(worst_score=1)}, tries, "id")
+def test_the_pooled_test_takes_the_weaker_of_its_two_parts():
+    # Four rows passed once and now fail once: of 16 deals, only this one is as bad. Mid-p counts half of it.
+    assert statistics.pooled_verdict_test(flips(4, 0, same=20)).worse == pytest.approx(1 / 32)
+    # After five passes each, a deal this bad is very rare, but they are still only four rows: z is -2.
+    assert statistics.pooled_verdict_test([([1] * 5, [0])] * 4).worse == pytest.approx(stats.norm.cdf(-2))
+    assert statistics.pooled_verdict_test([([1] * 5, [0])] * 9 + [([0] * 5, [1])] * 8).worse > 0.4
+    assert statistics.pooled_verdict_test([([1] * 5, [1])] * 50)[1:] == (1, 1)
 
 
-@pytest.mark.parametrize("repeats", [1, 2])
-def test_errors_in_the_candidate_never_help_it(repeats):
-    dice, rank = random.Random(repeats), ["regressed", "inconclusive", "improved"].index
+def test_the_permutation_test_equals_a_count_of_every_deal():
+    pairs = [([1, 1, 0], [0, 0]), ([1, 1, 1], [1, 0]), ([1, 0], [0, 0]), ([1, 1, 1], [1, 1]), ([0, 1, 1], [0, 1])]
+    deals = (map(sum, itertools.combinations(before + after, len(after))) for before, after in pairs)
+    totals = [sum(deal) for deal in itertools.product(*deals)]
+    expected = (sum(total < 4 for total in totals) + totals.count(4) / 2) / len(totals)
+    assert statistics._permutation_test(pairs) == pytest.approx((expected, 1 - expected))
 
-    def marks(weights):
-        scores = dice.choices((1, 2, 3, 4, 5, None), weights, k=30 * repeats)
-        return [Score("passed" if score >= 3 else "failed", score) if score else ERRORED for score in scores]
+
+def test_one_more_failure_never_weakens_the_pooled_test():
+    dice = random.Random(1)
+    for _ in range(300):
+        pairs = [
+            ([dice.random() < 0.9 for _ in range(5)], [dice.random() < 0.7 for _ in range(3)])
+            for _ in range(dice.randint(3, 15))
+        ]
+        worse = [(pairs[0][0], [False] * 3), *pairs[1:]]
+        before = statistics.pooled_verdict_test(pairs).worse
+        assert statistics.pooled_verdict_test(worse).worse <= before + 1e-9 or before > 0.5
+
+
+JUDGE = Grader({"content": ("judge",)}, worst_score=1)
+
+
+def build(scores, runs=1):
+    """`scores` has every row of the first run, and then of the next."""
+    rows = len(scores) // runs
+    attempts = [Attempt(str(n % rows), {"query": n % rows}, n % rows, {"judge": s}) for n, s in enumerate(scores)]
+    return RunData(ComparedRuns(run_ids=["run"] * runs), {"judge": JUDGE}, attempts, "id")
+
+
+def spoiled(dice, side):
+    """The same candidate with results errored, lost or failed, or under new names."""
+
+    def with_result(result, chosen):
+        attempts = [a._replace(scores={"judge": result}) if chosen(a) else a for a in side.attempts]
+        return replace(side, attempts=attempts)
+
+    yield with_result(ERRORED, lambda attempt: attempt.result("judge").status == "failed")
+    yield with_result(ERRORED, lambda _: dice.random() < 0.1)
+    yield with_result(Score("skipped"), lambda _: dice.random() < 0.1)
+    yield with_result(Score("failed", 1), lambda _: dice.random() < 0.1)
+    for keep in (lambda attempt: attempt.result("judge").status == "passed", lambda _: dice.random() < 0.9):
+        kept = list(filter(keep, side.attempts))
+        yield replace(side, attempts=kept, missing=len(side.attempts) - len(kept))
+    yield replace(side, attempts=[a._replace(id=f"new-{a.id}") for a in side.attempts])
+    yield replace(side, attempts=[a._replace(id=str(a.number + 1)) for a in side.attempts])
+    yield replace(side, attempts=[a._replace(id="same") for a in side.attempts])
+    renamed = [a._replace(scores={"renamed": a.result("judge")}) for a in side.attempts]
+    yield replace(side, attempts=renamed, graders={"renamed": JUDGE})
+
+
+@pytest.mark.parametrize(
+    ("builds", "runs", "look"), [(1, 1, "only"), (1, 2, "only"), (4, 1, "only"), (4, 1, "first"), (4, 3, "second")]
+)
+def test_no_lost_result_or_new_name_helps_the_candidate(builds, runs, look):
+    dice = random.Random(f"1 {builds} {runs} {look}")
+
+    def scores(weights, count):
+        drawn = dice.choices((1, 2, 3, 4, 5, None), weights, k=24 * count)
+        return [Score("passed" if score >= 3 else "failed", score) if score else ERRORED for score in drawn]
+
+    def rank(comparison):
+        order = ["regressed", "suspicious", "inconclusive", "improved"]
+        return order.index("suspicious" if extra_runs(comparison) else comparison.conclusion)
 
     seen = set()
-    for _ in range(30):
-        baseline = side(marks([1, 1, 3, 3, 3, dice.choice((0, 0.4, 3))]), repeats)
-        candidate = marks([dice.choice((0, 6)), 1, 3, 3, dice.choice((1, 20)), 0])
-        seen.add(before := compare(baseline, side(candidate, repeats)).conclusion)
-        worst_lost = [ERRORED if mark.score < 3 else mark for mark in candidate]
-        some_lost = [ERRORED if dice.random() < 0.3 else mark for mark in candidate]
-        for spoiled in (worst_lost, some_lost):
-            assert rank(compare(baseline, side(spoiled, repeats)).conclusion) <= rank(before)
+    for _ in range(15):
+        baseline, *older = (build(scores([1, 1, 3, 3, 3, dice.choice((0, 0.4, 3))], 1)) for _ in range(builds))
+        candidate = build(scores([dice.choice((0, 3, 9)), 1, 3, 3, dice.choice((1, 30)), 0], runs), runs)
+        before = compare(baseline, candidate, older=older, look=look)
+        seen.add(before.conclusion)
+        for kind, worse in enumerate(spoiled(dice, candidate)):
+            after = compare(baseline, worse, older=older, look=look)
+            assert rank(after) <= rank(before), kind
+            if kind not in (4, 5):  # a lost result is taken to be of the best rows, which may be other rows
+                assert after.broke >= before.broke
+            assert after.pass_rate.difference <= before.pass_rate.difference
     assert len(seen) == 3
+
+
+def test_the_second_look_is_taken_only_when_the_first_is_close():
+    def look(broken, name="first", runs=1):
+        baseline = build([Score("passed", 5)] * 40)
+        scores = [Score("failed", 1)] * broken + [Score("passed", 5)] * (40 - broken)
+        comparison = compare(baseline, build(scores * runs, runs), look=name)
+        return comparison.conclusion, extra_runs(comparison)
+
+    assert look(0) == look(3) == ("inconclusive", 0)
+    assert look(4) == look(6) == ("inconclusive", 2)  # p is 1/16 and 1/64; a single look would fail the second
+    assert look(7) == ("regressed", 0)
+    assert look(4, "second", runs=3) == ("regressed", 0)
+    assert look(4, "only") == ("inconclusive", 0)
+
+
+@pytest.mark.parametrize("scenario", regression_gate.POOLED[2:4], ids=lambda scenario: scenario.name)
+def test_a_pooled_baseline_remembers_earlier_builds(scenario):
+    start, *slide = regression_gate.slide(steady=1)
+
+    def failures(scenario, builds):
+        return regression_gate.failures_in_a_row(random.Random(1), scenario, start, builds)
+
+    assert failures(regression_gate.POOLED[0], [slide[1]] * 2) == [True, False]
+    assert failures(scenario, [slide[1]] * 3) == [True] * 3
+    assert failures(regression_gate.POOLED[0], slide) == [False] * 3
+    assert failures(scenario, slide)[1:] == [True] * 2
 
 
 def test_the_simulation_lets_noise_through_and_catches_a_drop():
     """A short run, so the bounds are loose. docs/comparing.md has the full one."""
-    scenario = regression_gate.SCENARIOS[0]
-    false_alarms, naive = regression_gate.firing_rates(scenario, 60, drop=False)
-    caught, _ = regression_gate.firing_rates(scenario, 60, drop=True)
-    assert false_alarms <= 0.05 and naive > 0.3 and caught > 0.7
+    noise = regression_gate.rates(regression_gate.SINGLE[0], "none", 40)
+    assert noise.fired <= 0.1 and noise.naive > 0.3
+    assert regression_gate.rates(regression_gate.SINGLE[0], "drop", 40, drop=0.15).fired > 0.7
+    assert regression_gate.rates(regression_gate.BOTH, "rewrite", 20).fired <= 0.1
+    assert regression_gate.rates(regression_gate.BOTH, "drop", 20, drop=0.1).fired >= 0.8

@@ -17,7 +17,7 @@ LEVEL = 0.05
 # The two looks of `--confirm` add up to LEVEL. The second has more runs behind it, and so gets most of it.
 LEVELS: dict[Look, float] = {"only": LEVEL, "first": 0.01, "second": 0.04}
 # An uncorrected p under this earns a second look. Above three evaluators it shrinks, so that the cost does not grow.
-SUSPICIOUS = 0.08
+SUSPICIOUS = 0.075
 CONFIRMING_RUNS = 2
 _WORST_FIRST: tuple[Conclusion, ...] = ("regressed", "improved", "inconclusive", "incomparable")
 
