@@ -9,6 +9,7 @@ from schemas.remote import Moment, Object, Remote
 JobKind = Literal["dataset", "evaluator"]
 JobState = Literal["running", "succeeded", "failed", "cancelled"]
 
+_RENAMED = {"options": "generation_configuration", "output_options": "output_configuration"}  # in October 2026
 _FINAL: dict[str, JobState] = {
     "succeeded": "succeeded",
     "completed": "succeeded",
@@ -34,7 +35,15 @@ class Job(Remote):
 
     @property
     def request(self) -> dict[str, Any]:
-        return {**self.inputs, **(self.model_extra or {})}
+        """As much of the request as the service echoes, under the current key names."""
+        echo = {**self.inputs, **(self.model_extra or {})}
+        return {_RENAMED.get(key, key): value for key, value in echo.items() if value is not None}
+
+    @property
+    def rows_requested(self) -> int:
+        """0 when the service does not say."""
+        samples = (self.request.get("generation_configuration") or {}).get("max_samples")
+        return samples if isinstance(samples, int) else 0
 
     @property
     def output(self) -> tuple[str, str] | None:
@@ -47,7 +56,7 @@ class Job(Remote):
     def name(self) -> str:
         """Of the dataset or evaluator."""
         request = self.request
-        wanted = request.get("output_configuration") or request.get("output_options") or {}
+        wanted = request.get("output_configuration") or {}
         asked = request.get("evaluator_name") or wanted.get("name") or request.get("name") or ""
         return self.output[0] if self.output else str(asked)
 

@@ -15,7 +15,7 @@ class Jobs:
         self._transport = transport
 
     def submit(self, kind: JobKind, body: Mapping[str, Any], operation_id: str) -> Job:
-        """Safe to resend: the service answers a repeated `operation_id` with the job that it first made."""
+        """Safe to resend: for a repeated `operation_id`, the service returns the job that it first made."""
         headers = {"Operation-Id": operation_id}
         return parse(Job, self._transport.call("POST", route(_RESOURCES[kind]), body, headers=headers, repeatable=True))
 
@@ -28,7 +28,7 @@ class Jobs:
         return self._transport.find(Job, route(_RESOURCES[kind], job_id))
 
     def cancel(self, kind: JobKind, job_id: str) -> None:
-        """The empty object is needed: without a JSON content type the answer is 415."""
+        """The empty object is needed: without a JSON content type the response is 415."""
         self._transport.call("POST", route(_RESOURCES[kind], job_id) + ":cancel", {}, repeatable=True)
 
     def delete(self, kind: JobKind, job_id: str) -> None:

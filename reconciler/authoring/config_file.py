@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
-from reconciler.authoring.yaml_edits import YamlFile
+from reconciler.authoring.yaml_edit.file import YamlFile
+from reconciler.config.azd import MANIFEST_NAMES
 from reconciler.config.includes import REF, Includes, is_file, path_from
 from reconciler.config.sections import is_older_format
 from reconciler.config.variables import expand_text
-from reconciler.config.workspace import CATALOGS, Workspace, declarations_of
+from reconciler.config.workspace import CATALOGS, SETTINGS_NAME, Workspace, declarations_of
 from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from reconciler.core.documents import load_document
+from reconciler.core.files import FileSet
 from reconciler.core.locations import KeyPath, Location, Map
 from reconciler.core.suggestions import command
 from schemas.errors import AzevalError
@@ -31,13 +33,20 @@ class EditedFiles:
     def changed(self) -> list[YamlFile]:
         return [file for file in self._files.values() if file.changed]
 
+    def stage(self, files: FileSet) -> None:
+        """Settings go first and azure.yaml last, so that a killed command leaves nothing that it cannot finish."""
+        order = {SETTINGS_NAME: -1} | dict.fromkeys(MANIFEST_NAMES, 1)
+        for file in sorted(self.changed, key=lambda file: order.get(file.path.name, 0)):
+            files.write(file.path, file.text)
+
     def save(self) -> None:
-        for file in self.changed:
-            file.save()
+        with FileSet() as files:
+            self.stage(files)
+            files.commit()
 
 
 class ConfigFile:
-    """Unlike `load_desired`, it needs no sound config: the rows may be missing, and variables unset."""
+    """Unlike `load_desired`, it needs no valid config: the rows may be missing, and variables unset."""
 
     def __init__(self, workspace: Workspace, default_dialect: Dialect = HOWTO) -> None:
         self.workspace = workspace
@@ -60,6 +69,9 @@ class ConfigFile:
 
     def names(self, catalog: str) -> list[str]:
         return [self.text(entry.get("name")) for entry in self.entries(catalog)]
+
+    def evaluators_of(self, entry: Map) -> list[str]:
+        return [self.text(item.get("evaluator")) for item in entry.get("evaluators") or () if isinstance(item, Map)]
 
     def text(self, value: Any) -> str:
         return expanded(value, self.workspace)
@@ -128,8 +140,8 @@ def _read(workspace: Workspace) -> Map:
         document = Includes(workspace.variables, diagnostics).resolve(document)
         for key in [key for key in CATALOGS if not isinstance(document.get(key) or [], list)]:
             diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
-    except FileError as fault:
-        diagnostics.add(fault)
+    except FileError as error:
+        diagnostics.add(error)
     diagnostics.conclude()
     resolved: Map = document
     return resolved

@@ -1,4 +1,4 @@
-"""The spellings of azure.eval.yaml. Each azd version reads only its own, so an edit keeps to the file's."""
+"""The dialects of azure.eval.yaml. Each azd version reads only its own, so an edit keeps to the file's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from reconciler.core.locations import KeyPath
 from schemas import config
 
-# Free maps (parameters, mappings, definitions and tags) are absent, so their keys are never respelled.
+# Free maps (parameters, mappings, definitions and tags) are absent, so their keys are never renamed.
 _INSIDE: dict[tuple[type[BaseModel], str], type[BaseModel]] = {
     (config.Config, "datasets"): config.DatasetEntry,
     (config.Config, "evaluators"): config.EvaluatorEntry,
@@ -47,14 +47,14 @@ class Dialect:
     def key(self, field: str) -> str:
         return to_camel(field) if self.camel_case else field
 
-    def respelled(self, key: Key) -> str:
+    def key_for(self, key: Key) -> str:
         return self.dataset_path if key.is_dataset_path else self.key(key.field)
 
     def entry(self, catalog: str, entry: dict[str, Any]) -> dict[str, Any]:
-        """A copy of an entry of `datasets`, `evaluators` or `evals` in this spelling."""
+        """A copy of an entry of `datasets`, `evaluators` or `evals` in this dialect."""
         copy: dict[str, Any] = _copied(entry)
         for key in list(own_keys({catalog: [copy]})):
-            key.holder[self.respelled(key)] = key.holder.pop(key.written)  # all of them, which keeps their order
+            key.holder[self.key_for(key)] = key.holder.pop(key.written)  # all of them, which keeps their order
         return copy
 
 
@@ -64,7 +64,7 @@ DIALECTS = {"howto": HOWTO, "current": CURRENT}
 
 
 def dialect_of(document: Any, default: Dialect = HOWTO) -> Dialect:
-    """The spelling that most keys have. `default` is for a config whose keys are the same in all of them."""
+    """The dialect that most keys have. `default` is for a config whose keys are the same in all of them."""
     keys = list(own_keys(document))
     camel = [key.written != key.field for key in keys if "_" in key.field]
     paths = [key.written for key in keys if key.is_dataset_path]
@@ -76,7 +76,7 @@ def dialect_of(document: Any, default: Dialect = HOWTO) -> Dialect:
 
 def own_keys(data: Any, model: type[BaseModel] = config.Config, keys: KeyPath = ()) -> Iterator[Key]:
     for holder, at, inner in own_maps(data, model, keys):
-        fields = {spelling: name for name in inner.model_fields for spelling in (name, to_camel(name))}
+        fields = {key: name for name in inner.model_fields for key in (name, to_camel(name))}
         fields |= {"source": "file"} if inner is config.DatasetEntry else {}
         yield from (Key(holder, (*at, written), inner, fields[written]) for written in holder if written in fields)
 

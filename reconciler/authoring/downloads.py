@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.core.files import atomic_writer
+from reconciler.authoring.publishing import evaluator_in
+from reconciler.core.diagnostics import FileError
+from reconciler.core.files import FileSet
 from reconciler.core.fingerprints import digest
 from reconciler.core.locations import Location, Map
 from reconciler.core.stamps import Stamp
@@ -18,9 +20,14 @@ from reconciler.kinds.evaluators.apply import restamp_evaluator
 from reconciler.kinds.evaluators.cleaning import clean_definition
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import evaluator_stamp
+from reconciler.kinds.evaluators.stored import holds
 from reconciler.rows.remote import RemoteRows
+from reconciler.rows.summary import scan_rows
+from schemas.errors import AzevalError
 from schemas.evaluator import CATALOG_FIELDS
 from schemas.remote import DatasetVersion, EvaluatorVersion
+
+RemoteVersion = DatasetVersion | EvaluatorVersion
 
 _LONGEST_STEM = 120
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)")
@@ -43,12 +50,31 @@ def evaluator_text(remote: EvaluatorVersion, *, with_catalog: bool = False) -> s
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
-def download_dataset(rows: RemoteRows, dataset: DatasetVersion, path: Path) -> int:
-    """Writes the rows as JSONL, however they are stored, and returns their number. Raises `MalformedRows`."""
-    scanned = rows.scan(dataset)
-    with atomic_writer(path) as file:
+def stage_download(
+    files: FileSet, rows: RemoteRows, remote: RemoteVersion, path: Path, *, with_catalog: bool = False
+) -> None:
+    """Rows are written as JSONL, however they are stored."""
+    if isinstance(remote, EvaluatorVersion):
+        files.write(path, evaluator_text(remote, with_catalog=with_catalog))
+        return
+    scanned = rows.scan(remote)
+    with files.open(path) as file:
         file.writelines(f"{line}\n" for line in scanned.lines())
-    return scanned.summary.count
+
+
+def file_holds(path: Path, rows: RemoteRows, remote: RemoteVersion) -> bool:
+    try:
+        if isinstance(remote, DatasetVersion):
+            return scan_rows(path).summary.fingerprint == rows.fingerprint(remote)
+        return holds(remote, evaluator_in(path, remote.name))
+    except (FileError, AzevalError):
+        return False
+
+
+def owner_of(remote: RemoteVersion) -> str:
+    """Empty for a version with no valid stamp."""
+    stamp = dataset_stamp(remote) if isinstance(remote, DatasetVersion) else evaluator_stamp(remote)
+    return stamp.owner if stamp else ""
 
 
 def claim_dataset(

@@ -16,6 +16,7 @@ from reconciler.kinds.evaluators.stored import catalog_after, holds
 from reconciler.rows.reading import check_row_suffix
 from reconciler.rows.remote import RemoteRows
 from reconciler.rows.summary import RowFile, scan_rows
+from schemas.authoring import PublishStatus
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
@@ -25,7 +26,7 @@ A = TypeVar("A", DatasetVersion, EvaluatorVersion)
 @dataclass(frozen=True)
 class Published(Generic[A]):
     remote: A
-    status: str  # `published`, `updated` in place, or `unchanged`
+    status: PublishStatus
 
 
 def rows_in(path: Path) -> RowFile:
@@ -34,8 +35,8 @@ def rows_in(path: Path) -> RowFile:
     check_row_suffix(path)
     try:
         rows = scan_rows(path, diagnostics.add)
-    except FileError as fault:
-        diagnostics.add(fault)
+    except FileError as error:
+        diagnostics.add(error)
     diagnostics.conclude()
     return rows
 

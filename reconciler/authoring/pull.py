@@ -9,7 +9,7 @@ from typing import Any
 from reconciler.authoring.config_file import EditedFiles
 from reconciler.authoring.downloads import claim_dataset, claim_evaluator
 from reconciler.authoring.pull_rows import has_formulas, is_table, stage_rows
-from reconciler.core.files import atomic_writer, write_atomically
+from reconciler.core.files import FileSet
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import listed
@@ -24,16 +24,9 @@ from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
 from reconciler.kinds.evaluators.stored import holds
 from reconciler.kinds.registry import load_desired
 from reconciler.kinds.versioned import DesiredVersioned
+from schemas.authoring import Pulled
 from schemas.errors import AzevalError, ConfigError
 from schemas.remote import DatasetVersion, EvaluatorVersion
-
-
-@dataclass(frozen=True)
-class Pulled:
-    address: str
-    version: str
-    file: str
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -59,25 +52,28 @@ class Pull:
         """With no address, it takes only conflicts: `--force` must not cost an unrelated edit."""
         candidates = list(self._candidates(addresses))
         if not force and (edited := [item for item in candidates if not self._was_applied(item.declared)]):
-            files = listed(self.planner.desired.workspace.shown(item.path) for item in edited)
+            paths = listed(self.planner.desired.workspace.shown(item.path) for item in edited)
             raise AzevalError(
-                f"Pulling would overwrite edits in {files} that were never applied. Nothing was changed.",
+                f"Pulling would overwrite edits in {paths} that were never applied. Nothing was changed.",
                 f"Commit or copy them, then run `{command('pull', *addresses, '--force')}`.",
                 code="unapplied_edits",
             )
-        with tempfile.TemporaryDirectory(prefix="azeval-") as scratch:
-            staged = self._stage_datasets(candidates, Path(scratch))
-            self._write_evaluators(candidates)
-            for path, source in staged.items():
-                with source.open(encoding="utf-8", newline="") as lines, atomic_writer(path) as file:
-                    file.writelines(lines)
-        shown = self.planner.desired.workspace.shown
+        with tempfile.TemporaryDirectory(prefix="azeval-") as scratch, FileSet() as files:
+            for path, source in self._stage_datasets(candidates, Path(scratch)).items():
+                files.copy(source, path)
+            edits, evaluators = EditedFiles(), {}
+            for item in candidates:
+                if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
+                    _edit_definition(edits, item.declared, item.remote)
+                    evaluators[item.declared.name] = item.remote
+            edits.stage(files)
+            files.commit(lambda: self._check_evaluators(evaluators))
         return [
             Pulled(
-                item.declared.address,
-                item.remote.version,
-                shown(item.path),
-                [*self._claim(item), *self._sharers(item, candidates)],
+                address=item.declared.address,
+                version=item.remote.version,
+                file=self.planner.desired.workspace.shown(item.path),
+                notes=[*self._claim(item), *self._sharers(item, candidates)],
             )
             for item in candidates
         ]
@@ -124,22 +120,14 @@ class Pull:
                 stage_rows(rows, item.path, staged[item.path])
         return staged
 
-    def _write_evaluators(self, candidates: Sequence[_Candidate]) -> None:
-        """Includes and overrides can hide what is written, so the files are read back, and restored if need be."""
-        files, pulled = EditedFiles(), {}
-        for item in candidates:
-            if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
-                _edit_definition(files, item.declared, item.remote)
-                pulled[item.declared.name] = item.remote
-        files.save()
+    def _check_evaluators(self, pulled: dict[str, EvaluatorVersion]) -> None:
+        """Includes and overrides can hide what was written, so the files are read back."""
         try:
             after = load_desired(self.planner.desired.workspace).of(DesiredEvaluator) if pulled else {}
             if hidden := [name for name, remote in pulled.items() if not holds(remote, after[name])]:
                 message = f"The definition of {listed(hidden)} is shared or overridden in the files."
                 raise AzevalError(message)
         except (AzevalError, KeyError) as error:
-            for file in files.changed:
-                write_atomically(file.path, file.original)
             reason = error.diagnostics[0].message if isinstance(error, ConfigError) else str(error)
             fix = "Save it with `azeval evaluator download`, and edit the files to match."
             raise AzevalError(f"Nothing was pulled. {reason}", fix, code="cannot_pull") from error
@@ -176,10 +164,10 @@ def _edit_definition(files: EditedFiles, declared: DesiredEvaluator, remote: Eva
     is_rubric = remote.definition.get("type", "rubric") == "rubric"
     content = declared.definition.keys() - set(DERIVED_FOR_RUBRICS if is_rubric else ())
     beside = {key: value for key, value in file.get(keys).items() if key not in content}
-    file.set(keys, beside | _spelled_like(file.get(keys), clean_definition(remote)))
+    file.set(keys, beside | _in_style_of(file.get(keys), clean_definition(remote)))
 
 
-def _spelled_like(written: dict[str, Any], definition: dict[str, Any]) -> dict[str, Any]:
+def _in_style_of(written: dict[str, Any], definition: dict[str, Any]) -> dict[str, Any]:
     """A rubric may leave out its defaults, and give its dimensions a `name` in place of an `id`."""
     if definition["type"] != "rubric":
         return definition

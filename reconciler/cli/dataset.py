@@ -4,32 +4,23 @@ from pathlib import Path
 from typing import Any
 
 import click
-from pydantic import TypeAdapter, ValidationError
 
-from reconciler.authoring.downloads import download_dataset
-from reconciler.authoring.names import check_name
-from reconciler.authoring.publishing import publish_rows, rows_in
-from reconciler.authoring.pull_rows import is_table
-from reconciler.cli.assets import (
-    Assets,
+from reconciler.api.catalog.versions import Datasets
+from reconciler.cli.base import Group
+from reconciler.cli.catalog import (
+    declared_names,
+    delete_version,
     download_options,
-    download_path,
-    owner_of,
-    read_tags,
+    force_option,
+    show_published,
+    show_versions,
     tag_option,
     version_option,
 )
-from reconciler.cli.base import Group
-from reconciler.cli.catalog_options import Listed, declared_names, force_option, paging_options, show_page
+from reconciler.cli.paging import paging_options
 from reconciler.cli.session import Session
-from reconciler.core.parallel import gather
-from reconciler.core.wording import count
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import trusted_fingerprint
-from reconciler.kinds.evals.usage import Usage, read_usage
-from reconciler.views.catalog import fact_lines, tags_text
-from schemas.config import Version
-from schemas.remote import DatasetVersion
+from reconciler.core.paging import Paging
+from reconciler.views import catalog as views
 
 _name_argument = click.argument("name", shell_complete=declared_names("datasets"))
 _file_option = click.option(
@@ -52,7 +43,7 @@ def dataset() -> None:
 @_new_version_option
 def create(session: Session, name: str, from_file: Path, version: str | None) -> None:
     """Publish a dataset under a new name."""
-    _publish(session, name, from_file, version, is_new=True)
+    show_published(session, Datasets(session).publish(name, from_file, version, is_new=True))
 
 
 @dataset.command(example="azeval dataset update golden --from-file golden.csv")
@@ -61,22 +52,15 @@ def create(session: Session, name: str, from_file: Path, version: str | None) ->
 @_new_version_option
 def update(session: Session, name: str, from_file: Path, version: str | None) -> None:
     """Publish a new version of a dataset, if its rows differ."""
-    _publish(session, name, from_file, version, is_new=False)
+    show_published(session, Datasets(session).publish(name, from_file, version, is_new=False))
 
 
 @dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])
 @tag_option
-@paging_options
-def list_(session: Session, tags: tuple[str, ...], **paging: Any) -> None:
+@paging_options()
+def list_(session: Session, tags: set[tuple[str, str]], paging: Paging) -> None:
     """List datasets, each at its latest version."""
-    wanted = read_tags(tags)
-    entries = [
-        Listed(item.name, item.as_json(), [item.name, item.version, owner_of(item), tags_text(item.tags)])
-        for item in sorted(session.project.datasets.latest(), key=lambda item: item.name)
-        if wanted <= item.tags.items()
-    ]
-    empty = "No dataset has those tags." if tags else "There are no datasets."
-    show_page(session, ["NAME", "VERSION", "OWNER", "TAGS"], entries, empty, **paging)
+    session.output.result(*views.dataset_list(Datasets(session).latest(tags), paging, filtered=bool(tags)))
 
 
 @dataset.command(example="azeval dataset show golden --version 2.0")
@@ -84,16 +68,8 @@ def list_(session: Session, tags: tuple[str, ...], **paging: Any) -> None:
 @version_option
 def show(session: Session, name: str, version: str | None) -> None:
     """Show one version of a dataset."""
-    remote = _datasets(session).find(name, version)
-    facts = {
-        "Name": remote.name,
-        "Version": remote.version,
-        "ID": remote.id,
-        "Description": remote.description,
-        "Owner": owner_of(remote),
-        "Tags": tags_text(remote.tags),
-    }
-    session.output.result(remote.as_json(), fact_lines(facts))
+    remote = Datasets(session).find(name, version)
+    session.output.result(remote.as_json(), views.dataset_lines(remote))
 
 
 @dataset.command(example="azeval dataset download golden --output-dir data")
@@ -102,13 +78,9 @@ def show(session: Session, name: str, version: str | None) -> None:
 @download_options
 def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
     """Save a dataset's rows as JSONL."""
-    remote = _datasets(session).find(name, version)
-    path = download_path(remote, ".jsonl", **destination)
-    if is_table(path):
-        raise click.UsageError(f"Rows are saved as JSONL, so name the file {path.with_suffix('.jsonl').name}.")
-    rows = download_dataset(session.remote_rows, remote, path)
-    document = {"name": name, "version": remote.version, "path": str(path), "rows": rows}
-    session.output.result(document, [f"Saved version {remote.version} of `{name}`, {count(rows, 'row')}, as {path}"])
+    catalog = Datasets(session)
+    result = catalog.download(catalog.find(name, version), **destination)
+    session.output.result(result, [views.download_line(result)])
 
 
 @dataset.command(example="azeval dataset delete golden --version 1.0")
@@ -117,8 +89,7 @@ def download(session: Session, name: str, version: str | None, **destination: An
 @force_option
 def delete(session: Session, name: str, version: str, force: bool) -> None:
     """Delete one version of a dataset, after saying which runs pin it."""
-    datasets = _datasets(session)
-    datasets.delete(datasets.find(name, version), _history(session).runs_on_dataset(name, version), (), force)
+    delete_version(session, Datasets(session), name, version, force)
 
 
 @dataset.group(example="azeval dataset versions list golden")
@@ -128,39 +99,7 @@ def versions() -> None:
 
 @versions.command("list", example="azeval dataset versions list golden")
 @_name_argument
-@paging_options
-def list_versions(session: Session, name: str, **paging: Any) -> None:
+@paging_options()
+def list_versions(session: Session, name: str, paging: Paging) -> None:
     """List a dataset's versions: which matches the local file, and which runs pin each."""
-    datasets = _datasets(session)
-    found = {item.version: item for item in datasets.versions(name)}
-    desired, history, rows = datasets.desired(name), _history(session), session.remote_rows
-    local = desired.of(DesiredDataset)[name].fingerprint if desired else None
-
-    def is_local(version: str) -> bool:
-        return trusted_fingerprint(rows, found[version]) == local
-
-    matches = gather(is_local, found) if local else None
-    datasets.show_versions(
-        list(found.values()), matches, lambda version: history.runs_on_dataset(name, version), **paging
-    )
-
-
-def _datasets(session: Session) -> Assets[DatasetVersion]:
-    client = session.project.datasets
-    return Assets(session, "dataset", client, lambda: [item.name for item in client.latest()])
-
-
-def _history(session: Session) -> Usage:
-    return read_usage(session.project, session.project.evals.all())
-
-
-def _publish(session: Session, name: str, path: Path, version: str | None, *, is_new: bool) -> None:
-    try:
-        TypeAdapter(Version | None).validate_python(version)
-    except ValidationError as error:
-        message = "--version takes up to 50 letters, digits, `.`, `_` and `-`, starting with a letter or digit."
-        raise click.UsageError(message) from error
-    name, rows = check_name(name, "dataset"), rows_in(path)
-    datasets = _datasets(session)
-    after = datasets.before_publishing(name, is_new=is_new)
-    datasets.report_published(publish_rows(session.project, session.remote_rows, name, rows, version, after))
+    show_versions(session, Datasets(session), name, paging)

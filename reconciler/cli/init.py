@@ -5,19 +5,15 @@ from typing import Any
 import click
 
 from reconciler.api.files import load_files
-from reconciler.authoring import detection
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.deployment import Wire, wire
 from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.scaffold import DEFAULT_MAX_TRACES, InitRequest, Scaffold, add_eval
+from reconciler.authoring.init.initialize import initialize
+from reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitOptions
+from reconciler.authoring.names import LONGEST_NAME
 from reconciler.cli.base import Command
-from reconciler.cli.init_wish import InitFlags, read_wish
+from reconciler.cli.prompter import TerminalPrompter, refuse_flags
 from reconciler.cli.session import Session
-from reconciler.config.workspace import find_workspace
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean
-from reconciler.views.init import Initialised, init_json, init_lines
-from schemas.errors import ConfigError, Diagnostic
+from reconciler.views.init import init_lines
+from schemas.authoring import Wire
 
 
 @click.command(
@@ -39,8 +35,8 @@ from schemas.errors import ConfigError, Diagnostic
     "--evaluator",
     "evaluators",
     multiple=True,
-    metavar="NAME",
-    help="builtin.NAME or a custom one; repeatable, or with commas. Default: builtin.task_adherence.",
+    metavar="NAME|FILE",
+    help="builtin.NAME, a custom one or its file; repeatable, or with commas. Default: builtin.task_adherence.",
 )
 @click.option("--judge-model", metavar="DEPLOYMENT", help="The model that grades. Default: the one in azure.yaml.")
 @click.option("--name", metavar="NAME", help="The eval's name. Default: AGENT-eval or AGENT-trace-eval.")
@@ -64,7 +60,7 @@ from schemas.errors import ConfigError, Diagnostic
 @click.option(
     "--dialect",
     type=click.Choice(list(DIALECTS)),
-    help="The spelling of a new config. Default: howto, or current with --wire service.",
+    help="The format of a new config. Default: howto, or current with --wire service.",
 )
 @click.option("--force", is_flag=True, help="Replace an eval of the same name.")
 def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool, **flags: Any) -> None:
@@ -73,40 +69,25 @@ def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool
     It calls no service, and changes no comment, order or indentation in either file. On a terminal it asks for what
     the flags and azure.yaml leave open.
     """
-    spelling = dialect or ("current" if wiring == "service" else None)
-    config = ConfigFile(session.workspace, DIALECTS[spelling or "howto"])
-    wish = read_wish(session, config, InitFlags(**flags))
-    scaffold = add_eval(config, wish, force=force)
-    wired = wire(config, wiring, wish.agent)
-    written = [session.workspace.shown(file.path) for file in config.files.changed]
-    config.files.save()
-
-    if spelling and config.dialect != DIALECTS[spelling]:
-        rewrite = command("migrate", "--to", spelling)
-        scaffold.notes.append(f"The config keeps its own spelling. To change it to `{spelling}`: {rewrite}")
-    known = [agent.name for agent in detection.agents(session.workspace)]
-    if wish.agent and known and not wish.agent.key:
-        hint = did_you_mean(wish.agent.name, known, "It must already be deployed.")
-        scaffold.notes.append(f"`{wish.agent.name}` is not an agent in azure.yaml. {hint}")
-    if wish.source == "traces" and session.workspace.environment and not detection.has_tracing(session.workspace):
-        scaffold.notes.append("The azd environment has no Application Insights, so there may be no traces to grade.")
-    done = Initialised(config, wish, scaffold, wired, written, _diagnostics(session), _steps(wish, scaffold))
-    session.output.result(init_json(done), init_lines(done))
+    _check_flags(options := InitOptions(**flags))
+    prompter = TerminalPrompter(session)
+    result = initialize(session.workspace, options, prompter, load_files, wiring=wiring, dialect=dialect, force=force)
+    session.output.result(result, init_lines(result))
 
 
-def _diagnostics(session: Session) -> tuple[Diagnostic, ...]:
-    """Of the files as they now stand."""
-    try:
-        return load_files(find_workspace(str(session.workspace.config_path), session.options.environment)).warnings
-    except ConfigError as error:
-        return error.diagnostics
-
-
-def _steps(wish: InitRequest, scaffold: Scaffold) -> list[str]:
-    steps = [command("create"), command("run", "start", "--eval", scaffold.name)]
-    if not (wanted := scaffold.to_generate) or wish.agent is None:
-        return steps
-    words = ["generate", "--target", wish.agent.name, *([f"--{next(iter(wanted))}"] if len(wanted) == 1 else [])]
-    words += [word for kind, name in wanted.items() for word in (f"--{kind}-name", name)]
-    words += ["--evaluation-level", "conversation"] if wish.simulation and "dataset" in wanted else []
-    return [command(*words), *steps]
+def _check_flags(options: InitOptions) -> None:
+    if options.implied_source == "traces":
+        refuse_flags("cannot be used with --source traces", "--dataset", "--conversation-mode")
+    if options.implied_source == "dataset":
+        refuse_flags("is for --source traces, not a dataset", "--max-traces", "--trace-days")
+    if options.conversation_mode != "simulation":
+        refuse_flags("needs --conversation-mode simulation", "--simulation-model", "--num-conversations", "--max-turns")
+    if options.evaluation_level == "turn":
+        refuse_flags("needs --evaluation-level conversation", "--conversation-mode")
+    for flag, name in {
+        "--name": options.name,
+        "--target": options.target,
+        "--judge-model": options.judge_model,
+    }.items():
+        if name is not None and not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+            raise click.UsageError(f"{flag} takes 1 to {LONGEST_NAME} printable characters.")

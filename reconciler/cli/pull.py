@@ -1,16 +1,15 @@
 """`pull` and `import`: the commands that bring a project's content into the files."""
 
-from dataclasses import asdict
-
 import click
 
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.importing import Import
+from reconciler.authoring.importing.importer import Importer
 from reconciler.authoring.pull import Pull
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
 from reconciler.views.pull import import_lines, pull_lines
+from schemas.authoring import ImportResult, PullResult
 
 
 @click.command(cls=Command, example=["azeval pull", "azeval pull evaluator.support-quality --force"])
@@ -24,7 +23,7 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
     puller = Pull(session.planner, session.apply_context)
     with session.output.status("Pulling"):
         pulled = puller.run(addresses, force=force)
-    session.output.result({"pulled": [asdict(item) for item in pulled]}, pull_lines(pulled, named=bool(addresses)))
+    session.output.result(PullResult(pulled=pulled), pull_lines(pulled, named=bool(addresses)))
 
 
 @click.command("import", cls=Command, example=["azeval import", "azeval import eval.support-gate dataset.faq"])
@@ -40,9 +39,8 @@ def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool)
     left as it is, and nothing is written to the project.
     """
     config = ConfigFile(session.workspace, DIALECTS[dialect])
-    importer = Import(session.project, session.remote_rows, config, session.settings)
+    importer = Importer(session.project, session.remote_rows, config, session.settings)
     with session.output.status("Importing"):
         imported = importer.run(names, force=force)
     shown = session.workspace.shown(session.workspace.config_path)
-    document = {"config": shown, "imported": [asdict(item) for item in imported]}
-    session.output.result(document, import_lines(imported, shown))
+    session.output.result(ImportResult(config=shown, imported=imported), import_lines(imported, shown))

@@ -1,15 +1,154 @@
-"""Facts about remote objects, as table cells."""
+"""Evals, datasets and evaluators: their lists, their details, and what deleting one would affect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
+from reconciler.api.catalog.evals import EvalDeletion, EvalInfo
+from reconciler.api.catalog.versions import VersionInfo
+from reconciler.authoring.downloads import owner_of
+from reconciler.core.paging import Page, Paging
 from reconciler.core.stamps import without_stamp
-from reconciler.core.wording import count
-from reconciler.views.terminal import Line, Part, table
-from schemas.remote import EvaluatorVersion, Run
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count, listed
+from reconciler.views.terminal import Line, Part, Styled, table
+from schemas.authoring import DownloadResult, Listing, PublishResult
+from schemas.config import JUDGE_PARAMETERS
+from schemas.remote import DatasetVersion, EvaluatorVersion, Run
+
+T = TypeVar("T")
+Listed = tuple[Listing, list[Line]]
 
 _RUNS_NAMED = 3
+_PUBLISHED = {
+    "published": "Published version {version} of `{name}`.",
+    "updated": "Version {version} of `{name}` already has this content; its catalog fields were updated.",
+    "unchanged": "Version {version} of `{name}` already has this content, so nothing was published.",
+}
+
+
+def listing(
+    page: Page[T], document: Callable[[T], Any], header: Sequence[str], cells: Callable[[T], Sequence[Part]], empty: str
+) -> Listed:
+    items = list(map(document, page.items))
+    lines: list[Line] = table(header, map(cells, page.items)) if items else [empty]
+    if page.token:
+        lines += ["", Styled(f"{len(items)} of {page.total}. For more, pass --all or --after {page.token}", "dim")]
+    return Listing(items=items, count=len(items), total_count=page.total, continuation_token=page.token), lines
+
+
+def eval_list(evals: Sequence[EvalInfo], paging: Paging, name: str | None) -> Listed:
+    def cells(item: EvalInfo) -> list[Part]:
+        remote = item.remote
+        return [remote.name, remote.id, _revision_text(item), item.stamp.owner, moment_text(remote.created_at)]
+
+    empty = f"There are no evals. `{command('apply')}` registers yours."
+    if name:
+        empty = f"No eval's name contains `{name}`."
+    page = paging.page(evals, lambda item: item.remote.id)
+    return listing(page, lambda item: item.document, ["NAME", "ID", "REVISION", "OWNER", "CREATED"], cells, empty)
+
+
+def dataset_list(datasets: Sequence[DatasetVersion], paging: Paging, *, filtered: bool) -> Listed:
+    return listing(
+        paging.page(datasets, lambda item: item.name),
+        DatasetVersion.as_json,
+        ["NAME", "VERSION", "OWNER", "TAGS"],
+        lambda item: [item.name, item.version, owner_of(item), tags_text(item.tags)],
+        "No dataset has those tags." if filtered else "There are no datasets.",
+    )
+
+
+def evaluator_list(evaluators: Sequence[EvaluatorVersion], paging: Paging, *, builtin: bool, filtered: bool) -> Listed:
+    return listing(
+        paging.page(evaluators, lambda item: item.name),
+        EvaluatorVersion.as_json,
+        ["NAME", "VERSION", "TYPE", "LEVELS", "" if builtin else "OWNER"],
+        lambda item: [
+            item.name,
+            item.version,
+            str(item.definition.get("type") or ""),
+            levels_text(item),
+            owner_of(item),
+        ],
+        "No evaluator has those tags." if filtered else "There are no custom evaluators. --builtin lists Microsoft's.",
+    )
+
+
+def version_list(versions: Sequence[VersionInfo], paging: Paging) -> Listed:
+    def cells(item: VersionInfo) -> list[Part]:
+        local = Styled("matches", "good") if item.matches_local else ""
+        return [item.remote.version, local, owner_of(item.remote), runs_text(item.runs)]
+
+    page, header = (
+        paging.page(versions, lambda item: item.remote.version),
+        ["VERSION", "LOCAL FILE", "OWNER", "PINNED BY"],
+    )
+    document, lines = listing(page, lambda item: item.document, header, cells, "No more.")
+    if all(item.matches_local is False for item in versions):
+        lines += ["", f"No version matches the local file; `{command('plan')}` shows the difference."]
+    return document, lines
+
+
+def eval_lines(info: EvalInfo, earlier: Sequence[EvalInfo]) -> list[Line]:
+    facts = {
+        "Name": info.remote.name,
+        "ID": info.remote.id,
+        "Description": info.description,
+        "Created": moment_text(info.remote.created_at),
+        "Revision": _revision_text(info),
+        "Earlier": ", ".join(item.remote.id for item in earlier),
+        "Owner": info.stamp.owner,
+        "Dataset": info.stamp.dataset,
+        "Target": info.stamp.target,
+    }
+    criteria = []
+    for item in info.remote.testing_criteria:
+        judge = next(filter(None, map(item.initialization_parameters.get, JUDGE_PARAMETERS)), "")
+        criteria.append([item.name, item.evaluator_name or item.type or "", item.pin or "latest", str(judge)])
+    return [*fact_lines(facts), "", *table(["CRITERION", "EVALUATOR", "VERSION", "JUDGE"], criteria)]
+
+
+def dataset_lines(remote: DatasetVersion) -> list[Line]:
+    facts = {"Name": remote.name, "Version": remote.version, "ID": remote.id, "Description": remote.description}
+    return fact_lines(facts | {"Owner": owner_of(remote), "Tags": tags_text(remote.tags)})
+
+
+def published_line(result: PublishResult) -> str:
+    return _PUBLISHED[result.status].format_map(result.model_extra or {})
+
+
+def download_line(result: DownloadResult) -> str:
+    rows = "" if result.rows is None else f", {count(result.rows, 'row')},"
+    return f"Saved version {result.version} of `{result.name}`{rows} as {result.path}"
+
+
+def eval_deletion_lines(deletion: EvalDeletion) -> Iterator[Line]:
+    for item in deletion.evals:
+        runs = runs_text(deletion.runs[item.remote.id][::-1])
+        effect = f"also deletes its {runs}" if runs else "deletes no runs."
+        yield f"Deleting `{item.remote.name}` ({item.remote.id}) {effect}"
+        if item.stamp.owner and item.stamp.owner not in deletion.owners:
+            yield f"It belongs to `{item.stamp.owner}`."
+    if deletion.still_declared:
+        yield "The config still declares it, so the next apply creates it again."
+
+
+def version_text(info: VersionInfo) -> str:
+    return f"version {info.remote.version} of the {info.kind} `{info.remote.name}`"
+
+
+def version_deletion_lines(info: VersionInfo) -> Iterator[Line]:
+    what = version_text(info)
+    yield f"{what[0].upper()}{what[1:]} is pinned by {runs_text(info.runs)}" if info.runs else f"No run pins {what}."
+    if info.evals:
+        yield f"Revisions of {listed(info.evals)} use it, and may no longer run."
+    if owner := owner_of(info.remote):
+        yield f"It belongs to `{owner}`."
+
+
+def _revision_text(info: EvalInfo) -> str:
+    return f"{info.stamp.revision} (current)" if info.current else info.stamp.revision
 
 
 def moment_text(moment: datetime | None) -> str:
@@ -35,7 +174,7 @@ def levels_text(remote: EvaluatorVersion) -> str:
     return ", ".join(remote.supported_evaluation_levels or ["turn"])
 
 
-def evaluator_lines(remote: EvaluatorVersion, owner: str) -> list[Line]:
+def evaluator_lines(remote: EvaluatorVersion) -> list[Line]:
     definition = remote.definition
     facts = {
         "Name": remote.name,
@@ -48,7 +187,7 @@ def evaluator_lines(remote: EvaluatorVersion, owner: str) -> list[Line]:
         "Parameters": _properties(definition.get("init_parameters")),
         "Passes at": str(definition.get("pass_threshold") or ""),
         "Created": moment_text(remote.created_at),
-        "Owner": owner,
+        "Owner": owner_of(remote),
     }
     lines = fact_lines(facts)
     if dimensions := [item for item in definition.get("dimensions") or () if isinstance(item, dict)]:

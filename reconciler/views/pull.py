@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.authoring.importing import Imported
-from reconciler.authoring.pull import Pulled
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count
 from reconciler.views.terminal import Line, Part, Styled, table
+from schemas.authoring import Imported, Pulled
 
 _STATUS = {
     "imported": Styled("imported", "good"),

@@ -41,10 +41,10 @@ def test_deleting_an_eval_says_which_runs_it_takes(revised, service, portal):
 
 
 @pytest.mark.parametrize(("kind", "name", "old"), [("dataset", "golden", "1.0"), ("evaluator", "tone", "1")])
-def test_versions_show_the_local_match_and_the_runs_that_a_delete_would_strand(revised, portal, kind, name, old):
+def test_versions_show_the_local_match_and_the_runs_that_pin_each(revised, portal, kind, name, old):
     listed = revised.json(kind, "versions", "list", name)["items"]
     assert [(item["matches_local"], item["runs"]) for item in listed] == [(True, []), (False, ["evalrun_1"])]
-    assert "strands 1 run: evalrun_1" in revised.run(kind, "delete", name, "--version", old, code=1).err
+    assert "is pinned by 1 run: evalrun_1" in revised.run(kind, "delete", name, "--version", old, code=1).err
     assert "--version is empty" in revised.run(kind, "delete", name, "--version", "", "--force", code=1).err
     assert len(portal.versions(kind, name)) == 2
     assert revised.json(kind, "delete", name, "--version", old, "--force")["runs_stranded"] == ["evalrun_1"]
@@ -58,7 +58,7 @@ def test_a_dataset_is_published_only_when_its_rows_change(folder, service, porta
     folder.on(service).write("data/rows.jsonl", ROWS)
     folder.write("same.json", json.dumps(ROWS))
     folder.write("other.csv", "\ufeffquery\r\nOpen?\r\n")
-    assert "Use `azeval dataset create`" in folder.run("dataset", "update", "rows", "--from-file", "data", code=1).err
+    assert "Use `azeval dataset create" in folder.run("dataset", "update", "rows", "--from-file", "data", code=1).err
     assert folder.json("dataset", "create", "rows", "--from-file", "data")["version"] == "1.0"
     assert "already exists" in folder.run("dataset", "create", "rows", "--from-file", "data", code=1).err
     assert folder.json("dataset", "update", "rows", "--from-file", "same.json")["status"] == "unchanged"
@@ -133,5 +133,24 @@ def test_deleting_a_job_asks_when_runs_pin_its_dataset(revised, service):
         lambda request, forward: httpx.Response(200, json=job) if "datagen-1" in request.url.path else forward(request)
     )
     service.requests.clear()
-    assert "strand 1 run: evalrun_1" in revised.run("job", "delete", "datagen-1", "--dataset", code=1).err
+    assert "is pinned by 1 run: evalrun_1" in revised.run("job", "delete", "datagen-1", "--dataset", code=1).err
     assert service.writes == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["delete", "gate", "--all-revisions"],
+        ["dataset", "delete", "golden", "--version", "1.0"],
+        ["evaluator", "delete", "tone", "--version", "1"],
+        ["job", "delete", "datagen-1", "--dataset"],
+    ],
+)
+def test_declining_a_delete_exits_1(revised, service, monkeypatch, words):
+    job = {"id": "datagen-1", "status": "completed", "result": {"outputs": [{"name": "golden", "version": "1.0"}]}}
+    service.middleware.append(
+        lambda request, forward: httpx.Response(200, json=job) if "datagen-1" in request.url.path else forward(request)
+    )
+    monkeypatch.setattr("reconciler.cli.session.Session.confirm", lambda *_: False)
+    service.requests.clear()
+    assert (revised.json(*words, code=1)["error"]["code"], service.writes) == ("declined", [])

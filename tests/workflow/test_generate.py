@@ -167,3 +167,63 @@ def test_the_local_project_says_that_it_needs_a_model(project):
 def test_job_commands_take_exactly_one_kind(project, flags):
     for words in (["list"], ["show", "x"], ["cancel", "x"], ["delete", "x"]):
         assert "exactly one" in project.run("job", *words, *flags, code=1).err
+
+
+@pytest.mark.parametrize("listed", ["older form", "id only"])
+def test_a_running_job_is_resumed_from_a_partial_echo(project, service, listed):
+    """Foundry echoes the older key names, adds defaults, and leaves out the output options."""
+    options = {"type": "simple_qna", "question_types": [], "max_samples": 15, "model_options": {"model": "writer"}}
+    sources = [{"type": "prompt", "prompt": "You answer questions about a shop."}]
+    inputs = {"name": "clerk-dataset", "scenario": "evaluation", "options": options, "sources": sources}
+    job = {"id": "datagen-1", "status": "queued", "inputs": inputs, "result": {}}
+
+    def echo(request, forward):
+        if "_generation_jobs" not in request.url.path:
+            return forward(request)
+        if request.method == "POST":
+            return httpx.Response(201, json={"id": "datagen-2"})
+        page = {"data": [job if listed == "older form" else {"id": "datagen-1"}]}
+        return httpx.Response(200, json=job if "datagen-1" in request.url.path else page)
+
+    service.middleware.append(echo)
+    words = ("generate", *FLAGS, "--dataset", "--no-wait")
+    assert (project.on(service).json(*words)["dataset"]["job_id"], service.writes) == ("datagen-1", [])
+    assert project.json(*words, "--max-samples", "20")["dataset"]["job_id"] == "datagen-2"
+
+
+def finished_job(service, job):
+    """Every generation job is this one, and it is listed once it has been submitted."""
+
+    def respond(request, forward):
+        if "_generation_jobs" not in request.url.path:
+            return forward(request)
+        if request.method == "GET" and request.url.path.endswith("_jobs"):
+            return httpx.Response(200, json={"data": [job] if submissions(service) else []})
+        return httpx.Response(200, json=job)
+
+    service.middleware.append(respond)
+
+
+@pytest.mark.parametrize(
+    "dimension",
+    [
+        {"id": "short_snake_case", "description": "what a good answer does"},
+        {"id": "tone", "description": "<description>"},
+        {"id": "string", "description": "Is polite."},
+    ],
+)
+def test_a_placeholder_is_never_collected_as_a_rubric(project, service, portal, dimension):
+    portal.publish_evaluator("clerk-evaluator", {"type": "rubric", "dimensions": [dimension]})
+    finished_job(service, {"id": "job", "status": "succeeded", "result": {"name": "clerk-evaluator", "version": "1"}})
+    files = snapshot(project.on(service))
+    result = project.json("generate", *FLAGS, "--evaluator", "--force", code=1)
+    assert (result["evaluator"]["status"], result["error"]["code"]) == ("failed", "placeholder")
+    project.run("generate", *FLAGS, "--evaluator", "--no-wait")
+    assert (snapshot(project), len(submissions(service))) == (files, 2)
+
+
+def test_it_says_when_fewer_rows_came_than_were_asked_for(project, service, portal):
+    portal.publish_rows("few", "1.0", ROWS)
+    result = {"outputs": [{"name": "few", "version": "1.0"}]}
+    finished_job(service, {"id": "job", "status": "succeeded", "options": {"max_samples": 15}, "result": result})
+    assert "only 1 of the 15 rows" in project.on(service).run("job", "show", "job", "--dataset").out

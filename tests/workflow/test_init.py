@@ -116,7 +116,9 @@ def test_a_list_that_is_included_or_inline_grows_where_it_is(project):
         (MANIFEST, ["--dataset", "missing.jsonl"], "no file `missing.jsonl`"),
         (MANIFEST, ["--dataset", "bad.jsonl"], "bad.jsonl:2"),
         (MANIFEST, ["--judge-model", ""], "1 to 255"),
-        (MANIFEST, ["--evaluator", "../x"], "cannot name"),
+        (MANIFEST, ["--evaluator", "a b"], "cannot name"),
+        (MANIFEST, ["--evaluator", "../x"], "no file `../x`"),
+        (MANIFEST, ["--evaluator", "./bad.jsonl"], "bad.jsonl"),
         (MANIFEST + "hooks: nonsense\n", [], "cannot edit `hooks.postdeploy`"),
         ("name: [\n", [], "azure.yaml:"),
     ],
@@ -137,3 +139,14 @@ def test_it_works_without_an_azd_project_and_points_out_slips(folder, monkeypatc
     )
     for said in ("nothing was wired", "`builtin.coherence`?", "`builtin.fluency`", "No row has a `query`", "from-env"):
         assert said in result.out
+
+
+@pytest.mark.parametrize("reference", ["facts", "evals/evaluators/facts.json"])
+def test_a_code_evaluator_gets_no_judge_and_needs_none(folder, reference):
+    code = {"type": "code", "code_text": "def grade(sample, item):\n    return 1\n", "metrics": {"m": {"type": "boolean"}}}
+    folder.write("evals/evaluators/facts.json", code)
+    words = ("init", "--target", "bot", "--evaluator", reference)
+    assert (folder.json(*words)["judgeModel"], folder.json(*words)["status"]) == (None, "unchanged")
+    assert parsed(folder)["evaluators"] == [{"name": "facts", "source": "./evaluators/facts.json"}]
+    folder.run(*words, "--evaluator", "builtin.task_adherence", "--judge-model", "chat", "--force")
+    assert parsed(folder)["evals"][0]["evaluators"] == [{"evaluator": "facts"}, JUDGED]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.shop import RUBRIC
 from tests.workflow.projects import CONFIG, MANIFEST, ROWS, parsed, snapshot
 
@@ -78,7 +80,7 @@ def test_a_rewrite_keeps_everything_but_keys_and_plans_no_change(project):
     assert snapshot(project) == files
 
 
-def test_a_spliced_rubric_becomes_a_source_and_is_not_respelled(project):
+def test_a_spliced_rubric_becomes_a_source_and_keeps_its_keys(project):
     project.write(CONFIG, "evaluators:\n  - $ref: tone.json\n    name: tone\n")
     project.write("evals/tone.json", {"display_name": "Tone", "definition": RUBRIC})
     project.apply()
@@ -128,7 +130,24 @@ def test_an_older_file_beside_the_new_one_is_set_aside_and_its_service_follows(p
     assert (project.read("evals/eval.yaml.bak"), project.pending()) == (older, {"eval.live": "create"})
 
 
-def test_one_key_in_two_spellings_is_refused(project):
+def test_one_key_in_two_formats_is_refused(project):
     project.write(CONFIG, text := "evals: [{name: a, max_samples: 1, maxSamples: 2}]\n")
-    assert "two spellings" in project.run("migrate", code=1).err
+    assert "two formats" in project.run("migrate", code=1).err
     assert project.read(CONFIG) == text
+
+
+@pytest.mark.parametrize(("agent_folder", "written"), [(".", "evals/rows/shop.jsonl"), ("src", "../evals/rows")])
+def test_a_path_is_relative_to_the_agents_project_folder(project, agent_folder, written):
+    project.edit("azure.yaml", "src/front", agent_folder)
+    project.write("evals/rows/shop.jsonl", ROWS)
+    older = f"name: shop\nagent: {{name: clerk}}\ndataset: {{name: shop, local_uri: {written}, split: test}}\n"
+    project.write("evals/eval.yaml", older + "evaluators: [relevance]\noptions: {eval_model: chat}\n")
+    assert "`dataset.split`" in " ".join(project.json("migrate")["notes"])
+    assert parsed(project)["datasets"] == [{"name": "shop", "file": "./rows/shop.jsonl"}]
+    assert project.pending() == {"dataset.shop": "create", "eval.shop": "create"}
+
+
+def test_a_missing_file_that_nothing_replaces_keeps_its_path(project):
+    project.write("src/front/eval.yaml", "agent: clerk\ndataset_file: rows.jsonl\nevaluators: [relevance]\n")
+    assert "does not exist" in project.run("migrate").out
+    assert parsed(project)["datasets"] == [{"name": "rows", "file": "../src/front/rows.jsonl"}]

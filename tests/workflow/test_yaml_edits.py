@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from reconciler.authoring.dialects import CURRENT, HOWTO, Dialect, dialect_of
-from reconciler.authoring.yaml_edits import CannotEdit, YamlFile
+from reconciler.authoring.yaml_edit.file import CannotEdit, YamlFile
 
 
 def opened(folder, text, name="file.yaml"):
@@ -42,8 +42,7 @@ def test_an_edit_changes_nothing_else(tmp_path, mark, newline, before, verb, key
     newline = newline if "\n" in before else "\n"
     file = opened(tmp_path, mark + before.replace("\n", newline))
     getattr(file, verb)(keys, value)
-    file.save()
-    assert file.path.read_bytes().decode() == mark + after.replace("\n", newline)
+    assert file.text == mark + after.replace("\n", newline)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_any_value_can_become_any_other(tmp_path_factory, first, second, flow):
     assert file.text.startswith("# top\n")
 
 
-def test_dialects_are_told_apart_and_free_maps_are_never_respelled():
+def test_dialects_are_told_apart_and_free_maps_are_never_renamed():
     criterion = {"evaluator": "x", "initialization_parameters": {"max_turns": 1}}
     entry = {"name": "e", "evaluation_level": "turn", "evaluators": [criterion, criterion]}
     spelled = CURRENT.entry("evals", entry)

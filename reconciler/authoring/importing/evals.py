@@ -46,24 +46,24 @@ def find_evals(project: Project, owners: Collection[str]) -> dict[str, FoundEval
     evals = read_evals(project)
     heads: dict[str, Eval] = {}
     for owner in sorted({stamp.owner for stamp in map(eval_stamp, evals) if stamp}, key=lambda owner: owner in owners):
-        heads |= {name: line.head.remote for name, line in find_histories(evals, [owner]).items()}
-    namesakes = {name: [remote] for name, remote in heads.items()}
+        heads |= {name: history.head.remote for name, history in find_histories(evals, [owner]).items()}
+    same_name = {name: [remote] for name, remote in heads.items()}
     for remote in evals:
         if eval_stamp(remote) is None and remote.name not in heads:
-            namesakes.setdefault(remote.name or remote.id, []).append(remote)
-    runs = gather(project.runs.with_metadata, [remote.id for group in namesakes.values() for remote in group])
+            same_name.setdefault(remote.name or remote.id, []).append(remote)
+    runs = gather(project.runs.with_metadata, [remote.id for group in same_name.values() for remote in group])
 
     def preference(remote: Eval) -> tuple[bool, Any]:
         return (True, age_order(runs[remote.id][-1])) if runs[remote.id] else (False, age_order(remote))
 
     def found(name: str) -> FoundEval:
-        remote = max(namesakes[name], key=preference)
+        remote = max(same_name[name], key=preference)
         return FoundEval(name, remote, runs[remote.id][-1] if runs[remote.id] else None)
 
-    return {name: found(name) for name in sorted(namesakes)}
+    return {name: found(name) for name in sorted(same_name)}
 
 
-def spellings(
+def candidate_entries(
     found: FoundEval, dataset: str | None, columns: Collection[str] | None, newest: Mapping[str, str]
 ) -> Iterator[Entry]:
     """Entries that describe the eval. A stamp's fingerprint fits only the one that has the same mappings spelled out.

@@ -10,14 +10,12 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from reconciler.authoring.yaml_spans import Span, read_spans
-from reconciler.authoring.yaml_splices import Splicer
-from reconciler.authoring.yaml_text import inline
+from reconciler.authoring.yaml_edit.spans import Span, read_spans
+from reconciler.authoring.yaml_edit.splices import Splicer
+from reconciler.authoring.yaml_edit.text import inline
 from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.documents import load_document
-from reconciler.core.files import write_atomically
 from reconciler.core.locations import KeyPath
-from reconciler.views.terminal import shortened
 from schemas.errors import AzevalError
 
 _BOM = "\ufeff"
@@ -28,7 +26,7 @@ class CannotEdit(AzevalError):
 
 
 class YamlFile:
-    """Edits stay in memory until `save`. A file that does not exist starts empty. Raises `FileError` on bad syntax."""
+    """Edits stay in memory. A file that does not exist starts empty. Raises `FileError` on bad syntax."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -47,10 +45,6 @@ class YamlFile:
     @property
     def changed(self) -> bool:
         return self.text != self.original
-
-    def save(self) -> None:
-        if self.changed:
-            write_atomically(self.path, self.text)
 
     def diff(self, name: str) -> list[str]:
         before, after = (text.removeprefix(_BOM).splitlines() for text in (self.original, self.text))
@@ -181,13 +175,18 @@ class YamlFile:
 
     def _parse(self, body: str) -> Span | None:
         """With a last line end, without which a closing `|` block would change as soon as a line followed it."""
-        return read_spans((body.replace("\t", " ") if self._as_json else body) + "\n" * (not body.endswith("\n")))
+        text = body.replace("\t", " ") if self._as_json else body
+        return read_spans(text if text.endswith("\n") else f"{text}\n")
 
     def _refusal(self, keys: KeyPath, value: Any = None) -> CannotEdit:
         where = ".".join(map(str, keys)) or "the top level"
         message = f"azeval cannot edit `{where}` in {self.path.name} without changing something else."
-        how = "Edit it by hand" if value is None else f"Set it by hand to {shortened(inline(value), 400)}"
+        how = "Edit it by hand" if value is None else f"Set it by hand to {_shortened(inline(value))}"
         return CannotEdit(message, f"{how}, or write out the YAML alias that it shares.", code="cannot_edit")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 400 else f"{text[:397]}..."
 
 
 def _identity(item: Any) -> str | None:

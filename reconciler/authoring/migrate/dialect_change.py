@@ -1,4 +1,4 @@
-"""Rewrites a config, and the files that it includes, in another spelling. Only keys change."""
+"""Rewrites a config, and the files that it includes, in another dialect. Only keys change."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ from schemas.errors import AzevalError
 _RUBRIC_KEYS = frozenset(("dimensions", "type", "definition"))
 
 
-def respell(config: ConfigFile, dialect: Dialect) -> None:
+def change_dialect(config: ConfigFile, dialect: Dialect) -> None:
     """Edits `config` in memory."""
     workspace, names = config.workspace, _Renames(config, dialect)
     if workspace.service is not None:
@@ -39,10 +39,10 @@ class _Renames:
     def visit(self, path: Path, keys: KeyPath, model: type[BaseModel]) -> None:
         data = self._config.files[path].get(keys)
         for key in own_keys(data, model, keys):
-            if (name := self._dialect.respelled(key)) == key.written:
+            if (name := self._dialect.key_for(key)) == key.written:
                 continue
             if name in key.holder:
-                message = f"`{key.written}` and `{name}` are one key in two spellings, in {path.name}."
+                message = f"`{key.written}` and `{name}` are one key in two formats, in {path.name}."
                 raise AzevalError(message, "Keep one; `azeval validate` shows the lines.", code="invalid_config")
             self.by_file.setdefault(path, {})[key.keys] = name
         for holder, at, inner, included in self._includes(path, data, model, keys):

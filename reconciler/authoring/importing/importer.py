@@ -1,18 +1,18 @@
 """`import`: writes files for what a project holds, such that the next plan publishes nothing."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from providers.foundry.project import Project
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.downloads import download_dataset, evaluator_text, safe_file_name
-from reconciler.authoring.import_evals import Entry, FoundEval, find_evals, spellings
+from reconciler.authoring.downloads import RemoteVersion, file_holds, safe_file_name, stage_download
+from reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
 from reconciler.config.context import ReadContext
 from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.documents import located
-from reconciler.core.files import write_atomically
+from reconciler.core.files import FileSet
 from reconciler.core.locations import Location, Map
 from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp
@@ -27,28 +27,20 @@ from reconciler.kinds.evaluators.cleaning import clean_definition
 from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
 from reconciler.kinds.registry import declare
 from reconciler.rows.remote import RemoteRows
+from schemas.authoring import Imported
 from schemas.errors import AzevalError, ConfigError
 from schemas.remote import DatasetVersion, EvaluatorVersion
 from schemas.settings import Settings
 
 
-@dataclass
-class Imported:
-    address: str
-    status: str  # imported, named (read and never written), skipped, or already_declared
-    source: str = ""  # the version or the eval's id
-    file: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-class Import:
+class Importer:
     def __init__(self, project: Project, rows: RemoteRows, config: ConfigFile, settings: Settings) -> None:
         self._project, self._rows, self._config = project, rows, config
         self._datasets: dict[str, DesiredDataset] = {}
         self._evaluators: dict[str, DesiredEvaluator] = {}
         workspace = config.workspace
         self._desired = declare(workspace, settings, ())
-        self._files: dict[Path, DatasetVersion | EvaluatorVersion] = {}
+        self._files: dict[Path, RemoteVersion] = {}
 
     def run(self, names: Sequence[str], *, force: bool) -> list[Imported]:
         """`names` are addresses or bare names. An eval brings its dataset and evaluators."""
@@ -85,15 +77,13 @@ class Import:
         return self._project.evaluators.get(name, listed_version.version) or listed_version
 
     def _add_dataset(self, remote: DatasetVersion, unreadable: AzevalError | None) -> Imported:
-        result = Imported(f"dataset.{remote.name}", "imported", remote.version)
-        declared, fault = self._checked(read_dataset, {"name": remote.name})
+        result = Imported(address=f"dataset.{remote.name}", status="imported", source=remote.version)
+        declared, problem = self._checked(read_dataset, {"name": remote.name})
         if declared is None:
-            return replace(result, status="skipped", notes=[fault])
+            return _noted(result, "skipped", problem)
         self._datasets[remote.name] = replace(declared, rows=None if unreadable else self._rows.scan(remote))
         if unreadable:
-            return self._add(
-                "datasets", {"name": remote.name}, replace(result, status="named", notes=[str(unreadable)])
-            )
+            return self._add("datasets", {"name": remote.name}, _noted(result, "named", str(unreadable)))
         # Tags that nobody declared stay other people's, which apply leaves alone.
         tags = {key: remote.tags[key] for key in Stamp.read(remote.tags).declared_keys if key in remote.tags}
         path = self._path("datasets", remote.name, ".jsonl")
@@ -102,19 +92,19 @@ class Import:
         )
 
     def _add_evaluator(self, remote: EvaluatorVersion) -> Imported:
-        result = Imported(f"evaluator.{remote.name}", "imported", remote.version)
-        declared, fault = self._checked(read_evaluator, {"name": remote.name}, definition=clean_definition(remote))
+        result = Imported(address=f"evaluator.{remote.name}", status="imported", source=remote.version)
+        declared, problem = self._checked(read_evaluator, {"name": remote.name}, definition=clean_definition(remote))
         if declared:
             self._evaluators[remote.name] = declared
             path = self._path("evaluators", remote.name, ".json")
             return self._add("evaluators", {"name": remote.name, "source": path}, result, remote)
         if (named := self._checked(read_evaluator, {"name": remote.name})[0]) is None:
-            return replace(result, status="skipped", notes=[fault])
+            return _noted(result, "skipped", problem)
         self._evaluators[remote.name] = named
-        return self._add("evaluators", {"name": remote.name}, replace(result, status="named", notes=[fault]))
+        return self._add("evaluators", {"name": remote.name}, _noted(result, "named", problem))
 
     def _add_evals(self, evals: Sequence[FoundEval], newest: Mapping[str, str]) -> Iterator[Imported]:
-        """The planner has the last word: an eval that it would not keep as it is gets bound by its id."""
+        """An eval that a plan would not keep as it is gets bound by its id."""
         drafts = {found.name: self._draft(found, newest) for found in evals}
         declared = {name: draft[1] for name, draft in drafts.items() if draft[1]}
         objects = [*self._datasets.values(), *self._evaluators.values(), *declared.values()]
@@ -122,12 +112,12 @@ class Import:
         decisions = Planner(self._project, self._rows, desired).decisions((), Depth())
         kept = {item.change.after.id for item in decisions if item.change.after and item.change.kind == "eval"}
         for found in evals:
-            entry, _, fault = drafts[found.name]
-            result = Imported(f"eval.{found.name}", "imported", found.remote.id)
+            entry, _, problem = drafts[found.name]
+            result = Imported(address=f"eval.{found.name}", status="imported", source=found.remote.id)
             if found.remote.id not in kept:
                 foreign = found.stamp.owner not in ("", *self._desired.owners)
-                why = f"It belongs to `{found.stamp.owner}`." if foreign else fault or "No entry matches it exactly."
-                result = replace(result, status="named", notes=[f"{why} Without `id`, apply would make a new eval."])
+                why = f"It belongs to `{found.stamp.owner}`." if foreign else problem or "No entry matches it exactly."
+                result = _noted(result, "named", f"{why} Without `id`, apply would make a new eval.")
                 entry = self._bound(found, entry)
             if not entry.keys() & {"dataset", "source"}:
                 result.notes.append("Nothing says which rows it grades. Add `dataset` or `source` before you run it.")
@@ -137,7 +127,7 @@ class Import:
         dataset = next((name for name in found.datasets if name in self._datasets), None)
         rows = self._datasets[dataset].rows if dataset else None
         columns = [name for name in rows.summary.columns if not rows.summary.lacking(name)[0]] if rows else None
-        drafts = [(entry, *self._checked_eval(entry)) for entry in spellings(found, dataset, columns, newest)]
+        drafts = [(entry, *self._checked_eval(entry)) for entry in candidate_entries(found, dataset, columns, newest)]
         return next(
             (draft for draft in drafts if draft[1] and draft[1].fingerprint == found.stamp.fingerprint), drafts[0]
         )
@@ -167,11 +157,9 @@ class Import:
         path = self._config.folder / folder / safe_file_name(name, suffix)
         return path.with_name(safe_file_name(f"{name} ", suffix)) if str(path).casefold() in taken else path
 
-    def _add(
-        self, catalog: str, entry: Entry, result: Imported, remote: DatasetVersion | EvaluatorVersion | None = None
-    ) -> Imported:
+    def _add(self, catalog: str, entry: Entry, result: Imported, remote: RemoteVersion | None = None) -> Imported:
         if entry["name"] in self._config.names(catalog):
-            return Imported(result.address, "already_declared")
+            return Imported(address=result.address, status="already_declared")
         self._config.add(catalog, _escaped(entry))
         if remote:
             path = next(value for value in entry.values() if isinstance(value, Path))
@@ -179,15 +167,22 @@ class Import:
         return result
 
     def _save(self, force: bool) -> None:
-        if not force and (existing := [self._config.workspace.shown(path) for path in self._files if path.exists()]):
+        """A file that already has the right content is kept, so an import that was stopped can be run again."""
+        new = {
+            path: remote for path, remote in self._files.items() if force or not file_holds(path, self._rows, remote)
+        }
+        if not force and (existing := [self._config.workspace.shown(path) for path in new if path.exists()]):
             message = f"Importing would overwrite {listed(existing)}. Nothing was written."
             raise AzevalError(message, "Move them away, or pass --force.", code="file_exists")
-        for path, remote in self._files.items():
-            if isinstance(remote, DatasetVersion):
-                download_dataset(self._rows, remote, path)
-            else:
-                write_atomically(path, evaluator_text(remote, with_catalog=True))
-        self._config.files.save()
+        with FileSet() as files:
+            for path, remote in new.items():
+                stage_download(files, self._rows, remote, path, with_catalog=True)
+            self._config.files.stage(files)
+            files.commit()
+
+
+def _noted(result: Imported, status: Literal["named", "skipped"], note: str) -> Imported:
+    return result.model_copy(update={"status": status, "notes": [note]})
 
 
 def _chosen(names: Sequence[str], held: Mapping[str, Collection[str]]) -> set[str]:

@@ -1,8 +1,8 @@
 """Wires a config into azure.yaml, so that `azd up` and `azd deploy` apply it."""
 
+import re
 import shlex
 from dataclasses import dataclass
-from typing import Literal
 
 from reconciler.authoring.config_file import ConfigFile, relative
 from reconciler.authoring.detection import PROJECT_HOST, Agent, services
@@ -11,9 +11,8 @@ from reconciler.config.azd import EVAL_HOST
 from reconciler.config.deploy_hooks import applying_hook, is_found_without_path
 from reconciler.config.includes import REF
 from reconciler.config.workspace import Workspace
+from schemas.authoring import Wire
 from schemas.errors import AzevalError
-
-Wire = Literal["hook", "service", "none"]
 
 _HOOK = ("hooks", "postdeploy")
 
@@ -55,16 +54,13 @@ def _add_hook(config: ConfigFile) -> None:
 
 def _hook(workspace: Workspace) -> dict[str, dict[str, str]]:
     """It names the environment: without that, `azd up -e prod` would apply to the default environment's project."""
-    posix, windows = (
-        'azeval apply --auto-approve -e "$AZURE_ENV_NAME"',
-        'azeval apply --auto-approve -e "$env:AZURE_ENV_NAME"',
-    )
+    posix = 'azeval apply --auto-approve -e "$AZURE_ENV_NAME"'
+    windows = 'azeval apply --auto-approve -e "$env:AZURE_ENV_NAME"'
     if not is_found_without_path(workspace):
         path = workspace.shown(workspace.config_path)
+        escaped = re.sub("['\u2018\u2019\u201a\u201b]", r"\g<0>\g<0>", path)  # PowerShell takes all of these as quotes
         posix += f" --path {shlex.quote(path)}"
-        windows += (
-            " --path '" + "".join(each * 2 if each in "'\u2018\u2019\u201a\u201b" else each for each in path) + "'"
-        )
+        windows += f" --path '{escaped}'"
     return {"posix": {"shell": "sh", "run": posix}, "windows": {"shell": "pwsh", "run": windows}}
 
 

@@ -4,27 +4,31 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import agents, folder_of
+from reconciler.authoring.detection import agents, deployed_name, folder_of
 from reconciler.authoring.names import as_builtin, asset_name
 from reconciler.config.includes import is_file, path_from
 from reconciler.config.sections import is_older_format
-from reconciler.config.workspace import OLDER_CONFIG_NAME, Workspace
+from reconciler.config.workspace import CONFIG_NAME, OLDER_CONFIG_NAME, Workspace
 from reconciler.core.diagnostics import Diagnostics, FileError
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Map
 from reconciler.core.wording import listed
+from reconciler.rows.reading import ROW_SUFFIXES
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
 from schemas.scalars import typed
 
 _CONVERTED = ("name", "agent", "dataset", "dataset_reference", "dataset_file", "evaluators", "options", "max_samples")
+_REFERENCE_KEYS = ("name", "version", "local_uri")
 _CONVERTED_OPTIONS = ("eval_model", "evaluation_level", "pass_threshold")
 
 
 def find_older_files(workspace: Workspace) -> list[Path]:
-    """The config itself if it is in that format; else, while there is no config, those in the agents' folders."""
+    """The config if it is in that format, or an eval.yaml beside it. With no config, those in the agents' folders."""
     if is_file(workspace.config_path):
         candidates = [workspace.config_path]
+        if workspace.config_path.name == CONFIG_NAME:
+            candidates.append(workspace.config_path.with_name(OLDER_CONFIG_NAME))
     else:
         candidates = [(folder_of(agent, workspace) / OLDER_CONFIG_NAME).resolve() for agent in agents(workspace)]
     return [path for path in dict.fromkeys(candidates) if is_file(path) and _read(path, workspace) is not None]
@@ -37,17 +41,27 @@ def _read(path: Path, workspace: Workspace) -> Map | None:
     return document if isinstance(document, Map) and is_older_format(document) else None
 
 
+def _base_folders(workspace: Workspace, path: Path, agent_name: Any) -> list[Path]:
+    """azd resolves a path from the agent's `project` folder, which need not be where the file is."""
+    declared = agents(workspace)
+    named = [agent for agent in declared if agent_name in (agent.key, deployed_name(agent, workspace))]
+    if not named and len(declared) == 1:
+        named = declared
+    return [*(folder_of(agent, workspace) for agent in named), path.parent, workspace.root]
+
+
 class Conversion:
-    """Adds the file's eval to `config`, in memory. `notes` tell of what had no equivalent."""
+    """Adds the file's eval to `config`, in memory. `notes` say what had no equivalent."""
 
     def __init__(self, config: ConfigFile, path: Path) -> None:
         document = _read(path, config.workspace)
         assert document is not None
         self._config = config
-        self._folder = path.parent
         self._old = document
         self._agent = self._section("agent", "name")
         self._options = self._section("options")
+        self._folders = _base_folders(config.workspace, path, self._agent.get("name"))
+        self._lost: list[str] = []
         self.name = str(document.get("name") or f"{self._agent.get('name') or path.parent.name}-eval")
         self.notes: list[str] = []
 
@@ -58,20 +72,24 @@ class Conversion:
         references = old.get("evaluators") or []
         if not isinstance(references, list):
             raise FileError(old.at("evaluators"), "`evaluators` must be a list.", "Start each entry with `- `.")
+        source = traces if days and not dataset else None
+        calls_agent = agent and not source and level != "conversation"
+        if agent and not (source or calls_agent):
+            self.notes.append(f"Stored conversations call no agent. To have `{agent}` take part, add a `simulation`.")
         entry = {
             "name": self.name,
             "dataset": dataset,
-            "source": traces if days and not dataset else None,
+            "source": source,
             "evaluation_level": level,
             "max_samples": typed(old.get("max_samples")),
             "evaluators": [self._criterion(item) for item in references],
-            "target": {"type": "agent", "name": agent} if agent and dataset and level != "conversation" else None,
+            "target": {"type": "agent", "name": agent} if calls_agent else None,
         }
         self._add("evals", {key: value for key, value in entry.items() if value})
         if version := self._agent.get("version"):
             settings = self._config.files[self._config.workspace.settings_path]
             settings.set(("evals", self.name, "agent_version"), str(version))
-        self._note_losses(trace_days_used=bool(entry["source"]))
+        self._note_losses(trace_days_used=bool(source))
 
     def _dataset(self) -> str | None:
         old = self._old
@@ -79,8 +97,9 @@ class Conversion:
         written = reference.get("local_uri") or old.get("dataset_file")
         if not (written or reference.get("name")):
             return None
-        path = self._file(str(written), ".jsonl") if written else None
-        name = asset_name(str(reference.get("name") or path_from(self._folder, str(written)).stem))
+        path = self._file(str(written), ROW_SUFFIXES, registered=bool(reference.get("name"))) if written else None
+        name = asset_name(str(reference.get("name") or path_from(Path(), str(written)).stem))
+        self._lost += [f"dataset.{key}" for key in reference if key not in _REFERENCE_KEYS]
         pin = {"version": str(reference["version"])} if reference.get("version") else {}
         self._add("datasets", {"name": name, **({"file": path} if path else pin)})
         return name
@@ -92,9 +111,10 @@ class Conversion:
         name, pin = str(item["name"]), {"version": str(item["version"])} if item.get("version") else {}
         name = name if item.get("local_uri") else as_builtin(name) or name
         if not name.startswith(BUILTIN_PREFIX):
-            path = self._file(str(item["local_uri"]), ".json") if item.get("local_uri") else None
+            path = self._file(str(item["local_uri"]), (".json",), registered=True) if item.get("local_uri") else None
             self._add("evaluators", {"name": name, **(self._definition(path) if path else pin)})
             pin = {}
+        self._lost += [f"{name}.{key}" for key in item if key not in (*_REFERENCE_KEYS, "initialization_parameters")]
         parameters = typed(item.get("initialization_parameters")) or {}
         if (judge := self._options.get("eval_model")) and not {"model", "deployment_name"} & set(parameters):
             parameters = {"model": str(judge), **parameters}
@@ -108,15 +128,22 @@ class Conversion:
         self.notes.append(f"The dimensions in {path.name} are now in the config; edit them there.")
         return {"definition": {"dimensions": typed(document)}}
 
-    def _file(self, written: str, suffix: str) -> Path | None:
-        path = path_from(self._folder, written).resolve()
-        found = sorted(path.glob(f"*{suffix}")) if path.is_dir() else [path] if is_file(path) else []
-        if len(found) > 1:
-            message = f"`{written}` holds {listed(each.name for each in found)}."
-            raise AzevalError(message, "Point `local_uri` at one of them, and run this again.", code="ambiguous_file")
-        if not found:
-            self.notes.append(f"`{written}` does not exist, so its entry names what is already in the project.")
-        return found[0] if found else None
+    def _file(self, written: str, suffixes: tuple[str, ...], *, registered: bool) -> Path | None:
+        """None for a missing file whose entry can name a `registered` object instead."""
+        candidates = [path_from(folder, written).resolve() for folder in self._folders]
+        for path in candidates:
+            if is_file(path):
+                return path
+            found = next(filter(None, (sorted(path.glob(f"*{suffix}")) for suffix in suffixes)), [])
+            if len(found) > 1:
+                message = f"`{written}` holds {listed(each.name for each in found)}."
+                fix = "Point `local_uri` at one of them, and run this again."
+                raise AzevalError(message, fix, code="ambiguous_file")
+            if found:
+                return found[0]
+        advice = "so its entry names what is already in the project" if registered else "so add it or correct its path"
+        self.notes.append(f"`{written}` does not exist, {advice}.")
+        return None if registered else candidates[0]
 
     def _add(self, catalog: str, entry: dict[str, Any]) -> None:
         if (existing := self._config.entry(catalog, entry["name"])) is None:
@@ -139,5 +166,6 @@ class Conversion:
         lost = [key for key in self._old if key not in _CONVERTED and not (key == "trace_days" and trace_days_used)]
         lost += [f"options.{key}" for key in self._options if key not in _CONVERTED_OPTIONS]
         lost += [f"agent.{key}" for key in self._agent if key not in ("name", "kind", "version")]
+        lost += self._lost
         if lost:
             self.notes.append(f"Left out, because an eval has no such setting: {listed(lost, most=20)}.")

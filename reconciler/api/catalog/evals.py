@@ -1,0 +1,107 @@
+"""Evals: `list`, `show` and `delete`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from reconciler.api.catalog.versions import readable_config
+from reconciler.api.session import Session
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.usage import read_usage
+from schemas.authoring import DeletedEvals, EvalItem
+from schemas.errors import AzevalError
+from schemas.remote import Eval, Run
+
+
+@dataclass(frozen=True)
+class EvalInfo:
+    remote: Eval
+    stamp: Stamp  # empty for an eval that azeval does not manage
+    current: bool
+
+    @property
+    def description(self) -> str | None:
+        return self.remote.metadata.get(DESCRIPTION_KEY)
+
+    @property
+    def document(self) -> EvalItem:
+        owner, revision = self.stamp.owner or None, self.stamp.revision_number or None
+        added = {"owner": owner, "revision": revision, "current": self.current if owner else None}
+        return EvalItem.model_validate(self.remote.as_json() | added)
+
+
+@dataclass(frozen=True)
+class EvalDeletion:
+    evals: Sequence[EvalInfo]  # newest first
+    runs: Mapping[str, Sequence[Run]]
+    owners: set[str]  # ours
+    still_declared: bool
+
+
+def list_evals(session: Session, name: str | None) -> list[EvalInfo]:
+    """Newest first."""
+    evals = read_evals(session.project)
+    found = [item for item in _described(evals, evals) if (name or "").casefold() in item.remote.name.casefold()]
+    found.sort(key=lambda item: (bool(item.remote.created_at), item.remote.created_at, item.stamp.revision_number))
+    return found[::-1]
+
+
+def find_eval(session: Session, reference: str) -> list[EvalInfo]:
+    """The eval, then its earlier revisions if `reference` is a name."""
+    ours, others = _matches(session, reference)
+    if not ours and len(others) > 1:
+        raise _ambiguous(reference, others, "Pass one of these ids.")
+    return ours or others
+
+
+def plan_deletion(session: Session, reference: str, *, all_revisions: bool) -> EvalDeletion:
+    ours, others = _matches(session, reference)
+    evals = ours if ours and all_revisions else [*ours, *others]
+    if len(evals) > 1 and not (ours and all_revisions):
+        fix = "Pass one of these ids, or --all-revisions." if len(ours) > 1 else "Pass one of these ids."
+        raise _ambiguous(reference, evals, fix)
+    runs = read_usage(session.project, [item.remote for item in evals]).runs
+    config = readable_config(session)
+    return EvalDeletion(evals, runs, session.owners, bool(ours and config and config.entry("evals", reference)))
+
+
+def delete(session: Session, deletion: EvalDeletion) -> DeletedEvals:
+    ids = [item.remote.id for item in deletion.evals]
+    for eval_id in reversed(ids):  # oldest first, so that an earlier revision never becomes the current one
+        session.project.evals.delete(eval_id)
+    return DeletedEvals(id=ids[0], ids=ids, runs_deleted=sum(map(len, deletion.runs.values())))
+
+
+def _matches(session: Session, reference: str) -> tuple[list[EvalInfo], list[EvalInfo]]:
+    """Our revisions of that name, newest first, and any other eval that it could mean. One list has entries."""
+    if not reference:
+        raise AzevalError("EVAL is empty.", "Is its variable unset?", code="usage")
+    evals, config = read_evals(session.project), readable_config(session)
+    entry = config.entry("evals", reference) if config else None
+    bound_id = config.text(entry.get("id")) if config and entry else None
+    history = None if bound_id else find_histories(evals, session.owners).get(reference)
+    ours = [member.remote for member in history.members] if history else []
+    others = [item for item in evals if item.name == reference and item not in ours and not bound_id]
+    if not ours and not others and (by_id := session.project.evals.get(bound_id or reference)):
+        others = [by_id]
+    if ours or others:
+        return _described(ours, evals), _described(others, evals)
+    fix = did_you_mean(reference, {item.name for item in evals}, f"`{command('list')}` shows them.")
+    if entry and not bound_id:
+        fix = f"It is declared but not yet registered; run `{command('apply')}`."
+    message = f"The project has no eval with the name or id `{bound_id or reference}`."
+    raise AzevalError(message, fix, code="unknown_eval")
+
+
+def _described(chosen: Sequence[Eval], evals: Sequence[Eval]) -> list[EvalInfo]:
+    stamps = [eval_stamp(item) or Stamp() for item in chosen]
+    histories = (find_histories(evals, [owner]) for owner in {stamp.owner for stamp in stamps})
+    current = {history.head.remote.id for by_name in histories for history in by_name.values()}
+    return [EvalInfo(item, stamp, item.id in current) for item, stamp in zip(chosen, stamps, strict=True)]
+
+
+def _ambiguous(name: str, evals: Sequence[EvalInfo], fix: str) -> AzevalError:
+    message = f"{len(evals)} evals are called `{name}`: {listed(item.remote.id for item in evals)}."
+    return AzevalError(message, fix, code="ambiguous_eval")

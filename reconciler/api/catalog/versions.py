@@ -1,0 +1,244 @@
+"""Datasets and evaluators: `list`, `show`, `create`, `update`, `download`, `delete` and `versions list`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic
+
+from pydantic import TypeAdapter, ValidationError
+
+from providers.foundry.versioned import Versioned
+from reconciler.api.session import Session
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.downloads import RemoteVersion, owner_of, safe_file_name, stage_download
+from reconciler.authoring.names import check_name
+from reconciler.authoring.publishing import A, Published, evaluator_in, publish_definition, publish_rows, rows_in
+from reconciler.core.files import FileSet
+from reconciler.core.parallel import gather
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.desired import Desired
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.stamp import trusted_fingerprint
+from reconciler.kinds.evals.usage import read_usage
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.stored import holds
+from reconciler.rows.reading import ROW_SUFFIXES, is_jsonl
+from schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
+from schemas.config import BUILTIN_PREFIX, Version
+from schemas.errors import AzevalError
+from schemas.jobs import JobKind
+from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
+
+
+@dataclass(frozen=True)
+class VersionInfo:
+    kind: JobKind
+    remote: RemoteVersion
+    runs: Sequence[Run]  # those that pin it, newest first
+    evals: Sequence[str] = ()  # the names of those that use it
+    matches_local: bool | None = None  # None when there is no local file
+
+    @property
+    def document(self) -> VersionItem:
+        runs = [run.id for run in self.runs]
+        added = {"owner": owner_of(self.remote) or None, "matches_local": self.matches_local, "runs": runs}
+        return VersionItem.model_validate(self.remote.as_json() | added)
+
+
+def readable_config(session: Session) -> ConfigFile | None:
+    """Looking around a project must work while the config is broken."""
+    try:
+        return ConfigFile(session.workspace)
+    except AzevalError:
+        return None
+
+
+class Catalog(ABC, Generic[A]):
+    kind: ClassVar[JobKind]
+    _suffix: ClassVar[str]
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    @abstractmethod
+    def _client(self) -> Versioned[A]: ...
+
+    @abstractmethod
+    def _names(self) -> list[str]:
+        """Those that a mistyped name could mean."""
+
+    @abstractmethod
+    def _with_usage(self, versions: Sequence[A], matches: Mapping[str, bool]) -> list[VersionInfo]: ...
+
+    @abstractmethod
+    def _local_matches(self, desired: Desired, versions: Sequence[A]) -> dict[str, bool]:
+        """By version, whether it holds the local content. Empty when there is no local file."""
+
+    def find(self, name: str, version: str | None) -> A:
+        if version == "":
+            raise AzevalError("--version is empty.", "Is its variable unset?", code="usage")
+        if found := self._client.get(name, version or self._versions(name)[-1].version):
+            return found
+        fix = f"It has {listed(item.version for item in reversed(self._versions(name)))}."
+        raise AzevalError(f"The {self.kind} `{name}` has no version `{version}`.", fix, code="not_found")
+
+    def versions(self, name: str) -> tuple[list[VersionInfo], AzevalError | None]:
+        """Newest first, and the error that kept them from being compared with the local file, if any."""
+        versions, config = self._versions(name)[::-1], readable_config(self._session)
+        try:
+            desired = self._session.desired if config and config.entry(f"{self.kind}s", name) else None
+        except AzevalError as error:
+            return self._with_usage(versions, {}), error
+        return self._with_usage(versions, self._local_matches(desired, versions) if desired else {}), None
+
+    def download(self, remote: A, output_file: Path | None, output_dir: Path | None, force: bool) -> DownloadResult:
+        if output_file and output_dir:
+            raise AzevalError("--output-file and --output-dir exclude each other.", "Keep one.", code="usage")
+        path = output_file or (output_dir or Path()) / safe_file_name(f"{remote.name}-{remote.version}", self._suffix)
+        if path.exists() and not force:
+            raise AzevalError(f"{path} already exists.", "Pass --force to replace it.", code="file_exists")
+        rows = self._session.remote_rows
+        size = None
+        if isinstance(remote, DatasetVersion):
+            if path.suffix.lower() in ROW_SUFFIXES and path.suffix.lower() != ".json" and not is_jsonl(path):
+                fix = f"Name the file {path.with_suffix('.jsonl').name}."
+                raise AzevalError("Rows are saved as JSONL.", fix, code="usage")
+            size = rows.scan(remote).summary.count
+        with FileSet() as files:
+            stage_download(files, rows, remote, path, with_catalog=True)
+            files.commit()
+        return DownloadResult(name=remote.name, version=remote.version, path=str(path), rows=size)
+
+    def plan_deletion(self, name: str, version: str) -> VersionInfo:
+        return self._with_usage([self.find(name, version)], {})[0]
+
+    def delete(self, info: VersionInfo) -> DeletedVersion:
+        name, version = info.remote.name, info.remote.version
+        self._client.delete(name, version)
+        return DeletedVersion(name=name, version=version, runs_stranded=[run.id for run in info.runs])
+
+    def _versions(self, name: str) -> list[A]:
+        """Oldest first, and never empty."""
+        if found := self._client.versions(name):
+            return found
+        names = self._names()
+        meant = BUILTIN_PREFIX + name if BUILTIN_PREFIX + name in names else name
+        fix = did_you_mean(meant, names, f"`{command(self.kind, 'list')}` shows them.")
+        raise AzevalError(f"The project has no {self.kind} `{name}`.", fix, code="not_found")
+
+    def _before_publishing(self, name: str, *, is_new: bool) -> A | None:
+        """The newest version. `create` needs there to be none, and `update` one."""
+        latest = newest(self._client.versions(name))
+        if is_new and latest:
+            message = f"The {self.kind} `{name}` already exists."
+            raise AzevalError(message, f"Use `azeval {self.kind} update`.", code="already_exists")
+        if not is_new and not latest:
+            fix = f"{did_you_mean(name, self._names(), '')} Use `azeval {self.kind} create`.".strip()
+            raise AzevalError(f"The {self.kind} `{name}` does not exist.", fix, code="not_found")
+        return latest
+
+    def _publish_result(self, published: Published[A]) -> PublishResult:
+        name, config = published.remote.name, readable_config(self._session)
+        entry = config.entry(f"{self.kind}s", name) if config else None
+        warnings = []
+        if entry and entry.spelled("file", "source", "definition", "dimensions", "type"):
+            warnings.append(
+                f"The config declares `{name}`, so plan reports a conflict unless its file has this content. "
+                f"Use `{command('apply')}` to publish that file, or `{command('pull', f'{self.kind}.{name}')}`."
+            )
+        elif entry and published.status != "unchanged":
+            warnings.append(f"The config declares `{name}` by name, so its evals can take this version.")
+        added = {"status": published.status, "warnings": warnings}
+        return PublishResult.model_validate(published.remote.as_json() | added)
+
+
+class Datasets(Catalog[DatasetVersion]):
+    kind = "dataset"
+    _suffix = ".jsonl"
+
+    @property
+    def _client(self) -> Versioned[DatasetVersion]:
+        return self._session.project.datasets
+
+    def latest(self, tags: set[tuple[str, str]]) -> list[DatasetVersion]:
+        found = [item for item in self._session.project.datasets.latest() if tags <= item.tags.items()]
+        return sorted(found, key=lambda item: item.name)
+
+    def publish(self, name: str, path: Path, version: str | None, *, is_new: bool) -> PublishResult:
+        try:
+            TypeAdapter(Version | None).validate_python(version)
+        except ValidationError as error:
+            message = "--version takes up to 50 letters, digits, `.`, `_` and `-`, starting with a letter or digit."
+            raise AzevalError(message, code="usage") from error
+        session, name, rows = self._session, check_name(name, "dataset"), rows_in(path)
+        latest = self._before_publishing(name, is_new=is_new)
+        return self._publish_result(publish_rows(session.project, session.remote_rows, name, rows, version, latest))
+
+    def _names(self) -> list[str]:
+        return [item.name for item in self._session.project.datasets.latest()]
+
+    def _with_usage(self, versions: Sequence[DatasetVersion], matches: Mapping[str, bool]) -> list[VersionInfo]:
+        usage = read_usage(self._session.project, self._session.project.evals.all())
+        found = []
+        for item in versions:
+            runs = sorted(usage.runs_on_dataset(item.name, item.version), key=age_order, reverse=True)
+            found.append(VersionInfo(self.kind, item, runs, matches_local=matches.get(item.version)))
+        return found
+
+    def _local_matches(self, desired: Desired, versions: Sequence[DatasetVersion]) -> dict[str, bool]:
+        local, rows = desired.of(DesiredDataset)[versions[0].name].fingerprint, self._session.remote_rows
+        by_version = {item.version: item for item in versions}
+        return gather(lambda key: trusted_fingerprint(rows, by_version[key]) == local, by_version) if local else {}
+
+
+class Evaluators(Catalog[EvaluatorVersion]):
+    kind = "evaluator"
+    _suffix = ".json"
+
+    @property
+    def _client(self) -> Versioned[EvaluatorVersion]:
+        return self._session.project.evaluators
+
+    def latest(self, tags: set[tuple[str, str]], *, builtin: bool) -> list[EvaluatorVersion]:
+        found = [
+            item
+            for item in self._session.project.evaluators.latest("builtin" if builtin else "custom")
+            if all(pair in {**item.metadata, **(item.as_json().get("tags") or {})}.items() for pair in tags)
+        ]
+        return sorted(found, key=lambda item: item.name)
+
+    def publish(self, name: str, path: Path, *, is_new: bool) -> PublishResult:
+        declared = evaluator_in(path, check_name(_custom(name), "evaluator"))
+        self._before_publishing(name, is_new=is_new)
+        return self._publish_result(publish_definition(self._session.project, declared))
+
+    def plan_deletion(self, name: str, version: str) -> VersionInfo:
+        return super().plan_deletion(_custom(name), version)
+
+    def _names(self) -> list[str]:
+        client = self._session.project.evaluators
+        return [item.name for item in client.latest() + client.latest("builtin")]
+
+    def _with_usage(self, versions: Sequence[EvaluatorVersion], matches: Mapping[str, bool]) -> list[VersionInfo]:
+        project, name = self._session.project, versions[0].name
+        users = [item for item in project.evals.all() if name in (use.evaluator_name for use in item.testing_criteria)]
+        usage, found = read_usage(project, users), []
+        for item in versions:
+            evals = usage.evals_on_evaluator(name, item.version)
+            runs = sorted((run for user in evals for run in usage.runs[user.id]), key=age_order, reverse=True)
+            names = list(dict.fromkeys(user.name for user in evals))
+            found.append(VersionInfo(self.kind, item, runs, names, matches.get(item.version)))
+        return found
+
+    def _local_matches(self, desired: Desired, versions: Sequence[EvaluatorVersion]) -> dict[str, bool]:
+        local = desired.of(DesiredEvaluator)[versions[0].name]
+        return {item.version: holds(item, local) for item in versions} if local.definition else {}
+
+
+def _custom(name: str) -> str:
+    if name.startswith(BUILTIN_PREFIX):
+        raise AzevalError(f"Names that start with `{BUILTIN_PREFIX}` are Microsoft's, and read-only.", code="usage")
+    return name

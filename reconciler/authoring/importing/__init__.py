@@ -1,0 +1,1 @@
+"""`import`: writes files for what a project holds."""

@@ -1,0 +1,1 @@
+"""`init`: adds an eval to the config, and a deploy hook to azure.yaml."""

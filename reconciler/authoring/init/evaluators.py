@@ -1,0 +1,57 @@
+"""What `init --evaluator` refers to: a built-in, a name, or a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.publishing import evaluator_in
+from reconciler.config.includes import is_file, path_from
+from reconciler.kinds.evaluators.contracts import contract_of
+from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
+from schemas.errors import AzevalError
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def default_evaluator(level: Level) -> str:
+    """`task_adherence` grades only single turns."""
+    return "builtin.task_adherence" if level == "turn" else "builtin.task_completion"
+
+
+def is_path(reference: str, suffixes: tuple[str, ...] = _SUFFIXES) -> bool:
+    return "/" in reference or "\\" in reference or reference.lower().endswith(suffixes)
+
+
+def existing_file(written: str, fix: str = "Give its path from the current folder.") -> Path:
+    if not is_file(path := path_from(Path.cwd(), written).resolve()):
+        raise AzevalError(f"There is no file `{written}`.", fix, code="no_such_file")
+    return path
+
+
+def usual_file(config: ConfigFile, name: str) -> Path | None:
+    return next(filter(is_file, (config.folder / "evaluators" / f"{name}{suffix}" for suffix in _SUFFIXES)), None)
+
+
+def needs_judge(config: ConfigFile, reference: str) -> bool:
+    """Code gets no judge unless it asks for one: the judge would be pinned, and would count in comparisons."""
+    definition = _definition(config, reference)
+    if definition.get("type") != "code":
+        return True
+    return not set(JUDGE_PARAMETERS).isdisjoint(contract_of(definition, None).required_settings)
+
+
+def _definition(config: ConfigFile, reference: str) -> Mapping[str, Any]:
+    """Empty when the files do not hold it."""
+    if reference.startswith(BUILTIN_PREFIX):
+        return {}
+    if is_path(reference):
+        return evaluator_in(existing_file(reference), reference).definition or {}
+    entry = config.entry("evaluators", reference)
+    if path := config.file_of(entry) if entry else usual_file(config, reference):
+        try:
+            return evaluator_in(path, reference).definition or {}
+        except AzevalError:  # reported with the config's other errors, once it is written
+            return {}
+    inline = entry.get("definition", entry) if entry else None
+    return inline if isinstance(inline, dict) else {}

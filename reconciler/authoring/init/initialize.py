@@ -1,0 +1,87 @@
+"""Carries out `init`, and says what to do next."""
+
+from collections.abc import Callable, Iterator
+
+from reconciler.authoring import detection
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.dialects import DIALECTS
+from reconciler.authoring.init.deployment import wire
+from reconciler.authoring.init.request import InitOptions, InitRequest, resolve_request
+from reconciler.authoring.init.scaffold import Scaffold
+from reconciler.authoring.session import Prompter
+from reconciler.config.workspace import Workspace, find_workspace
+from reconciler.core.suggestions import command
+from reconciler.core.wording import did_you_mean
+from reconciler.engine.desired import Desired
+from schemas.authoring import InitResult, Wire
+from schemas.errors import ConfigError
+
+
+def initialize(
+    workspace: Workspace,
+    options: InitOptions,
+    prompter: Prompter,
+    validate: Callable[[Workspace], Desired],
+    *,
+    wiring: Wire | None,
+    dialect: str | None,
+    force: bool,
+) -> InitResult:
+    dialect = dialect or ("current" if wiring == "service" else None)
+    config = ConfigFile(workspace, DIALECTS[dialect or "howto"])
+    request = resolve_request(config, options, prompter)
+    scaffold = Scaffold(config, request)
+    status = scaffold.add(force=force)
+    wired = wire(config, wiring, request.agent)
+    config.files.save()
+    try:
+        diagnostics = validate(find_workspace(str(workspace.config_path), workspace.environment_name)).warnings
+    except ConfigError as error:
+        diagnostics = error.diagnostics
+    return InitResult(
+        eval=scaffold.name,
+        eval_config=workspace.shown(workspace.config_path),
+        service=wired.service,
+        datasets_dir=workspace.shown(config.folder / "datasets"),
+        evaluators_dir=workspace.shown(config.folder / "evaluators"),
+        root_config=workspace.shown(workspace.manifest.path) if workspace.manifest else None,
+        target=request.agent.name if request.agent else None,
+        source=request.source,
+        judge_model=request.judge,
+        evaluators=scaffold.evaluators,
+        dataset=scaffold.dataset,
+        status=status,
+        wire=wired.how,
+        wire_added=wired.added,
+        written=[workspace.shown(file.path) for file in config.files.changed],
+        to_generate=scaffold.to_generate,
+        next=list(_next_steps(request, scaffold)),
+        notes=[*scaffold.notes, *_notes(config, request, dialect)],
+        diagnostics=list(diagnostics),
+    )
+
+
+def _notes(config: ConfigFile, request: InitRequest, dialect: str | None) -> Iterator[str]:
+    workspace = config.workspace
+    if dialect and config.dialect != DIALECTS[dialect]:
+        yield f"The config keeps its own format. To change it to `{dialect}`: {command('migrate', '--to', dialect)}"
+    known = [agent.name for agent in detection.agents(workspace)]
+    if request.agent and known and not request.agent.key:
+        hint = did_you_mean(request.agent.name, known, "It must already be deployed.")
+        yield f"`{request.agent.name}` is not an agent in azure.yaml. {hint}"
+    if request.source == "traces" and workspace.environment and not detection.has_tracing(workspace):
+        yield "The azd environment has no Application Insights, so there may be no traces to grade."
+
+
+def _next_steps(request: InitRequest, scaffold: Scaffold) -> Iterator[str]:
+    if request.agent and (missing := scaffold.to_generate):
+        words = ["generate", "--target", request.agent.name]
+        if len(missing) == 1:
+            words += [f"--{kind}" for kind in missing]
+        for kind, name in missing.items():
+            words += [f"--{kind}-name", name]
+        if request.simulation and "dataset" in missing:
+            words += ["--evaluation-level", "conversation"]
+        yield command(*words)
+    yield command("create")
+    yield command("run", "start", "--eval", scaffold.name)

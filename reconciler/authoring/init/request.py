@@ -1,0 +1,102 @@
+"""Decides what `init` writes: from its flags, then from the files, then by asking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from reconciler.authoring import detection
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.detection import Agent
+from reconciler.authoring.init.evaluators import default_evaluator, needs_judge
+from reconciler.authoring.session import Prompter, pick, pick_agent
+from schemas.authoring import EvalSource
+from schemas.config import Level
+from schemas.errors import AzevalError
+
+DEFAULT_MAX_TRACES = 20
+_SOURCES: dict[str, EvalSource] = {
+    "dataset: send the agent a fixed set of questions, the same in every run": "dataset",
+    "traces: grade what the agent has already said, from Application Insights": "traces",
+}
+
+
+@dataclass(frozen=True)
+class InitOptions:
+    """None and empty mean that the flag was left out."""
+
+    target: str | None
+    source: EvalSource | None
+    dataset: str | None
+    evaluators: tuple[str, ...]
+    judge_model: str | None
+    name: str | None
+    max_traces: int | None
+    trace_days: int | None
+    evaluation_level: Level | None
+    conversation_mode: Literal["static", "simulation"] | None
+    simulation_model: str | None
+    num_conversations: int | None
+    max_turns: int | None
+
+    @property
+    def implied_source(self) -> EvalSource | None:
+        if self.source:
+            return self.source
+        if self.dataset or self.conversation_mode:
+            return "dataset"
+        return "traces" if self.max_traces is not None or self.trace_days else None
+
+
+@dataclass(frozen=True)
+class InitRequest:
+    options: InitOptions
+    agent: Agent | None  # None for stored conversations
+    source: EvalSource
+    level: Level
+    judge: str | None  # None when no evaluator needs one
+    dataset: str | None  # a path or a name
+    evaluators: Sequence[str]  # paths or names; empty for the defaults
+    simulation: dict[str, Any] | None
+
+
+def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter) -> InitRequest:
+    workspace, dataset = config.workspace, options.dataset
+    level: Level = "conversation" if options.conversation_mode else options.evaluation_level or "turn"
+    simulated = options.conversation_mode == "simulation"
+    agents = detection.agents(workspace)
+    agent = pick_agent(prompter, workspace, options.target, agents) if level == "turn" else None
+    source = options.implied_source or _source(prompter, has_tracing=detection.has_tracing(workspace))
+    if level == "conversation" and source == "dataset" and not simulated:
+        if options.target is not None:
+            message = "--target needs --conversation-mode simulation: stored conversations call no agent."
+            raise AzevalError(message, "See `azeval init --help`.", code="usage")
+        dataset = dataset or pick(prompter, "dataset of conversations", [], "--dataset FILE")
+    else:
+        agent = agent or pick_agent(prompter, workspace, options.target, agents)
+    if prompter.interactive and source == "dataset" and not dataset:
+        dataset = prompter.ask("File of rows, or a registered dataset (Enter to generate one)", "") or None
+    evaluators = _evaluators(options.evaluators, level, prompter)
+
+    judge = options.judge_model
+    is_judged = not evaluators or any(needs_judge(config, reference) for reference in evaluators)
+    if not judge and (is_judged or (simulated and not options.simulation_model)):
+        judge = pick(prompter, "judge model", detection.chat_deployments(config, agent), "--judge-model DEPLOYMENT")
+    settings = {
+        "model": options.simulation_model or judge,
+        "num_conversations": options.num_conversations,
+        "max_turns": options.max_turns,
+    }
+    simulation = {key: value for key, value in settings.items() if value} if simulated else None
+    return InitRequest(options, agent, source, level, judge if is_judged else None, dataset, evaluators, simulation)
+
+
+def _source(prompter: Prompter, *, has_tracing: bool) -> EvalSource:
+    choices = list(reversed(_SOURCES) if has_tracing else _SOURCES)
+    return _SOURCES[prompter.choose("What should be graded?", choices) if prompter.interactive else choices[0]]
+
+
+def _evaluators(given: Sequence[str], level: Level, prompter: Prompter) -> list[str]:
+    if prompter.interactive and not given:
+        answer = prompter.ask("Evaluators, separated by commas", default_evaluator(level))
+        given = () if answer == default_evaluator(level) else (answer,)
+    return list(dict.fromkeys(name for text in given for part in text.split(",") if (name := part.strip())))

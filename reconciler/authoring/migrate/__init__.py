@@ -1,0 +1,1 @@
+"""`migrate`: converts the older eval.yaml, or rewrites a config in another dialect."""

@@ -1,0 +1,1 @@
+"""Edits YAML and JSON files without changing their comments or layout."""

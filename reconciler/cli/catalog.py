@@ -1,0 +1,75 @@
+"""Flags and steps that the commands for evals, datasets, evaluators and jobs share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from reconciler.api.catalog.versions import Catalog
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.cli.session import Session
+from reconciler.config.workspace import find_workspace
+from reconciler.core.paging import Paging
+from reconciler.views import catalog as views
+from reconciler.views.terminal import Line
+from schemas.authoring import PublishResult
+from schemas.errors import AzevalError
+
+
+def _tags(_context: click.Context, _parameter: click.Parameter, tags: tuple[str, ...]) -> set[tuple[str, str]]:
+    if malformed := [tag for tag in tags if "=" not in tag[1:]]:
+        raise click.UsageError(f"--tag takes KEY=VALUE, not `{malformed[0]}`.")
+    return {(key, value) for key, _, value in (tag.partition("=") for tag in tags)}
+
+
+FILE, FOLDER = click.Path(path_type=Path, dir_okay=False), click.Path(path_type=Path, file_okay=False)
+force_option = click.option("--force", is_flag=True, help="Do not ask.")
+replace_option = click.option("--force", is_flag=True, help="Replace an existing file.")
+version_option = click.option("--version", metavar="VERSION", help="Default: the highest.")
+tag_option = click.option(
+    "--tag", "tags", multiple=True, metavar="KEY=VALUE", callback=_tags, help="Only with this tag. Repeatable."
+)
+
+
+def download_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    function = click.option("--output-dir", type=FOLDER, help="Default: the current folder.")(replace_option(function))
+    return click.option("--output-file", type=FILE, help="Default: NAME-VERSION, with its extension.")(function)
+
+
+def declared_names(catalog: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Shell completion, from the config alone: pressing Tab never calls a service."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+        try:
+            names = ConfigFile(find_workspace()).names(catalog)
+        except AzevalError:
+            return []
+        return [name for name in names if name.startswith(start) and name.isprintable()]
+
+    return complete
+
+
+def confirm_deletion(session: Session, consequences: Iterable[Line], what: str, force: bool) -> None:
+    session.output.say(*consequences)
+    if not force and not session.confirm(f"Delete {what}?", "--force"):
+        raise AzevalError("Nothing was deleted.", code="declined")
+
+
+def delete_version(session: Session, catalog: Catalog[Any], name: str, version: str, force: bool) -> None:
+    info = catalog.plan_deletion(name, version)
+    confirm_deletion(session, views.version_deletion_lines(info), views.version_text(info), force)
+    session.output.result(catalog.delete(info), [f"Deleted {views.version_text(info)}."])
+
+
+def show_versions(session: Session, catalog: Catalog[Any], name: str, paging: Paging) -> None:
+    versions, error = catalog.versions(name)
+    if error:
+        session.output.say(f"The local file was not compared, because of this error: {error.message}")
+    session.output.result(*views.version_list(versions, paging))
+
+
+def show_published(session: Session, result: PublishResult) -> None:
+    for warning in result.warnings:
+        session.output.warn(warning)
+    session.output.result(result, [views.published_line(result)])
