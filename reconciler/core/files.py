@@ -5,8 +5,8 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Self
 
 from schemas.errors import AzevalError
@@ -54,21 +54,24 @@ class FileSet:
     def commit(self, check: Callable[[], None] | None = None) -> None:
         """Restores every target if one cannot be replaced, or if `check`, which sees the new files, raises."""
         can_undo = check is not None or len(self._staged) > 1
-        with ExitStack() as undo:
-            for target, staged in self._staged.items():
+        with ExitStack() as cleanup, ExitStack() as undo:
+            # Backups are kept elsewhere, so that a kill leaves none among the user's files.
+            backups = Path(cleanup.enter_context(TemporaryDirectory(prefix="azeval-"))) if can_undo else None
+            for number, (target, staged) in enumerate(self._staged.items()):
                 with _reported(self._names[target]):
-                    restore: Callable[[], object] = target.unlink
-                    if can_undo and target.exists():
-                        backup = self._temporary(target)
-                        shutil.copy2(target, backup, follow_symlinks=False)
-                        restore = partial(backup.replace, target)
+                    backup = backups / str(number) if backups and target.exists() else None
+                    if backup:
+                        shutil.copy2(target, backup)
                     _replace(target, staged)
                     if can_undo:
-                        undo.callback(restore)
+                        undo.callback(self._restore, target, backup)
             if check:
                 check()
             undo.pop_all()
         self._remove_leftovers()
+
+    def _restore(self, target: Path, backup: Path | None) -> None:
+        _replace(target, backup and Path(shutil.copy2(backup, self._temporary(target))))
 
     def _temporary(self, target: Path) -> Path:
         self._temporaries.append(target.with_name(f"{_prefix(target)}{secrets.token_hex(4)}.tmp"))

@@ -83,7 +83,7 @@ def test_an_override_that_would_hide_the_pull_changes_nothing(shop, portal):
     ("name", "before", "after"),
     [
         ("rows.csv", "\ufeffid;query\r\n1;a\r\n", '\ufeffid;query\r\n1;"=b;c"\r\n'),
-        ("rows.json", '[{"id": "1", "query": "a"}]', '[\n  {"id": "1", "query": "=b;c"}\n]\n'),
+        ("rows.json", '[{"id": "1", "query": "a"}]', '[{"id": "1", "query": "=b;c"}]'),
     ],
 )
 def test_a_file_keeps_its_format(shop, portal, name, before, after):

@@ -143,7 +143,11 @@ def test_it_works_without_an_azd_project_and_points_out_slips(folder, monkeypatc
 
 @pytest.mark.parametrize("reference", ["facts", "evals/evaluators/facts.json"])
 def test_a_code_evaluator_gets_no_judge_and_needs_none(folder, reference):
-    code = {"type": "code", "code_text": "def grade(sample, item):\n    return 1\n", "metrics": {"m": {"type": "boolean"}}}
+    code = {
+        "type": "code",
+        "code_text": "def grade(sample, item):\n    return 1\n",
+        "metrics": {"m": {"type": "boolean"}},
+    }
     folder.write("evals/evaluators/facts.json", code)
     words = ("init", "--target", "bot", "--evaluator", reference)
     assert (folder.json(*words)["judgeModel"], folder.json(*words)["status"]) == (None, "unchanged")

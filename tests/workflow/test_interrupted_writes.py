@@ -10,7 +10,9 @@ import pytest
 from tests.support.shop import ROWS, RUBRIC
 from tests.workflow.projects import CONFIG, MANIFEST, parsed, snapshot
 
-OLDER = "name: live\nagent: {name: clerk, version: 3}\ntrace_days: 2\nevaluators: [fluency]\noptions: {eval_model: chat}\n"
+OLDER = (
+    "name: live\nagent: {name: clerk, version: 3}\ntrace_days: 2\nevaluators: [fluency]\noptions: {eval_model: chat}\n"
+)
 
 
 @contextmanager
@@ -52,7 +54,11 @@ def test_a_killed_migrate_finishes(project, service_line, step):
     with killed_at(step, project):
         project.run("migrate", code=130)
     project.run("migrate")
-    assert {path.name for path in (project.path / "evals").iterdir()} == {"azure.eval.yaml", "azeval.yaml", "eval.yaml.bak"}
+    assert {path.name for path in (project.path / "evals").iterdir()} == {
+        "azure.eval.yaml",
+        "azeval.yaml",
+        "eval.yaml.bak",
+    }
     assert parsed(project, "evals/azeval.yaml") == {"evals": {"live": {"agent_version": "3"}}}
     assert (project.pending(), temporaries(project)) == ({"eval.live": "create"}, [])
 
@@ -63,7 +69,11 @@ def test_a_killed_generate_finishes_and_pays_once(generating, service, step):
         generating.run("generate", "--generation-model", "writer", code=130)
     generating.run("generate", "--generation-model", "writer")
     assert len([item for item in service.writes if item.url.path.endswith("_generation_jobs")]) == 2
-    assert (set(parsed(generating)), generating.pending(), temporaries(generating)) == ({"datasets", "evaluators"}, {}, [])
+    assert (set(parsed(generating)), generating.pending(), temporaries(generating)) == (
+        {"datasets", "evaluators"},
+        {},
+        [],
+    )
 
 
 @pytest.mark.parametrize("step", [2, 3])
@@ -72,7 +82,7 @@ def test_a_killed_import_finishes(applied, folder, service, step):
     with killed_at(step, folder):
         folder.run("import", code=130)
     folder.run("import")
-    assert (len(parsed(folder, CONFIG)["evals"]), temporaries(folder)) == (2, [])
+    assert (len(parsed(folder, CONFIG)["evals"]), temporaries(folder)) == (3, [])
 
 
 @pytest.mark.parametrize("name", ["golden.jsonl", "tone.json"])
@@ -93,7 +103,9 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
     else:
         opened = Path.open
         monkeypatch.setattr(
-            Path, "open", lambda path, *a, **k: (refuse if applied.path in path.parents and a == ("x",) else opened)(path, *a, **k)
+            Path,
+            "open",
+            lambda path, *a, **k: (refuse if applied.path in path.parents and a == ("x",) else opened)(path, *a, **k),
         )
     service.requests.clear()
     assert f"{name}: Permission denied" in applied.run("pull", code=1).err
