@@ -71,6 +71,7 @@ class Outcome(Part):
     code: str | None = None
     error: str | None = None
     suggestion: str | None = None
+    warning: str | None = Field(None, description="Declared values that the service stored differently.")
 
 
 class Change(Part):

@@ -14,5 +14,9 @@ class Declared:
     entry: Map  # as written, for pointing at its lines
 
     @property
+    def remote_name(self) -> str:
+        return self.name
+
+    @property
     def address(self) -> str:
         return f"{self.kind}.{self.name}"

@@ -6,12 +6,13 @@ A stamp is an index and not proof: it can be copied or edited, so one that does 
 import json
 import re
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from reconciler.core.fingerprints import digest
 from schemas.errors import AzevalError
+from schemas.plan import FieldChange
 
 PREFIX = "azeval_"
 PAIRS, KEY_LENGTH, VALUE_LENGTH = 16, 64, 512
@@ -27,7 +28,7 @@ class Stamp:
     owner: str = ""
     nonce: str = ""
     commit: str = ""
-    seal: str = ""  # digest of the in-place fields as applied; for a dataset, then `.` and a digest of its blob's name
+    seal: str = ""  # a digest of the in-place fields as applied, any `.NAME=VALUE` marks, and a dataset's `.BLOB`
     # Datasets and evaluators
     version: str = ""
     keys: str = ""  # JSON list: a dataset's declared tag keys, or an evaluator's extra definition keys
@@ -37,7 +38,7 @@ class Stamp:
     shape: str = ""
     dataset: str = ""
     target: str = ""
-    pins: str = ""  # for an adopted eval whose criteria float: the versions then newest, in the criteria's order
+    pins: str = ""  # the evaluator versions, in the criteria's order, where the criteria do not pin them
 
     @classmethod
     def read(cls, labels: Mapping[str, str]) -> "Stamp":
@@ -59,6 +60,24 @@ class Stamp:
         """Whether these are the fields that were last applied."""
         return self.seal.partition(".")[0] == digest(in_place_fields)
 
+    def mark(self, name: str) -> str:
+        """What was learnt by reading a write back. Marks share the seal's key, since an object has few to spare."""
+        return next((part.partition("=")[2] for part in self.seal.split(".") if part.startswith(f"{name}=")), "")
+
+    def marked(self, **marks: str) -> "Stamp":
+        fields_digest, *rest = self.seal.split(".")
+        added = [f"{name}={value}" for name, value in marks.items() if value]
+        kept = [part for part in rest if part.partition("=")[0] not in marks]
+        return replace(self, seal=".".join([fields_digest, *added, *kept]))
+
+    def accepting(self, diff: Sequence[FieldChange]) -> "Stamp":
+        """Remembers how the service changed the in-place fields in answer to our own write."""
+        return self.marked(fields=_diff_digest(diff) if diff else "")
+
+    def unaccepted(self, diff: Sequence[FieldChange]) -> list[FieldChange]:
+        """`diff`, unless it is just what the service made of our own write."""
+        return [] if not diff or self.mark("fields") == _diff_digest(diff) else list(diff)
+
     def onto(self, labels: Mapping[str, str], what: str) -> dict[str, str]:
         """`labels` with this stamp. Stale keys are blanked, since the service may merge maps and never drop a key."""
         ours = {PREFIX + name: getattr(self, name) for name in _FIELDS}
@@ -66,7 +85,7 @@ class Stamp:
         for key in _DISPENSABLE:
             if len(merged) > PAIRS:
                 merged.pop(key, None)
-        if len(merged) > PAIRS or any(len(value) > VALUE_LENGTH for value in ours.values()):
+        if len(merged) > max(PAIRS, len(labels)) or any(len(value) > VALUE_LENGTH for value in ours.values()):
             message = (
                 f"{what} has no room for azeval's stamp: the service keeps {PAIRS} pairs of {VALUE_LENGTH} characters."
             )
@@ -75,6 +94,10 @@ class Stamp:
 
 
 _FIELDS = tuple(field.name for field in fields(Stamp))
+
+
+def _diff_digest(diff: Sequence[FieldChange]) -> str:
+    return digest([[change.path, change.before, change.after] for change in diff])
 
 
 def new_nonce() -> str:

@@ -69,6 +69,10 @@ class Apply:
                 self._record(address, _failure(settled))
             else:
                 self._results[address] = self._results[address].model_copy(update={"after": settled})
+        for address, warning in self._context.warnings.items():
+            if outcome := self._results[address].outcome:
+                update = {"outcome": outcome.model_copy(update={"warning": warning})}
+                self._results[address] = self._results[address].model_copy(update=update)
         return self._plan.model_copy(
             update={"changes": [self._results[change.address] for change in self._plan.changes]}
         )
@@ -122,7 +126,7 @@ class Apply:
             if publishing or remote is None:
                 version = publish_dataset(self._context, declared, version, remote)
             else:
-                restamp_dataset(self._context, declared, remote)
+                restamp_dataset(self._context, declared, remote, highest=not declared.version)
         elif isinstance(declared, DesiredEvaluator):
             assert remote is None or isinstance(remote, EvaluatorVersion)
             if publishing:

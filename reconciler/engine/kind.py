@@ -1,12 +1,15 @@
 """What the three kinds of write share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from providers.foundry.project import Project
+from reconciler.core.declared import Declared
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.stamps import Stamp, new_nonce
 from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
 from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
 
@@ -17,9 +20,18 @@ class ApplyContext:
     rows: RemoteRows
     owner: str
     commit: str
+    warnings: dict[str, str] = field(default_factory=dict)  # by address
 
     def stamp(self, fingerprint: str | None, **fields: Any) -> Stamp:
         return Stamp(fingerprint or "", self.owner, new_nonce(), self.commit, **fields)
+
+    def warn_of_stored(self, declared: Declared, changed_paths: Sequence[str]) -> None:
+        """For declared values that the service changed in answer to our own write."""
+        if changed_paths:
+            self.warnings[declared.address] = (
+                f"The service stored another value for {listed(changed_paths)} than the files declare. "
+                "azeval remembers what it stored, and will plan no change for it."
+            )
 
 
 def raced(what: str) -> AzevalError:

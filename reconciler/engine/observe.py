@@ -8,7 +8,7 @@ from typing import Any
 from providers.foundry.project import Project
 from providers.foundry.versioned import A, Versioned
 from reconciler.core.parallel import gather
-from reconciler.core.stamps import has_stamp
+from reconciler.core.stamps import Stamp, has_stamp
 from reconciler.engine.desired import Desired
 from reconciler.engine.kind import Depth
 from reconciler.engine.observed import DatasetState, Observed
@@ -19,7 +19,7 @@ from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.presence import read_presence
 from reconciler.kinds.evals.revisions import RevisionHistory, find_histories, read_evals
 from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import evaluator_stamp
+from reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, was_overwritten
 from reconciler.kinds.versioned import labels_of
 from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
@@ -111,9 +111,22 @@ def _read_evaluator(
 ) -> list[EvaluatorVersion]:
     client, stamp = project.evaluators, listed and evaluator_stamp(listed)
     settled = declared.definition is None or (stamp and stamp.fingerprint == declared.fingerprint)
-    if listed and settled and _surely_newest(listed.version) and not depth.every_version:
+    if (
+        listed
+        and settled
+        and _surely_newest(listed.version)
+        and not depth.every_version
+        and not _is_unconfirmed(listed)
+    ):
         return [listed]
-    return _every_version(client, declared.name, listed)
+    versions = _every_version(client, declared.name, listed)
+    if versions and (was_overwritten(versions[-1]) or _is_unconfirmed(versions[-1])):  # the list may be behind
+        versions[-1] = client.get(declared.name, versions[-1].version) or versions[-1]
+    return versions
+
+
+def _is_unconfirmed(remote: EvaluatorVersion) -> bool:
+    return Stamp.read(remote.metadata).mark("stored") == UNCONFIRMED
 
 
 def _every_version(client: Versioned[A], name: str, listed: A | None) -> list[A]:

@@ -90,7 +90,7 @@ def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
         return set(now.deletes) <= set(then.deletes)
     if now.action == "none":
         return True
-    if now.action == "adopt" and now.kind != "eval" and then.action in ("create", "new_version"):
+    if now.reason in ("unstamped", "unconfirmed") and now.kind != "eval" and then.action in ("create", "new_version"):
         return True  # published, and interrupted before its stamp could be corrected
     return _essence(now, shown) == _essence(then, shown)
 

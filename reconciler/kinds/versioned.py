@@ -1,9 +1,10 @@
 """The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from reconciler.core.diffs import reversed_diff
 from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
@@ -31,6 +32,7 @@ class Newest:
     ours_before: bool  # whether an older version is ours
     overwritten: bool  # whether its content changed under a stamp written for it
     in_place_diff: Sequence[FieldChange]
+    unconfirmed: bool = False  # whether the apply that published it ended before reading it back
     content_diff: Sequence[FieldChange] = ()  # from the remote to the files
     authorship: dict[str, Any] = field(default_factory=dict)
 
@@ -107,6 +109,9 @@ def _same_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput)
     if stamp.owner != inputs.desired.owner:
         detail = f"Version {version} is still stamped for the previous owner `{stamp.owner}`."
         return "update", "owner_changed", [detail], finding_of(declared, "unapplied", detail)
+    if newest.unconfirmed:
+        detail = f"The apply that published version {version} was interrupted before it could finish the stamp."
+        return "update", "unconfirmed", [detail], finding_of(declared, "unapplied", detail)
     if not newest.in_place_diff and stamp.keys == newest.keys:
         return "none", "up_to_date", [], None
     if stamp.seals(in_place_fields(declared)):
@@ -150,15 +155,6 @@ def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput
     if overwrite:
         return "new_version", "overwrite_drift", [f"{detail} It stays in the version history."], finding
     return "none", "conflict", [], finding
-
-
-def reversed_diff(diff: Sequence[FieldChange]) -> list[FieldChange]:
-    """A plan shows what apply would do to the project; a finding shows what was done to it."""
-    opposite = {"added": "removed", "removed": "added", "changed": "changed"}
-    return [
-        item.model_copy(update={"change": opposite[item.change], "before": item.after, "after": item.before})
-        for item in diff
-    ]
 
 
 def labels_of(remote: DatasetVersion | EvaluatorVersion) -> Mapping[str, str]:

@@ -36,6 +36,10 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
     yield ""
     yield from table((), rows, indent="  ")
     yield ""
+    for change in plan.changes:
+        if change.outcome and change.outcome.warning:
+            yield [Styled("Warning: ", "warn"), f"{change.address}: {change.outcome.warning}"]
+            yield ""
     unfinished = [(change, change.outcome) for change in plan.changes if change.outcome and change.outcome.error]
     for change, outcome in unfinished:
         yield [Styled(f"{change.address} ", "bold"), status_of(change), f": {outcome.error}"]

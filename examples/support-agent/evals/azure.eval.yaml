@@ -48,6 +48,9 @@ evals:
     dataset: support-recorded
     evaluators:
       - evaluator: states-the-facts
+        initializationParameters:
+          <<: *judge # Foundry asks for one, though code calls no model
+          pass_threshold: 1
       - evaluator: builtin.f1_score
         initializationParameters:
           threshold: 0.4

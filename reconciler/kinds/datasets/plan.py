@@ -1,6 +1,5 @@
 """What to do about one dataset."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from reconciler.core.diffs import diff_fields
@@ -11,7 +10,7 @@ from reconciler.engine.observed import DatasetState
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
 from reconciler.kinds.versioned import Newest, decide_absent, decide_named_only, decide_present
-from schemas.plan import Finding, Notice
+from schemas.plan import FieldChange, Finding, Notice
 from schemas.remote import DatasetVersion, next_number, version_order
 
 
@@ -51,12 +50,12 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
         same_as=next((item.version for item in older if claimed_fingerprint(item) == declared.fingerprint), None),
         ours_before=any(Stamp.read(item.tags).owner in inputs.desired.owners for item in older),
         overwritten=overwritten,
-        in_place_diff=diff_fields(_nested(without_stamp(current.tags)), _nested(tags_after(declared, current))),
+        in_place_diff=Stamp.read(current.tags).unaccepted(tags_diff(current, declared)),
     )
 
 
-def _nested(tags: Mapping[str, str]) -> dict[str, Mapping[str, str]]:
-    return {"tags": tags}
+def tags_diff(remote: DatasetVersion, declared: DesiredDataset) -> list[FieldChange]:
+    return diff_fields({"tags": without_stamp(remote.tags)}, {"tags": tags_after(declared, remote)})
 
 
 def _refuse_fixed_version(

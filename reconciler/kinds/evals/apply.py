@@ -2,24 +2,27 @@
 
 import threading
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from providers.foundry.versioned import LISTED_WITHIN_SECONDS
 from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp, has_stamp, new_nonce
+from reconciler.core.stored import changed_paths, is_stored
 from reconciler.core.suggestions import command
 from reconciler.engine.decisions import Decision, in_place_fields
 from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.diffs import stored_criteria
+from reconciler.kinds.evals.diffs import in_place_diff, stored_criteria
+from reconciler.kinds.evals.matching import contradictions
 from reconciler.kinds.evals.revisions import (
     AGENT_KEY,
     DESCRIPTION_KEY,
     NAME_KEY,
     Revision,
     RevisionHistory,
+    addition_token,
     find_histories,
     read_evals,
 )
@@ -28,6 +31,16 @@ from schemas.plan import PlannedCriterion, State
 from schemas.remote import Eval
 
 _LIST_IS_FRESH_SECONDS = 3
+_MOST_ADDITIONS = 50  # as many as fit in the stamp
+
+
+@dataclass
+class _Write:
+    declared: DesiredEval
+    eval_id: str
+    stamp: Stamp
+    sent: Sequence[PlannedCriterion] | None  # the criteria, if this write created the eval
+    read_back: bool = False
 
 
 class EvalWriter:
@@ -38,7 +51,7 @@ class EvalWriter:
         self._lock = threading.Lock()
         self._histories: Mapping[str, RevisionHistory] = {}
         self._fresh_until = float("-inf")
-        self._written: dict[str, tuple[DesiredEval, str, Stamp]] = {}
+        self._written: dict[str, _Write] = {}
 
     def write(self, decision: Decision, declared: DesiredEval, criteria: Sequence[PlannedCriterion]) -> State:
         history, after = decision.history, decision.change.after
@@ -62,12 +75,14 @@ class EvalWriter:
             target=declared.subject or "",
         )
         if isinstance(decision.remote, Eval):
-            remote = self._update(decision.remote, declared, stamp, criteria)
+            self._written[declared.address] = self._update(decision.remote, declared, stamp, criteria)
         else:
             body = eval_body(declared, criteria, stamp)
             remote = self._client.create(body, lambda item: _is_this_write(item, stamp, criteria))
-        self._written[declared.address] = declared, remote.id, stamp
-        return State(id=remote.id, revision=after.revision, fingerprint=declared.fingerprint)
+            self._written[declared.address] = _Write(declared, remote.id, stamp, criteria)
+        return State(
+            id=self._written[declared.address].eval_id, revision=after.revision, fingerprint=declared.fingerprint
+        )
 
     def settle(self) -> dict[str, State | AzevalError]:
         """Waits until the next process would see every write, and returns what that process would take."""
@@ -77,8 +92,8 @@ class EvalWriter:
             for _ in self._context.project.clock.polls(LISTED_WITHIN_SECONDS) if pending else ():
                 evals = {remote.id: remote for remote in read_evals(self._context.project)}
                 histories = find_histories(evals.values(), self._owners)
-                for address, (declared, eval_id, stamp) in list(pending.items()):
-                    if eval_id in evals and (outcome := self._outcome(declared, evals[eval_id], stamp, histories)):
+                for address, write in list(pending.items()):
+                    if write.eval_id in evals and (outcome := self._outcome(write, evals[write.eval_id], histories)):
                         outcomes[address] = outcome
                         del pending[address]
                 if not pending:
@@ -88,23 +103,42 @@ class EvalWriter:
             reason = f"could not be verified. {error.message}"
         fix = f"Run `{command('plan')}` in a minute."
         return outcomes | {
-            address: AzevalError(f"{eval_id} was written, but {reason}", fix, code="not_listed")
-            for address, (_, eval_id, _) in pending.items()
+            address: AzevalError(f"{write.eval_id} was written, but {reason}", fix, code="not_listed")
+            for address, write in pending.items()
         }
 
     def _outcome(
-        self, declared: DesiredEval, listed: Eval, stamp: Stamp, histories: Mapping[str, RevisionHistory]
+        self, write: _Write, listed: Eval, histories: Mapping[str, RevisionHistory]
     ) -> State | AzevalError | None:
-        if Stamp.read(listed.metadata).nonce != stamp.nonce:
-            stored = self._client.get(listed.id) or listed
-            if not has_stamp(stored.metadata):
-                return stamp_not_kept(f"eval `{declared.name}`")
-            if stored.metadata != listed.metadata:
-                return None  # the list is still behind
+        """None until the list shows the write."""
+        declared = write.declared
         try:
+            if Stamp.read(listed.metadata).nonce != write.stamp.nonce:
+                stored = self._client.get(listed.id) or listed
+                if not has_stamp(stored.metadata):
+                    return stamp_not_kept(f"eval `{declared.name}`")
+                if Stamp.read(stored.metadata) != Stamp.read(listed.metadata):
+                    return None
+            elif not write.read_back and self._remember_stored(write, listed):
+                return None
             return self._accept(histories[declared.name].head if declared.name in histories else None, declared)
         except AzevalError as error:
             return error
+
+    def _remember_stored(self, write: _Write, stored: Eval) -> bool:
+        """Restamps an eval that the service did not store as it was sent. Returns whether it had to."""
+        declared, write.read_back = write.declared, True
+        fields = in_place_diff(Revision(stored, write.stamp), declared)
+        stamp, changed = write.stamp.accepting(fields), [change.path for change in fields]
+        if write.sent is not None:
+            stamp = _with_stored_criteria(stamp, declared, write.sent, stored)
+            changed += changed_paths(_by_label(write.sent), _by_label(stored_criteria(Revision(stored, Stamp()))))
+        self._context.warn_of_stored(declared, changed)
+        if stamp == write.stamp:
+            return False
+        write.stamp = replace(stamp, nonce=new_nonce())
+        self._client.update(stored.id, declared.remote_name, eval_metadata(declared, write.stamp, stored.metadata))
+        return True
 
     def _accept(self, head: Revision | None, declared: DesiredEval) -> State:
         if head is None or head.stamp.fingerprint != declared.fingerprint:
@@ -126,11 +160,16 @@ class EvalWriter:
             raise raced(f"{planned.id} was taken by another owner")
         return current
 
-    def _update(self, planned: Eval, declared: DesiredEval, stamp: Stamp, criteria: Sequence[PlannedCriterion]) -> Eval:
+    def _update(
+        self, planned: Eval, declared: DesiredEval, stamp: Stamp, criteria: Sequence[PlannedCriterion]
+    ) -> _Write:
         current = self._reread(planned)
-        if Revision(current, stamp).unpinned:
+        before = Stamp.read(current.metadata)
+        stamp = stamp.marked(**{name: before.mark(name) for name in ("criteria", "added", "pins")})
+        if Revision(current, stamp).unpinned or stamp.mark("pins"):
             stamp = replace(stamp, pins=",".join(item.version or "" for item in criteria))
-        return self._client.update(current.id, declared.name, eval_metadata(declared, stamp, current.metadata))
+        self._client.update(current.id, declared.remote_name, eval_metadata(declared, stamp, current.metadata))
+        return _Write(declared, current.id, stamp, None)
 
     def _hand_over(self, member: Revision) -> None:
         """Earlier revisions move to the new owner too, or the line would lose them with `previous_owners`."""
@@ -139,11 +178,32 @@ class EvalWriter:
         self._client.update(current.id, current.name, stamp.onto(current.metadata, f"Eval `{current.name}`"))
 
 
+def _with_stored_criteria(stamp: Stamp, declared: DesiredEval, sent: Sequence[PlannedCriterion], stored: Eval) -> Stamp:
+    ours = {item.name: item for item in sent}
+    criteria = [item for item in Revision(stored, Stamp()).criteria if item.name in ours]
+    added = [
+        addition_token(item.name, key)
+        for item in criteria
+        for key in sorted(
+            (item.initialization_parameters.keys() - ours[item.name].parameters.keys())
+            | (item.data_mapping.keys() - ours[item.name].mapping.keys())
+        )
+    ]
+    stamp = stamp.marked(added=",".join(added[:_MOST_ADDITIONS]))
+    if any(item.pin != ours[item.name].version for item in criteria):
+        stamp = replace(stamp, pins=",".join(ours[item.name].version or "" for item in criteria)).marked(pins="sent")
+    return stamp.marked(criteria=contradictions(declared, Revision(stored, stamp).criteria))
+
+
+def _by_label(criteria: Sequence[PlannedCriterion]) -> dict[str, Any]:
+    return {"criteria": {item.name: item.model_dump() for item in criteria}}
+
+
 def _is_this_write(stored: Eval, stamp: Stamp, criteria: Sequence[PlannedCriterion]) -> bool:
     """Where stamps are not returned, the same criteria are all there is to go by."""
     if has_stamp(stored.metadata):
         return Stamp.read(stored.metadata).nonce == stamp.nonce
-    return stored_criteria(Revision(stored, stamp)) == list(criteria)
+    return is_stored(_by_label(criteria), _by_label(stored_criteria(Revision(stored, stamp))))
 
 
 def _is_planned(head: Revision, history: RevisionHistory | None) -> bool:
@@ -152,7 +212,7 @@ def _is_planned(head: Revision, history: RevisionHistory | None) -> bool:
 
 def eval_body(declared: DesiredEval, criteria: Sequence[PlannedCriterion], stamp: Stamp) -> dict[str, Any]:
     return {
-        "name": declared.name,
+        "name": declared.remote_name,
         "metadata": eval_metadata(declared, stamp, {}),
         "data_source_config": _data_source_config(declared, criteria),
         "testing_criteria": [

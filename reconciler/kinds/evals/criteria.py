@@ -1,30 +1,32 @@
 """The criteria that a new revision of an eval would have: pinned, with parameters and mappings filled in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import did_you_mean
+from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine.decisions import Decision, PlanInput
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.mappings import bind_mapping
+from reconciler.kinds.evals.mappings import bind_mapping, unmapped_inputs
 from reconciler.kinds.evals.parameters import bind_parameters
 from reconciler.kinds.evals.revisions import Revision
 from reconciler.kinds.evals.row_checks import RowChecks
 from reconciler.kinds.evaluators.contracts import Contract, contract_of
 from reconciler.kinds.evaluators.stored import catalog_after
 from reconciler.rows.summary import RowSummary
+from schemas.config import JUDGE_PARAMETERS
 from schemas.plan import PlannedCriterion
 
 
 @dataclass(frozen=True)
 class Draft:
-    """Its faults matter only if the revision is made: the service has already accepted an existing one."""
+    """Its errors matter only if the revision is made: the service has already accepted an existing one."""
 
     criteria: list[PlannedCriterion]
     contracts: Mapping[str, Contract]
     rows: RowSummary | None
     diagnostics: Diagnostics
+    notes: Sequence[str]  # what is left unmapped or unsent
 
 
 def draft_criteria(
@@ -32,7 +34,7 @@ def draft_criteria(
 ) -> Draft:
     diagnostics = Diagnostics(inputs.diagnostics.root)
     rows = _rows(declared, inputs, diagnostics)
-    criteria, contracts = [], {}
+    criteria, contracts, notes = [], {}, []
     for criterion in declared.criteria:
         version = _version(criterion, head, decided, inputs)
         parameters, mapping = dict(criterion.parameters), dict(criterion.mapping)
@@ -41,6 +43,11 @@ def draft_criteria(
             parameters = bind_parameters(criterion, contract, declared.level, diagnostics)
             if _supports_level(declared, criterion, contract, diagnostics):
                 mapping = bind_mapping(declared, criterion, contract, rows, diagnostics)
+            if unmapped := unmapped_inputs(contract, mapping):
+                notes.append(f"`{criterion.label}` goes without {listed(unmapped)}, which nothing provides.")
+            if criterion.judge and not parameters.keys() & JUDGE_PARAMETERS:
+                notes.append(f"`{criterion.label}` takes no judge, so `{criterion.judge}` is not sent.")
+            _warn_of_direction(criterion, contract, diagnostics)
         criteria.append(
             PlannedCriterion(
                 name=criterion.label,
@@ -50,7 +57,16 @@ def draft_criteria(
                 mapping=mapping,
             )
         )
-    return Draft(criteria, contracts, rows, diagnostics)
+    return Draft(criteria, contracts, rows, diagnostics, notes)
+
+
+def _warn_of_direction(criterion: DesiredCriterion, contract: Contract, diagnostics: Diagnostics) -> None:
+    if contract.lower_is_better and not criterion.builtin:
+        message = (
+            f"A lower score of {criterion.evaluator} is better, and Foundry is known to ignore that when it decides "
+            "`passed`. A verdict that contradicts the score will not pass a gate."
+        )
+        diagnostics.warning(criterion.entry.at("evaluator"), message, "Turn the score round, so that higher is better.")
 
 
 def _rows(declared: DesiredEval, inputs: PlanInput, diagnostics: Diagnostics) -> RowSummary | None:

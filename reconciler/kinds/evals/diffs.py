@@ -20,7 +20,7 @@ def stored_criteria(revision: Revision) -> list[PlannedCriterion]:
             parameters=item.initialization_parameters,
             mapping=item.data_mapping,
         )
-        for item in revision.remote.testing_criteria
+        for item in revision.criteria
     ]
 
 

@@ -1,5 +1,7 @@
 """Infers the mappings that a file leaves out, from the contract, the target and the columns."""
 
+from collections.abc import Mapping
+
 from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.wording import closest, did_you_mean, listed
 from reconciler.kinds.evals import templates
@@ -10,6 +12,7 @@ from reconciler.rows.summary import RowSummary
 
 _TURN = ("query", "response")
 _TOOLS = ("tool_calls", "tool_definitions")
+_BOUND_BY_AZD = (*_TURN, *_TOOLS, "messages")  # whatever the evaluator takes, so azd may need them in the config
 
 
 def bind_mapping(
@@ -21,7 +24,7 @@ def bind_mapping(
 ) -> dict[str, str]:
     """`rows` is None where the columns cannot be known; required inputs are then taken to be columns."""
     for name in criterion.mapping:
-        if name not in contract.inputs and not contract.any_input:
+        if name not in contract.inputs and not contract.any_input and name not in _BOUND_BY_AZD:
             fix = did_you_mean(name, contract.inputs, f"It reads {listed(contract.inputs) or 'nothing'}.")
             diagnostics.warning(criterion.mapping_at.at(name), f"{criterion.evaluator} has no input `{name}`.", fix)
 
@@ -37,7 +40,50 @@ def bind_mapping(
         mapping = mapping if contract.missing_from(other := bound(True)) else other
     if missing := _missing(declared, contract, mapping):
         _report_missing(missing, declared, criterion, rows, diagnostics)
+    elif not mapping and contract.inputs and contract.type != "code" and not criterion.builtin:
+        message = f"Nothing is mapped to {criterion.evaluator}, so it would have nothing to grade."
+        diagnostics.warning(criterion.entry.at("evaluator"), message, "Name its inputs under `dataMapping`.")
+    if contract.type == "code" and not criterion.builtin:
+        _check_code_inputs(declared, criterion, contract, mapping, rows, diagnostics)
     return mapping
+
+
+def unmapped_inputs(contract: Contract, mapping: Mapping[str, str]) -> list[str]:
+    """The optional inputs that the evaluator will go without. Messages stand in for a query and its response."""
+    covered = {*mapping, *(_TURN if "messages" in mapping else ("messages",))}
+    return [name for name in contract.inputs if name not in covered]
+
+
+def _check_code_inputs(
+    declared: DesiredEval,
+    criterion: DesiredCriterion,
+    contract: Contract,
+    mapping: Mapping[str, str],
+    rows: RowSummary | None,
+    diagnostics: Diagnostics,
+) -> None:
+    """Foundry gives code the row as it is, with a target's output under `sample`. No mapping is known to rename it."""
+    location = criterion.entry.at("evaluator")
+    for name, required in (contract.columns or {}).items():
+        if required and rows and declared.grades_rows and name != "sample":
+            RowChecks(declared, rows, declared.rows.path if declared.rows else None, diagnostics).require(
+                name, location, "needs"
+            )
+    for name, template in mapping.items():
+        field = templates.sample_field_of(template)
+        if (
+            template == templates.item(name)
+            or not _quotes(contract.code, name)
+            or (field and _quotes(contract.code, field))
+        ):
+            continue
+        read = f'item["sample"]["{field}"]' if field else f'item["{templates.column_of(template)}"]'
+        message = f"{criterion.evaluator} reads `{name}`, but Foundry may not apply the mapping {template} for code."
+        diagnostics.warning(location, message, f"Read `{read}` in the code.")
+
+
+def _quotes(code: str, name: str) -> bool:
+    return f'"{name}"' in code or f"'{name}'" in code
 
 
 def _missing(declared: DesiredEval, contract: Contract, mapping: dict[str, str]) -> list[str]:

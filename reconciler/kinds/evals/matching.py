@@ -1,10 +1,12 @@
 """Whether an eval that is on the service can serve a declaration."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.core.fingerprints import normalised
+from reconciler.core.fingerprints import digest
+from reconciler.core.stamps import Stamp
+from reconciler.core.stored import comparable, is_stored
 from reconciler.engine.decisions import PlanInput
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.criteria import Draft
@@ -29,24 +31,31 @@ class StaleReason:
     cause: str | None = None
 
 
-def paired(declared: DesiredEval, draft: Draft, remote: Eval) -> list[MatchedCriterion] | None:
+def paired(declared: DesiredEval, draft: Draft, criteria: Sequence[Criterion]) -> list[MatchedCriterion] | None:
     """Each criterion as declared, as drafted and as stored; None unless labels and evaluators agree."""
-    stored = {item.name: item for item in remote.testing_criteria}
-    if sorted((item.name, item.evaluator_name or "") for item in remote.testing_criteria) != sorted(
-        (item.label, item.evaluator) for item in declared.criteria
-    ):
+    if _uses(criteria) != sorted([item.label, item.evaluator] for item in declared.criteria):
         return None
+    stored = {item.name: item for item in criteria}
     return [
         (item, drafted, stored[item.label]) for item, drafted in zip(declared.criteria, draft.criteria, strict=True)
     ]
 
 
+def contradictions(declared: DesiredEval, criteria: Sequence[Criterion]) -> str:
+    """A digest of the stored values that differ from the declared ones. Empty when there are none."""
+    if _uses(criteria) != sorted([item.label, item.evaluator] for item in declared.criteria):
+        return digest(_uses(criteria))
+    stored = {item.name: item for item in criteria}
+    found = {item.label: other for item in declared.criteria if (other := _other_values(item, stored[item.label]))}
+    return digest(comparable(found)) if found else ""
+
+
 def stale_reasons(declared: DesiredEval, draft: Draft, revision: Revision, inputs: PlanInput) -> Iterator[StaleReason]:
     """For a revision whose stamp has the declared fingerprint. The stamp is only a claim, so look at the eval."""
-    matched = paired(declared, draft, revision.remote)
-    if matched is None or any(_contradicts(item, stored) for item, _, stored in matched):
+    if contradictions(declared, revision.criteria) not in ("", revision.stamp.mark("criteria")):
         yield StaleReason("stamp_mismatch", "Its criteria are not those that its stamp describes.")
         return
+    matched = paired(declared, draft, revision.criteria) or ()
     for item, drafted, stored in matched:
         if stale := _stale_pin(item, drafted, stored, revision.pins[item.label], inputs):
             yield stale
@@ -57,17 +66,19 @@ def stale_reasons(declared: DesiredEval, draft: Draft, revision: Revision, input
                     yield StaleReason(
                         "column_vanished", f"`{item.label}` reads `{column}`, which no row has any more.", cause
                     )
-        moved = (drafted.version, drafted.mapping) != (
-            stored.pin if not item.content else drafted.version,
-            stored.data_mapping,
-        )
-        if inputs.options.upgrade and drafted.version and (moved or stored.pin is None):
+        pin_moves = not item.content and drafted.version != revision.pins[item.label]
+        moved = pin_moves or drafted.mapping != _tidied(stored.data_mapping)
+        if (
+            inputs.options.upgrade
+            and drafted.version
+            and (moved or (stored.pin is None and not revision.stamp.mark("pins")))
+        ):
             yield StaleReason("upgrade", "--upgrade moves its pins and inferred mappings.")
 
 
 def can_adopt(declared: DesiredEval, draft: Draft, remote: Eval, inputs: PlanInput) -> bool:
     """Whether an eval made by azd or in the portal has every declared field."""
-    matched = paired(declared, draft, remote)
+    matched = paired(declared, draft, Revision(remote, Stamp()).criteria)
     scenario = str(remote.data_source_config.get("scenario") or "").removesuffix("_preview")
     if matched is None or (scenario and scenario != declared.source_kind):
         return False
@@ -80,13 +91,21 @@ def can_adopt(declared: DesiredEval, draft: Draft, remote: Eval, inputs: PlanInp
     )
 
 
-def _contradicts(item: DesiredCriterion, stored: Criterion) -> bool:
+def _uses(criteria: Sequence[Criterion]) -> list[list[str]]:
+    return sorted([item.name, item.evaluator_name or ""] for item in criteria)
+
+
+def _other_values(item: DesiredCriterion, stored: Criterion) -> dict[str, Any]:
     parameters, mapping = _with_one_judge_key(stored.initialization_parameters), _tidied(stored.data_mapping)
-    return (
-        (item.version is not None and item.version != stored.pin)
-        or any(not _equal(value, parameters.get(name, value)) for name, value in item.parameters.items())
-        or any(template != mapping.get(name, template) for name, template in item.mapping.items())
-    )
+    found = {
+        name: parameters[name]
+        for name, value in item.parameters.items()
+        if not _equal(value, parameters.get(name, value))
+    }
+    found |= {
+        f"mapping.{name}": mapping[name] for name, value in item.mapping.items() if value != mapping.get(name, value)
+    }
+    return found | ({"version": stored.pin} if item.version not in (None, stored.pin) else {})
 
 
 def _stale_pin(
@@ -102,7 +121,9 @@ def _stale_pin(
     newest = drafted.version if item.content else (observed.newest_evaluator(name) or pinned).version
     if stored.pin is None and newest != pin:
         return StaleReason(
-            "dependency_changed", f"It was adopted at version {pin} of `{name}`, and now floats to {newest}.", address
+            "dependency_changed",
+            f"It was adopted at version {pin} of `{name}`, and is not pinned, so it now uses {newest}.",
+            address,
         )
     return None
 
@@ -121,7 +142,7 @@ def _same_parameters(item: DesiredCriterion, drafted: PlannedCriterion, stored: 
     defaults = {name: schema.get("default") for name, schema in contract.settings.items()} if contract else {}
     expected = {**defaults, **item.parameters, **ours}
     return all(name in theirs for name in ours.keys() - {LEVEL_PARAMETER}) and all(
-        _equal(value, expected.get(name, value if name == LEVEL_PARAMETER else None)) for name, value in theirs.items()
+        _equal(expected.get(name, value if name == LEVEL_PARAMETER else None), value) for name, value in theirs.items()
     )
 
 
@@ -138,6 +159,8 @@ def _tidied(mapping: Mapping[str, Any]) -> dict[str, str | None]:
     return {name: templates.tidy(str(template)) for name, template in mapping.items()}
 
 
-def _equal(left: Any, right: Any) -> bool:
-    left, right = (normalised(typed(Unquoted(side)) if isinstance(side, str) else side) for side in (left, right))
-    return bool(left == right)
+def _equal(declared: Any, stored: Any) -> bool:
+    """The service may trim a value, or change its case."""
+    return is_stored(
+        *(typed(Unquoted(side.strip().casefold())) if isinstance(side, str) else side for side in (declared, stored))
+    )

@@ -50,7 +50,7 @@ def history_hints(declared: DesiredEval, inputs: PlanInput) -> Iterator[str]:
 
 
 def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, inputs: PlanInput) -> Iterator[Notice]:
-    for item, drafted, stored in paired(declared, draft, revision.remote) or ():
+    for item, drafted, stored in paired(declared, draft, revision.criteria) or ():
         pin, newest = revision.pins[item.label], inputs.observed.newest_evaluator(item.evaluator)
         if newest and newest.version != pin and not item.content and not item.version:
             detail = f"`{item.label}` is at version {pin} of {item.evaluator}; --upgrade moves it to {newest.version}."

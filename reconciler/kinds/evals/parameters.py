@@ -11,6 +11,7 @@ from schemas.config import JUDGE_PARAMETERS, Level
 from schemas.scalars import Unquoted, typed
 
 LEVEL_PARAMETER = "evaluation_level"
+_CODE_PARAMETERS = ("deployment_name", "pass_threshold")  # though code calls no model
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "number": (int, float),
@@ -26,12 +27,12 @@ def bind_parameters(
 ) -> dict[str, Any]:
     at = criterion.parameters_at
     bound: dict[str, Any] = {}
+    is_code = contract.type == "code" and not criterion.builtin
     for name, value in criterion.parameters.items():
         if name == "model":
-            # `init` writes a judge on every criterion, so one that needs none is no slip.
             accepted = [alias for alias in JUDGE_PARAMETERS if alias in contract.settings]
-            bound |= dict.fromkeys(accepted or (["deployment_name"] if contract.any_setting else []), value)
-        elif name in contract.settings or contract.any_setting:
+            bound |= dict.fromkeys(accepted or (["deployment_name"] if contract.any_setting or is_code else []), value)
+        elif name in contract.settings or contract.any_setting or (is_code and name in _CODE_PARAMETERS):
             bound[name], rule = _fitted(value, contract.settings.get(name, {}))
             if rule:
                 diagnostics.error(
@@ -49,6 +50,14 @@ def bind_parameters(
             what, key = ("a judge model", "model: DEPLOYMENT") if name in JUDGE_PARAMETERS else (f"`{name}`", name)
             fix = f"Add `{key}` under `initializationParameters`."
             diagnostics.error(criterion.entry.at("evaluator"), f"{criterion.evaluator} needs {what}.", fix)
+    needed = _CODE_PARAMETERS if is_code else ("deployment_name",) if contract.type == "prompt" else ()
+    unsent = [name for name in needed if name not in bound and name not in contract.required_settings]
+    if unsent and not criterion.builtin and (is_code or "model" not in bound):
+        message = (
+            f"Foundry's docs require {listed(unsent)} for a {contract.type} evaluator such as {criterion.evaluator}."
+        )
+        fix = "Add each under `initializationParameters`, or its rows may error on Foundry."
+        diagnostics.warning(criterion.entry.at("evaluator"), message, fix)
     return bound
 
 
@@ -59,6 +68,8 @@ def _fitted(value: Any, schema: Mapping[str, Any]) -> tuple[Any, str | None]:
         value = typed(Unquoted(value))  # a quoted "${THRESHOLD}"
     if isinstance(value, float) and value.is_integer() and names == ["integer"]:
         value = int(value)
+    if "string" in names and type(value) in (int, float):
+        return value, None  # Microsoft's samples declare a threshold as a string, and send a number
     if names and not any(type(value) in _JSON_TYPES[name] for name in names):
         return value, " or ".join(f"{'an' if name[0] in 'aio' else 'a'} {name}" for name in names)
     if isinstance(choices := schema.get("enum"), list) and value not in choices:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from reconciler.core.diffs import reversed_diff
 from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
@@ -23,7 +24,6 @@ from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.matching import StaleReason, can_adopt, stale_reasons
 from reconciler.kinds.evals.notices import duplicate_notices, history_hints, upgrade_notices, withdrawn_builtins
 from reconciler.kinds.evals.revisions import Revision, RevisionHistory
-from reconciler.kinds.versioned import reversed_diff
 from schemas.plan import Action, Finding, FindingName, State
 from schemas.remote import Eval, age_order
 
@@ -96,7 +96,8 @@ def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> 
     matching = [remote for remote in namesakes if can_adopt(declared, draft, remote, inputs)]
     if (remote := max(matching, key=preference, default=None)) is None:
         notes = ["An eval of this name exists, but its criteria differ from the file's."] if namesakes else []
-        notes += (hints := list(history_hints(declared, inputs)))
+        hints = list(history_hints(declared, inputs))
+        notes += [*hints, *draft.notes]
         after = State(revision=1, fingerprint=declared.fingerprint)
         shown = eval_diffs.for_display(draft.criteria)
         change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
@@ -125,7 +126,7 @@ def _drafted_version(draft: Draft, label: str) -> str:
 
 
 def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inputs: PlanInput) -> Decision:
-    head, diff = history.head, eval_diffs.in_place_diff(history.head, declared)
+    head, diff = history.head, history.head.stamp.unaccepted(eval_diffs.in_place_diff(history.head, declared))
     findings = list(withdrawn_builtins(declared, head, inputs))
     action: Action = "update"
     if any(member.stamp.owner != inputs.desired.owner for member in history.members):
@@ -185,7 +186,8 @@ def _replaced(
         notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")
     elif not (diff or found or causes):
         notes.append("Its criteria read the same, but the files declare them or their evaluators another way.")
-    diff += eval_diffs.in_place_diff(head, declared)
+    notes += () if earlier else draft.notes
+    diff += head.stamp.unaccepted(eval_diffs.in_place_diff(head, declared))
     change = change_of(
         declared,
         "update" if earlier else "new_version",

@@ -1,16 +1,19 @@
 """Evals cannot be edited, so each declared eval is a line of revisions on the service."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from providers.foundry.project import Project
+from reconciler.core.fingerprints import digest
 from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp, has_stamp
-from schemas.remote import Eval, age_order
+from schemas.remote import Criterion, Eval, age_order
 
 NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
+REGRADES_KEY = "azeval_regrades"  # the id of the revision whose criteria such an eval copies
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,35 @@ class Revision:
         return self.remote.metadata.get(NAME_KEY) or self.remote.name
 
     @cached_property
+    def criteria(self) -> list[Criterion]:
+        """As stored, without the parameters and mappings that the service added."""
+        added = self.stamp.mark("added").split(",")
+
+        def ours(label: str, values: Mapping[str, Any]) -> dict[str, Any]:
+            return {
+                key: value
+                for key, value in values.items()
+                if value is not None and not (added[0] and addition_token(label, key) in added)
+            }
+
+        return [
+            item.model_copy(
+                update={
+                    "initialization_parameters": ours(item.name, item.initialization_parameters),
+                    "data_mapping": ours(item.name, {k: v for k, v in item.data_mapping.items() if "{{" in str(v)}),
+                }
+            )
+            for item in self.remote.testing_criteria
+        ]
+
+    @cached_property
     def pins(self) -> dict[str, str | None]:
-        """Each criterion's evaluator version. For one that floats, the version that was newest at adoption."""
+        """Each criterion's evaluator version. For one that is not pinned, the version that was newest when stamped."""
         recorded = dict(enumerate(self.stamp.pins.split(",")))
-        criteria = self.remote.testing_criteria
+        reformatted = bool(self.stamp.mark("pins"))
         return {
-            criterion.name: criterion.pin or recorded.get(index) or None for index, criterion in enumerate(criteria)
+            criterion.name: (None if reformatted else criterion.pin) or recorded.get(index) or None
+            for index, criterion in enumerate(self.remote.testing_criteria)
         }
 
     @property
@@ -64,6 +90,10 @@ class RevisionHistory:
         return [member for member in self.members[1:] if member.number == self.head.number]
 
 
+def addition_token(label: str, key: str) -> str:
+    return digest([label, key])[:6]
+
+
 def _history_of(members: Iterable[Revision]) -> RevisionHistory:
     return RevisionHistory(tuple(sorted(members, key=lambda member: (-member.number, age_order(member.remote)))))
 
@@ -80,8 +110,15 @@ def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, 
     return {name: _history_of(members) for name, members in by_name.items()}
 
 
-def read_evals(project: Project) -> list[Eval]:
-    """Every eval, oldest first, with its stamp even if lists leave stamps out."""
+def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
+    """Every eval, oldest first, with its stamp even if lists leave stamps out.
+
+    The evals that were made only to regrade a run are left out, unless `regrades` asks for them.
+    """
+    return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
+
+
+def _with_stamps(project: Project) -> list[Eval]:
     listed = project.evals.all()
     if any(has_stamp(remote.metadata) for remote in listed):
         return listed

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from providers.foundry.project import Project
 from reconciler.core.parallel import gather
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
 from schemas.remote import Eval, Run
 
 DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
@@ -41,8 +42,10 @@ def read_usage(project: Project, evals: Iterable[Eval]) -> Usage:
 
 
 def dataset_of(run: Run) -> tuple[str, str | None] | None:
+    """The dataset version that a run pins. Inline rows read back as a dataset of the service's, which is never it."""
     source = run.data_source.get("source")
-    if isinstance(source, dict) and (match := _DATASET_ID.search(str(source.get("id")))):
+    match = _DATASET_ID.search(str(source.get("id"))) if isinstance(source, dict) else None
+    if match and not unquote(match[1]).startswith(INLINE_RUN_DATASETS):
         return unquote(match[1]), unquote(match[2])
     name = run.metadata.get(DATASET_KEY)
     return (name, run.metadata.get(DATASET_VERSION_KEY) or None) if name else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reconciler.core.fingerprints import normalised
-from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS, evaluator_stamp, extra_keys
+from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS, EMPTY_SCHEMA, as_sent, evaluator_stamp, extra_keys
 from schemas.remote import EvaluatorVersion
 
 _FIRST_KEYS = ("type", "id", "description", "weight", "pass_threshold", "scoring")
@@ -11,12 +11,18 @@ _FIRST_KEYS = ("type", "id", "description", "weight", "pass_threshold", "scoring
 
 def clean_definition(remote: EvaluatorVersion) -> dict[str, Any]:
     """The definition as a person would write it: the same content, without the service's additions."""
-    definition = {key: value for key, value in remote.definition.items() if value not in (None, "", {}, [])}
+    stamp = evaluator_stamp(remote)
+    sent = (as_sent(remote) if stamp else None) or remote.definition
+    definition = {
+        key: value
+        for key, value in sent.items()
+        if value not in (None, "", {}, []) and (value != EMPTY_SCHEMA or (stamp and key in stamp.declared_keys))
+    }
     if definition.setdefault("type", "rubric") == "rubric":
         definition = _clean_rubric(definition)
     if "metrics" in definition:
         definition["metrics"] = normalised(definition["metrics"])
-    if stamp := evaluator_stamp(remote):  # it records which other keys the author wrote
+    if stamp:  # it records which other keys the author wrote
         for key in set(extra_keys(definition)) - set(stamp.declared_keys):
             definition.pop(key, None)
             for dimension in definition["dimensions"] if key.startswith("dimensions.") else ():

@@ -22,6 +22,10 @@ class Contract:
     required_settings: tuple[str, ...]
     any_setting: bool
     levels: Collection[str] | None
+    type: str = ""
+    code: str = ""
+    columns: Mapping[str, bool] | None = None  # for one that takes the whole row as `item`: whether each is required
+    lower_is_better: bool = False
 
     def missing_from(self, mapped: Collection[str]) -> list[str]:
         """The inputs still needed by the required set that is closest to being met."""
@@ -33,16 +37,21 @@ class Contract:
 
 def contract_of(definition: Mapping[str, Any], levels: Collection[str] | None) -> Contract:
     """For a definition from the files, this predicts what the service fills in."""
-    data, settings = definition.get("data_schema"), definition.get("init_parameters")
+    data, settings = _declared(definition.get("data_schema")), _declared(definition.get("init_parameters"))
+    columns = None
+    if data and _is_envelope(data):
+        row = _declared(_properties(data).get("item")) or {}
+        columns = dict.fromkeys(_properties(row), False) | dict.fromkeys(_required(row), True)
+        data = {"properties": {}}
     if definition.get("type") == "rubric":
         data = data or {"properties": _RUBRIC_INPUTS, "anyOf": [{"required": ["response"]}, {"required": ["messages"]}]}
         settings = {**_RUBRIC_SETTINGS, **(settings or {})}
-    any_input = not isinstance(data, dict)
-    if not isinstance(data, dict):
+    any_input = data is None or columns is not None
+    if data is None:
         placeholders = _PLACEHOLDER.findall(str(definition.get("prompt_text") or ""))
         data = {"properties": dict.fromkeys(placeholders or _USUAL_INPUTS), "required": placeholders}
-    any_setting = not isinstance(settings, dict) or settings.get("additionalProperties") is True
-    settings = settings if isinstance(settings, dict) else {}
+    any_setting = settings is None or settings.get("additionalProperties") is True
+    settings = settings or {}
 
     branches = [branch for branch in _list(data.get("anyOf") or data.get("oneOf")) if isinstance(branch, dict)] or [{}]
     requires = tuple(tuple(dict.fromkeys(_required(data) + _required(branch))) for branch in branches)
@@ -56,7 +65,30 @@ def contract_of(definition: Mapping[str, Any], levels: Collection[str] | None) -
         required_settings=tuple(_required(settings)),
         any_setting=any_setting,
         levels=levels,
+        type=str(definition.get("type") or ""),
+        code=str(definition.get("code_text") or ""),
+        columns=columns,
+        lower_is_better=any(metric.get("desirable_direction") == "decrease" for metric in _metrics(definition)),
     )
+
+
+def _declared(schema: Any) -> dict[str, Any] | None:
+    """The service fills in an empty schema where none was sent, so an empty one declares nothing."""
+    keys = ("properties", "required", "anyOf", "oneOf")
+    return schema if isinstance(schema, dict) and any(schema.get(key) for key in keys) else None
+
+
+def _is_envelope(schema: Mapping[str, Any]) -> bool:
+    """Microsoft's samples describe the arguments of `grade(sample, item)`, which no mapping provides."""
+    item = _properties(schema).get("item")
+    return (
+        isinstance(item, dict) and item.get("type", "object") == "object" and {*_required(schema)} <= {"item", "sample"}
+    )
+
+
+def _metrics(definition: Mapping[str, Any]) -> list[dict[str, Any]]:
+    metrics = definition.get("metrics")
+    return [metric for metric in metrics.values() if isinstance(metric, dict)] if isinstance(metrics, dict) else []
 
 
 def _list(value: Any) -> list[Any]:
@@ -68,4 +100,5 @@ def _required(schema: Mapping[str, Any]) -> list[str]:
 
 
 def _properties(schema: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(properties) if isinstance(properties := schema.get("properties"), dict) else {}
+    properties = schema.get("properties")
+    return {name: item for name, item in properties.items() if item is not None} if isinstance(properties, dict) else {}

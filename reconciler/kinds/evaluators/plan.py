@@ -6,17 +6,18 @@ from typing import Any
 
 from reconciler.core.diffs import diff_fields, without_secrets
 from reconciler.core.stamps import Stamp, key_list
+from reconciler.core.stored import comparable, is_empty
 from reconciler.engine.decisions import Decision, PlanInput, who_and_when
 from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import evaluator_content, evaluator_stamp
-from reconciler.kinds.evaluators.stored import (
-    catalog_after,
-    catalog_of,
-    content_keys,
-    holds,
-    remote_fingerprint,
+from reconciler.kinds.evaluators.content import (
+    UNCONFIRMED,
+    evaluator_content,
+    evaluator_stamp,
+    extra_keys,
+    known_content,
     was_overwritten,
 )
+from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
 from reconciler.kinds.versioned import Newest, decide_absent, decide_named_only, decide_present
 from schemas.plan import FieldChange, Notice
 from schemas.remote import EvaluatorVersion, next_number
@@ -41,34 +42,46 @@ def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
 
 
 def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> list[FieldChange]:
+    """Without the service's additions, unless an addition is all that differs."""
     after = evaluator_content(declared.definition or {}, declared.extras)
     if remote is None:
         return new_definition(after)
-    return diff_definitions(evaluator_content(remote.definition, content_keys(remote, declared)), after)
+    whole = evaluator_content(remote.definition, {*extra_keys(remote.definition), *declared.extras})
+    known = known_content(remote.definition, content_keys(remote, declared))
+    diff = diff_definitions(_without_additions(whole, after, known), after)
+    return diff or diff_definitions(_without_additions(whole, after, whole), after)
 
 
-def _comparable(catalog: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: ", ".join(sorted(value)) if isinstance(value, list) else value for name, value in catalog.items() if value
-    }
+def _without_additions(stored: Any, declared: Any, known: Any) -> Any:
+    """`stored`, with only the keys that are declared, or that have a value in `known`."""
+    if isinstance(stored, dict):
+        declared, known = (side if isinstance(side, dict) else {} for side in (declared, known))
+        return {
+            key: _without_additions(item, declared.get(key), known.get(key))
+            for key, item in stored.items()
+            if key in declared or not is_empty(comparable(known.get(key)))
+        }
+    return stored
 
 
 def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], inputs: PlanInput) -> Newest:
     *older, remote = versions
     fingerprint, stamp = remote_fingerprint(remote, declared), evaluator_stamp(remote)
+    claimed = Stamp.read(remote.metadata)
     return Newest(
         remote=remote,
         fingerprint=fingerprint,
         stamp=stamp,
-        claimed=Stamp.read(remote.metadata),
+        claimed=claimed,
         keys=key_list(declared.extras),
         following=str(next_number(remote)),
         same_as=next((item.version for item in reversed(older) if holds(item, declared)), None),
         ours_before=any(Stamp.read(item.metadata).owner in inputs.desired.owners for item in older),
         overwritten=was_overwritten(remote),
-        in_place_diff=diff_fields(_comparable(catalog_of(remote)), _comparable(catalog_after(declared, remote))),
+        in_place_diff=claimed.unaccepted(catalog_diff(remote, declared)),
+        unconfirmed=claimed.mark("stored") == UNCONFIRMED,
         content_diff=() if fingerprint == declared.fingerprint else content_diff(remote, declared),
-        authorship=who_and_when(remote, modified=Stamp.read(remote.metadata).version == remote.version),
+        authorship=who_and_when(remote, modified=claimed.version == remote.version),
     )
 
 
@@ -83,7 +96,7 @@ def diff_definitions(before: Mapping[str, Any], after: Mapping[str, Any]) -> lis
 
 
 def new_definition(content: Mapping[str, Any]) -> list[FieldChange]:
-    """Every field, as added. A first plan has nothing to compare, so it need not wait for deepdiff to load."""
+    """Every field, as added."""
     fields = _dimensions_by_id(content)
     if content.get("type") == "rubric":
         del fields["type"]

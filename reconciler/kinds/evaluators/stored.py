@@ -1,35 +1,75 @@
-"""What a stored version of an evaluator holds, set against the files."""
+"""What a stored version of an evaluator holds, set against its stamp and against the files.
+
+The service never stores a definition as it was sent. So the stamp remembers what it stored in answer to our write, and
+only a later difference from that is someone's edit.
+"""
 
 from typing import Any
 
+from reconciler.core.diffs import diff_fields
 from reconciler.core.stamps import Stamp
+from reconciler.core.stored import changed_paths, comparable
 from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import evaluator_fingerprint, evaluator_stamp
+from reconciler.kinds.evaluators.content import (
+    evaluator_content,
+    evaluator_fingerprint,
+    extra_keys,
+    known_content,
+    verified_stamp,
+)
 from schemas.evaluator import CATALOG_FIELDS
+from schemas.plan import FieldChange
 from schemas.remote import EvaluatorVersion
 
 
-def remote_fingerprint(remote: EvaluatorVersion, declared: DesiredEvaluator) -> str:
-    return evaluator_fingerprint(remote.definition, content_keys(remote, declared))
-
-
 def holds(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> bool:
-    return remote is not None and remote_fingerprint(remote, declared) == declared.fingerprint
+    if remote is None or declared.definition is None:
+        return False
+    keys = content_keys(remote, declared)
+    if stamp := verified_stamp(remote):
+        return declared.fingerprint in (stamp.fingerprint, evaluator_fingerprint(remote.definition, keys))
+    claimed = Stamp.read(remote.metadata)
+    if claimed.version == remote.version and claimed.fingerprint == declared.fingerprint and claimed.mark("stored"):
+        return False  # it held this content once, and has been edited
+    same_known = comparable(known_content(remote.definition, ())) == comparable(known_content(declared.definition, ()))
+    dropped = any(remote.definition.get(key) for key in keys - set(declared.extras))
+    return same_known and not dropped and not changed_values(remote, declared)
 
 
-def was_overwritten(remote: EvaluatorVersion) -> bool:
-    return Stamp.read(remote.metadata).version == remote.version and evaluator_stamp(remote) is None
+def remote_fingerprint(remote: EvaluatorVersion, declared: DesiredEvaluator) -> str | None:
+    """The declared fingerprint exactly when the version holds the declared content."""
+    if holds(remote, declared):
+        return declared.fingerprint
+    if stamp := verified_stamp(remote):
+        return stamp.fingerprint
+    return evaluator_fingerprint(remote.definition, extra_keys(remote.definition))
 
 
-def catalog_after(declared: DesiredEvaluator, remote: EvaluatorVersion | None) -> dict[str, Any]:
-    """A new version inherits nothing, so fields that the files leave out are carried over."""
-    return {**catalog_of(remote), **declared.catalog}
-
-
-def catalog_of(remote: EvaluatorVersion | None) -> dict[str, Any]:
-    return {name: value for name in CATALOG_FIELDS if (value := getattr(remote, name, None))}
+def changed_values(remote: EvaluatorVersion, declared: DesiredEvaluator) -> list[str]:
+    """The paths of the declared values that the version lacks."""
+    sent = evaluator_content(declared.definition or {}, declared.extras)
+    return list(changed_paths(sent, evaluator_content(remote.definition, declared.extras)))
 
 
 def content_keys(remote: EvaluatorVersion, declared: DesiredEvaluator) -> set[str]:
     """The stamp's keys reveal one that the author has since removed."""
     return {*declared.extras, *Stamp.read(remote.metadata).declared_keys}
+
+
+def catalog_after(declared: DesiredEvaluator, remote: EvaluatorVersion | None) -> dict[str, Any]:
+    """A new version inherits nothing, so fields that the files leave out are carried over."""
+    return {**_catalog(remote), **declared.catalog}
+
+
+def catalog_diff(remote: EvaluatorVersion, declared: DesiredEvaluator) -> list[FieldChange]:
+    return diff_fields(_as_text(_catalog(remote)), _as_text(catalog_after(declared, remote)))
+
+
+def _catalog(remote: EvaluatorVersion | None) -> dict[str, Any]:
+    return {name: value for name in CATALOG_FIELDS if (value := getattr(remote, name, None))}
+
+
+def _as_text(catalog: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: ", ".join(sorted(value)) if isinstance(value, list) else value for name, value in catalog.items() if value
+    }

@@ -39,7 +39,11 @@ def apply_page(plan: Plan) -> Iterator[Block]:
         yield heading("bad", f"Apply incomplete: {applied:,} of {count(len(touched), 'change')}.")
     yield _subject(plan)
     rows = (
-        (code(change.address), status_of(change).text, prose(outcome.error or state_text(change.after)))
+        (
+            code(change.address),
+            status_of(change).text,
+            prose(outcome.error or outcome.warning or state_text(change.after)),
+        )
         for change, outcome in touched
     )
     yield table(("Object", "Outcome", "Detail"), rows)
