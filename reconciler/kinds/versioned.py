@@ -1,6 +1,6 @@
 """The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -65,7 +65,7 @@ def eval_metadata_replaced(request, forward):
 
 
 def evaluator_metadata_merged(request, forward):
-    if is_a(request, "PATCH", "/evaluators/"):
+    if is_a(request, "PATCH", "/evaluators/") and b'"metadata"' in request.content:
         body = json.loads(request.content)
         request = resent(request, body | {"metadata": (stored(request, forward)["metadata"] or {}) | body["metadata"]})
     return forward(request)

@@ -49,7 +49,7 @@ def contract_of(definition: Mapping[str, Any], levels: Collection[str] | None) -
     any_input = data is None or columns is not None
     if data is None:
         placeholders = _PLACEHOLDER.findall(str(definition.get("prompt_text") or ""))
-        data = {"properties": dict.fromkeys(placeholders or _USUAL_INPUTS), "required": placeholders}
+        data = {"properties": {name: {} for name in placeholders or _USUAL_INPUTS}, "required": placeholders}
     any_setting = settings is None or settings.get("additionalProperties") is True
     settings = settings or {}
 

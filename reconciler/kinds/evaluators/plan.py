@@ -61,7 +61,8 @@ def _without_additions(stored: Any, declared: Any, known: Any) -> Any:
             for key, item in stored.items()
             if key in declared or not is_empty(comparable(known.get(key)))
         }
-    return stored
+    is_list_of_words = isinstance(stored, list) and all(isinstance(item, str) for item in stored)
+    return declared if is_list_of_words and comparable(stored) == comparable(declared) else stored
 
 
 def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], inputs: PlanInput) -> Newest:
