@@ -34,7 +34,7 @@ class DatasetEntry(Entry):
     file: str | None = Field(
         None,
         validation_alias=AliasChoices("file", "source"),
-        description="A .jsonl, .json, .csv or .tsv file. Without it, the name must already be registered.",
+        description="A .jsonl, .json, .yaml, .csv, .tsv or .xlsx file. Without it, the name must be registered.",
     )
     version: Version | None = Field(None, description="With a file: publish exactly this version. Without: pin it.")
     tags: dict[str, str] | None = Field(

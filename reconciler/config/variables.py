@@ -38,3 +38,13 @@ def expand(data: Map | Seq, variables: Mapping[str, str], diagnostics: Diagnosti
             data[key] = expand_text(data[key], data.locations[key], variables, diagnostics)
         elif isinstance(data[key], Map | Seq):
             expand(data[key], variables, diagnostics)
+
+
+def expand_keys(data: Map, variables: Mapping[str, str], diagnostics: Diagnostics) -> None:
+    """For a map whose keys are names from the config, where they may hold variables too."""
+    for key in [key for key in data if has_variable(key)]:
+        location = data.locations.pop(key)
+        name = expand_text(key, location, variables, diagnostics)
+        if name != key and name in data:
+            diagnostics.error(location, f"`{key}` is `{name}`, which is given already.", "Keep one.")
+        data.put(name, data.pop(key), location)

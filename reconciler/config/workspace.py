@@ -1,6 +1,7 @@
 """Finds the project that a command is about: its folder, config, settings, owner and endpoint."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from providers.endpoint import Endpoint, parse_endpoint
 from reconciler.config import azd
 from reconciler.config.includes import REF, path_from
 from reconciler.config.validation import check
-from reconciler.config.variables import expand, expand_text
+from reconciler.config.variables import expand, expand_keys, expand_text
 from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map
@@ -23,6 +24,7 @@ DEFAULT_CONFIG = f"evals/{CONFIG_NAME}"
 SETTINGS_NAME = "azeval.yaml"
 DEFAULT_OWNER = "default"
 CATALOGS = ("datasets", "evaluators", "evals")
+_LIKE_SETTINGS = re.compile(r"(?i)\.?azeval\.(ya?ml|json)(\.txt)?")
 _ENDPOINT_VARIABLES = ("FOUNDRY_PROJECT_ENDPOINT", "AZURE_AI_PROJECT_ENDPOINT")
 
 
@@ -52,6 +54,11 @@ class Workspace:
     def read_settings(self, diagnostics: Diagnostics) -> tuple[Settings, Map]:
         """The settings, and the same data with its lines. Faults go to `diagnostics`."""
         empty = Map(Location(self.settings_path))
+        for stray in self._stray_settings():
+            message = (
+                f"azeval reads its settings only from {self.shown(self.settings_path)}, so these would never apply."
+            )
+            diagnostics.error(Location(stray, 1), message, "Move them there.")
         try:
             document = load_document(self.settings_path, diagnostics) if self.settings_path.is_file() else None
             if document is not None and not isinstance(document, Map):
@@ -66,7 +73,30 @@ class Workspace:
         for key in [key for key, value in document.items() if value is None]:
             del document[key]
         expand(document, self.variables, diagnostics)
+        for section in document.values():
+            if isinstance(section, Map):
+                expand_keys(section, self.variables, diagnostics)
         return check(Settings, document, diagnostics).value or Settings(), document
+
+    def _stray_settings(self) -> Iterator[Path]:
+        """Files that look like this config's settings. Ignoring one would silently drop its gates."""
+        for folder in dict.fromkeys((self.config_path.parent, self.root)):
+            # Settings beside another config are that config's.
+            if not folder.is_dir() or (folder != self.config_path.parent and self._holds_a_config(folder)):
+                continue
+            for path in sorted(folder.glob("*.*")):
+                if _LIKE_SETTINGS.fullmatch(path.name) and not self._is_settings(path):
+                    yield path
+
+    def _holds_a_config(self, folder: Path) -> bool:
+        services = self.manifest.services(azd.EVAL_HOST, self.variables) if self.manifest else {}
+        return (folder / CONFIG_NAME).is_file() or any(
+            declarations_of(item).keys() - {REF} for item in services.values()
+        )
+
+    def _is_settings(self, path: Path) -> bool:
+        """On Windows and macOS, a name in other letter case is the same file."""
+        return self.settings_path.is_file() and path.samefile(self.settings_path)
 
     def owner(self, settings: Settings) -> str:
         if settings.owner or not (self.manifest and self.manifest.name):

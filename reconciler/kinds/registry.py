@@ -37,12 +37,14 @@ def load_desired(workspace: Workspace, check: Callable[..., None] | None = None)
         fix = "Run `azeval init` to write one, or point to yours with --path."
         raise AzevalError(f"There is no {workspace.shown(workspace.config_path)}.", fix, code="no_config")
     diagnostics = Diagnostics(workspace.root)
-    context = ReadContext(workspace, diagnostics)
     settings, settings_at = workspace.read_settings(diagnostics)
+    context = ReadContext(workspace, diagnostics, settings, settings_at)
     document = read_config(workspace, diagnostics)
     datasets = read_section(document, "datasets", lambda entry: read_dataset(entry, context), diagnostics)
     evaluators = read_section(document, "evaluators", lambda entry: read_evaluator(entry, context), diagnostics)
     evals = read_section(document, "evals", lambda entry: read_eval(entry, datasets, evaluators, context), diagnostics)
+    if document:
+        context.check_dataset_settings()
     if document and check:
         check(settings, settings_at, evals, diagnostics)
     _warn_of_twins(_sound(evals), diagnostics)

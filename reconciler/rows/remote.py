@@ -8,7 +8,7 @@ from pathlib import Path
 from providers.foundry.project import Project
 from reconciler.core.diagnostics import FileError
 from reconciler.core.stamps import new_nonce
-from reconciler.rows.reading import ROW_SUFFIXES
+from reconciler.rows.reading import PUBLISHED_SUFFIXES
 from reconciler.rows.summary import RowFile, scan_rows
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion
@@ -37,7 +37,7 @@ class RemoteRows:
                 path = Path(self._folder.name) / new_nonce()
                 with path.open("wb") as sink:
                     suffix = Path(self._project.datasets.download(dataset, sink)).suffix.lower()
-                self._paths[key] = path.rename(path.with_suffix(suffix if suffix in ROW_SUFFIXES else ".jsonl"))
+                self._paths[key] = path.rename(path.with_suffix(suffix if suffix in PUBLISHED_SUFFIXES else ".jsonl"))
             return self._paths[key]
 
     def scan(self, dataset: DatasetVersion) -> RowFile:

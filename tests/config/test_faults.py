@@ -101,7 +101,7 @@ ROWS = {
     "short.csv": ("query,answer\nWhy?\n", 2, "Add a separator for each empty cell"),
     "fenced.json": ("```json\n[]\n```\n", 1, "Remove the ```"),
     "fenced.jsonl": ("```json\n" + ROW, 1, "Remove the ```"),
-    "lines.json": (ROW + ROW, 1, "rename the file to .jsonl"),
+    "lines.json": (ROW + ROW, 2, "name the file .jsonl"),
     "cp1252.csv": ("query\ncaf\xe9\n".encode("cp1252"), 2, "CSV UTF-8"),
     "either.csv": ("query;a,b\n1;2,3\n", 1, "either could separate"),
     "ragged.csv": ("query,answer\na,b\nc,d,e\n", 3, "3 cells"),

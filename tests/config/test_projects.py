@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.support.folder import change_at
 from tests.support.shop import CONFIG, RUBRIC
 
@@ -179,3 +181,18 @@ def test_the_endpoint_is_resolved_as_azd_does_and_never_defaults_to_local(exampl
     assert project() == "local:prod"
     for endpoint in ("https://example.com/api/projects/x", "http://a.services.ai.azure.com/api/projects/x", ""):
         assert example.json("plan", "--project-endpoint", endpoint, code=1)["error"]["code"] == "invalid_endpoint"
+
+
+@pytest.mark.parametrize("name", ["evals/azeval.yml", "evals/.azeval.yaml", "evals/azeval.yaml.txt", "azeval.yaml"])
+def test_settings_in_a_file_that_is_not_read_are_an_error(shop, name):
+    shop.write(name, "evals: {gate: {fail_on: [any-failure]}}\n")
+    text = shop.run("validate", code=1).err
+    assert f"{name}:1" in text
+    assert "only from evals/azeval.yaml" in text
+
+
+def test_a_variable_expands_in_an_evals_key_in_the_settings(shop, monkeypatch):
+    monkeypatch.setenv("STAGE", "prod")
+    shop.gate["name"] = "gate-${STAGE}"
+    shop.write("evals/azeval.yaml", "evals:\n  gate-${STAGE}:\n    fail_on: [nobody.mean=1]\n")
+    assert "nobody" in shop.save().run("validate", code=1).err

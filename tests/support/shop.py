@@ -107,7 +107,8 @@ class Portal:
 
     def rows(self, name, version):
         reference = self.call("POST", f"/datasets/{name}/versions/{version}/credentials")["blobReference"]
-        return [json.loads(line) for line in self.blob("GET", reference["credential"]["sasUri"]).content.splitlines()]
+        address = f"{reference['blobUri']}?{reference['credential']['sasUri'].partition('?')[2]}"
+        return [json.loads(line) for line in self.blob("GET", address).content.splitlines()]
 
     def publish_rows(self, name, version, rows, tags=None, file="rows.jsonl"):
         path = f"/datasets/{name}/versions/{version}"

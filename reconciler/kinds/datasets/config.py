@@ -36,7 +36,7 @@ def read_dataset(data: Map, context: ReadContext) -> DesiredDataset | None:
         context.diagnostics.warning(data.at("tags"), "Tags apply only to a dataset with a file.", "Remove `tags`.")
     elif tags:
         _check_tags(data, tags, context)
-    rows = None if entry.file is None else context.rows(entry.file, data.at("file", "source"))
+    rows = None if entry.file is None else context.rows(entry.file, data.at("file", "source"), entry.name)
     return DesiredDataset(entry.name, data, rows, entry.version, tags)
 
 

@@ -9,6 +9,7 @@ from reconciler.core.stamps import VALUE_LENGTH
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.rows.missing_columns import missing_columns_fix
 from schemas.config import Source
 
 _SOURCE_KEYS = {
@@ -80,6 +81,8 @@ def check_mappings(declared: DesiredEval, diagnostics: Diagnostics) -> None:
             field = templates.sample_field_of(template)
             if templates.tidy(template) is None and not has_variable(template):
                 fix = 'Write "{{item.COLUMN}}" or "{{sample.output_text}}"; names have only letters, digits and `_`.'
+                if declared.rows and template.count("{{") == 1 and "item." in template and template.endswith("}}"):
+                    fix = f"Remove this mapping. {missing_columns_fix([name], declared.rows)}"
                 diagnostics.error(at.at(name), f"`{name}` must map to exactly one template, not `{template}`.", fix)
             elif field and not declared.has_samples:
                 fix = f'Write "{templates.item(name)}"' + (", or add a `target`." if declared.grades_rows else ".")

@@ -8,6 +8,7 @@ from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from reconciler.kinds.evals.row_checks import RowChecks
 from reconciler.kinds.evaluators.contracts import Contract
+from reconciler.rows.missing_columns import missing_columns_fix
 from reconciler.rows.summary import RowSummary
 
 _TURN = ("query", "response")
@@ -124,6 +125,9 @@ def _report_missing(
             continue
         if rows is None or not declared.grades_rows:
             source = f"A {declared.source_kind} source has none; use another evaluator, or map it under `dataMapping`."
+        elif declared.rows:
+            target = "Add a `target` that answers, or use a column. " if name == "response" else ""
+            source = target + missing_columns_fix(missing, declared.rows)
         elif match := closest(name, rows.columns):
             source = f'Add `{name}: "{templates.item(match)}"` under `dataMapping`.'
             if templates.tidy(templates.item(match)) is None:
