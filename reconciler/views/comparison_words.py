@@ -108,8 +108,8 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
     measures: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
         ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, _duration),
         ("Target latency, p95", old.latency_p95_ms, new.latency_p95_ms, _duration),
-        ("Target tokens", old.target_tokens, new.target_tokens, _tokens),
-        ("Judge tokens", old.judge_tokens, new.judge_tokens, _tokens),
+        ("Target tokens", old.target_tokens, new.target_tokens, _rounded),
+        ("Judge tokens", old.judge_tokens, new.judge_tokens, _rounded),
     ]
     if all(before is None and after is None for _, before, after, _ in measures):
         return []
@@ -124,11 +124,11 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def _duration(milliseconds: float) -> str:
-    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
+    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{_rounded(milliseconds)} ms"
 
 
-def _tokens(tokens: float) -> str:
-    return f"{tokens:,.0f}" if tokens >= 10 else f"{tokens:.2g}"
+def _rounded(figure: float) -> str:
+    return f"{figure:,.0f}" if figure >= 10 else f"{figure:.2g}"
 
 
 def group_columns(comparison: Comparison) -> list[str]:
@@ -261,7 +261,8 @@ def _sensitivity(unsure: list[EvaluatorComparison]) -> Iterator[str]:
 
 def seen_text(seen: Seen) -> str:
     score = "" if seen.score is None else f" ({seen.score:.3g})"
-    return f"passed {seen.passes} of {seen.tries}" if seen.tries > 1 else seen.status + score
+    shown = seen.status + score
+    return f"passed {seen.passes} of {seen.tries}, here {shown}" if seen.tries > 1 else shown
 
 
 def row_label(row: Row) -> str:
