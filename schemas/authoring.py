@@ -173,3 +173,23 @@ class DeletedJob(Deleted):
     id: str
     kind: JobKind
     output_deleted: bool
+
+
+SkipReason = Literal["not_failed", "no_question", "no_answer", "same_trace", "already_there"]
+
+
+class AddedRow(Document):
+    id: str
+    question: str
+    reason: str | None  # why a judge failed it
+    row: dict[str, Any]
+
+
+class AddResult(Document):
+    dataset: str
+    file: str
+    written: bool
+    added: list[AddedRow]
+    skipped: dict[SkipReason, int]
+    to_fill: list[str]  # under the file's own headers
+    notes: list[str]

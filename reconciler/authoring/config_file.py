@@ -1,5 +1,6 @@
 """The config as something to add to: its entries wherever they are written, and edits in the file that holds them."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from reconciler.core.files import FileSet
 from reconciler.core.locations import KeyPath, Location, Map
 from reconciler.core.suggestions import command
 from schemas.errors import AzevalError
+from schemas.settings import DatasetSettings, Settings
 
 
 class EditedFiles:
@@ -59,6 +61,19 @@ class ConfigFile:
         """Where new datasets and evaluators go."""
         inline = self.workspace.manifest and self.workspace.config_path == self.workspace.manifest.path
         return self.workspace.root / "evals" if inline else self.workspace.config_path.parent
+
+    @cached_property
+    def settings(self) -> Settings:
+        diagnostics = Diagnostics(self.workspace.root)
+        settings, _ = self.workspace.read_settings(diagnostics)
+        diagnostics.conclude()
+        return settings
+
+    def dataset_settings(self, name: str) -> DatasetSettings:
+        return self.settings.datasets.get(name) or DatasetSettings()
+
+    def set_setting(self, keys: KeyPath, value: Any) -> None:
+        self.files[self.workspace.settings_path].set(keys, escaped(value))
 
     def entries(self, catalog: str) -> list[Map]:
         """As they were before any edit."""
@@ -116,6 +131,15 @@ class ConfigFile:
 def relative(path: Path, base: Path) -> str:
     text = shown_path(path, base) if path.anchor == base.anchor else path.as_posix()
     return (text if text.startswith("../") or Path(text).is_absolute() else f"./{text}").replace("${", "$${")
+
+
+def escaped(value: Any) -> Any:
+    """Text that must not expand as a variable when it is read back."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(escaped, value))
+    return value.replace("${", "$${") if isinstance(value, str) else value
 
 
 def expanded(value: Any, workspace: Workspace) -> str:

@@ -1,6 +1,7 @@
 """Names for datasets and evaluators."""
 
 import re
+from typing import Any
 
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
@@ -21,11 +22,11 @@ def check_name(name: str, kind: str, longest: int = LONGEST_NAME) -> str:
     return name
 
 
-def known_builtins() -> list[str]:
-    """Those known offline. Microsoft adds more, so this can suggest a name but never refuse one."""
+def known_builtins() -> dict[str, dict[str, Any]]:
+    """The definitions that are known offline. Microsoft adds more, so this can suggest a name but never refuse one."""
     from providers.local import catalog
 
-    return [entry["name"] for entry in catalog.latest()]
+    return {entry["name"]: entry["definition"] for entry in catalog.latest()}
 
 
 def as_builtin(name: str) -> str | None:

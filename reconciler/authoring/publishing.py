@@ -19,6 +19,7 @@ from reconciler.rows.summary import RowFile, scan_rows
 from schemas.authoring import PublishStatus
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, EvaluatorVersion
+from schemas.settings import DatasetSettings
 
 A = TypeVar("A", DatasetVersion, EvaluatorVersion)
 
@@ -29,12 +30,12 @@ class Published(Generic[A]):
     status: PublishStatus
 
 
-def rows_in(path: Path) -> RowFile:
+def rows_in(path: Path, name: str, settings: DatasetSettings | None) -> RowFile:
     """`path` is a file of rows, or a folder with exactly one .jsonl file."""
     path, diagnostics = _the_file(path, ".jsonl"), Diagnostics(Path.cwd())
     check_row_suffix(path)
     try:
-        rows = scan_rows(path, diagnostics.add)
+        rows = scan_rows(path, diagnostics.add, settings=settings, name=name)
     except FileError as error:
         diagnostics.add(error)
     diagnostics.conclude()

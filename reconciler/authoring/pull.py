@@ -1,6 +1,5 @@
 """`pull`: puts the project's content into the files. Either every file changes, or none does."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 from reconciler.authoring.config_file import EditedFiles
 from reconciler.authoring.downloads import claim_dataset, claim_evaluator
-from reconciler.authoring.pull_rows import has_formulas, is_table, stage_rows
 from reconciler.core.files import FileSet
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
@@ -24,6 +22,8 @@ from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
 from reconciler.kinds.evaluators.stored import holds
 from reconciler.kinds.registry import load_desired
 from reconciler.kinds.versioned import DesiredVersioned
+from reconciler.rows.reading import is_table
+from reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
 from schemas.authoring import Pulled
 from schemas.errors import AzevalError, ConfigError
 from schemas.remote import DatasetVersion, EvaluatorVersion
@@ -58,9 +58,9 @@ class Pull:
                 f"Commit or copy them, then run `{command('pull', *addresses, '--force')}`.",
                 code="unapplied_edits",
             )
-        with tempfile.TemporaryDirectory(prefix="azeval-") as scratch, FileSet() as files:
-            for path, source in self._stage_datasets(candidates, Path(scratch)).items():
-                files.copy(source, path)
+        with FileSet() as files:
+            for path, text in self._row_texts(candidates).items():
+                files.write(path, text)
             edits, evaluators = EditedFiles(), {}
             for item in candidates:
                 if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
@@ -107,18 +107,16 @@ class Pull:
             for item in reversed(project.datasets.versions(declared.name))
         )
 
-    def _stage_datasets(self, candidates: Sequence[_Candidate], scratch: Path) -> dict[Path, Path]:
-        staged: dict[Path, Path] = {}
-        fingerprints: dict[Path, str] = {}
-        for number, item in enumerate(candidates):
-            if isinstance(item.remote, DatasetVersion):
-                rows = self.planner.rows.scan(item.remote)
-                if fingerprints.setdefault(item.path, rows.summary.fingerprint) != rows.summary.fingerprint:
+    def _row_texts(self, candidates: Sequence[_Candidate]) -> dict[Path, str]:
+        texts: dict[Path, str] = {}
+        for item in candidates:
+            if isinstance(item.declared, DesiredDataset) and isinstance(item.remote, DatasetVersion):
+                assert item.declared.rows
+                text = replace_rows(item.declared.rows, self.planner.rows.scan(item.remote))
+                if texts.setdefault(item.path, text) != text:
                     message = f"Two datasets share {item.path.name}, and their published rows differ."
                     raise AzevalError(message, "Give each its own file.", code="cannot_pull")
-                staged[item.path] = scratch / f"{number}{item.path.suffix}"
-                stage_rows(rows, item.path, staged[item.path])
-        return staged
+        return texts
 
     def _check_evaluators(self, pulled: dict[str, EvaluatorVersion]) -> None:
         """Includes and overrides can hide what was written, so the files are read back."""
@@ -146,8 +144,8 @@ class Pull:
                 owner = claim_evaluator(self.context, remote, owners)
             else:
                 assert isinstance(declared, DesiredDataset)
-                if is_table(item.path) and has_formulas(self.planner.rows.scan(remote)):
-                    yield "Some cells start with =, +, - or @. Import the file as text, or a spreadsheet will run them."
+                if is_table(item.path) and has_formulas(self.planner.rows.scan(remote).rows()):
+                    yield FORMULA_WARNING
                 tags = {key: remote.tags[key] for key in declared.tags if key in remote.tags}
                 owner = claim_dataset(self.context, remote, owners, tags)
         except AzevalError as error:

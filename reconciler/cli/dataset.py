@@ -27,7 +27,7 @@ _file_option = click.option(
     "--from-file",
     required=True,
     type=click.Path(path_type=Path),
-    help="A .jsonl, .json, .csv or .tsv file, or a folder with one .jsonl file.",
+    help="A .jsonl, .json, .yaml, .csv, .tsv or .xlsx file, or a folder with one .jsonl file.",
 )
 _new_version_option = click.option("--version", metavar="VERSION", help="Default: the next whole number.")
 

@@ -138,3 +138,13 @@ def test_a_dataset_that_shares_the_file_is_named(shop, portal):
 def test_rows_are_not_downloaded_into_a_table(applied):
     assert "golden.jsonl" in applied.run("dataset", "download", "golden", "--output-file", "golden.csv", code=1).err
     assert not (applied.path / "golden.csv").exists()
+
+
+def test_rows_are_pulled_under_the_files_own_headers(shop, portal):
+    shop.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.csv"}]})
+    shop.write("evals/azeval.yaml", {"datasets": {"rows": {"columns": {"query": "The Question"}}}})
+    shop.write("evals/rows.csv", "sep=;\r\nid;The Question\r\n1;a\r\n")
+    shop.apply()
+    portal.publish_rows("rows", "2.0", [{"id": "1", "query": "a"}, {"id": "2", "query": "b"}])
+    shop.run("pull")
+    assert (shop.read("evals/rows.csv"), shop.pending()) == ("sep=;\r\nid;The Question\r\n1;a\r\n2;b\r\n", {})

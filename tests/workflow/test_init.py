@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 
 from tests.workflow.projects import CONFIG, MANIFEST, ROWS, only_gained_lines, parsed, snapshot
@@ -154,3 +157,58 @@ def test_a_code_evaluator_gets_no_judge_and_needs_none(folder, reference):
     assert parsed(folder)["evaluators"] == [{"name": "facts", "source": "./evaluators/facts.json"}]
     folder.run(*words, "--evaluator", "builtin.task_adherence", "--judge-model", "chat", "--force")
     assert parsed(folder)["evals"][0]["evaluators"] == [{"evaluator": "facts"}, JUDGED]
+
+
+def answering(monkeypatch, *answers):
+    """Acts as a terminal on which these are typed. An empty one is Enter."""
+    monkeypatch.setattr("reconciler.cli.session.Session.interactive", True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{answer}\n" for answer in answers)))
+
+
+SHEET = "No.,Question,Expected Answer\r\n1,When do you open?,At nine.\r\n"
+OWN_ROWS = ("init", "--evaluator", "builtin.similarity", "--dataset")
+
+
+def test_missing_columns_are_offered_on_a_terminal(project, monkeypatch):
+    project.write("sheet.csv", SHEET)
+    answering(monkeypatch, "", "")
+    assert "Error" not in project.run(*OWN_ROWS, "sheet.csv").out
+    columns = {"query": "Question", "ground_truth": "Expected Answer"}
+    assert parsed(project, "evals/azeval.yaml") == {"datasets": {"sheet": {"columns": columns}}}
+    assert project.pending() == {"dataset.sheet": "create", "eval.clerk-eval": "create"}
+
+
+def test_without_a_terminal_the_setting_is_printed_and_not_guessed(project):
+    project.write("sheet.csv", SHEET)
+    (note,) = project.json(*OWN_ROWS, "sheet.csv")["notes"]
+    assert not (project.path / "evals" / "azeval.yaml").exists()
+    project.write("evals/azeval.yaml", note.partition("azeval.yaml: ")[2])
+    assert project.json(*OWN_ROWS, "sheet.csv")["diagnostics"] == []
+    assert project.pending() == {"dataset.sheet": "create", "eval.clerk-eval": "create"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "answers"),
+    [
+        ("rows.yaml", "- query: When do you open?\n  ground_truth: At nine.\n", []),
+        ("rows.json", {"rows": ROWS}, []),
+        ("rows.jsonl", [{"item": {"input": "When do you open?", "ground_truth": "At nine."}}], ["y", ""]),
+        ("rows.xlsx", None, ["2"]),
+    ],
+)
+def test_every_format_of_rows_is_taken(project, service, portal, monkeypatch, name, content, answers):
+    if content:
+        project.write(name, content)
+    else:
+        workbook = openpyxl.Workbook()
+        workbook.active.append(["Read me"])
+        workbook.active.append(["Ask the front desk."])
+        sheet = workbook.create_sheet("Cases")
+        sheet.append(list(ROWS[0]))
+        sheet.append(list(ROWS[0].values()))
+        workbook.save(project.path / name)
+    answering(monkeypatch, *answers)
+    project.on(service).run(*OWN_ROWS, name)
+    project.apply()
+    assert portal.rows("rows", "1.0") == ROWS
+    assert project.json("dataset", "update", "rows", "--from-file", name)["status"] == "unchanged"

@@ -24,12 +24,13 @@ from reconciler.kinds.datasets.stamp import trusted_fingerprint
 from reconciler.kinds.evals.usage import read_usage
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
-from reconciler.rows.reading import ROW_SUFFIXES, is_jsonl
+from reconciler.rows.reading import format_of
 from schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
 from schemas.config import BUILTIN_PREFIX, Version
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
+from schemas.settings import DatasetSettings
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Catalog(ABC, Generic[A]):
         rows = self._session.remote_rows
         size = None
         if isinstance(remote, DatasetVersion):
-            if path.suffix.lower() in ROW_SUFFIXES and path.suffix.lower() != ".json" and not is_jsonl(path):
+            if format_of(path) not in ("jsonl", "json"):
                 fix = f"Name the file {path.with_suffix('.jsonl').name}."
                 raise AzevalError("Rows are saved as JSONL.", fix, code="usage")
             size = rows.scan(remote).summary.count
@@ -173,9 +174,16 @@ class Datasets(Catalog[DatasetVersion]):
         except ValidationError as error:
             message = "--version takes up to 50 letters, digits, `.`, `_` and `-`, starting with a letter or digit."
             raise AzevalError(message, code="usage") from error
-        session, name, rows = self._session, check_name(name, "dataset"), rows_in(path)
+        session, rows = self._session, rows_in(path, check_name(name, "dataset"), self._settings_for(name, path))
         latest = self._before_publishing(name, is_new=is_new)
         return self._publish_result(publish_rows(session.project, session.remote_rows, name, rows, version, latest))
+
+    def _settings_for(self, name: str, path: Path) -> DatasetSettings | None:
+        """A dataset's settings describe its declared file, and no other."""
+        config = readable_config(self._session)
+        entry = config.entry("datasets", name) if config else None
+        declared = config.file_of(entry) if config and entry else None
+        return self._session.settings.datasets.get(name) if declared in (None, path.resolve()) else None
 
     def _names(self) -> list[str]:
         return [item.name for item in self._session.project.datasets.latest()]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from providers.foundry.project import Project
-from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.config_file import ConfigFile, escaped
 from reconciler.authoring.downloads import RemoteVersion, file_holds, safe_file_name, stage_download
 from reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
 from reconciler.config.context import ReadContext
@@ -144,7 +144,7 @@ class Importer:
         """What the config reader makes of an entry, or None and why."""
         workspace = self._config.workspace
         reading = ReadContext(workspace, Diagnostics(workspace.root))
-        data: Map = located(_escaped(entry) | literal, Location(workspace.config_path))
+        data: Map = located(escaped(entry) | literal, Location(workspace.config_path))
         declared = read(data, reading)
         try:
             reading.diagnostics.conclude()
@@ -160,7 +160,7 @@ class Importer:
     def _add(self, catalog: str, entry: Entry, result: Imported, remote: RemoteVersion | None = None) -> Imported:
         if entry["name"] in self._config.names(catalog):
             return Imported(address=result.address, status="already_declared")
-        self._config.add(catalog, _escaped(entry))
+        self._config.add(catalog, escaped(entry))
         if remote:
             path = next(value for value in entry.values() if isinstance(value, Path))
             self._files[path], result.file = remote, self._config.workspace.shown(path)
@@ -197,12 +197,3 @@ def _chosen(names: Sequence[str], held: Mapping[str, Collection[str]]) -> set[st
             raise AzevalError(f"The project has nothing called `{name}`.", fix, code="not_found")
         chosen.update(matches)
     return chosen
-
-
-def _escaped(value: Any) -> Any:
-    """The project's text must not expand as a variable."""
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped, value))
-    return value.replace("${", "$${") if isinstance(value, str) else value

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.names import known_builtins
 from reconciler.authoring.publishing import evaluator_in
 from reconciler.config.includes import is_file, path_from
-from reconciler.kinds.evaluators.contracts import contract_of
+from reconciler.kinds.evaluators.contracts import Contract, contract_of
 from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
 from schemas.errors import AzevalError
 
@@ -35,16 +36,20 @@ def usual_file(config: ConfigFile, name: str) -> Path | None:
 
 def needs_judge(config: ConfigFile, reference: str) -> bool:
     """Code gets no judge unless it asks for one: the judge would be pinned, and would count in comparisons."""
-    definition = _definition(config, reference)
-    if definition.get("type") != "code":
+    contract = contract_for(config, reference)
+    if contract.type != "code" or reference.startswith(BUILTIN_PREFIX):
         return True
-    return not set(JUDGE_PARAMETERS).isdisjoint(contract_of(definition, None).required_settings)
+    return not set(JUDGE_PARAMETERS).isdisjoint(contract.required_settings)
+
+
+def contract_for(config: ConfigFile, reference: str) -> Contract:
+    return contract_of(_definition(config, reference), None)
 
 
 def _definition(config: ConfigFile, reference: str) -> Mapping[str, Any]:
-    """Empty when the files do not hold it."""
+    """Empty when it is not known offline."""
     if reference.startswith(BUILTIN_PREFIX):
-        return {}
+        return known_builtins().get(reference, {})
     if is_path(reference):
         return evaluator_in(existing_file(reference), reference).definition or {}
     entry = config.entry("evaluators", reference)

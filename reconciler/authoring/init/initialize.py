@@ -30,7 +30,7 @@ def initialize(
     dialect = dialect or ("current" if wiring == "service" else None)
     config = ConfigFile(workspace, DIALECTS[dialect or "howto"])
     request = resolve_request(config, options, prompter)
-    scaffold = Scaffold(config, request)
+    scaffold = Scaffold(config, request, prompter)
     status = scaffold.add(force=force)
     wired = wire(config, wiring, request.agent)
     config.files.save()

@@ -8,12 +8,13 @@ from reconciler.authoring.detection import agent_of
 from reconciler.authoring.dialects import CURRENT
 from reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, needs_judge, usual_file
 from reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
+from reconciler.authoring.init.row_settings import fit_rows
 from reconciler.authoring.names import LONGEST_GENERATED_DATASET, as_builtin, asset_name, check_name, known_builtins
+from reconciler.authoring.session import Prompter
 from reconciler.config.includes import is_file
 from reconciler.core.locations import Map
 from reconciler.core.wording import did_you_mean
 from reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
-from reconciler.rows.summary import scan_rows
 from schemas.authoring import InitStatus
 from schemas.config import BUILTIN_PREFIX
 from schemas.errors import AzevalError
@@ -24,16 +25,21 @@ from schemas.scalars import typed
 class Scaffold:
     """Works out the entries when it is made. `add` then edits the config in memory."""
 
-    def __init__(self, config: ConfigFile, request: InitRequest) -> None:
+    def __init__(self, config: ConfigFile, request: InitRequest, prompter: Prompter) -> None:
         self._config = config
         self._request = request
         self._declarations: list[tuple[str, dict[str, Any]]] = []
+        self._rows_file: Path | None = None
         self.notes: list[str] = []
         self.to_generate: dict[JobKind, str] = {}
         self.name = request.options.name or _default_name(request)
         self.dataset = self._dataset() if request.source == "dataset" else None
-        self._judged = {self._evaluator(item): needs_judge(config, item) for item in self._evaluator_references()}
+        references = self._evaluator_references()
+        self._judged = {self._evaluator(item): needs_judge(config, item) for item in references}
         self.evaluators = list(self._judged)
+        if self.dataset and self._rows_file:
+            note = fit_rows(config, request, references, self.dataset, self._rows_file, prompter)
+            self.notes += [note] if note else []
 
     def add(self, *, force: bool) -> InitStatus:
         """An eval that is already what was asked for is left as it is."""
@@ -100,7 +106,7 @@ class Scaffold:
             fix = "Give its path from the current folder, or leave --dataset out to generate rows."
             path = existing_file(request.dataset, fix)
             check_row_suffix(path)
-            scan_rows(path)
+            self._rows_file = path
             return self._declare_file("dataset", path)
         if request.dataset:
             name = check_name(request.dataset, "dataset")
@@ -112,7 +118,8 @@ class Scaffold:
         usual = next(filter(is_file, (config.folder / "datasets" / f"{name}{end}" for end in ROW_SUFFIXES)), None)
         if entry is None:
             self._declarations.append(("datasets", {"name": name, "file": usual} if usual else {"name": name}))
-        if config.file_of(entry) if entry else usual:
+        if file := config.file_of(entry) if entry else usual:
+            self._rows_file = file if is_file(file) else None
             return name
         if not request.dataset:
             self.to_generate["dataset"] = name

@@ -1,0 +1,85 @@
+"""Fits a team's own file of rows to a new eval: offers `sheet`, `unwrap` and `columns` for azeval.yaml."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.authoring.init.evaluators import contract_for
+from reconciler.authoring.init.request import InitRequest
+from reconciler.authoring.session import Prompter
+from reconciler.core.wording import listed
+from reconciler.kinds.evals.templates import column_for
+from reconciler.kinds.evaluators.contracts import Contract
+from reconciler.rows.columns import SeveralSheets
+from reconciler.rows.missing_columns import missing_columns_fix, suggested_settings
+from reconciler.rows.reading import SEED_COLUMN
+from reconciler.rows.summary import RowFile, scan_rows
+
+_FROM_AGENT = ("response", "tool_calls", "tool_definitions")
+_NO_COLUMN = "none of these"
+
+
+def fit_rows(
+    config: ConfigFile, request: InitRequest, evaluators: Sequence[str], name: str, path: Path, prompter: Prompter
+) -> str | None:
+    """Adds what the user agrees to, in memory. Returns a note if a column is still missing."""
+    before = config.dataset_settings(name)
+
+    def read(settings: dict[str, Any]) -> RowFile:
+        return scan_rows(path, settings=before.model_copy(update=settings), name=name)
+
+    chosen: dict[str, Any] = {}
+    try:
+        rows = read(chosen)
+    except SeveralSheets as error:
+        if not prompter.interactive:
+            raise
+        chosen["sheet"] = prompter.choose(f"Which sheet of {path.name} holds the rows?", error.sheets)
+        rows = read(chosen)
+    contracts = [contract_for(config, reference) for reference in evaluators]
+    if prompter.interactive:
+        missing = _missing(request, contracts, rows)
+        wrapped = missing and suggested_settings(missing, rows).get("unwrap") and not before.unwrap
+        if wrapped and prompter.confirm("The columns are inside `item`. Read them from there?"):
+            chosen["unwrap"] = True
+            rows = read(chosen)
+        if columns := _ask_for_columns(_missing(request, contracts, rows), rows, prompter):
+            chosen["columns"] = before.columns | columns
+            rows = read(chosen)
+    for key, value in chosen.items():
+        config.set_setting(("datasets", name, key), value)
+    if missing := _missing(request, contracts, rows):
+        return f"The eval needs {listed(missing)} in its rows. {missing_columns_fix(missing, rows)}"
+    return None
+
+
+def _missing(request: InitRequest, contracts: Sequence[Contract], rows: RowFile) -> list[str]:
+    columns = rows.summary.columns
+    if request.simulation:
+        needed = [SEED_COLUMN]
+    elif request.level == "conversation":
+        needed = ["messages"]
+    else:
+        needed = ["query"]
+        provided = {"query", *_FROM_AGENT, *columns}
+        for contract in contracts:
+            needed += contract.missing_from(provided)
+            needed += [name for name, required in (contract.columns or {}).items() if required and name != "sample"]
+    return [name for name in dict.fromkeys(needed) if column_for(name, columns) not in columns]
+
+
+def _ask_for_columns(missing: list[str], rows: RowFile, prompter: Prompter) -> dict[str, str]:
+    likely = suggested_settings(missing, rows).get("columns", {})
+    free = [header for header in rows.summary.ordered_columns if header not in rows.settings.columns]
+    columns = {}
+    for column in missing:
+        guess = [likely[column]] if likely.get(column) in free else []
+        others = [header for header in free if header not in guess]
+        # Enter takes the first choice, so without a likely header the first is none.
+        choices = [*guess, *others, _NO_COLUMN] if guess else [_NO_COLUMN, *others]
+        header = prompter.choose(f"The eval needs `{column}`. Which column of {rows.path.name} holds it?", choices)
+        if header != _NO_COLUMN:
+            columns[column] = header
+            free.remove(header)
+    return columns
