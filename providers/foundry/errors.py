@@ -98,6 +98,11 @@ def response_error(response: httpx.Response, *, blob: bool) -> ServiceError:
     return error("service", "Try again later." if status >= 500 else None)
 
 
+def error_codes(response: httpx.Response) -> list[str]:
+    texts = dict.fromkeys(_texts(response.text[:_LONGEST_BODY]))
+    return [text[1:-1] for text in texts if text.startswith("[") and text.endswith("]")]
+
+
 def _without_secrets(response: httpx.Response) -> str:
     """The body, without this request's own token or signature, which an error page may quote bare."""
     request, body = response.request, response.text[:_LONGEST_BODY]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx
+from socksio import SOCKSError
 
 from schemas.errors import AzevalError
 
@@ -45,6 +46,18 @@ class Internet:
 def loopback_client(_: httpx.URL) -> httpx.Client:
     """Loopback needs neither a proxy nor the time that it takes to load certificates."""
     return httpx.Client(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False, timeout=_TIMEOUT)
+
+
+def why_unreachable(address: str) -> str | None:
+    """None if a server responds there, whatever it says."""
+    url = httpx.URL(address)
+    is_loopback = url.scheme == "http" and url.host in ("localhost", "127.0.0.1", "::1")
+    try:
+        with loopback_client(url) if is_loopback else Internet().client(url) as client:
+            client.options(url, timeout=5)
+    except (httpx.RequestError, SOCKSError) as error:
+        return str(error) or type(error).__name__
+    return None
 
 
 def proxy_for(url: httpx.URL) -> Proxy | None:

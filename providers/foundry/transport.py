@@ -5,7 +5,8 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any, TypeVar
 from urllib.parse import quote
 
@@ -69,6 +70,7 @@ class Transport:
         self._base = httpx.URL(endpoint.url)
         self._new_client = new_client
         self._log = log
+        self._watcher: Callable[[httpx.Response], None] | None = None
         self._throttle = Throttle(clock, notify)
         # A client per request in flight: one shared pool rescans every connection under a lock, for every request.
         self._idle: dict[str, list[httpx.Client]] = defaultdict(list)  # by host
@@ -78,6 +80,15 @@ class Transport:
     def limit(self, requests: int) -> None:
         """The most requests in flight, to the project and its storage together, however many threads send them."""
         self._slots = threading.Semaphore(requests)
+
+    @contextmanager
+    def watched(self, watcher: Callable[[httpx.Response], None]) -> Iterator[None]:
+        """While it lasts, `watcher` is shown every response."""
+        self._watcher = watcher
+        try:
+            yield
+        finally:
+            self._watcher = None
 
     def close(self) -> None:
         with self._lock:
@@ -190,6 +201,8 @@ class Transport:
                 if is_untrusted_certificate(cause):
                     raise error from cause
             else:
+                if self._watcher:
+                    self._watcher(response)
                 if response.is_success:
                     self._throttle.successes += 1
                     if sign_in:

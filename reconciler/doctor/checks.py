@@ -1,24 +1,19 @@
 """Read-only checks, each with its fix."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
-from typing import Literal
 
+from providers.foundry.errors import ServiceError
+from providers.foundry.network import why_unreachable
 from providers.foundry.project import Project
 from reconciler.core.wording import count, did_you_mean, listed
 from reconciler.engine.desired import Desired
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.presence import named_by
+from schemas.doctor import Check
 from schemas.errors import AzevalError, ConfigError
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "failed", "skipped"]
-    detail: str
-    fix: str | None = None
+from schemas.local import LocalSettings
 
 
 def attempt(name: str, check: Callable[[], str | Check]) -> Check:
@@ -27,10 +22,15 @@ def attempt(name: str, check: Callable[[], str | Check]) -> Check:
     except ConfigError as error:
         errors = [item for item in error.diagnostics if item.severity == "error"]
         detail = f"{count(len(errors), 'error')}, the first at {errors[0].location}: {errors[0].message}"
-        return Check(name, "failed", detail, "`azeval validate` shows them all.")
+        return Check(name=name, status="failed", detail=detail, fix="`azeval validate` shows them all.")
     except AzevalError as error:
-        return Check(name, "skipped" if error.code == "no_config" else "failed", error.message, error.suggestion)
-    return found if isinstance(found, Check) else Check(name, "ok", found)
+        return Check(
+            name=name,
+            status="skipped" if error.code == "no_config" else "failed",
+            detail=error.message,
+            fix=error.suggestion,
+        )
+    return found if isinstance(found, Check) else Check(name=name, status="ok", detail=found)
 
 
 def check_project(project: Project, desired: Desired | None) -> Iterator[Check]:
@@ -48,36 +48,61 @@ def check_project(project: Project, desired: Desired | None) -> Iterator[Check]:
     if all(check.status == "failed" for check in lists):
         return
     yield attempt("storage", lambda: _storage(project))
-    needed = (
-        {key for declared in desired.of(DesiredEval).values() for key, _ in named_by(declared)} if desired else set()
-    )
+    if desired is None:
+        return
+    needed = {key for declared in desired.of(DesiredEval).values() for key, _ in named_by(declared)}
     for kind, name in sorted(needed):
-        yield attempt(f"{kind} {name}", partial(_present, project, kind, name))
+        yield attempt(
+            f"{kind} {name}", partial(_agent if kind == "agent" else _deployment, project, name, desired.settings.local)
+        )
 
 
 def _sign_in(project: Project) -> str:
-    if project.transport.sign_in is None:
+    if (sign_in := project.transport.sign_in) is None:
         return "The local project needs none."
-    project.transport.sign_in.token()
-    return "Got a token for Foundry."
+    with suppress(ServiceError):  # a login that the project refuses gives way to the next; the lists report errors
+        project.transport.call("GET", "/deployments")
+    sign_in.token()
+    return f"Got a token for Foundry from {sign_in.identity.name if sign_in.identity else 'Entra'}."
 
 
 def _storage(project: Project) -> str | Check:
     dataset = next((item for item in project.datasets.latest() if item.type == "uri_file"), None)
     if dataset is None:
-        return Check("storage", "skipped", "There is no dataset to read yet.")
+        return Check(name="storage", status="skipped", detail="There is no dataset to read yet.")
     project.datasets.blob_headers(dataset)
     return f"Can read the rows of `{dataset.name}`."
 
 
-def _present(project: Project, kind: str, name: str) -> str:
-    if kind == "agent":
-        if project.agent(name):
-            return "It is deployed."
-        others, fix = [item.name for item in project.agents()], "Deploy it with `azd deploy`."
-    else:
-        if deployment := project.deployment(name):
-            return f"It serves {deployment.model_name}, version {deployment.model_version}."
-        others, fix = [item.name for item in project.deployments()], "Add it to azure.yaml, and run `azd provision`."
+def _agent(project: Project, name: str, local: LocalSettings) -> str | Check:
+    if not project.agent(name):
+        raise _missing(name, [item.name for item in project.agents()], "Deploy it with `azd deploy`.")
+    if project.endpoint.kind == "foundry":
+        return "It is deployed."
+    return _local_server(f"agent {name}", local.agents.get(name, local.agent), "local.agent")
+
+
+def _deployment(project: Project, name: str, local: LocalSettings) -> str | Check:
+    if not (deployment := project.deployment(name)):
+        others = [item.name for item in project.deployments()]
+        raise _missing(name, others, "Add it to azure.yaml, and run `azd provision`.")
+    if project.endpoint.kind == "foundry":
+        return f"Its model is {deployment.model_name}, version {deployment.model_version}."
+    return _local_server(f"deployment {name}", local.model.endpoint if local.model else None, "local.model")
+
+
+def _missing(name: str, others: list[str], fix: str) -> AzevalError:
     known = did_you_mean(name, others, f"The project has {listed(others) or 'none'}.")
-    raise AzevalError("It is not in the project.", f"{fix} {known}", code="not_found")
+    return AzevalError("It is not in the project.", f"{fix} {known}", code="not_found")
+
+
+def _local_server(check: str, address: str | None, setting: str) -> str | Check:
+    """The local project has an agent and a deployment of every name, so only the server behind it tells anything."""
+    if not address:
+        fix = f"To run the evals that need it, set `{setting}` in azeval.yaml."
+        return Check(name=check, status="skipped", detail="The local project has no address for it.", fix=fix)
+    shown = address.partition("?")[0]
+    if reason := why_unreachable(address):
+        fix = f"Start it, or correct `{setting}` in azeval.yaml."
+        raise AzevalError(f"Nothing responds at {shown}: {reason}", fix, code="unreachable")
+    return f"A server responds at {shown}."

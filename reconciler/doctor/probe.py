@@ -1,175 +1,306 @@
-"""Asks a project what Foundry does not document, with scratch objects that are removed afterwards."""
+"""Takes a scratch config through the real engine, records which assumptions held, and removes what it made."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Literal
 
 from providers.foundry.errors import ServiceError
 from providers.foundry.evals import eval_path
 from providers.foundry.project import Project
 from providers.foundry.versioned import LISTED_WITHIN_SECONDS
-from reconciler.core.stamps import KEY_LENGTH, PAIRS, VALUE_LENGTH, new_nonce
+from reconciler.core.stamps import new_nonce
+from reconciler.core.wording import listed
+from reconciler.doctor.questions import MARK, Questions, mark_in_list
+from reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch
+from reconciler.doctor.traffic import Traffic
+from reconciler.engine.apply import Apply
+from reconciler.engine.kind import ApplyContext
+from reconciler.engine.planner import Planner
+from reconciler.kinds.registry import load_desired
+from reconciler.rows.remote import RemoteRows
+from schemas.doctor import Answer, Assumption, Difference, ProbeResult
 from schemas.errors import AzevalError
-from schemas.remote import DatasetVersion, Eval
+from schemas.plan import Change, PlanOptions, State
+from schemas.remote import Run
 
-_MARK = {"probe": "1"}
-_ROW = b'{"response": "yes", "ground_truth": "yes"}\n'
-_SIZES = {
-    f"{PAIRS} pairs of {KEY_LENGTH} and {VALUE_LENGTH} characters": (PAIRS - 1, KEY_LENGTH, VALUE_LENGTH),
-    f"a {KEY_LENGTH + 1}-character key": (1, KEY_LENGTH + 1, 1),
-    f"a {VALUE_LENGTH + 1}-character value": (1, KEY_LENGTH, VALUE_LENGTH + 1),
-    f"{PAIRS + 1} pairs": (PAIRS, KEY_LENGTH, 1),
-}
-_CRITERION = {
-    "type": "azure_ai_evaluator",
-    "name": "f1",
-    "evaluator_name": "builtin.f1_score",  # needs no model, so its run costs no tokens
-    "data_mapping": {"response": "{{item.response}}", "ground_truth": "{{item.ground_truth}}"},
-}
-
-Labels = Mapping[str, str]
+_RUN_WITHIN_SECONDS = 900
 
 
-@dataclass(frozen=True)
-class Answer:
-    question: str
-    answer: str
+class NotHeld(AzevalError):
+    """Its message is the probe's own, and safe to publish."""
 
 
-@dataclass
+class Stopped(Exception):
+    """The user interrupted the probe."""
+
+
 class Probe:
-    project: Project
-    name: str = field(default_factory=lambda: f"azeval-probe-{new_nonce()[:8]}")
-    answers: list[Answer] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    _dataset: DatasetVersion | None = None
-    _evals: list[Eval] = field(default_factory=list)
+    """`say` gets what must stay out of the report, since it can be private: the errors in full."""
 
-    def run(self) -> None:
+    def __init__(
+        self, project: Project, stop: threading.Event, *, say: Callable[[str], None], set_status: Callable[[str], None]
+    ) -> None:
+        self._project = project
+        self._stop = stop
+        self._say = say
+        self._set_status = set_status
+        self._folder = tempfile.TemporaryDirectory(prefix="azeval-", ignore_cleanup_errors=True)
+        self._scratch = Scratch(Path(self._folder.name).resolve(), f"azeval-probe-{new_nonce()[:8]}")
+        self._questions = Questions(project, f"{self._scratch.name}-limits")
+        own_texts = [text for edited in (False, True) for _, text in self._scratch.files(None, edited=edited)]
+        self._traffic = Traffic(project, own_texts)
+        self._rows = RemoteRows(project)
+        self._deployment: str | None = None
+        self._applied: dict[str, State] = {}  # by address
+        self._run: Run | None = None
+        self._assumptions: list[Assumption] = []
+        self._answers: list[Answer] = []
+        self._differences: list[Difference] = []
+        self._failures: list[str] = []
+
+    def run(self) -> ProbeResult:
+        self._say(f"Probing with scratch objects whose names start with `{self._scratch.name}`.")
+        with self._folder, closing(self._rows), self._project.transport.watched(self._traffic.record):
+            try:
+                self._test_assumptions()
+                self._ask("dataset", self._questions.about_datasets)
+                self._ask("evaluator", self._questions.about_evaluators)
+                self._ask("eval", self._questions.about_evals)
+            finally:
+                self._record("What the probe made can be deleted", self._remove_everything)
+        return ProbeResult(
+            assumptions=self._assumptions, answers=self._answers, differences=self._differences, failures=self._failures
+        )
+
+    def _test_assumptions(self) -> None:
+        test = self._test
+        applied = test("Apply makes a dataset, a rubric, a prompt and a code evaluator, and an eval", self._first_apply)
+        test("Each can be read back", self._read_back, possible=bool(self._traffic.written))
+        test("The plan is then empty", self._expect_empty_plan, possible=applied)
+        test("There is then no drift", self._expect_no_drift, possible=applied)
+        edited = test("An edit makes one new version of each, and keeps the old one", self._edit, possible=applied)
+        test("The plan is empty after the edit", self._expect_empty_plan, possible=edited)
+        test("There is no drift after the edit", self._expect_no_drift, possible=edited)
+        finished = test("A run of a dataset version completes, and keeps its metadata", self._run_eval, possible=edited)
+        test("It passes the right row and fails the wrong one", self._check_verdicts, possible=finished)
+        test("A version published elsewhere is reported as drift", self._publish_elsewhere, possible=edited)
+
+    def _test(self, assumption: str, step: Callable[[], None], *, possible: bool = True) -> bool:
+        if possible and not self._stop.is_set():
+            return self._record(assumption, step)
+        detail = "Interrupted." if self._stop.is_set() else "It needs an earlier step."
+        self._assumptions.append(Assumption(assumption=assumption, status="skipped", detail=detail))
+        return False
+
+    def _record(self, assumption: str, step: Callable[[], None]) -> bool:
+        status: Literal["held", "failed", "skipped"]
         try:
-            self._trying("The dataset questions stopped", lambda: self.answers.extend(self._ask_datasets()))
-            self._trying("The evaluator questions stopped", lambda: self.answers.extend(self._ask_evaluators()))
-            self._trying("The eval questions stopped", lambda: self.answers.extend(self._ask_evals()))
-        finally:
-            self._trying(f"The eval `{self.name}` was not removed", self._remove_evals)
-            self._trying(
-                f"The evaluator `{self.name}` was not removed", lambda: self.project.evaluators.delete(self.name, "1")
-            )
-            self._trying(
-                f"The dataset `{self.name}` was not removed", lambda: self.project.datasets.delete(self.name, "1")
-            )
+            detail = self._failure_of(assumption, step)
+            status = "failed" if detail else "held"
+        except Stopped:
+            status, detail = "skipped", "Interrupted."
+        self._assumptions.append(Assumption(assumption=assumption, status=status, detail=detail))
+        return status == "held"
 
-    def _trying(self, what: str, step: Callable[[], object]) -> None:
+    def _ask(self, noun: str, questions: Callable[[], Iterator[Answer]]) -> None:
+        def collect() -> None:
+            self._check_stop()
+            for answer in questions():
+                self._answers.append(answer)
+                self._check_stop()
+
+        with suppress(Stopped):
+            self._failure_of(f"The {noun} questions", collect)
+
+    def _failure_of(self, what: str, step: Callable[[], None]) -> str:
+        """Empty if the step works."""
+        self._set_status(f"Probing: {what}")
+        self._traffic.failed.clear()
         try:
             step()
         except AzevalError as error:
-            self.failures.append(f"{what}: {error.message}")
+            if isinstance(error, NotHeld):
+                detail = error.message
+            else:
+                self._say_in_full(error.message, error.suggestion)
+                detail = f"The error `{error.code}`."
+            if request := self._traffic.last_failure():
+                detail += f" {request}."
+            self._failures.append(f"{what}: {detail}")
+            return detail
+        return ""
 
-    def _ask_datasets(self) -> Iterator[Answer]:
-        client, name = self.project.datasets, self.name
-        first, second = (client.upload(name, "1", file, [_ROW]) for file in ("first.jsonl", "second.jsonl"))
-        self._dataset = dataset = client.register(name, "1", first, _MARK)
-        yield self._listed(
-            "Dataset tags in the versions list", lambda: [item.tags for item in client.listed_versions(name)]
-        )
-        yield self._listed(
-            "Dataset tags in the top-level list", lambda: [item.tags for item in client.latest() if item.name == name]
-        )
+    def _say_in_full(self, *texts: str | None) -> None:
+        self._say(f"Not in the report, since it may be private: {' '.join(filter(None, texts))}")
 
-        def store(tags: Labels) -> Labels:
-            client.set_tags(client.get(name, "1") or dataset, tags)
-            return (client.get(name, "1") or dataset).tags
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise Stopped
 
-        yield from _sizes("Dataset tags", store)
-        yield Answer(
-            "HEAD with the read SAS returns Content-MD5",
-            "yes" if "content-md5" in client.blob_headers(dataset) else "no",
-        )
+    def _first_apply(self) -> None:
+        with suppress(ServiceError):
+            self._deployment = next((item.name for item in self._project.deployments()), None)
+        self._apply(edited=False)
 
-        def finalize_again() -> str:
-            client.register(name, "1", second, {})
-            return "ignored" if (client.get(name, "1") or dataset).data_uri == dataset.data_uri else "applied"
+    def _apply(self, *, edited: bool) -> None:
+        self._workspace = self._scratch.write(self._deployment, edited=edited)
+        planner = self._planner()
+        context = ApplyContext(self._project, self._rows, planner.desired.owner, "")
+        result = Apply(planner.plan(PlanOptions()), planner.desired, context, _NoProgress()).run(4, self._stop)
+        self._check_stop()
+        failed = []
+        for change in result.changes:
+            if change.outcome and change.outcome.status == "failed":
+                self._say_in_full(change.outcome.error, change.outcome.suggestion)
+                failed.append(f"{self._label(change.address)} (`{change.outcome.code}`)")
+        if failed:
+            raise NotHeld(f"Could not apply {listed(failed)}.")
+        self._applied = {change.address: change.after for change in result.changes if change.after}
 
-        yield Answer("Finalizing again with another dataUri", _or_refused(finalize_again))
+    def _planner(self) -> Planner:
+        return Planner(self._project, self._rows, load_desired(self._workspace))
 
-    def _ask_evaluators(self) -> Iterator[Answer]:
-        client, name = self.project.evaluators, self.name
-        definition = {"type": "rubric", "dimensions": [{"id": "probe", "description": "A scratch object of azeval."}]}
-        body = {"evaluator_type": "custom", "categories": ["quality"], "definition": definition, "metadata": _MARK}
-        published = client.publish(name, body, None, lambda _: True)
-        yield self._listed(
-            "Evaluator metadata in the versions list", lambda: [item.metadata for item in client.listed_versions(name)]
-        )
-        yield self._listed(
-            "Evaluator metadata in the top-level list",
-            lambda: [item.metadata for item in client.latest() if item.name == name],
-        )
+    def _label(self, address: str) -> str:
+        kind, _, name = address.partition(".")
+        return f"the {name.rpartition('-')[2]} evaluator" if kind == "evaluator" else f"the {kind}"
 
-        def store(metadata: Labels) -> Labels:
-            client.update(name, "1", {"metadata": metadata})
-            return (client.get(name, "1") or published).metadata
+    def _read_back(self) -> None:
+        for path in sorted(self._traffic.written):
+            self._differences += self._traffic.differences(path)
 
-        yield from _sizes("Evaluator metadata", store)
+    def _expect_empty_plan(self) -> None:
+        pending = self._planner().plan(PlanOptions()).plan.pending
+        if changes := [f"`{item.action}` for {self._label(item.address)} (`{item.reason}`)" for item in pending]:
+            raise NotHeld(f"It plans {listed(changes)}.")
 
-    def _ask_evals(self) -> Iterator[Answer]:
-        client, remote = self.project.evals, self._new_eval(_MARK)
-        yield self._listed(
-            "Eval metadata in the list", lambda: [item.metadata for item in client.all() if item.id == remote.id]
-        )
-        client.update(remote.id, self.name, {"second": "2"})
-        stored = (client.get(remote.id) or remote).metadata
-        outcome = "not returned" if "second" not in stored else "merges" if "probe" in stored else "replaces"
-        yield Answer("Updating an eval's metadata", outcome)
-        yield from _sizes(
-            "Eval metadata", lambda metadata: (client.get(self._new_eval(metadata).id) or remote).metadata
-        )
-        if self._dataset:
-            source = {"type": "jsonl", "source": {"type": "file_id", "id": self._dataset.id}}
-            self.project.transport.call(
-                "POST", eval_path(remote.id, "runs"), {"data_source": source, "metadata": _MARK}
+    def _findings(self) -> list[str]:
+        findings = self._planner().drift([], deep=True).drift
+        return [f"`{item.finding}` on {self._label(item.address)}" for item in findings]
+
+    def _expect_no_drift(self) -> None:
+        if findings := self._findings():
+            raise NotHeld(f"It reports {listed(findings)}.")
+
+    def _edit(self) -> None:
+        self._apply(edited=True)
+        scratch, project = self._scratch, self._project
+        counts = {"the dataset": len(project.datasets.versions(scratch.name))}
+        for evaluator_type in EVALUATOR_TYPES:
+            counts[f"the {evaluator_type} evaluator"] = len(
+                project.evaluators.versions(scratch.evaluator(evaluator_type))
             )
-            yield self._listed(
-                "Run metadata in the list", lambda: [run.metadata for run in self.project.runs.of(remote.id)]
-            )
+        if wrong := [f"{what} has {versions}" for what, versions in counts.items() if versions != 2]:
+            raise NotHeld(f"Each should have 2 versions, but {listed(wrong)}.")
 
-    def _new_eval(self, metadata: Labels) -> Eval:
-        body: dict[str, Any] = {"name": self.name, "metadata": metadata, "testing_criteria": [_CRITERION]}
-        body["data_source_config"] = {"type": "custom", "item_schema": {"type": "object"}}
-        self._evals.append(
-            self.project.evals.create(body, lambda item: item.id not in {known.id for known in self._evals})
+    def _run_eval(self) -> None:
+        name, runs = self._scratch.name, self._project.runs
+        eval_id = self._applied[f"eval.{name}"].id or ""
+        dataset = self._project.datasets.get(name, self._applied[f"dataset.{name}"].version or "")
+        if not (dataset and dataset.id):
+            raise NotHeld("The dataset version has no id.")
+        source = {"type": "jsonl", "source": {"type": "file_id", "id": dataset.id}}
+        run = runs.start(eval_id, {"name": name, "data_source": source, "metadata": MARK}, lambda _: True)
+        self._run = run = run.model_copy(update={"eval_id": eval_id})
+        question = "Run metadata in the list"
+        self._answers.append(
+            mark_in_list(self._project.clock, question, lambda: [r.metadata for r in runs.of(eval_id)])
         )
-        return self._evals[-1]
+        for _ in self._project.clock.polls(_RUN_WITHIN_SECONDS):
+            self._check_stop()
+            if (run := runs.get(eval_id, run.id) or run).finished:
+                break
+        else:
+            raise NotHeld(f"It had not finished after {_RUN_WITHIN_SECONDS // 60} minutes.")
+        if (path := eval_path(eval_id, "runs", run.id)) in self._traffic.written:
+            self._differences += self._traffic.differences(path)
+        if run.state != "completed":
+            self._say_in_full(str(run.error))
+            raise NotHeld(f"It ended as `{run.state}`.")
+        if not MARK.items() <= run.metadata.items():
+            raise NotHeld("Its metadata is not returned, so azeval cannot tell what a run was graded on.")
+
+    def _check_verdicts(self) -> None:
+        assert self._run and self._run.eval_id
+        verdicts: dict[tuple[object, object], bool] = {}
+        for item in self._project.runs.items(self._run.eval_id, self._run.id):
+            row = item.get("datasource_item") or {}
+            for result in item.get("results") or ():
+                if isinstance(result, dict) and isinstance(passed := result.get("passed"), bool):
+                    verdicts[row.get("ground_truth"), result.get("name")] = passed
+        wrong = []
+        for row, should_pass in zip(ROWS, (True, False), strict=True):
+            for criterion in CRITERIA:
+                if (verdict := verdicts.get((row["ground_truth"], criterion))) != should_pass:
+                    what = "gave no verdict on" if verdict is None else "passed" if verdict else "failed"
+                    wrong.append(f"`{criterion}` {what} the {row['id']} row")
+        if wrong:
+            raise NotHeld(f"{listed(wrong)}.")
+
+    def _publish_elsewhere(self) -> None:
+        client, name = self._project.evaluators, self._scratch.evaluator("rubric")
+        definition = {"type": "rubric", "dimensions": [{"id": "other", "description": "Somebody else's edit."}]}
+        body = {"evaluator_type": "custom", "categories": ["quality"], "definition": definition}
+        client.await_listed(name, client.publish(name, body, client.settled_newest(name), lambda _: True).version)
+        if not self._planner().drift([f"evaluator.{name}"], deep=False).drift:
+            raise NotHeld("It reports no drift.")
+
+    def _remove_everything(self) -> None:
+        """Goes on past an error. What uses something goes before it."""
+        name, limits, project = self._scratch.name, self._questions.name, self._project
+        if self._run and self._run.eval_id:
+            with suppress(ServiceError):  # a run that has finished may refuse
+                if not (project.runs.get(self._run.eval_id, self._run.id) or self._run).finished:
+                    project.runs.cancel(self._run.eval_id, self._run.id)
+        removals = {f"the evals `{name}*`": self._remove_evals}
+        for evaluator in (*map(self._scratch.evaluator, EVALUATOR_TYPES), limits):
+            removals[f"the evaluator `{evaluator}`"] = partial(self._remove_versions, "evaluators", evaluator)
+        for dataset in (name, limits):
+            removals[f"the dataset `{dataset}`"] = partial(self._remove_versions, "datasets", dataset)
+        left = []
+        for what, remove in removals.items():
+            try:
+                remove()
+            except AzevalError as error:
+                self._say_in_full(error.message, error.suggestion)
+                left.append(what)
+        if left:
+            raise NotHeld(f"Delete these by hand: {', '.join(left)}.")
 
     def _remove_evals(self) -> None:
-        for remote in self._evals:
-            self.project.evals.delete(remote.id)
+        client = self._project.evals
+        ids = self._written_under(eval_path())
+        try:
+            ids |= {item.id for item in client.all() if item.name.startswith(self._scratch.name)}
+        finally:  # those that are known go even if the list fails
+            self._delete_all(ids, client.delete, client.get)
 
-    def _listed(self, question: str, read: Callable[[], list[dict[str, str]]]) -> Answer:
-        clock = self.project.clock
-        started = clock.now()
-        for tries, _ in enumerate(clock.polls(LISTED_WITHIN_SECONDS)):
-            if found := read():
-                when = f"after {clock.now() - started:.1f} s" if tries else "at once"
-                return Answer(question, f"{'yes' if _MARK.items() <= found[0].items() else 'no'}; listed {when}")
-        return Answer(question, f"not listed after {LISTED_WITHIN_SECONDS} s")
+    def _remove_versions(self, resource: Literal["datasets", "evaluators"], name: str) -> None:
+        client = self._project.datasets if resource == "datasets" else self._project.evaluators
+        versions = self._written_under(f"/{resource}/{name}/versions")
+        try:
+            versions |= {item.version for item in client.versions(name)}
+        finally:
+            self._delete_all(versions, partial(client.delete, name), partial(client.get, name))
+
+    def _written_under(self, collection: str) -> set[str]:
+        """Lists trail writes, so they alone could miss the newest."""
+        parts = (path.rpartition("/") for path in self._traffic.written)
+        return {last for parent, _, last in parts if parent == collection}
+
+    def _delete_all(self, keys: set[str], delete: Callable[[str], None], get: Callable[[str], object]) -> None:
+        for key in keys:
+            delete(key)
+        for _ in self._project.clock.polls(LISTED_WITHIN_SECONDS):
+            if not any(map(get, keys)):
+                return
+        raise AzevalError(f"{listed(sorted(keys))} could still be read {LISTED_WITHIN_SECONDS} s after the delete.")
 
 
-def _sizes(what: str, store: Callable[[Labels], Labels]) -> Iterator[Answer]:
-    """The maps share their keys as far as they can, so that a service that merges is asked the same."""
+class _NoProgress:
+    def started(self, change: Change) -> None: ...
 
-    def keeps(labels: Labels) -> str:
-        return "kept" if labels.items() <= store(labels).items() else "accepted, but not returned whole"
-
-    for size, (pairs, key_length, value_length) in _SIZES.items():
-        labels = _MARK | {str(number).ljust(key_length, "k"): "v" * value_length for number in range(pairs)}
-        yield Answer(f"{what}: {size}", _or_refused(partial(keeps, labels)))
-
-
-def _or_refused(ask: Callable[[], str]) -> str:
-    try:
-        return ask()
-    except ServiceError as error:
-        if error.transient or error.code in ("forbidden", "not_signed_in"):
-            raise
-        return f"refused ({error.status})"
+    def finished(self, change: Change) -> None: ...

@@ -1,8 +1,13 @@
+import json
+import signal
+import socket
+import time
+
 import httpx
 import pytest
 
 from tests.support.foundry import as_foundry
-from tests.support.unknowns import SWITCHES
+from tests.support.unknowns import SWITCHES, editing_answers, is_a, stamps_missing_from_every_read
 
 
 def statuses(shop, code):
@@ -56,6 +61,43 @@ def test_the_probe_asks_first(shop, service):
     assert service.writes == []
 
 
+def test_a_local_agent_or_model_is_only_ok_when_something_responds(shop, served):
+    def local_statuses(code, **local):
+        shop.write("evals/azeval.yaml", {"owner": "shop", "local": local})
+        found = statuses(shop, code)
+        return found["agent clerk"][0], found["deployment judge"][0]
+
+    assert local_statuses(0) == ("skipped", "skipped")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        nothing = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+        assert local_statuses(1, agent=nothing, model={"endpoint": served}) == ("failed", "ok")
+        assert local_statuses(1, agents={"clerk": served}, model={"endpoint": nothing}) == ("ok", "failed")
+
+
+@pytest.fixture
+def probe(shop, service, portal):
+    """Runs the probe, and checks that it leaves nothing behind."""
+
+    def wait_for_the_grader(request, forward):  # which works in real time
+        if is_a(request, "GET", "/runs/[^/]+$"):
+            time.sleep(0.03)
+        return forward(request)
+
+    def run(code=0, *, leaves_nothing=True):
+        service.middleware.append(wait_for_the_grader)
+        result = shop.run("doctor", "--probe", "--auto-approve", "-o", "json", code=code)
+        service.advance(5)
+        assert (not any((portal.names("dataset"), portal.names("evaluator"), portal.evals()))) == leaves_nothing
+        return result.json["probe"] | {"stderr": result.err}
+
+    return run
+
+
+def failed(result):
+    return {item["assumption"]: item["detail"] for item in result["assumptions"] if item["status"] == "failed"}
+
+
 @pytest.mark.parametrize(
     ("switches", "expected"),
     [
@@ -66,24 +108,91 @@ def test_the_probe_asks_first(shop, service):
         ),
     ],
 )
-def test_the_probe_reports_what_the_service_does_and_leaves_nothing(shop, service, portal, switches, expected):
+def test_the_probe_reports_what_the_service_does(probe, service, switches, expected):
     service.configure(lag_ms=1400)
     service.middleware += [SWITCHES[name] for name in switches]
-    probe = shop.json("doctor", "--probe", "--auto-approve")["probe"]
-    answers = {item["question"]: item["answer"] for item in probe["answers"]}
+    result = probe()
+    assert ({item["status"] for item in result["assumptions"]}, result["failures"]) == ({"held"}, [])
+    answers = {item["question"]: item["answer"] for item in result["answers"]}
     questions = ["Eval metadata in the list", "Finalizing again with another dataUri", "Updating an eval's metadata"]
     assert [answers[question] for question in questions] == expected
     assert answers["Dataset tags: 16 pairs of 64 and 512 characters"] == "kept"
     assert answers["Eval metadata: 17 pairs"] == "refused (400)"
     assert answers["HEAD with the read SAS returns Content-MD5"] == "yes"
-    service.advance(5)
-    assert (portal.names("dataset"), portal.names("evaluator"), portal.evals()) == ([], [], [])
 
 
-def test_a_probe_that_may_not_write_says_so_without_naming_the_project(shop, service):
+def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
+    private = ["jane.doe@contoso.com", "Jane Doe", "6f1c2d3e-aaaa-bbbb-cccc-0123456789ab", "jane", 20260123]
+
+    @editing_answers
+    def embellish(_, body):
+        if "definition" in body:
+            body |= {f"extra{index}": value for index, value in enumerate(private)} | dict.fromkeys(private[:3], 1)
+            body["definition"]["strict"] = True
+            if "prompt_text" in body["definition"]:
+                body["definition"]["prompt_text"] = body["definition"]["prompt_text"].strip()
+
+    service.middleware.append(embellish)
+    as_foundry(shop, service)
+    result = probe(code=None)
+    differences = {(item["object"], item["path"]): (item["sent"], item["received"]) for item in result["differences"]}
+    assert differences["code evaluator", "definition.strict"] == (None, "true")
+    sent, received = differences["prompt evaluator", "definition.prompt_text"]
+    assert json.loads(sent).strip() == json.loads(received)
+    published = json.dumps(result | {"stderr": ""})
+    for text in (*private, "projects/test", "services.ai", "storage.invalid", "sig=", "azureai:", "token-1"):
+        assert str(text) not in published
+
+
+def test_a_wrong_verdict_fails_the_probe(probe, service):
+    @editing_answers
+    def pass_everything(_, body):
+        for item in body.get("data", ()):
+            for result in item.get("results", ()):
+                result["passed"] = True
+
+    service.middleware.append(pass_everything)
+    (detail,) = failed(probe(code=1)).values()
+    assert "`exact` passed the wrong row" in detail
+
+
+def test_an_error_is_reported_by_its_codes_and_printed_in_full_beside_the_report(probe, shop, service):
+    body = {"error": {"code": "PermissionDenied", "message": "Jane Doe of rg-contoso may not write."}}
     as_foundry(shop, service)
     service.middleware.insert(
-        0, lambda request, forward: forward(request) if request.method == "GET" else httpx.Response(403)
+        0, lambda request, forward: forward(request) if request.method == "GET" else httpx.Response(403, json=body)
     )
-    report = shop.json("doctor", "--probe", "--force", code=1)["probe"]["report"]
-    assert ("answered 403" in report, "projects/test" in report) == (True, False)
+    result = probe(code=1)
+    assert "answered 403 (PermissionDenied)" in result["report"] and "Jane Doe" in result.pop("stderr")
+    assert not any(text in json.dumps(result) for text in ("Jane", "contoso", "projects/test"))
+    assert "skipped" in {item["status"] for item in result["assumptions"]}
+
+
+def test_a_service_that_drops_stamps_fails_the_probe(probe, service):
+    service.middleware.append(stamps_missing_from_every_read)
+    result = probe(code=1)
+    assert any("stamps_not_returned" in detail for detail in failed(result).values())
+    assert {"object": "dataset", "path": "tags", "sent": "an object", "received": None} in result["differences"]
+
+
+@pytest.mark.parametrize("route", ["/evaluators/.*/versions$", "/evals$", "/runs$", "-limits/versions/"])
+def test_ctrl_c_leaves_nothing(probe, service, route):
+    service.configure(lag_ms=1400)
+    pressed = []
+
+    def interrupt(request, forward):
+        if is_a(request, "POST", route) and not pressed:
+            pressed.append(True)
+            signal.raise_signal(signal.SIGINT)
+        return forward(request)
+
+    service.middleware.append(interrupt)
+    assert probe(code=130)["assumptions"][-1]["status"] == "held"
+
+
+def test_what_cannot_be_removed_is_named(probe, service, portal):
+    service.middleware.append(
+        lambda request, forward: httpx.Response(403) if is_a(request, "DELETE", "/datasets/") else forward(request)
+    )
+    (detail,) = failed(probe(code=1, leaves_nothing=False)).values()
+    assert all(f"`{name}`" in detail for name in portal.names("dataset")) and portal.names("evaluator") == []
