@@ -19,6 +19,10 @@ def suggested_settings(needed: Sequence[str], rows: RowFile) -> dict[str, Any]:
     in_use = {*needed, *_INPUTS, *rows.settings.columns}
     free = [column for column in rows.summary.ordered_columns if column not in in_use]
     guesses = guess_headers([column for column in needed if column not in rows.summary.columns], free)
+    if guesses and "ground_truth" not in {*guesses, *map(str.lower, rows.summary.columns)}:
+        # It is usually the next thing to be missed, and no mapping can be using a header that has a space.
+        spaced = [header for header in free if " " in header and header not in guesses.values()]
+        guesses |= guess_headers(["ground_truth"], spaced)
     return settings | {"columns": rows.settings.columns | guesses} if guesses else settings
 
 
@@ -31,7 +35,7 @@ def missing_columns_fix(needed: Sequence[str], rows: RowFile) -> str:
     unknown = [column for column in needed if column not in columns and column not in rows.summary.columns]
     settings["columns"] = columns | dict.fromkeys(unknown, "HEADER")
     headers = [rows.settings.columns.get(column, column) for column in rows.summary.ordered_columns]
-    advice = "Add the column, or name its header" if unknown else "To rename as it is read, set this"
+    advice = "Add the column, or name its header" if unknown else "To use these headers as they are, set this"
     return (
         f"{rows.path.name} has {listed(headers, most=MOST_HEADERS_SHOWN)}. "
         f"{advice} in azeval.yaml: {settings_line(rows.name, settings)}"

@@ -32,8 +32,9 @@ from reconciler.rows.number_formats import BUILT_IN, shown
 _NS = f"{{{SHEET_MAIN_NS}}}"
 _MOST_TITLE_ROWS = 5
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-# A damaged archive or part surfaces as any of these. RuntimeError is zipfile's word for encryption.
-_DAMAGE = (BadZipFile, zlib.error, EOFError, ParseError, OSError, LookupError, TypeError, ValueError, RuntimeError)
+# What zipfile, and then the XML parser and openpyxl, raise for a damaged or encrypted file.
+_BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_DAMAGE = (*_BAD_ARCHIVE, ParseError, LookupError, TypeError, ValueError, AttributeError, UnboundLocalError)
 
 Cells = dict[int, str]  # the cells of a row that are not empty, by column number
 
@@ -55,7 +56,7 @@ def sheet_rows(path: Path, sheet: str | None, on_error: Callable[[FileError], No
         with path.open("rb") as file:
             workbook = _Workbook(path, ExcelReader(file, read_only=True, keep_links=False))
             grid, merges = workbook.read(workbook.choose(sheet), on_error)
-    except (*_DAMAGE, AttributeError) as error:
+    except _DAMAGE as error:
         fix = 'Open it, remove any password or sensitivity label, and save it as "Excel Workbook (.xlsx)".'
         raise FileError(Location(path), "The file cannot be read as an .xlsx workbook.", fix) from error
     if not grid:

@@ -71,8 +71,8 @@ def paste_the_setting(shop):
 @pytest.mark.parametrize(
     ("name", "content", "pastes"),
     [
-        ("rows.csv", "Question,Expected Answer\nOpen?,Yes\n", 2),
-        ("rows.csv", '"Question:\n","Expected\nanswer ${}"\nOpen?,Yes\n', 2),
+        ("rows.csv", "Question,Expected Answer\nOpen?,Yes\n", 1),
+        ("rows.csv", '"Question:\n","Expected\nanswer ${}"\nOpen?,Yes\n', 1),
         ("rows.jsonl", [{"asked": "Open?", "ground_truth": "Yes"}], 1),
         ("rows.jsonl", [{"item": {"query": "Open?", "ground_truth": "Yes"}}], 1),
         ("rows.yaml", "- item: {input: Open?, ground_truth: 'Yes'}", 2),
@@ -91,6 +91,15 @@ def test_the_error_for_a_missing_column_gives_the_setting(shop, portal, name, co
     shop.edit(CONFIG, name, "plain.jsonl")
     shop.write("evals/plain.jsonl", portal.rows("rows", "1.0"))
     assert shop.pending() == {}
+
+
+def test_one_setting_covers_a_usual_sheet(shop):
+    criterion = {"evaluator": "builtin.f1_score"}
+    evals = [{"name": "words", "dataset": "rows", "target": {"name": "clerk"}, "evaluators": [criterion]}]
+    shop.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.csv"}], "evals": evals})
+    shop.write("evals/rows.csv", "Question,Expected Answer\r\nOpen?,Yes\r\n")
+    paste_the_setting(shop)
+    assert "ground_truth = {{item.ground_truth}}" in shop.run("plan").out
 
 
 def test_item_stays_a_column_unless_it_is_unwrapped(shop):

@@ -174,6 +174,12 @@ def test_bad_workbooks_are_refused(shop, edit, message):
     assert message in error(shop, saved(workbook(TABLE), {SHEET: edit}))
 
 
+def test_a_broken_link_between_parts_is_refused(shop):
+    edits = {"xl/_rels/workbook.xml.rels": ('Target="[^"]*"', 'Target=""'), "xl/workbook.xml": ('Id="1"', 'Id="x"')}
+    for part, edit in edits.items():
+        assert "cannot be read as an .xlsx" in error(shop, saved(workbook(TABLE), {part: edit}))
+
+
 def test_size_limits(shop, monkeypatch):
     assert "cannot be read as an .xlsx" in error(shop, b"query\nOpen?\n")
     monkeypatch.setattr(limits, "WORKBOOK_CELLS", 3)

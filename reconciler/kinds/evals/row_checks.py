@@ -64,12 +64,20 @@ class RowChecks:
 
     def _fix_for_missing(self, column: str) -> str:
         if column == "response" and self._eval.target:
-            return f'The {self._eval.target.type}\'s answer is "{templates.sample("output_text")}".'
+            return f'The {self._eval.target.type}\'s response is "{templates.sample("output_text")}".'
         if self._path and self._eval.rows:
-            return missing_columns_fix([column], self._eval.rows)
+            return missing_columns_fix(list(dict.fromkeys([*self._absent_columns(), column])), self._eval.rows)
         if match := closest(column, self._summary.columns):
             return f"The rows have `{match}`; use one name in both places."
         return f"Add it. The rows have {listed(sorted(self._summary.columns))}."
+
+    def _absent_columns(self) -> list[str]:
+        """All that the eval names and no row has, so that one setting fixes them together."""
+        declared, columns = self._eval, self._summary.columns
+        named = [templates.column_of(each) for criterion in declared.criteria for each in criterion.mapping.values()]
+        if declared.target and declared.level == "turn" and not declared.simulation:
+            named.insert(0, templates.column_for("query", columns))
+        return [column for column in named if column and column not in columns]
 
     def _check_seeds(self, most_turns: int) -> None:
         self.require(SEED_COLUMN, self._eval.entry.at("simulation"), "plays")
