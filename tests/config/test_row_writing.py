@@ -47,6 +47,7 @@ def remote(folder, rows):
 def test_appending_keeps_the_text(tmp_path, name, before, after):
     assert append_rows(saved(tmp_path, name, before), [{"query": "é;x", "n": 1}]) == after
     assert (tmp_path / name).read_bytes() == before.encode()
+    assert append_rows(saved(tmp_path, name, before), []).rstrip() == before.rstrip()
 
 
 @pytest.mark.parametrize(

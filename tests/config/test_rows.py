@@ -25,7 +25,8 @@ SAVED = {
     "german.csv": 'sep=;\nid;query\n007;"Say ""hi"", twice\nplease"\n1.10;"Größe; =1+1"\n',
     "rows.tsv": 'id\tquery\n007\t"Say ""hi"", twice\nplease"\n1.10\tGröße; =1+1',
     "wrapped.json": json.dumps({"tags": ["a"], "data": ROWS, "about": {"rows": [{}]}}, indent=2),
-    "rows.yaml": "- id: 007\r\n  query: |-\r\n    Say \"hi\", twice\r\n    please\r\n- {id: '1.10', query: Größe; =1+1}",
+    "rows.yaml": '- id: 007\r\n  query: |-\r\n    Say "hi", twice\r\n    please\r\n'
+    "- {id: '1.10', query: Größe; =1+1}",
     "wrapped.yml": f"name: shop\ncases: {json.dumps(ROWS)}",
     "rows.xlsx": saved(workbook([["id", "query"], *(list(row.values()) for row in ROWS)])),
 }
@@ -100,6 +101,16 @@ def test_one_setting_covers_a_usual_sheet(shop):
     shop.write("evals/rows.csv", "Question,Expected Answer\r\nOpen?,Yes\r\n")
     paste_the_setting(shop)
     assert "ground_truth = {{item.ground_truth}}" in shop.run("plan").out
+
+
+def test_pull_writes_under_the_files_own_headers(shop, portal):
+    declare(shop, "rows.csv", "\ufeffsep=;\r\nQuestion;id\r\nOpen?;1\r\n")
+    shop.write("evals/azeval.yaml", "datasets: {rows: {columns: {query: Question}}}")
+    shop.apply()
+    portal.publish_rows("rows", "2.0", [{"id": "1", "query": "Open?"}, {"id": "2", "query": "Closed?"}])
+    shop.run("pull")
+    assert shop.read("evals/rows.csv") == "\ufeffsep=;\r\nQuestion;id\r\nOpen?;1\r\nClosed?;2\r\n"
+    assert shop.pending() == {}
 
 
 def test_item_stays_a_column_unless_it_is_unwrapped(shop):
