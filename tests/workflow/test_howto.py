@@ -67,6 +67,8 @@ def test_the_tutorial(folder, model, agent, monkeypatch):
                     folder.write(path, f"{folder.read(path)}{text}\n")
                 case _:
                     pytest.fail(f"This test cannot run `{line}`.")
-    assert "Plan: 1 to create, 0 new versions" in printed[2]
+    assert "Plan: 1 to create, 0 new versions" in printed[3]
+    next_steps = printed[0].partition("Next:\n")[2].split("\n  ")
+    assert len(next_steps) == 4 and all(f"\n{step.strip()}\n" in page for step in next_steps)
     assert len(agent.requests) == 15 + 16
     assert re.search(r"2\.0 +matches .* 1 run: .*\n1\.0 .* 1 run: ", printed[-1])

@@ -55,7 +55,7 @@ def initialize(
         wire_added=wired.added,
         written=[workspace.shown(file.path) for file in config.files.changed],
         to_generate=scaffold.to_generate,
-        next=list(_next_steps(request, scaffold)),
+        next=list(_next_steps(request, scaffold, interactive=prompter.interactive)),
         notes=[*scaffold.notes, *_notes(config, request, dialect)],
         diagnostics=list(diagnostics),
     )
@@ -73,7 +73,7 @@ def _notes(config: ConfigFile, request: InitRequest, dialect: str | None) -> Ite
         yield "The azd environment has no Application Insights, so there may be no traces to grade."
 
 
-def _next_steps(request: InitRequest, scaffold: Scaffold) -> Iterator[str]:
+def _next_steps(request: InitRequest, scaffold: Scaffold, *, interactive: bool) -> Iterator[str]:
     if request.agent and (missing := scaffold.to_generate):
         words = ["generate", "--target", request.agent.name]
         if len(missing) == 1:
@@ -83,5 +83,6 @@ def _next_steps(request: InitRequest, scaffold: Scaffold) -> Iterator[str]:
         if request.simulation and "dataset" in missing:
             words += ["--evaluation-level", "conversation"]
         yield command(*words)
-    yield command("create")
+    yield command("plan")
+    yield command("apply") if interactive else command("apply", "--auto-approve")
     yield command("run", "start", "--eval", scaffold.name)
