@@ -57,10 +57,12 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
 
 @dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])
 @tag_option
+@click.option("--internal", is_flag=True, help="Also the eval-data-* copies that the service keeps of runs' rows.")
 @paging_options()
-def list_(session: Session, tags: set[tuple[str, str]], paging: Paging) -> None:
+def list_(session: Session, tags: set[tuple[str, str]], internal: bool, paging: Paging) -> None:
     """List datasets, each at its latest version."""
-    session.output.result(*views.dataset_list(Datasets(session).latest(tags), paging, filtered=bool(tags)))
+    found, hidden = Datasets(session).latest(tags, internal=internal)
+    session.output.result(*views.dataset_list(found, hidden, paging, filtered=bool(tags)))
 
 
 @dataset.command(example="azeval dataset show golden --version 2.0")

@@ -49,14 +49,18 @@ def eval_list(evals: Sequence[EvalInfo], paging: Paging, name: str | None) -> Li
     return listing(page, lambda item: item.document, ["NAME", "ID", "REVISION", "OWNER", "CREATED"], cells, empty)
 
 
-def dataset_list(datasets: Sequence[DatasetVersion], paging: Paging, *, filtered: bool) -> Listed:
-    return listing(
+def dataset_list(datasets: Sequence[DatasetVersion], hidden: int, paging: Paging, *, filtered: bool) -> Listed:
+    document, lines = listing(
         paging.page(datasets, lambda item: item.name),
         DatasetVersion.as_json,
         ["NAME", "VERSION", "OWNER", "TAGS"],
         lambda item: [item.name, item.version, owner_of(item), tags_text(item.tags)],
         "No dataset has those tags." if filtered else "There are no datasets.",
     )
+    if hidden:
+        what = f"{count(hidden, 'dataset')} that the service made to hold a run's rows (eval-data-*)"
+        lines += ["", Styled(f"Not shown: {what}. Pass --internal to list them.", "dim")]
+    return document, lines
 
 
 def evaluator_list(evaluators: Sequence[EvaluatorVersion], paging: Paging, *, builtin: bool, filtered: bool) -> Listed:

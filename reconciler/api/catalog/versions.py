@@ -20,7 +20,7 @@ from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine.desired import Desired
 from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import trusted_fingerprint
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_fingerprint
 from reconciler.kinds.evals.usage import read_usage
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
@@ -164,9 +164,11 @@ class Datasets(Catalog[DatasetVersion]):
     def _client(self) -> Versioned[DatasetVersion]:
         return self._session.project.datasets
 
-    def latest(self, tags: set[tuple[str, str]]) -> list[DatasetVersion]:
+    def latest(self, tags: set[tuple[str, str]], *, internal: bool) -> tuple[list[DatasetVersion], int]:
+        """Also how many were left out because the service made them to hold a run's inline rows."""
         found = [item for item in self._session.project.datasets.latest() if tags <= item.tags.items()]
-        return sorted(found, key=lambda item: item.name)
+        shown = [item for item in found if internal or not item.name.startswith(INLINE_RUN_DATASETS)]
+        return sorted(shown, key=lambda item: item.name), len(found) - len(shown)
 
     def publish(self, name: str, path: Path, version: str | None, *, is_new: bool) -> PublishResult:
         try:
