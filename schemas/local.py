@@ -1,6 +1,7 @@
-"""The `local:` section of azeval.yaml: where the local project finds a model and agents."""
+"""The `local:` section of azeval.yaml: where the local project finds a model, agents and conversations."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -15,7 +16,14 @@ def _check_address(address: str) -> str:
     return address
 
 
+def _check_agent_key(key: str) -> str:
+    if ":" in key and not re.fullmatch(r"[^:]+:[1-9][0-9]{0,8}", key):
+        raise ValueError("must be an agent's name, or its name and a version number, such as support:2")
+    return key
+
+
 Address = Annotated[str, AfterValidator(_check_address)]
+AgentKind = Literal["prompt", "hosted", "external"]
 
 
 class LocalModel(BaseModel):
@@ -37,6 +45,15 @@ class LocalModel(BaseModel):
         pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
         description="The name of the environment variable that holds the API key, not the key itself.",
     )
+    max_tokens: int | None = Field(
+        default=None,
+        gt=0,
+        description="The most that a judge or a generation request may write. "
+        "Default: 4,096, or 32,768 for OpenAI's reasoning models.",
+    )
+    response_format: Literal["json_schema", "json_object"] = Field(
+        default="json_schema", description="How JSON is asked for. Use json_object if the server refuses json_schema."
+    )
 
 
 class LocalSettings(BaseModel):
@@ -50,7 +67,30 @@ class LocalSettings(BaseModel):
         description="Where any agent not under `agents` answers the Responses protocol, "
         "such as http://localhost:8088/responses.",
     )
-    agents: dict[str, Address] = Field(default_factory=dict, description="Responses addresses by agent name.")
+    agents: dict[Annotated[str, AfterValidator(_check_agent_key)], Address] = Field(
+        default_factory=dict, description="Responses addresses by agent: NAME, or NAME:VERSION for one version."
+    )
+    agent_kinds: dict[str, AgentKind] = Field(
+        default_factory=dict, description="The agents to treat as Foundry treats hosted or external ones, by name."
+    )
+    conversations: str | None = Field(
+        default=None,
+        min_length=1,
+        description="A JSONL file, relative to this one, whose conversations are the traces and stored responses.",
+    )
     code_timeout_seconds: float = Field(
         default=10, gt=0, le=3600, description="How long a code evaluator or a regular expression may take on one row."
     )
+
+    def agent_versions(self, name: str) -> list[str]:
+        """Version 1 and those with an address of their own, the latest last."""
+        numbers = {int(key.partition(":")[2]) for key in self.agents if key.startswith(f"{name}:")}
+        return [str(number) for number in sorted({1, *numbers})]
+
+    def agent_address(self, name: str, version: str | None = None) -> str | None:
+        """With no version, the latest one's."""
+        version = version or self.agent_versions(name)[-1]
+        return self.agents.get(f"{name}:{version}") or self.agents.get(name) or self.agent
+
+    def agent_kind(self, name: str) -> AgentKind:
+        return self.agent_kinds.get(name, "prompt")

@@ -15,7 +15,7 @@ from providers.local.errors import ApiError, invalid
 from providers.local.options import Options
 from providers.local.project import Project
 from providers.local.routes import blobs, datasets, evals, evaluators, jobs, runs, targets
-from providers.local.routes.wire import PROJECT_KEY, reply
+from providers.local.routes.wire import PROJECT_KEY, json_response
 from providers.local.store import Store
 
 _PROJECT_PATH = re.compile(r"(/api/projects/[^/]+)(/.*)", re.DOTALL)
@@ -60,20 +60,22 @@ def _flask(*blueprints: Blueprint) -> Flask:
     app.url_map.merge_slashes = False
     for blueprint in blueprints:
         app.register_blueprint(blueprint)
-    app.register_error_handler(ApiError, _refusal)
+    app.register_error_handler(ApiError, _error_response)
     app.register_error_handler(HTTPException, lambda error: Response(status=error.code))
-    app.register_error_handler(UnicodeEncodeError, lambda _: _refusal(invalid("The request is not valid Unicode.")))
-    for fault in (OSError, sqlite3.DatabaseError):
-        app.register_error_handler(fault, _storage_failure)
+    app.register_error_handler(
+        UnicodeEncodeError, lambda _: _error_response(invalid("The request is not valid Unicode."))
+    )
+    for error_type in (OSError, sqlite3.DatabaseError):
+        app.register_error_handler(error_type, _storage_failure)
     return app
 
 
-def _refusal(error: ApiError) -> Response:
-    return reply(error.body, error.status)
+def _error_response(error: ApiError) -> Response:
+    return json_response(error.body, error.status)
 
 
 def _storage_failure(error: Exception) -> Response:
-    return _refusal(ApiError(500, "InternalServerError", f"The local project cannot use its folder: {error}"))
+    return _error_response(ApiError(500, "InternalServerError", f"The local project cannot use its folder: {error}"))
 
 
 def _check_request() -> None:

@@ -1,4 +1,4 @@
-"""Runs and jobs are carried out by detached processes. This starts them, and notices when one has died.
+"""Runs and jobs are executed by detached processes. This starts them, and notices when one has died.
 
 A worker holds a file lock for as long as it lives, and the operating system releases it however the worker ends.
 """
@@ -25,7 +25,7 @@ _DIED = "The process that was doing this work ended before it finished. Start it
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkerConfig:
     """What a worker is told when it starts. It is not stored, and it holds no key."""
 
     directory: str
@@ -34,10 +34,14 @@ class Order:
     clock_offset: float
     code_timeout_seconds: float
     deployments: tuple[str, ...] | None
-    agent_address: str | None
-    model_endpoint: str | None
-    model_name: str | None
-    api_key_env: str | None
+    model_endpoint: str | None = None
+    model_name: str | None = None
+    api_key_env: str | None = None
+    max_tokens: int | None = None
+    response_format: Literal["json_schema", "json_object"] = "json_schema"
+    agent_address: str | None = None
+    agent_version: str | None = None
+    agent_is_hosted: bool = False
 
     def now(self) -> float:
         return time.time() + self.clock_offset
@@ -66,18 +70,6 @@ class Task:
             )
         return changed.rowcount > 0
 
-    def launch(self, order: Order) -> None:
-        """The caller has made `folder` and then recorded the task as queued."""
-        try:
-            process = _spawn(self.store.work_folder)
-        except OSError as error:
-            self.abandon(f"Cannot start a worker process: {error}")
-            return
-        threading.Thread(target=self._reap, args=(process,), daemon=True).start()
-        assert process.stdin
-        with suppress(OSError), process.stdin:  # A worker that died at once is reported by _reap.
-            process.stdin.write(encode(asdict(order)).encode())
-
     def hold_lock(self) -> sqlite3.Connection:
         # SQLite's is the one file lock in the standard library that works the same everywhere.
         lock = sqlite3.connect(self._lock_file, isolation_level=None)
@@ -105,10 +97,28 @@ class Task:
     def clean_up(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
-        process.wait()
-        with suppress(sqlite3.Error):  # The project's folder may be gone by now.
-            self.abandon()
+
+def launch(store: Store, configs: list[WorkerConfig]) -> "subprocess.Popen[bytes] | None":
+    """Starts one worker for these tasks. The caller has made each one's folder, and recorded it as queued."""
+    tasks = [Task(store, config.table, config.id) for config in configs]
+    try:
+        process = _spawn(store.work_folder)
+    except OSError as error:
+        for task in tasks:
+            task.abandon(f"Cannot start a worker process: {error}")
+        return None
+    threading.Thread(target=_reap, args=(process, tasks), daemon=True).start()
+    assert process.stdin
+    with suppress(OSError), process.stdin:  # A worker that died at once is reported by _reap.
+        process.stdin.write(encode([asdict(config) for config in configs]).encode())
+    return process
+
+
+def _reap(process: "subprocess.Popen[bytes]", tasks: list[Task]) -> None:
+    process.wait()
+    with suppress(sqlite3.Error):  # The project's folder may be gone by now.
+        for task in tasks:
+            task.abandon()
 
 
 def fail_orphans(store: Store, table: Table) -> None:

@@ -1,8 +1,10 @@
 """Dataset versions. A `dataUri` in this project's storage is kept as a bare path, so the folder can move."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote
 
+from providers.local import timestamps
 from providers.local.blobs import Blobs
 from providers.local.errors import ApiError, invalid
 from providers.local.store import Json, Store, encode
@@ -32,19 +34,34 @@ def find_by_id(store: Store, dataset_id: str) -> Json | None:
     return find(store, match[1], match[2]) if match else None
 
 
-def new_document(name: str, version: str, kind: str, data_uri: str) -> Json:
+def new_document(name: str, version: str, kind: str, data_uri: str, now: float) -> Json:
+    created = timestamps.dotnet(now)
     return {
         "id": f"{ASSET_ROOT}/data/{name}/versions/{version}",
         "name": name,
         "version": version,
-        "type": kind,
-        "dataUri": data_uri,
-        "isReference": not data_uri.startswith("/"),
-        "isSingleFile": kind == "uri_file",
-        "connectionName": "local",
-        "description": "",
+        "displayName": name,
+        "description": None,
         "tags": {},
+        "type": kind,
+        "isReference": not data_uri.startswith("/"),
+        "dataUri": data_uri,
+        "isSingleFile": False,  # Whatever the type says.
+        "connectionName": None,
+        "systemData": {"createdAt": created, "createdBy": "local", "createdByType": None, "lastModifiedAt": created},
     }
+
+
+def publish(store: Store, name: str, version: str, files: dict[str, Iterable[Json]], fields: Json, now: float) -> Json:
+    """Registers rows that the service itself wrote. Its `dataUri` names their container, and no file."""
+    blobs = Blobs(store)
+    container = blobs.container_for(name, version)
+    for file_name, lines in files.items():
+        with blobs.receive((f"{encode(line)}\n".encode() for line in lines), now) as blob:
+            blobs.commit(container, file_name, blob)
+    dataset = new_document(name, version, "uri_folder", f"/{container}", now) | fields
+    save(store, dataset, now)
+    return dataset
 
 
 def save(store: Store, dataset: Json, now: float) -> None:

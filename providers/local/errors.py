@@ -1,4 +1,4 @@
-"""The service's ways of saying no, and of saying that work failed."""
+"""The errors that the service returns, and those that end a row, a run or a job."""
 
 from providers.local.store import Json
 
@@ -9,6 +9,14 @@ class ApiError(Exception):
         self.status = status
         self.code = code
         self.body: Json = {"error": {"code": code, "message": message, **extra}}
+
+
+class NotAvailableLocally(ApiError):
+    """Foundry would accept the request, and the local project cannot. `fix` is one line that says what to do."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(400, "NotAvailableLocally", message, fix=fix)
+        self.fix = fix
 
 
 def invalid(message: str) -> ApiError:
@@ -33,3 +41,7 @@ def unbindable(detail: str) -> ApiError:
 
 class WorkError(Exception):
     """Why a row, a run or a job has no result, in words for the user."""
+
+
+class ModelOutputError(WorkError):
+    """The model responded, but with nothing usable. Another request may do better."""

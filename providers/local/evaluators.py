@@ -1,18 +1,17 @@
 """Evaluator versions: numbering, and what the service adds to a definition."""
 
 import re
-from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from providers.local import catalog
+from providers.local import catalog, timestamps
 from providers.local.datasets import ASSET_ROOT
-from providers.local.errors import invalid
+from providers.local.errors import invalid, invalid_eval
 from providers.local.store import Json, Store, encode
 
-_RUBRIC_INPUTS = ["query", "response", "messages", "tool_definitions"]
+if TYPE_CHECKING:  # A worker imports this module, and starts sooner without the settings' models.
+    from providers.local.project import Project
 
-
-def rfc3339(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
+_RUBRIC_INPUTS = "+ query:chat response:chat messages tool_definitions:tools_or_text"
 
 
 def check_name(name: str) -> None:
@@ -27,23 +26,32 @@ def ordinal(text: str) -> int:
     return int(text) if re.fullmatch(r"[1-9][0-9]{0,8}", text) else 0
 
 
-def find(store: Store, name: str, version: str | None, horizon: float = float("inf")) -> Json | None:
-    """One version, or else the latest, among those written by `horizon`."""
-    floating = version in (None, "", "latest")
+def find(store: Store, name: str, version: str | None, listed_until: float = float("inf")) -> Json | None:
+    """One version, or else the latest, among those written by `listed_until`."""
+    unpinned = version in (None, "", "latest")
     number = ordinal(version or "")
     if name.startswith(catalog.PREFIX):
-        return catalog.find(name) if floating else catalog.find(name, number)
-    if floating:
+        return catalog.find(name) if unpinned else catalog.find(name, number)
+    if unpinned:
         sql = "SELECT doc FROM evaluators WHERE name = ? AND written <= ? ORDER BY version DESC LIMIT 1"
-        return store.document(sql, name, horizon)
+        return store.document(sql, name, listed_until)
     sql = "SELECT doc FROM evaluators WHERE name = ? AND version = ? AND written <= ?"
-    return store.document(sql, name, number, horizon)
+    return store.document(sql, name, number, listed_until)
 
 
-def publish(store: Store, name: str, fields: Json, now: float, horizon: float = float("inf")) -> Json:
+def of_criterion(project: "Project", criterion: Json) -> Json:
+    """Looks in the lagging list, so a version that was just published is not found."""
+    name, version = criterion["evaluator_name"], criterion.get("evaluator_version")
+    evaluator = find(project.store, name, version, project.listed_until())
+    if evaluator is None:
+        raise invalid_eval("EvaluatorNotFound", f"Evaluator '{name}', version '{version or 'latest'}', was not found.")
+    return evaluator
+
+
+def publish(store: Store, name: str, fields: Json, now: float, listed_until: float = float("inf")) -> Json:
     """Numbers the version from the lagging list, so a publish that follows another too soon replaces it."""
     with store.writing():
-        listed = find(store, name, None, horizon)
+        listed = find(store, name, None, listed_until)
         version = int(listed["version"]) + 1 if listed else 1
         evaluator = {
             "display_name": None,
@@ -59,8 +67,8 @@ def publish(store: Store, name: str, fields: Json, now: float, horizon: float = 
             "evaluator_type": "custom",
             "definition": enrich(name, fields["definition"]),
             "created_by": "local",
-            "created_at": rfc3339(now),
-            "modified_at": rfc3339(now),
+            "created_at": timestamps.dotnet(now),
+            "modified_at": timestamps.dotnet(now),
         }
         store.execute("REPLACE INTO evaluators VALUES (?, ?, ?, ?)", name, version, now, encode(evaluator))
     return evaluator
@@ -72,10 +80,18 @@ def enrich(name: str, definition: Json) -> Json:
     if definition["type"] == "rubric":
         enriched = _rubric_defaults(name, enriched) | enriched
         enriched["dimensions"] = [{"always_applicable": False} | each for each in definition["dimensions"]]
+    if definition["type"] in ("code", "prompt"):
+        enriched.setdefault("metrics", {})
+        for key in ("init_parameters", "data_schema"):
+            declared = {name: value for name, value in enriched.get(key, {}).items() if value is not None}
+            enriched[key] = catalog.fields_schema("") | declared
     if "metrics" in enriched:
-        unset = {"min_value": None, "max_value": None, "threshold": None, "is_primary": None}
-        enriched["metrics"] = {key: unset | metric for key, metric in enriched["metrics"].items()}
+        enriched["metrics"] = {key: _with_bounds(metric) for key, metric in enriched["metrics"].items()}
     return enriched
+
+
+def _with_bounds(metric: Json) -> Json:
+    return metric | {key: None if metric.get(key) is None else float(metric[key]) for key in ("min_value", "max_value")}
 
 
 def is_boolean_rubric(definition: Json) -> bool:
@@ -86,9 +102,9 @@ def _rubric_defaults(name: str, definition: Json) -> Json:
     return {
         "pass_threshold": 1.0 if is_boolean_rubric(definition) else 0.5,
         "prompt_text": "",
-        "init_parameters": catalog.object_schema({"model": {"type": "string"}}, [["model"]]),
-        "data_schema": catalog.object_schema(catalog.input_types(_RUBRIC_INPUTS), [[]]),
-        "metrics": {name: catalog.metric("continuous", 0.0, 1.0, None) | {"is_primary": True}},
+        "init_parameters": catalog.fields_schema("model"),
+        "data_schema": catalog.fields_schema(_RUBRIC_INPUTS),
+        "metrics": {name: catalog.metric("continuous", 0.0, 1.0) | {"threshold": None, "is_primary": True}},
     }
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from schemas.local import LocalSettings
 
@@ -20,5 +21,15 @@ class Options:
     deployments: tuple[str, ...] | None = None
     """The model deployments that exist. None means that any name does."""
     settings: LocalSettings = field(default_factory=LocalSettings)
+    settings_folder: Path = Path()
+    """Paths in `settings` are relative to this."""
     clock: Callable[[], float] = time.time
-    """Drives every lag and timestamp."""
+    """Drives every lag, timer and timestamp."""
+
+    # Foundry has been seen to do each of these both ways.
+    inline_rows_as_dataset: bool = True
+    """Whether a run's inline rows read back as an `eval-data-*` dataset."""
+    sas_names_blob: bool = False
+    """Whether a dataset's read SAS names its file, and not its container."""
+    passed_ignores_direction: bool = False
+    """Whether a custom evaluator passes on a high score even if it declares that lower is better."""

@@ -3,8 +3,9 @@
 import time
 from dataclasses import dataclass
 
+from providers.local.errors import not_found
 from providers.local.options import Options
-from providers.local.store import Store
+from providers.local.store import Json, Store
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,15 @@ class Project:
         """Lets a worker process, which cannot be handed the clock, keep the same time."""
         return self.now() - time.time()
 
-    def horizon(self) -> float:
+    def listed_until(self) -> float:
         """Lists show what was written up to this moment."""
         return self.now() - self.options.lag_ms / 1000 if self.options.lag_ms else float("inf")
+
+    def existing_eval(self, eval_id: str) -> Json:
+        document = self.store.document("SELECT doc FROM evals WHERE id = ?", eval_id)
+        if document is None:
+            raise not_found(f"Eval '{eval_id}'")
+        return document
 
     def has_agent(self, name: str) -> bool:
         return self.options.agents is None or name in self.options.agents

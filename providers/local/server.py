@@ -15,11 +15,11 @@ from waitress import create_server
 from providers.local.app import create_app
 from providers.local.errors import ApiError
 from providers.local.options import Options
-from providers.local.routes.wire import reply
+from providers.local.routes.wire import json_response
 
 THREADS = 64
 _CONNECTIONS = 400
-_SMALL_ANSWER_BYTES = 18_000
+_SMALL_RESPONSE_BYTES = 18_000
 _MAX_BODY_BYTES = 5000 << 20  # Blob Storage's limit for one request.
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
 
@@ -38,8 +38,8 @@ def serve(directory: Path, port: int, options: Options, announce: Callable[[str]
             asyncore_use_poll=True,
             ident="azeval",
         )
-        # Sending a small answer in one piece from the main loop takes a third less CPU than from each thread.
-        server.adj.send_bytes = _SMALL_ANSWER_BYTES
+        # Sending a small response in one piece from the main loop takes a third less CPU than from each thread.
+        server.adj.send_bytes = _SMALL_RESPONSE_BYTES
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/api/projects/local")
@@ -52,8 +52,8 @@ def _local_callers_only(application: WSGIApplication) -> WSGIApplication:
     def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         from_page = "HTTP_ORIGIN" in environ or environ.get("HTTP_SEC_FETCH_SITE", "none") != "none"
         if from_page or not _LOOPBACK_HOST.fullmatch(environ.get("HTTP_HOST", "")):
-            message = "The local project answers only at 127.0.0.1 or localhost, and never to a web page."
-            return reply(ApiError(403, "Forbidden", message).body, 403)(environ, start_response)
+            message = "The local project responds only at 127.0.0.1 or localhost, and never to a web page."
+            return json_response(ApiError(403, "Forbidden", message).body, 403)(environ, start_response)
         return application(environ, start_response)
 
     return guarded

@@ -1,4 +1,4 @@
-"""The detached process that carries out one run or one generation job."""
+"""The detached process that executes runs or a generation job."""
 
 import json
 import os
@@ -9,35 +9,45 @@ from contextlib import closing
 from pathlib import Path
 
 from providers.local import generation
-from providers.local.background import Order, Task
+from providers.local.background import Task, WorkerConfig
 from providers.local.grading import run
-from providers.local.remote import Remote
+from providers.local.inference import Inference
 from providers.local.store import Store
 
 _POLL_SECONDS = 0.25
 
 
 def main() -> None:
-    order = Order(**json.load(sys.stdin))
-    if not Path(order.directory, "work", order.id).is_dir():
+    configs = [WorkerConfig(**fields) for fields in json.load(sys.stdin)]
+    configs = [config for config in configs if Path(config.directory, "work", config.id).is_dir()]
+    if not configs:
         return
-    task, remote = Task(Store(Path(order.directory)), order.table, order.id), Remote(order)
-    with closing(task.hold_lock()):
-        try:
-            if task.update("in_progress"):
-                threading.Thread(target=_exit_when_unwanted, args=(task,), daemon=True).start()
-                carry_out = run.carry_out if order.table == "runs" else generation.carry_out
-                carry_out(task, order, remote)
-        except Exception as error:
-            task.update("failed", error=remote.describe(error))
-    task.clean_up()
+    store = Store(Path(configs[0].directory))
+    tasks = [Task(store, config.table, config.id) for config in configs]
+    locks = [task.hold_lock() for task in tasks]  # All at once, so that those still waiting do not look abandoned.
+    threading.Thread(target=_exit_when_unwanted, args=(tasks,), daemon=True).start()
+    for task, config, lock in zip(tasks, configs, locks, strict=True):
+        with closing(lock):
+            _execute(task, config)
+        task.clean_up()
 
 
-def _exit_when_unwanted(task: Task) -> None:
+def _execute(task: Task, config: WorkerConfig) -> None:
+    inference = Inference(config)
+    execute = run.execute if config.table == "runs" else generation.execute
+    try:
+        if task.update("in_progress"):
+            execute(task, config, inference)
+    except Exception as error:
+        task.update("failed", error=inference.describe(error))
+
+
+def _exit_when_unwanted(tasks: list[Task]) -> None:
     """Stops at once after a cancel or a delete, even in the middle of a slow call to a model."""
-    while task.folder.exists() and task.is_active():
+    while any(task.folder.exists() and task.is_active() for task in tasks):
         time.sleep(_POLL_SECONDS)
-    task.clean_up()
+    for task in tasks:
+        task.clean_up()
     os._exit(0)
 
 

@@ -50,6 +50,7 @@ def serve(
         agents=agents or None,
         deployments=deployments or None,
         settings=session.settings.local,
+        settings_folder=session.workspace.settings_path.parent,
     )
 
     def announce(endpoint: str) -> None:

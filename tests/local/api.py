@@ -15,6 +15,7 @@ EMBEDDED = "http://project.azeval.invalid/api/projects/local"
 EVALS = "/openai/v1/evals"
 BLOCK_BLOB = {"x-ms-blob-type": "BlockBlob"}
 RUBRIC = {"type": "rubric", "dimensions": [{"id": "polite", "description": "Stays courteous."}]}
+_FEATURES = "DataGenerationJobs=V1Preview,Schedules=V1Preview"
 _SERVE = """
 import sys
 from pathlib import Path
@@ -77,6 +78,11 @@ def refusal(response, status=400):
     return response.json()["error"]["message"]
 
 
+def fix(response):
+    assert response.json()["error"]["code"] == "NotAvailableLocally", response.text
+    return response.json()["error"]["fix"]
+
+
 def until(probe):
     deadline = time.monotonic() + 120
     while not (found := probe()):
@@ -108,7 +114,7 @@ class Api:
     def __call__(self, method, path, body=None, headers=None, **query):
         if not path.startswith("/openai/"):
             query["api-version"] = "v1"
-        headers = {"Authorization": "Bearer x", "Foundry-Features": "DataGenerationJobs=V1Preview"} | (headers or {})
+        headers = {"Authorization": "Bearer x", "Foundry-Features": _FEATURES} | (headers or {})
         return self.http.request(method, self.endpoint + path, json=body, headers=headers, params=query)
 
     def get(self, path, **query):
@@ -120,7 +126,7 @@ class Api:
     def linked(self, path, **query):
         page = self.get(path, **query)
         entries = page["value"]
-        while page["nextLink"]:
+        while page.get("nextLink"):
             page = ok(self.http.get(page["nextLink"], headers={"Authorization": "Bearer x"}))
             entries += page["value"]
         return entries
@@ -147,7 +153,8 @@ class Api:
         return ok(self("PATCH", f"/datasets/{name}/versions/{version}", body))
 
     def read_address(self, name="golden", version="1.0"):
-        return self.post(f"/datasets/{name}/versions/{version}/credentials")["blobReference"]["credential"]["sasUri"]
+        reference = self.post(f"/datasets/{name}/versions/{version}/credentials")["blobReference"]
+        return f"{reference['blobUri']}?{reference['credential']['sasUri'].partition('?')[2]}"
 
     def publish(self, name="tone", definition=RUBRIC, **fields):
         return self.post(f"/evaluators/{name}/versions", {"definition": definition} | fields)

@@ -18,7 +18,8 @@ def folder(tmp_path):
 @pytest.fixture
 def open_project(folder, clock):
     def opened(local=None, **options):
-        return Api.embedded(folder, Options(clock=clock, settings=LocalSettings(**local or {}), **options))
+        settings = LocalSettings(**local or {})
+        return Api.embedded(folder, Options(clock=clock, settings=settings, settings_folder=folder.parent, **options))
 
     return opened
 

@@ -74,7 +74,8 @@ def test_delete_takes_the_bytes_and_answers_204_for_anything(api, folder):
     assert list((folder / "blobs").iterdir()) == []
 
 
-def test_a_blob_is_read_only_with_its_own_unexpired_sas(api, clock):
+def test_a_blob_is_read_only_with_its_own_unexpired_sas(open_project, clock):
+    api = open_project(sas_names_blob=True)
     uri = api.upload(b"not even JSON")["dataUri"]
     other = api.upload(name="other")["dataUri"]
     address = api.read_address()

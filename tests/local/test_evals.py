@@ -9,9 +9,9 @@ def test_the_echo_differs_from_the_request(api):
     echo = api.get(api.new_eval(metadata={"k": "v"}))
     assert echo["data_source_config"]["item_schema"] == {}
     assert echo["data_source_config"]["schema"]["item"] == {"type": "object"}
-    assert echo["testing_criteria"][0]["evaluator_version"] == "latest"
+    assert echo["testing_criteria"][0]["evaluator_version"] == ""
     assert echo["testing_criteria"][0]["id"]
-    assert (echo["created_at"], echo["modified_at"]) == (1_790_000_000, "2026-09-21T14:13:20Z")
+    assert (echo["created_at"], echo["modified_at"]) == (1_790_000_000, 1_790_000_000)
     assert api.paged(EVALS) == [echo]
 
 
@@ -48,7 +48,7 @@ def test_same_named_evals_page_in_either_order_after_the_lag(open_project, clock
         ([criterion("builtin.coherence", JUDGE, query="item.q")], "MissingRequiredDataMapping"),
         ([criterion("builtin.coherence", JUDGE, query="item.q", messages="item.m")], "together with"),
         ([criterion("builtin.fluency", JUDGE, response="item.the answer")], "not exactly one"),
-        ([criterion("builtin.fluency", {"model": "judge"}, response="item.r")], "deployment_name"),
+        ([criterion("builtin.fluency", {}, response="item.r")], "deployment_name"),
         ([F1, F1], "name of its own"),
         ([], "The request field is required"),
     ],

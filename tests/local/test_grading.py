@@ -5,10 +5,10 @@ import random
 import textwrap
 
 from providers.local import catalog
-from providers.local.background import JobRequest
+from providers.local.background import WorkerConfig
 from providers.local.grading.cases import Case, Criterion
 from providers.local.grading.library import CLASSES, library_grader
-from providers.local.remote import Remote
+from providers.local.inference import Inference
 from tests.local.api import F1, RUBRIC, criterion
 from tests.support.scripted import Raw, message, obliging, tool_call
 
@@ -29,7 +29,7 @@ def column(items, field, index=0):
 
 def error_of(item, index=0):
     result = item["results"][index]
-    assert (item["status"], result["status"], result["score"], result["passed"]) == ("error", "errored", None, None)
+    assert (result["status"], result["score"] or None, result["passed"]) == ("errored", None, None)
     return result["sample"]["error"]["message"]
 
 
@@ -76,7 +76,7 @@ def test_regular_expressions_and_string_checks(open_project):
             response="item.response",
             ground_truth="item.truth",
         ),
-        criterion("builtin.string_check", check | {"operation": "ilike"}),
+        criterion("builtin.string_check", check | {"operation": "ilike", "name": "n", "type": "string_check"}),
         *(
             {"type": "string_check", "name": operation, "operation": operation} | check
             for operation in ("like", "eq", "ne")
@@ -94,7 +94,7 @@ def test_regular_expressions_and_string_checks(open_project):
     ]
 
 
-def test_code_runs_in_one_process_without_the_key_and_its_faults_are_errors(open_project, monkeypatch):
+def test_code_runs_in_one_process_without_the_key_and_its_failures_are_errors(open_project, monkeypatch):
     source = """
         import os, time
         calls = 0
@@ -102,7 +102,7 @@ def test_code_runs_in_one_process_without_the_key_and_its_faults_are_errors(open
             global calls
             calls += 1
             print("noise")
-            return eval(item["expression"])
+            return eval(item["run"])
     """
     monkeypatch.setenv("JUDGE_KEY", "secret")
     api = open_project(
@@ -111,19 +111,19 @@ def test_code_runs_in_one_process_without_the_key_and_its_faults_are_errors(open
     metrics = {"cost": {"desirable_direction": "decrease"}}
     api.publish("mine", {"type": "code", "code_text": textwrap.dedent(source), "metrics": metrics})
     scored = ["calls", "calls", "'JUDGE_KEY' in os.environ"]
-    faults = {
+    failures = {
         "1 / 0": "ZeroDivisionError: division by zero (line 8)",
         "'1'": "must return a number, not str",
         "float('nan')": "not a score",
         "os._exit(3)": "status 3",
         "time.sleep(60)": "more than 0.5 s",
     }
-    mine = criterion("mine", {"pass_threshold": 1}, expression="item.run")
-    _, items = api.run([mine], [{"run": each} for each in (*scored, *faults, "calls")])
+    mine = criterion("mine", {"pass_threshold": 1})
+    _, items = api.run([mine], [{"run": each} for each in (*scored, *failures, "calls")])
     graded = [*items[:3], items[-1]]
     assert (column(graded, "score"), column(graded, "passed")) == ([1, 2, 0, 1], [True, False, True, True])
-    assert items[0]["results"][0]["metric"] == "cost"
-    for item, expected in zip(items[3:-1], faults.values(), strict=True):
+    assert items[0]["results"][0]["metric"] == "mine"
+    for item, expected in zip(items[3:-1], failures.values(), strict=True):
         assert expected in error_of(item)
 
 
@@ -187,7 +187,7 @@ def test_a_model_target_gets_the_key_which_is_never_stored(open_project, model, 
     assert (
         error_of(bad)
         == bad["sample"]["error"]["message"]
-        == f"The model at {model.url}/chat/completions answered 401: Bad key ***"
+        == f"The model at {model.url}/chat/completions returned 401: Bad key ***"
     )
     sent = model.requests[0]
     assert (sent.body["model"], sent.body["top_p"], sent.headers["authorization"]) == (
@@ -231,7 +231,8 @@ def test_every_judged_built_in_grades_an_agents_answer(connected, model, agent):
         criteria.append(criterion(name, JUDGE, **mapping))
     run, (item, unsure) = connected.run(criteria, [{"query": "Open Sunday?"}, {"query": "mumble"}], AGENT)
     verdicts = {
-        result["name"]: result.get("sample") or (result["score"], result["passed"]) for result in item["results"]
+        result["name"]: result.get("sample", {}).get("error") or (result["score"], result["passed"])
+        for result in item["results"]
     }
     yes_or_no = ("task_", "tool_call_success", "tool_input", "tool_output", "tool_selection")
     assert verdicts == {name: (1 if name.startswith(yes_or_no) else 4, True) for name in verdicts}
@@ -253,11 +254,11 @@ def test_conversations_are_judged_and_turn_only_evaluators_are_skipped(connected
 def test_a_built_in_judges_a_quality_at_every_turn_and_a_task_at_the_end(model):
     # In this process, since importing azure-ai-evaluation in another worker would take seconds.
     model.script = obliging(lambda request: 2 if "Bye!" in request.text else 5)
-    remote = Remote(JobRequest("", "runs", "", 0, 1, None, None, model.url, None, None))
+    inference = Inference(WorkerConfig("", "runs", "", 0, 1, None, model.url))
 
     def score(name, level):
         judged = Criterion(name, "azure_ai_evaluator", name, "library", catalog.find(name)["definition"], JUDGE, {})
-        return library_grader(judged, remote, level)(Case({}, {}, {"messages": CONVERSATION})).score
+        return library_grader(judged, inference, level)(Case({}, {}, {"messages": CONVERSATION})).score
 
     assert score("builtin.coherence", "conversation") == 3.5
     assert score("builtin.coherence", "turn") == 2

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.local.api import F1, ok, refusal, until
+from tests.local.api import F1, fix, ok, refusal, until
 
 DATA, RUBRICS = "/data_generation_jobs", "/evaluator_generation_jobs"
 SOURCES = [{"type": "prompt", "prompt": "Answers questions about a library."}]
@@ -88,7 +88,7 @@ def test_only_the_right_request_cancels_and_then_nothing_is_published(connected,
 
 def test_jobs_need_a_model_and_data_jobs_the_opt_in(api):
     for route, body in ((DATA, data_job()), (RUBRICS, RUBRIC_JOB)):
-        assert "local:\n  model:" in refusal(api("POST", route, body))
+        assert "local: {model: {endpoint:" in fix(api("POST", route, body))
     assert api("GET", DATA, headers={"Foundry-Features": ""}).json()["error"]["code"] == "preview_feature_required"
 
 
@@ -98,7 +98,7 @@ def test_jobs_need_a_model_and_data_jobs_the_opt_in(api):
         (DATA, {"inputs": data_job()}, "The request field is required"),
         (DATA, data_job(samples=14), "15 to 1000"),
         (DATA, data_job("tool_use"), "simple_qna or simulation_seed"),
-        (DATA, data_job(sources=[{"type": "agent", "agent_name": "bot"}]), "--agent-instruction"),
+        (DATA, data_job(sources=[{"type": "agent", "agent_name": "bot"}]), "an agent's instructions"),
         (DATA, data_job(sources=[*SOURCES, {"type": "traces"}]), "'traces' source"),
         (RUBRICS, RUBRIC_JOB | {"evaluator_name": "script"}, "is not a rubric"),
     ],

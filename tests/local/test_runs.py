@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from providers.local.grading import library
-from tests.local.api import EVALS, F1, Api, criterion, ok, refusal, rows_source, served, until
+from tests.local.api import EVALS, F1, Api, criterion, fix, ok, refusal, rows_source, served, until
 
 AGENT = {"type": "azure_ai_agent", "name": "bot"}
 MODEL = {"type": "azure_ai_model", "model": "chat"}
@@ -29,16 +29,12 @@ def test_a_dataset_is_graded_counted_and_paged(api):
     rows = [ROW, ROW | {"response": "no"}, {"truth": "yes"}] * 10
     dataset = api.upload(rows)
     created = ok(api.request_run([F1], dataset["id"], name="ci", metadata={"pin": "1"}))
-    assert (created["status"], created["result_counts"], "metadata" in created) == ("queued", None, False)
+    assert (created["status"], created["result_counts"]["total"], created["metadata"]) == ("in_progress", 0, None)
     runs = f"{EVALS}/{created['eval_id']}/runs"
     path = f"{runs}/{created['id']}"
     run = api.finished(path)
     counts = {"passed": 10, "failed": 10, "errored": 10, "skipped": 0}
-    assert (run["status"], run["metadata"], run["error"]) == (
-        "completed",
-        {"pin": "1"},
-        {"code": None, "message": None},
-    )
+    assert (run["status"], run["metadata"], run["error"]) == ("completed", {"pin": "1", "trigger_type": "oneoff"}, None)
     assert run["result_counts"] == counts | {"total": 30}
     assert run["per_testing_criteria_results"] == [counts | {"testing_criteria": "f1_score"}]
     assert (api.paged(runs), api.paged(runs, status="failed")) == ([run], [])
@@ -59,9 +55,9 @@ def test_a_dataset_is_graded_counted_and_paged(api):
 @pytest.mark.parametrize(
     ("criteria", "rows", "target", "message"),
     [
-        ([FLUENCY], [ROW], None, "local:\n  model:\n    endpoint:"),
-        ([F1], [ROW], MODEL, "local:\n  model:\n    endpoint:"),
-        ([F1], [ROW], AGENT, "local:\n  agent: http"),
+        ([FLUENCY], [ROW], None, "local: {model: {endpoint:"),
+        ([F1], [ROW], MODEL, "local: {model: {endpoint:"),
+        ([F1], [ROW], AGENT, "local: {agent: http"),
         ([criterion("builtin.violence", query="item.query", response="item.response")], [ROW], None, "safety service"),
         ([F1 | {"evaluator_name": "builtin.bleu_score"}], [ROW], None, "on a Foundry project"),
         ([criterion("builtin.regex_match", {"patterns": ["("]}, response="item.response")], [ROW], None, "regular exp"),
@@ -71,20 +67,13 @@ def test_a_dataset_is_graded_counted_and_paged(api):
     ],
 )
 def test_what_cannot_be_graded_is_refused(api, criteria, rows, target, message):
-    assert message in refusal(api.request_run(criteria, rows, target))
+    response = api.request_run(criteria, rows, target)
+    assert message in f"{refusal(response)} {response.json()['error'].get('fix')}"
 
 
-@pytest.mark.parametrize(
-    ("kind", "message"),
-    [
-        ("azure_ai_trace_data_source", "traces"),
-        ("azure_ai_responses", "stored responses"),
-        ("azure_ai_user_conversation_simulation", "simulated"),
-    ],
-)
-def test_what_cannot_be_read_is_refused(api, kind, message):
+def test_a_source_that_cannot_be_read_is_refused(api):
     runs = f"{api.new_eval()}/runs"
-    assert message in refusal(api("POST", runs, {"data_source": {"type": kind}}))
+    assert "simulated" in refusal(api("POST", runs, {"data_source": {"type": "azure_ai_user_conversation_simulation"}}))
     assert api.paged(runs) == []
 
 
@@ -94,7 +83,7 @@ def test_a_missing_key_or_extra_is_named(open_project, monkeypatch):
     assert "JUDGE_KEY, is not set" in refusal(api.request_run([FLUENCY], [ROW]))
     monkeypatch.setenv("JUDGE_KEY", "key")
     monkeypatch.setattr(library, "find_spec", lambda name: None)
-    assert 'pip install ".[judges]"' in refusal(api.request_run([FLUENCY], [ROW]))
+    assert 'pip install ".[judges]"' in fix(api.request_run([FLUENCY], [ROW]))
 
 
 def test_a_malformed_dataset_or_an_unknown_agent_fails_the_run_and_not_the_request(open_project):

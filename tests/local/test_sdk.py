@@ -38,7 +38,8 @@ def test_datasets(sdk, tmp_path):
     dataset.tags = {"k": "v"}
     sdk.datasets.create_or_update("rows", "3", dataset)
     assert sdk.datasets.get("rows", "3").tags == {"k": "v"}
-    address = sdk.datasets.get_credentials("rows", "3").blob_reference.credential.sas_uri
+    reference = sdk.datasets.get_credentials("rows", "3").blob_reference
+    address = f"{reference.blob_uri}?{reference.credential.sas_uri.partition('?')[2]}"
     assert BlobClient.from_blob_url(address).download_blob().readall() == content
     assert {each.version for each in sdk.datasets.list_versions("rows")} == set("123")
     sdk.datasets.delete("rows", "3")

@@ -12,12 +12,12 @@ A script is a function from a `Request` to a reply, or just the reply. Assign to
 | text | the message | the message |
 | dict | the message, as JSON | |
 | list | | the Responses output items |
-| `Raw(status, body)` | that HTTP answer | that HTTP answer |
+| `Raw(status, body)` | that HTTP response | that HTTP response |
 
 The model's default script, `obliging()`, gives whatever the local project asks for: top marks as a judge, rows or a
 rubric for a generation job, and an echo as a target. `obliging(2)` judges 2 out of 5, and
 `obliging(lambda request: 1 if "rude" in request.text else 5)` judges by row. A script may block, to hold a run open.
-Statuses 429 and 503 are retried, and by the judged built-ins any 5xx, so use `Raw(400)` for a quick error.
+Statuses 429 and 503 are retried, so use `Raw(400)` for a quick error.
 """
 
 import json
@@ -60,9 +60,7 @@ def obliging(score=5):
         if asked.startswith("You grade an AI assistant against a rubric"):
             mark = int(mark >= 3) if "1 if it is met" in asked else mark
             ids = [dimension["id"] for dimension in json.loads(request.text)["dimensions"]]
-            return {
-                "dimensions": [{"id": each, "applicable": True, "score": mark, "reason": "Scripted."} for each in ids]
-            }
+            return {"dimensions": {each: {"applicable": True, "score": mark, "reason": "Scripted."} for each in ids}}
         if asked.startswith("You are an evaluator. Follow"):
             return {"result": mark >= 3 if "true or false" in asked else mark, "reason": "Scripted."}
         if asked.startswith("You write test cases"):
@@ -80,7 +78,8 @@ def obliging(score=5):
 
 
 def _is_yes_or_no(request):
-    return not any(mark in request.instructions + request.text for mark in ("[1, 2, 3, 4, 5]", "1 to 5", "1-5", ": 5]"))
+    schema = request.body["response_format"]["json_schema"]["schema"]
+    return schema["properties"]["score"]["anyOf"][0]["enum"] == [0, 1]
 
 
 def _rows(question):
@@ -116,7 +115,7 @@ class _Scripted:
         self._server.shutdown()
         self._server.server_close()
 
-    def answer(self, path, request):
+    def respond(self, path, request):
         if path != self.base + self.route:
             return Raw(404, f"no route {path}")
         self.requests.append(request)
@@ -181,14 +180,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        answer = self.server.scripted.answer(self.path, Request(body, headers))
-        content = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
+        response = self.server.scripted.respond(self.path, Request(body, headers))
+        content = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
         with suppress(ConnectionError):  # A cancelled run hangs up.
-            self.send_response(answer.status)
+            self.send_response(response.status)
             for name, value in {
                 "Content-Type": "application/json",
                 "Content-Length": len(content),
-                **answer.headers,
+                **response.headers,
             }.items():
                 self.send_header(name, value)
             self.end_headers()

@@ -26,6 +26,7 @@ class Criterion:
     definition: Json
     parameters: Json
     mapping: dict[str, str]
+    ignores_direction: bool = False
 
     @property
     def metric(self) -> str:
@@ -44,6 +45,10 @@ class Criterion:
     def needs_judge(self) -> bool:
         return self.method in ("rubric", "prompt", "library")
 
+    @property
+    def lower_is_better(self) -> bool:
+        return self.scale.get("desirable_direction") == "decrease" and not self.ignores_direction
+
     def threshold(self, default: float) -> float:
         declared = (
             self.parameters.get("pass_threshold"),
@@ -55,8 +60,7 @@ class Criterion:
 
     def verdict(self, score: float, default_threshold: float, reason: str | None = None) -> "Verdict":
         threshold = self.threshold(default_threshold)
-        lower_is_better = self.scale.get("desirable_direction") == "decrease"
-        return Verdict(score, score <= threshold if lower_is_better else score >= threshold, threshold, reason)
+        return Verdict(score, score <= threshold if self.lower_is_better else score >= threshold, threshold, reason)
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,11 @@ class Case:
     item: Json
     sample: Json
     inputs: Json = field(default_factory=dict)
+    unlisted: Json = field(default_factory=dict)
+    """What a mapping can read of a trace or a stored response, although the output item does not list it."""
 
     def lookup(self, path: str) -> Any:
-        value: Any = {"item": self.item, "sample": self.sample}
+        value: Any = {"item": self.unlisted | self.item, "sample": self.sample}
         for key in path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         return value

@@ -42,11 +42,11 @@ class CodeProcess:
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
         started = time.monotonic()
-        with suppress(OSError):  # A dead process shows as an empty answer.
+        with suppress(OSError):  # A dead process shows as an empty line.
             process.stdin.writelines(json.dumps(message).encode() + b"\n" for message in messages)
             process.stdin.flush()
-        if answer := process.stdout.readline():
-            return dict(json.loads(answer))
+        if line := process.stdout.readline():
+            return dict(json.loads(line))
         self._process = None
         status = process.wait()
         if time.monotonic() - started >= self._seconds:
@@ -66,9 +66,19 @@ class CodeProcess:
 
 def code_grader(criterion: Criterion, seconds: float, folder: Path) -> Grader:
     process = CodeProcess(criterion.definition["code_text"], seconds, folder)
+    not_passed = [f"item[{name!r}]" for name, source in criterion.mapping.items() if source != f"{{{{item.{name}}}}}"]
 
     def grade(case: Case) -> Verdict:
-        generated = {"sample": case.sample} if case.sample else {}
-        return criterion.verdict(process.grade(case.sample, case.item | generated | case.inputs), 0.5)
+        # As on Foundry: the first argument is empty, and a mapping renames nothing.
+        item = case.item | ({"sample": case.sample} if case.sample else {})
+        try:
+            return criterion.verdict(process.grade({}, item), 0.5)
+        except WorkError as error:
+            if not not_passed:
+                raise
+            raise WorkError(
+                f"{error} A mapping does not fill {' or '.join(not_passed)}: code gets the row's own columns, "
+                "and a target's answer as item['sample']['output_text']."
+            ) from None
 
     return grade

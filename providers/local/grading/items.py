@@ -2,75 +2,93 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from providers.local.background import Order
+from providers.local.background import WorkerConfig
 from providers.local.errors import WorkError
 from providers.local.evaluators import missing_names
 from providers.local.grading import code, judges, library, text
 from providers.local.grading.cases import Case, Criterion, Grader, Verdict, not_applicable
-from providers.local.grading.targets import Answer, Target
-from providers.local.remote import Remote
+from providers.local.grading.targets import Target, TargetOutput
+from providers.local.inference import JUDGE_ROLE, Inference, metered
 from providers.local.store import Json, encode
 
-OUTCOMES = ("errored", "failed", "passed", "skipped")
+Outcome = Literal["errored", "failed", "passed", "skipped"]
+OUTCOMES: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")
 """A row counts as the first of these that any of its results is."""
 
 
 @dataclass(frozen=True)
 class Item:
     position: int
-    status: str
-    outcomes: dict[str, str]
+    outcomes: dict[str, Outcome]
     """By criterion."""
+    latency_ms: float | None
     text: str
 
+    @property
+    def outcome(self) -> Outcome:
+        return min(self.outcomes.values(), key=OUTCOMES.index)
 
-class ItemMaker:
-    def __init__(self, run: Json, criteria: list[Criterion], order: Order, remote: Remote, folder: Path) -> None:
-        self._run, self._order, self._remote, self._folder = run, order, remote, folder
+
+class RowGrader:
+    def __init__(
+        self, run: Json, criteria: list[Criterion], config: WorkerConfig, inference: Inference, folder: Path
+    ) -> None:
+        self._run, self._config, self._inference, self._folder = run, config, inference, folder
         self._graders = [(criterion, self._grader(criterion)) for criterion in criteria]
         has_target = run["data_source"]["type"] == "azure_ai_target_completions"
-        self.target = Target(run["data_source"], remote) if has_target else None
+        self.target = Target(run["data_source"], config, inference) if has_target else None
 
-    def make(self, position: int, row: Case) -> Item:
+    def grade(self, position: int, row: Case) -> Item:
         error = None
         try:
-            answer = self.target.answer(row.item) if self.target else Answer(row.sample)
+            output = self.target.call(row.item) if self.target else TargetOutput(row.sample)
         except Exception as failure:
-            answer, error = Answer({}), {"code": "TargetError", "message": self._remote.describe(failure)}
-        case = Case(row.item, answer.sample)
+            output, error = TargetOutput({}), {"code": "TargetError", "message": self._inference.describe(failure)}
+        case = replace(row, sample=output.sample)
         results = [
             _errored(criterion, error) if error else self._result(criterion, grader, case)
             for criterion, grader in self._graders
         ]
-        outcomes = {result["name"]: _outcome(result) for result in results}
-        # An item's status is about execution: a wrong answer is still "completed".
-        status = "error" if "errored" in outcomes.values() else "completed"
-        output = [{"role": "assistant", "content": answer.sample["output_text"]}] if answer.messages else []
+        sample: Json = {"error": error, "finish_reason": "", "input": [], "output": [], "usage": None, **output.details}
+        if not self.target:  # Foundry puts a judge's call where the target's would be.
+            calls = (each["sample"] for each in results if each.get("sample", {}).get("usage"))
+            sample |= next(calls, {}) | {"error": None}
+        shown = {} if row.unlisted else {f"sample.{key}": value for key, value in case.sample.items()}
         document = {
             "object": "eval.run.output_item",
             "id": str(position + 1),
             "run_id": self._run["id"],
             "eval_id": self._run["eval_id"],
-            "status": status,
-            "created_at": int(self._order.now()),
+            # This is about the row's execution. A wrong answer or an errored evaluator leaves it "completed".
+            "status": "error" if error else "completed",
+            "created_at": int(self._config.now()),
             "datasource_item_id": position,
-            "datasource_item": row.item
-            | {f"sample.{key}": value for key, value in case.sample.items()}
-            | answer.identity,
-            "sample": {"input": answer.messages, "output": output, "usage": answer.usage, "error": error},
+            "datasource_item": row.item | shown | output.identity,
+            "sample": sample,
             "results": results,
         }
-        return Item(position, status, outcomes, encode(document))
+        outcomes = {result["name"]: _outcome(result) for result in results}
+        return Item(position, outcomes, output.details.get("latency_ms"), encode(document))
 
     def _result(self, criterion: Criterion, grader: Grader, case: Case) -> Json:
-        try:
-            return _graded(criterion, grader(case if criterion.method == "skip" else _with_inputs(criterion, case)))
-        except Exception as failure:
-            return _errored(criterion, {"code": "EvaluatorError", "message": self._remote.describe(failure)})
+        with metered(JUDGE_ROLE) as meter:
+            try:
+                verdict = grader(case if criterion.method == "skip" else _with_inputs(criterion, case))
+                result = _graded(criterion, verdict)
+            except Exception as failure:
+                result = _errored(criterion, {"code": "FAILED_EXECUTION", "message": self._inference.describe(failure)})
+        if meter.usage:
+            result["sample"] = result.get("sample", {}) | {"model": meter.model, "usage": meter.usage}
+        if criterion.method == "code":
+            result |= {"metric": criterion.name, "label": None, "threshold": None}
+            if result["status"] == "errored":
+                result["score"] = 0.0  # Foundry's placeholder, which a client must not count.
+        return result
 
     def _grader(self, criterion: Criterion) -> Grader:
-        level, seconds = self._run["evaluation_level"], self._order.code_timeout_seconds
+        level, seconds = self._run["evaluation_level"], self._config.code_timeout_seconds
         match criterion.method:
             case "f1":
                 return text.f1_grader(criterion)
@@ -81,11 +99,11 @@ class ItemMaker:
             case "code":
                 return code.code_grader(criterion, seconds, self._folder)
             case "rubric":
-                return judges.rubric_grader(criterion, self._remote)
+                return judges.rubric_grader(criterion, self._inference)
             case "prompt":
-                return judges.prompt_grader(criterion, self._remote)
+                return judges.prompt_grader(criterion, self._inference)
             case "library":
-                return library.library_grader(criterion, self._remote, level)
+                return library.library_grader(criterion, self._inference, level)
             case "skip":
                 return lambda _: not_applicable(f"{criterion.evaluator} does not support the {level} level.")
 
@@ -119,7 +137,7 @@ def _errored(criterion: Criterion, error: dict[str, str]) -> Json:
     return _graded(criterion, Verdict(None, None)) | {"status": "errored", "label": None, "sample": {"error": error}}
 
 
-def _outcome(result: Json) -> str:
-    if result["status"] != "completed":
-        return str(result["status"])
+def _outcome(result: Json) -> Outcome:
+    if result["passed"] is None:
+        return "errored" if result["status"] == "errored" else "skipped"
     return "passed" if result["passed"] else "failed"

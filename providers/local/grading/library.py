@@ -2,7 +2,10 @@
 
 import copy
 import importlib
-from functools import cache, partialmethod
+import json
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
 from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
@@ -10,7 +13,9 @@ from typing import Any
 from providers.local.catalog import PREFIX
 from providers.local.errors import WorkError
 from providers.local.grading.cases import Case, Criterion, Grader, Verdict, as_text, checked_score, not_applicable
-from providers.local.remote import RETRIES, Remote, is_reasoning_model
+from providers.local.grading.judges import REASON, whole_numbers
+from providers.local.grading.messages import is_text, parts_of, turns_of
+from providers.local.inference import Inference, object_of
 from providers.local.store import Json
 
 CLASSES = {
@@ -31,6 +36,7 @@ CLASSES = {
     "builtin.tool_selection": "_ToolSelectionEvaluator",
 }
 _PACKAGE = "azure.ai.evaluation"
+_ASK: ContextVar[Callable[[list[Json]], Json]] = ContextVar("ask")
 
 
 def is_installed() -> bool:
@@ -40,69 +46,79 @@ def is_installed() -> bool:
         return False
 
 
-def library_grader(criterion: Criterion, remote: Remote, level: str) -> Grader:
+def library_grader(criterion: Criterion, inference: Inference, level: str) -> Grader:
     name = criterion.evaluator.removeprefix(PREFIX)
-    _limit_retries()
+    _redirect_requests()
     kind = getattr(importlib.import_module(f"{_PACKAGE}._evaluators._{name}"), CLASSES[criterion.evaluator])
     accepted = criterion.definition["data_schema"]["properties"]
-    boolean = criterion.scale["type"] == "boolean"
-    low, high = (0, 1) if boolean else (1, 5)
+    low, high, pass_mark = (1, 5, 3) if criterion.scale["max_value"] == 5 else (0, 1, 1)
+    schema = object_of(
+        reason=REASON,
+        status={"type": "string", "enum": ["completed", "skipped"]},
+        score={"anyOf": [whole_numbers(low, high), {"type": "null"}]},
+    )
     # The package has no prompts for a whole conversation. A task is judged at its end, a quality at every turn.
     every_turn = level == "conversation" and name != "task_completion"
 
+    def ask(messages: list[Json]) -> Json:
+        output = inference.ask_for_json(criterion.deployment, messages, schema)
+        if output.get("status") != "skipped":
+            checked_score(output.get("score"), low, high)  # The package would put the lowest score in its place.
+        return output
+
     def judge(inputs: Json) -> tuple[float | None, str]:
-        model = remote.model_for(criterion.deployment)
+        _ASK.set(ask)
         # Always a key: without one, the package would look for a key or an Azure sign-in of its own.
-        config = {"type": "openai", "base_url": remote.endpoint, "model": model, "api_key": remote.api_key or "unused"}
+        config = {"type": "openai", "base_url": inference.endpoint, "model": "unused", "api_key": "unused"}
         # Its evaluators keep state between calls, so rows do not share one.
-        answer = kind(config, is_reasoning_model=is_reasoning_model(model))(**copy.deepcopy(inputs))
-        details, reason = answer.get(f"{name}_properties") or {}, as_text(answer.get(f"{name}_reason") or "")
-        if details.get("sample_output"):
-            remote.count(model, details)
-        if answer.get(f"{name}_status") == "skipped":
+        result = kind(config)(**copy.deepcopy(inputs))
+        reason = as_text(result.get(f"{name}_reason") or "")
+        if result.get(f"{name}_status") == "skipped":
             return None, reason
-        score = checked_score(answer.get(f"{name}_score"), low, high)
-        if score == low and '\\"score\\"' not in details.get("sample_output", ""):
-            # The package puts the lowest score where the judge gave none.
-            raise WorkError(f"The judge gave no score: {remote.excerpt(details.get('sample_output', ''))}")
-        return score, reason
+        return checked_score(result.get(f"{name}_score"), low, high), reason
 
     def grade(case: Case) -> Verdict:
         inputs = {key: value for key, value in case.inputs.items() if key in accepted and value != []}
+        inputs |= {key: _readable(inputs[key]) for key in ("query", "response", "messages") if key in inputs}
         turns = _turns(inputs.pop("messages")) if "messages" in inputs else [{}]
         judged = [judge(inputs | turn) for turn in (turns if every_turn else turns[-1:])]
         scored = [(score, reason) for score, reason in judged if score is not None]
         if not scored:
             return not_applicable(judged[0][1])
-        return criterion.verdict(fmean(score for score, _ in scored), 1 if boolean else 3, min(scored)[1])
+        return criterion.verdict(fmean(score for score, _ in scored), pass_mark, min(scored)[1])
 
     return grade
 
 
 def _turns(messages: Any) -> list[Json]:
-    """Each answer in a conversation, with all that was said before it as the query."""
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise WorkError("'messages' must be a list of messages.")
-    messages = [_with_parts(message) for message in messages]
-    asked = [index for index, message in enumerate(messages) if message.get("role") == "user"]
-    turns = [
-        {"query": messages[: start + 1], "response": messages[start + 1 : end]}
-        for start, end in zip(asked, [*asked[1:], len(messages)], strict=False)
-        if end > start + 1
-    ]
+    turns = [{"query": query, "response": response} for query, response in turns_of(messages)]
     if not turns:
         raise WorkError("The conversation has no answer to grade.")
     return turns
 
 
-def _with_parts(message: Json) -> Json:
-    if message.get("role") in ("user", "assistant") and isinstance(message.get("content"), str):
-        return message | {"content": [{"type": "text", "text": message["content"]}]}
-    return message
+def _readable(value: Any) -> Any:
+    """The package reads what users and assistants say only from parts of the type `text`."""
+    if isinstance(value, list):
+        return [_readable(message) for message in value]
+    if not isinstance(value, dict) or value.get("role") not in ("user", "assistant"):
+        return value
+    parts = [{"type": "text", "text": part["text"]} if is_text(part) else part for part in parts_of(value)]
+    return value | {"content": parts}
 
 
 @cache
-def _limit_retries() -> None:
-    """The package has no setting for this, and would spend six minutes on every row when a model keeps failing."""
-    prompty = importlib.import_module(f"{_PACKAGE}._legacy.prompty").AsyncPrompty
-    prompty._send_with_retries = partialmethod(prompty._send_with_retries, max_retries=RETRIES)
+def _redirect_requests() -> None:
+    """Sends the package's prompts through `Inference`, which gives every judge the same limits, errors and counts."""
+    from openai.types.chat import ChatCompletion
+
+    async def send(_prompty: object, params: Json, **_: object) -> ChatCompletion:
+        message = {"role": "assistant", "content": json.dumps(_ASK.get()(params["messages"]))}
+        choice = {"index": 0, "finish_reason": "stop", "message": message}
+        return ChatCompletion.model_validate(
+            {"id": "", "object": "chat.completion", "created": 0, "model": "", "choices": [choice]}
+        )
+
+    importlib.import_module(f"{_PACKAGE}._legacy.prompty").AsyncPrompty._send_with_retries = send

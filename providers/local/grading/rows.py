@@ -1,17 +1,19 @@
-"""A run's rows, streamed from a dataset's blob or taken from the request."""
+"""A run's rows, streamed from a dataset's blob or from the copy that was made when the run was created."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from providers.local import datasets
+from providers.local.background import Task
 from providers.local.blobs import Blobs
 from providers.local.errors import WorkError, invalid
 from providers.local.grading.cases import Case
-from providers.local.store import Json, Store, finite_number
+from providers.local.store import Json, Store, encode, finite_number
 
 MAX_ROWS = 100_000
 MAX_ROW_BYTES = 2 << 20
 
+_STAGED = "rows.jsonl"
 _DECODER = json.JSONDecoder(parse_constant=finite_number, parse_float=finite_number)
 
 
@@ -26,21 +28,36 @@ def dataset_file(store: Store, dataset_id: str) -> str:
     raise invalid(f"Version {dataset['version']} of dataset '{dataset['name']}' has no JSONL file. Upload it again.")
 
 
-def read(store: Store, source: Json) -> Iterator[Case]:
-    if source["type"] == "file_content":
-        for entry in source["content"]:
-            wrapped = isinstance(entry.get("item"), dict)
-            yield Case(entry["item"], entry.get("sample") or {}) if wrapped else Case(entry, {})
+def inline(source: Json) -> list[Case]:
+    return [
+        Case(entry["item"], entry.get("sample") or {}) if isinstance(entry.get("item"), dict) else Case(entry, {})
+        for entry in source["content"]
+    ]
+
+
+def stage(task: Task, cases: Iterable[Case]) -> None:
+    with (task.folder / _STAGED).open("w") as file:
+        file.writelines(f"{encode(vars(case))}\n" for case in cases)
+
+
+def of_run(task: Task, data_source: Json) -> Iterator[Case]:
+    if not (task.folder / _STAGED).exists():
+        yield from of_dataset(task.store, data_source["source"]["id"])
         return
-    with Blobs(store).open(dataset_file(store, source["id"])) as file:
+    with (task.folder / _STAGED).open() as file:
+        yield from (Case(**json.loads(line)) for line in file)
+
+
+def of_dataset(store: Store, dataset_id: str) -> Iterator[Case]:
+    with Blobs(store).open(dataset_file(store, dataset_id)) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), b""), 1):
             if line.strip():
                 yield Case(_parse(line, number), {})
 
 
-def count(store: Store, source: Json) -> int:
-    """Reads every row, so that a fault in the last one is found before anything is paid for."""
-    total = sum(1 for _ in read(store, source))
+def count(cases: Iterable[Case]) -> int:
+    """Reads every row, so that an error in the last one is found before anything is paid for."""
+    total = sum(1 for _ in cases)
     if not 1 <= total <= MAX_ROWS:
         raise WorkError(f"A run needs 1 to {MAX_ROWS:,} rows, and this one has {total:,}.")
     return total

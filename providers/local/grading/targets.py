@@ -1,39 +1,52 @@
 """Asking a model or an agent for its answer to a row."""
 
 import json
+import secrets
 import threading
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from providers.local.background import WorkerConfig
 from providers.local.errors import WorkError
 from providers.local.grading.cases import PLACEHOLDER, Case, as_text
-from providers.local.remote import Remote
+from providers.local.grading.messages import sample_of
+from providers.local.inference import AGENT_ROLE, Inference, metered
 from providers.local.store import Json
 
 
 @dataclass(frozen=True)
-class Answer:
+class TargetOutput:
     sample: Json
     """What `{{sample.*}}` reads."""
-    messages: list[Json] = field(default_factory=list)
-    """What the target was sent."""
-    usage: Json = field(default_factory=dict)
     identity: Json = field(default_factory=dict)
     """The keys that the service adds to the row."""
+    details: Json = field(default_factory=dict)
+    """The call itself, as the output item reports it."""
 
 
 class Target:
-    def __init__(self, data_source: Json, remote: Remote) -> None:
+    def __init__(self, data_source: Json, config: WorkerConfig, inference: Inference) -> None:
         self._target = data_source["target"]
         self._input = data_source["input_messages"]
-        self._remote = remote
+        self._config, self._inference = config, inference
         self.concurrency: int = (data_source.get("item_generation_params") or {}).get("max_concurrency") or 1
         self._slots = threading.Semaphore(self.concurrency)
 
-    def answer(self, item: Json) -> Answer:
-        messages = self._messages(Case(item, {}))
-        with self._slots:
-            return self._ask_agent(messages) if self._target["type"] == "azure_ai_agent" else self._ask_model(messages)
+    def call(self, item: Json) -> TargetOutput:
+        messages, is_agent = self._messages(Case(item, {})), self._target["type"] == "azure_ai_agent"
+        with self._slots, metered(AGENT_ROLE if is_agent else None) as meter:
+            started = time.monotonic()
+            output = self._call_agent(messages) if is_agent else self._call_model(messages)
+            latency_ms = round((time.monotonic() - started) * 1000, 2)
+        details = {
+            "input": messages,
+            "output": [{"role": "assistant", "content": output.sample["output_text"]}],
+            "model": meter.model,
+            "usage": meter.usage,
+            "latency_ms": latency_ms,
+        }
+        return TargetOutput(output.sample, output.identity, output.details | details)
 
     def _messages(self, case: Case) -> list[Json]:
         messages = []
@@ -47,71 +60,69 @@ class Target:
                 messages.append({"role": entry["role"], "content": case.render(text)})
         return messages
 
-    def _ask_model(self, messages: list[Json]) -> Answer:
+    def _call_model(self, messages: list[Json]) -> TargetOutput:
         parameters = {
             key: value for key, value in (self._target.get("sampling_params") or {}).items() if value is not None
         }
-        message, usage = self._remote.chat(self._target["model"], messages, parameters)
+        message, finish_reason = self._inference.chat(self._target["model"], messages, parameters)
         if not isinstance(message.get("content"), str):
-            raise WorkError(f"The model's answer has no text: {self._remote.excerpt(as_text(message))}")
-        return Answer(_sample([_assistant({"type": "text", "text": message["content"]})], []), messages, usage)
+            raise WorkError(f"The model's answer has no text: {self._inference.excerpt(as_text(message))}")
+        return TargetOutput(sample_of([_said(message["content"])], []), details={"finish_reason": finish_reason})
 
-    def _ask_agent(self, messages: list[Json]) -> Answer:
+    def _call_agent(self, messages: list[Json]) -> TargetOutput:
         match messages:
             case [{"role": "user", "content": str(text)}]:
-                response = self._remote.respond({"input": text, "stream": False})
+                response = self._inference.call_agent({"input": text, "stream": False})
             case _:
                 inputs = [{"type": "message"} | message for message in messages]
-                response = self._remote.respond({"input": inputs, "stream": False})
+                response = self._inference.call_agent({"input": inputs, "stream": False})
         if response.get("error") or response.get("status") not in (None, "completed") or not response.get("output"):
             detail = response.get("error") or response.get("incomplete_details") or response
-            raise WorkError(f"The agent gave no answer: {self._remote.excerpt(as_text(detail))}")
-        name, version = self._target["name"], self._target.get("version") or "1"
-        identity = {"agent_id": f"{name}:{version}", "agent_name": name, "agent_version": version}
-        output = [message for entry in response["output"] if (message := _as_message(entry))]
-        used = response.get("usage") or {}
-        tokens = {"prompt_tokens": used.get("input_tokens"), "completion_tokens": used.get("output_tokens")}
-        return Answer(
-            _sample(output, response.get("tools") or []),
-            messages,
-            self._remote.count(response.get("model") or name, used | tokens),
-            identity | {"response_id": response.get("id")},
-        )
+            raise WorkError(f"The agent gave no answer: {self._inference.excerpt(as_text(detail))}")
+        name, version = self._target["name"], self._config.agent_version
+        identity = {
+            "response_id": response.get("id"),
+            "previous_response_id": None,
+            "agent_id": f"{name}:{version}",
+            "agent_name": name,
+            "agent_version": version,
+            "conversation_id": f"conv_{secrets.token_hex(16)}",
+            "trace_id": secrets.token_hex(16),
+            "span_id": secrets.token_hex(8),
+        }
+        output = [message for entry in response["output"] if (message := self._as_message(entry))]
+        if isinstance(response.get("instructions"), str):
+            output.insert(0, {"role": "system", "content": response["instructions"]})
+        if not self._config.agent_is_hosted:  # Foundry reports no tokens for a hosted agent.
+            used = response.get("usage") or {}
+            tokens = {"prompt_tokens": used.get("input_tokens"), "completion_tokens": used.get("output_tokens")}
+            self._inference.count(response.get("model") or name, used | tokens)
+        return TargetOutput(sample_of(output, response.get("tools") or []), identity)
+
+    def _as_message(self, entry: Any) -> Json | None:
+        """A Responses output item in the format that evaluators read. Reasoning and the like are left out."""
+        match entry:
+            case {"type": "message", "content": list(parts)}:
+                return _said("".join(part.get("text") or part.get("refusal") or "" for part in parts))
+            case {"type": "message", "content": str(text)}:
+                return _said(text)
+            case {"type": "function_call", "name": name}:
+                written = entry.get("arguments")
+                arguments = written if self._config.agent_is_hosted else _parsed(written)
+                call = {"type": "tool_call", "tool_call_id": entry.get("call_id"), "name": name, "arguments": arguments}
+                return {"role": "assistant", "content": [call]}
+            case {"type": "function_call_output", "output": output}:
+                content = [{"type": "tool_result", "tool_result": output}]
+                return {"role": "tool", "tool_call_id": entry.get("call_id"), "content": content}
+        return None
 
 
-def _sample(output: list[Json], tools: list[Json]) -> Json:
-    parts = [part for message in output for part in message["content"]]
-    return {
-        "output_text": "\n".join(part["text"] for part in parts if part["type"] == "text"),
-        "output_items": output,
-        "tool_calls": [part for part in parts if part["type"] == "tool_call"],
-        "tool_definitions": tools,
-    }
+def _said(text: str) -> Json:
+    return {"role": "assistant", "content": [{"annotations": [], "text": text, "type": "output_text", "logprobs": []}]}
 
 
-def _assistant(part: Json) -> Json:
-    return {"role": "assistant", "content": [part]}
-
-
-def _as_message(entry: Any) -> Json | None:
-    """A Responses output item in the form that evaluators read. Reasoning and the like are left out."""
-    match entry:
-        case {"type": "message", "content": list(parts)}:
-            text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-            return _assistant({"type": "text", "text": text})
-        case {"type": "message", "content": str(text)}:
-            return _assistant({"type": "text", "text": text})
-        case {"type": "function_call", "name": name}:
-            call = {"tool_call_id": entry.get("call_id"), "name": name, "arguments": _arguments(entry.get("arguments"))}
-            return _assistant({"type": "tool_call"} | call)
-        case {"type": "function_call_output", "output": output}:
-            content = [{"type": "tool_result", "tool_result": output}]
-            return {"role": "tool", "tool_call_id": entry.get("call_id"), "content": content}
-    return None
-
-
-def _arguments(text: Any) -> Any:
+def _parsed(arguments: Any) -> Any:
     try:
-        return json.loads(text or "{}", parse_constant=str)
+        return json.loads(arguments or "{}", parse_constant=str)
     except (TypeError, ValueError):
-        return text  # Malformed arguments are the agent's doing, and the judge should see them.
+        return arguments  # Malformed arguments are the agent's error, and the judge should see them.

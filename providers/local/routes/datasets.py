@@ -11,13 +11,16 @@ from providers.local import datasets
 from providers.local.blobs import Blobs
 from providers.local.errors import ApiError, invalid, not_found, unbindable
 from providers.local.routes import paging, sas
-from providers.local.routes.wire import Shape, body, no_content, project, reply, string_map
+from providers.local.routes.wire import body, json_response, no_content, project
 from providers.local.store import Json, encode
+from providers.local.validation import RequestModel, string_map
 
 routes = Blueprint("datasets", __name__, url_prefix="/datasets")
 
+_LARGEST_PAGE = 50
 
-class _Version(Shape):
+
+class _Version(RequestModel):
     type: Literal["uri_file", "uri_folder"]
     data_uri: str | None = Field(default=None, alias="dataUri", pattern=r"^https?://[^/\[\]]+/")
     description: str | None = None
@@ -35,29 +38,29 @@ def check_path(_endpoint: str | None, values: Json | None) -> None:
 @routes.get("")
 def list_latest() -> Response:
     """The latest version is the one registered last, which need not be the highest."""
-    size = project().options.page_size
+    size = min(project().options.page_size, _LARGEST_PAGE)
     rows = project().store.all(
         "SELECT name, doc, max(seq) FROM datasets WHERE name < ? AND written <= ? "
         "GROUP BY name ORDER BY name DESC LIMIT ?",
-        *(paging.link_token(), project().horizon(), size + 1),
+        *(paging.link_token(), project().listed_until(), size + 1),
     )
     return _page(rows, size)
 
 
 @routes.get("/<name>/versions")
 def list_versions(name: str) -> Response:
-    size = project().options.page_size
+    size = min(project().options.page_size, _LARGEST_PAGE)
     rows = project().store.all(
         "SELECT version, doc FROM datasets WHERE name = ? AND version < ? AND written <= ? "
         "ORDER BY version DESC LIMIT ?",
-        *(name, paging.link_token(), project().horizon(), size + 1),
+        *(name, paging.link_token(), project().listed_until(), size + 1),
     )
     return _page(rows, size)
 
 
 @routes.get("/<name>/versions/<version>")
 def get_version(name: str, version: str) -> Response:
-    return reply(_with_root(_existing(name, version), sas.storage_root()))
+    return json_response(_with_root(_existing(name, version), sas.storage_root()))
 
 
 @routes.post("/<name>/versions/<version>/startPendingUpload")
@@ -69,8 +72,10 @@ def start_upload(name: str, version: str) -> Response:
             message = f"Version '{version}' of dataset '{name}' is already registered."
             raise ApiError(409, "UserError", message, innerError={"code": "TemporaryDataReferencesForExistingAsset"})
         container = Blobs(store).container_for(name, version)
-    reference = _blob_reference(container, "", "rwl")
-    return reply({"pendingUploadId": container, "pendingUploadType": "BlobReference", "blobReference": reference})
+    references = _references(sas.address(container, with_port=True), sas.signed_address(container, "", "rcwl"))
+    return json_response(
+        references | {"pendingUploadId": None, "pendingUploadType": "BlobReference", "version": version}
+    )
 
 
 @routes.route("/<name>/versions/<version>", methods=["PATCH", "PUT"])
@@ -84,17 +89,21 @@ def finalize(name: str, version: str) -> Response:
             sent = {"description": None, "tags": None} | sent
             dataset["tags"] = {}
         if "description" in sent:
-            dataset["description"] = sent["description"] or ""
+            dataset["description"] = sent["description"]
         if "tags" in sent:
             dataset["tags"] = {} if sent["tags"] is None else string_map("tags", dataset["tags"] | sent["tags"])
         datasets.save(store, dataset, project().now())
-    return reply(_with_root(dataset, sas.storage_root()), 200 if existing else 201)
+    return json_response(_with_root(dataset, sas.storage_root()), 200 if existing else 201)
 
 
 @routes.post("/<name>/versions/<version>/credentials")
 def credentials(name: str, version: str) -> Response:
     container, blob = datasets.location(_existing(name, version))
-    return reply({"blobReference": _blob_reference(container, blob, "r" if blob else "rl")})
+    if blob and project().options.sas_names_blob:
+        signed = sas.signed_address(container, blob, "r")
+    else:
+        signed = sas.signed_address(container, "", "rl")
+    return json_response(_references(sas.address(container, blob), signed))
 
 
 @routes.delete("/<name>/versions/<version>")
@@ -108,7 +117,7 @@ def _new_dataset(name: str, version: str, sent: Json) -> Json:
         raise unbindable("dataUri: Field required")
     if "?" in sent["dataUri"]:
         raise invalid("'dataUri' must not hold a SAS or any other query.")
-    return datasets.new_document(name, version, sent["type"], sas.without_root(sent["dataUri"]))
+    return datasets.new_document(name, version, sent["type"], sas.without_root(sent["dataUri"]), project().now())
 
 
 def _existing(name: str, version: str) -> Json:
@@ -127,9 +136,6 @@ def _page(rows: list[sqlite3.Row], size: int) -> Response:
     return paging.link_page([(row[0], encode(_with_root(json.loads(row[1]), root))) for row in rows], size)
 
 
-def _blob_reference(container: str, blob: str, permissions: str) -> Json:
-    return {
-        "blobUri": sas.address(container, blob),
-        "storageAccountArmId": "/subscriptions/local/providers/Microsoft.Storage/storageAccounts/local",
-        "credential": {"type": "SAS", "sasUri": sas.signed_address(container, blob, permissions)},
-    }
+def _references(address: str, signed: str) -> Json:
+    reference = {"blobUri": address, "credential": {"type": "SAS", "credentialType": "SAS", "sasUri": signed}}
+    return {"blobReference": reference, "blobReferenceForConsumption": reference}

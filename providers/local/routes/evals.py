@@ -7,43 +7,38 @@ from typing import Any, Literal
 from flask import Blueprint, Response
 from pydantic import Field
 
-from providers.local import evaluators
-from providers.local.errors import invalid_eval, not_found, unbindable
+from providers.local import catalog, evaluators
+from providers.local.errors import invalid_eval, unbindable
 from providers.local.routes import paging
-from providers.local.routes.wire import Shape, bind, body, project, reply, string_map
+from providers.local.routes.wire import body, json_response, project
 from providers.local.store import Json, encode
+from providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("evals", __name__, url_prefix="/openai/v1/evals")
 
 _MAPPING = re.compile(r"\{\{(item|sample)(\.[A-Za-z0-9_]+)+\}\}")
-_SAMPLE_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "output_text": {"type": "string"},
-        **{name: {"type": "array"} for name in ("output_items", "tool_calls", "tool_definitions")},
-    },
-}
+_SAMPLE_SCHEMA = {"type": "object", "properties": {"output_text": {"type": "string"}}}
 
 
-class _Config(Shape):
+class _Config(RequestModel):
     type: Literal["custom", "azure_ai_source", "logs", "stored_completions"]
     item_schema: dict[str, Any] | None = None
     include_sample_schema: bool | None = None
 
 
-class _Criterion(Shape):
+class _Criterion(RequestModel):
     type: Literal["azure_ai_evaluator", "string_check", "text_similarity", "label_model", "score_model", "python"]
     name: str = Field(min_length=1)
 
 
-class _EvaluatorCriterion(Shape):
+class _EvaluatorCriterion(RequestModel):
     evaluator_name: str = Field(min_length=1)
     evaluator_version: str | None = None
     initialization_parameters: dict[str, Any] | None = None
     data_mapping: dict[str, str] | None = None
 
 
-class _Update(Shape):
+class _Update(RequestModel):
     name: str | None = None
     metadata: dict[str, str | None] | None = None
 
@@ -63,20 +58,19 @@ def create_eval() -> Response:
         "id": f"eval_{uuid.uuid4().hex}",
         "name": sent.get("name") or "",
         "metadata": string_map("metadata", sent.get("metadata")),
-        "properties": string_map("properties", sent.get("properties")),
+        "properties": {"evals_run_type": "azure_ai"} | string_map("properties", sent.get("properties")),
         "data_source_config": _echo_config(sent["data_source_config"]),
         "testing_criteria": [_echo_criterion(criterion) for criterion in sent["testing_criteria"]],
         "created_by": "local",
-        # Foundry uses both kinds of timestamp on these routes.
         "created_at": int(now),
-        "modified_at": evaluators.rfc3339(now),
+        "modified_at": int(now),
     }
     text = encode(document)
     with store.writing():
         store.execute(
             "INSERT INTO evals (id, written, updated, doc) VALUES (?, ?, ?, ?)", document["id"], now, now, text
         )
-    return reply(text, 201)
+    return json_response(text, 201)
 
 
 @routes.get("")
@@ -89,7 +83,7 @@ def list_evals() -> Response:
 
 @routes.get("/<eval_id>")
 def get_eval(eval_id: str) -> Response:
-    return reply(existing_eval(eval_id))
+    return json_response(project().existing_eval(eval_id))
 
 
 @routes.post("/<eval_id>")
@@ -97,37 +91,21 @@ def update_eval(eval_id: str) -> Response:
     """Criteria and config are dropped silently. Metadata is merged, so leaving a key out does not remove it."""
     sent, store, now = body(_Update), project().store, project().now()
     with store.writing():
-        document = existing_eval(eval_id)
+        document = project().existing_eval(eval_id)
         document["name"] = sent.get("name") or document["name"]
         document["metadata"] = string_map("metadata", document["metadata"] | (sent.get("metadata") or {}))
-        document["modified_at"] = evaluators.rfc3339(now)
+        document["modified_at"] = int(now)
         store.execute("UPDATE evals SET doc = ?, updated = ? WHERE id = ?", encode(document), now, eval_id)
-    return reply(document)
+    return json_response(document)
 
 
 @routes.delete("/<eval_id>")
 def delete_eval(eval_id: str) -> Response:
     store = project().store
     with store.writing():
-        existing_eval(eval_id)
+        project().existing_eval(eval_id)
         store.execute("DELETE FROM evals WHERE id = ?", eval_id)
-    return reply({"object": "eval.deleted", "eval_id": eval_id, "deleted": True})
-
-
-def existing_eval(eval_id: str) -> Json:
-    document = project().store.document("SELECT doc FROM evals WHERE id = ?", eval_id)
-    if document is None:
-        raise not_found(f"Eval '{eval_id}'")
-    return document
-
-
-def evaluator_of(criterion: Json) -> Json:
-    """Looks in the lagging list, so a version that was just published is not found."""
-    name, version = criterion["evaluator_name"], criterion.get("evaluator_version")
-    evaluator = evaluators.find(project().store, name, version, project().horizon())
-    if evaluator is None:
-        raise invalid_eval("EvaluatorNotFound", f"Evaluator '{name}', version '{version or 'latest'}', was not found.")
-    return evaluator
+    return json_response({"object": "eval.deleted", "eval_id": eval_id, "deleted": True})
 
 
 def _check_criteria(criteria: list[Json], config: Json) -> None:
@@ -138,9 +116,13 @@ def _check_criteria(criteria: list[Json], config: Json) -> None:
     has_sample = config["type"] != "custom" or bool(config.get("include_sample_schema"))
     for criterion in criteria:
         if criterion["type"] == "azure_ai_evaluator":
-            shape = bind(_EvaluatorCriterion, criterion)
-            _check_mapping(criterion["name"], shape.data_mapping or {}, has_sample)
-            _check_contract(criterion["name"], shape, evaluator_of(criterion)["definition"])
+            name, bound = criterion["name"], bind(_EvaluatorCriterion, criterion)
+            _check_mapping(name, bound.data_mapping or {}, has_sample)
+            definition = evaluators.of_criterion(project(), criterion)["definition"]
+            # The service maps a stored response by itself.
+            if bound.data_mapping or config.get("scenario") != "responses":
+                _check_inputs(name, bound, definition)
+            _check_parameters(name, bound, definition)
 
 
 def _check_mapping(name: str, mapping: dict[str, str], has_sample: bool) -> None:
@@ -156,13 +138,18 @@ def _check_mapping(name: str, mapping: dict[str, str], has_sample: bool) -> None
             refuse(f"maps '{field}' to '{template}', but include_sample_schema is not set.")
 
 
-def _check_contract(name: str, criterion: _EvaluatorCriterion, definition: Json) -> None:
+def _check_inputs(name: str, criterion: _EvaluatorCriterion, definition: Json) -> None:
     mapped = set(criterion.data_mapping or ())
     if definition["type"] == "code":
         mapped |= {"item", "sample"}  # The arguments of grade(), which need no mapping.
     if missing := evaluators.missing_names(definition.get("data_schema"), mapped):
         raise invalid_eval("MissingRequiredDataMapping", f"Criterion '{name}' does not map: {', '.join(missing)}.")
+
+
+def _check_parameters(name: str, criterion: _EvaluatorCriterion, definition: Json) -> None:
     given = set(criterion.initialization_parameters or ())
+    if "model" in given and criterion.evaluator_name.startswith(catalog.PREFIX):
+        given.add("deployment_name")  # Foundry takes it, although the contract does not say so.
     if missing := evaluators.missing_names(definition.get("init_parameters"), given):
         message = f"Criterion '{name}' lacks the initialization parameters: {', '.join(missing)}."
         raise invalid_eval("MissingRequiredInitializationParameter", message)
@@ -180,5 +167,5 @@ def _echo_config(config: Json) -> Json:
 def _echo_criterion(criterion: Json) -> Json:
     echo = criterion | {"id": f"{criterion['name']}_{uuid.uuid4()}"}
     if criterion["type"] == "azure_ai_evaluator":
-        echo["evaluator_version"] = criterion.get("evaluator_version") or "latest"
+        echo["evaluator_version"] = criterion.get("evaluator_version") or ""
     return echo

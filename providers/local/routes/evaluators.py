@@ -5,22 +5,23 @@ from typing import Annotated, Any, Literal
 from flask import Blueprint, Response
 from pydantic import Field
 
-from providers.local import catalog, evaluators
+from providers.local import catalog, evaluators, timestamps
 from providers.local.errors import invalid, not_found
 from providers.local.routes import paging
-from providers.local.routes.wire import Shape, bind, body, no_content, project, reply, string_map
+from providers.local.routes.wire import body, json_response, no_content, project
 from providers.local.store import Json, encode
+from providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("evaluators", __name__, url_prefix="/evaluators")
 
 
-class _Contract(Shape):
+class _Contract(RequestModel):
     required: list[str] | None = None
     properties: dict[str, Any] | None = None
     any_of: list["_Contract"] | None = Field(default=None, alias="anyOf")
 
 
-class _Metric(Shape):
+class _Metric(RequestModel):
     type: Literal["ordinal", "continuous", "boolean"] | None = None
     desirable_direction: Literal["increase", "decrease", "neutral"] | None = None
     min_value: float | None = None
@@ -28,7 +29,7 @@ class _Metric(Shape):
     threshold: float | None = None
 
 
-class _Definition(Shape):
+class _Definition(RequestModel):
     type: Literal["rubric", "prompt", "code", "endpoint", "service", "openai_graders", "prompt_and_code"]
     data_schema: _Contract | None = None
     init_parameters: _Contract | None = None
@@ -37,24 +38,24 @@ class _Definition(Shape):
     code_text: str | None = None
 
 
-class _Dimension(Shape):
+class _Dimension(RequestModel):
     id: str = Field(min_length=1)
     description: str = Field(min_length=1)
     weight: Any = None
     always_applicable: bool | None = None
 
 
-class _Scoring(Shape):
+class _Scoring(RequestModel):
     mode: Literal["likert", "boolean"] = "likert"
 
 
-class _Rubric(Shape):
+class _Rubric(RequestModel):
     dimensions: list[_Dimension] = Field(min_length=1)
     pass_threshold: float | None = Field(default=None, ge=0, le=1)
     scoring: _Scoring | None = None
 
 
-class _CatalogFields(Shape):
+class _CatalogFields(RequestModel):
     display_name: str | None = None
     description: str | None = None
     categories: list[Literal["quality", "safety", "agents", "business"]] | None = None
@@ -75,26 +76,26 @@ def list_latest() -> Response:
         rows = project().store.all(
             "SELECT name, doc, max(version) FROM evaluators WHERE name < ? AND written <= ? "
             "GROUP BY name ORDER BY name DESC LIMIT ?",
-            *(paging.link_token(), project().horizon(), size + 1),
+            *(paging.link_token(), project().listed_until(), size + 1),
         )
         entries += [(row["name"], row["doc"]) for row in rows]
-    return paging.link_page(entries, size)
+    return paging.link_page(entries, size, last_link="")
 
 
 @routes.get("/<name>/versions")
 def list_versions(name: str) -> Response:
     """Sorted as text, so 9 comes before 10 although 10 is the latest."""
     sql = "SELECT version, doc FROM evaluators WHERE name = ? AND written <= ?"
-    entries = [(str(row["version"]), row["doc"]) for row in project().store.all(sql, name, project().horizon())]
+    entries = [(str(row["version"]), row["doc"]) for row in project().store.all(sql, name, project().listed_until())]
     entries += [(entry["version"], encode(entry)) for entry in catalog.versions(name)]
     if not entries:
         raise not_found(f"Evaluator '{name}'")
-    return paging.link_page(entries, paging.limit())
+    return paging.link_page(entries, paging.limit(), last_link="")
 
 
 @routes.get("/<name>/versions/<version>")
 def get_version(name: str, version: str) -> Response:
-    return reply(_existing(name, version))
+    return json_response(_existing(name, version))
 
 
 @routes.post("/<name>/versions")
@@ -104,7 +105,9 @@ def create_version(name: str) -> Response:
     fields = _catalog_fields(sent) | {"definition": sent["definition"]}
     _check_definition(sent["definition"])
     _check_levels(fields)
-    return reply(evaluators.publish(project().store, name, fields, project().now(), project().horizon()), 201)
+    return json_response(
+        evaluators.publish(project().store, name, fields, project().now(), project().listed_until()), 201
+    )
 
 
 @routes.patch("/<name>/versions/<version>")
@@ -112,7 +115,7 @@ def update_version(name: str, version: str) -> Response:
     """Each field that is sent replaces the old one whole, the definition included."""
     evaluators.check_name(name)
     sent, store = body(_CatalogFields), project().store
-    changes = _catalog_fields(sent) | {"modified_at": evaluators.rfc3339(project().now())}
+    changes = _catalog_fields(sent) | {"modified_at": timestamps.dotnet(project().now())}
     if sent.get("definition") is not None:
         bind(_NewVersion, sent)
         _check_definition(sent["definition"])
@@ -122,7 +125,7 @@ def update_version(name: str, version: str) -> Response:
         _check_levels(evaluator)
         sql = "UPDATE evaluators SET doc = ? WHERE name = ? AND version = ?"
         store.execute(sql, encode(evaluator), name, int(version))
-    return reply(evaluator)
+    return json_response(evaluator)
 
 
 @routes.delete("/<name>/versions/<version>")

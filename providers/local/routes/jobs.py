@@ -8,50 +8,51 @@ from typing import Annotated, Literal
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from providers.local import datasets, evaluators, generation, readiness
-from providers.local.background import Task, fail_orphans
-from providers.local.errors import ApiError, invalid, not_found
+from providers.local import datasets, evaluators, generation, preflight
+from providers.local.background import Task, fail_orphans, launch
+from providers.local.errors import NotAvailableLocally, invalid, not_found
 from providers.local.routes import paging
-from providers.local.routes.wire import Shape, body, no_content, project, reply, require_json, string_map
+from providers.local.routes.wire import body, json_response, no_content, project, require_feature, require_json
 from providers.local.store import Json, encode
+from providers.local.validation import RequestModel, string_map
 
 _DATA, _RUBRIC = "data_generation_jobs", "evaluator_generation_jobs"
-_OPT_IN = "DataGenerationJobs=V1Preview"
+_USE_FOUNDRY = "Generate this on a Foundry project."
 _SELECT = "SELECT id, status, error, outcome, doc FROM jobs WHERE kind = ?"
 
 routes = Blueprint("jobs", __name__, url_prefix=f"/<any({_DATA}, {_RUBRIC}):kind>")
 
 
-class _Prompt(Shape):
+class _Prompt(RequestModel):
     type: Literal["prompt"]
     prompt: str = Field(min_length=1)
 
 
-class _Dataset(Shape):
+class _Dataset(RequestModel):
     type: Literal["dataset"]
     name: str
     version: str | None = None
 
 
-class _OtherSource(Shape):
+class _OtherSource(RequestModel):
     type: Literal["agent", "traces", "file"]
 
 
-class _Job(Shape):
+class _Job(RequestModel):
     sources: list[Annotated[_Prompt | _Dataset | _OtherSource, Field(discriminator="type")]] = Field(min_length=1)
 
 
-class _ModelOptions(Shape):
+class _ModelOptions(RequestModel):
     model: str
 
 
-class _Configuration(Shape):
+class _Configuration(RequestModel):
     type: str
     max_samples: int
     model_options: _ModelOptions | None = None
 
 
-class _Output(Shape):
+class _Output(RequestModel):
     name: str | None = None
     description: str | None = None
     tags: dict[str, str] | None = None
@@ -75,22 +76,20 @@ class _RubricJob(_Job):
 
 @routes.before_request
 def require_opt_in() -> None:
-    features = [feature.strip() for feature in request.headers.get("Foundry-Features", "").split(",")]
-    if request.path.startswith(f"/{_DATA}") and _OPT_IN not in features:
-        message = f"This route is in preview. Send the header Foundry-Features: {_OPT_IN}."
-        raise ApiError(403, "preview_feature_required", message, param="Foundry-Features", type="invalid_request_error")
+    if request.path.startswith(f"/{_DATA}"):
+        require_feature("DataGenerationJobs=V1Preview")
 
 
 @routes.post("")
 def create_job(kind: str) -> Response:
-    shape = _DataJob if kind == _DATA else _RubricJob
-    sent, store, operation = body(shape), project().store, request.headers.get("Operation-Id")
+    model = _DataJob if kind == _DATA else _RubricJob
+    sent, store, operation = body(model), project().store, request.headers.get("Operation-Id")
     task = Task(store, "jobs", f"{'datagen' if kind == _DATA else 'evaluatorgen'}-{uuid.uuid4().hex}")
     with store.writing():
         replayed = store.one(f"{_SELECT} AND operation_id = ?", kind, operation)
         if not replayed:
             _check(kind, sent)
-            job = {key: sent[key] for key in shape.model_fields if key in sent}
+            job = {key: sent[key] for key in model.model_fields if key in sent}
             job |= {"id": task.id, "created_at": int(project().now())}
             store.execute(
                 "INSERT INTO jobs (id, kind, operation_id, written, status, doc) VALUES (?, ?, ?, ?, 'queued', ?)",
@@ -99,8 +98,8 @@ def create_job(kind: str) -> Response:
             task.folder.mkdir()
         job = _render(replayed or _existing(kind, task.id))
     if not replayed:
-        task.launch(readiness.order_for(project(), "jobs", task.id))
-    response = reply(job, 201)
+        launch(store, [preflight.worker_config(project(), "jobs", task.id)])
+    response = json_response(job, 201)
     response.headers["Location"] = response.headers["Operation-Location"] = (
         f"{request.base_url}/{job['id']}?api-version=v1"
     )
@@ -118,7 +117,7 @@ def list_jobs(kind: str) -> Response:
 @routes.get("/<job_id>")
 def get_job(kind: str, job_id: str) -> Response:
     fail_orphans(project().store, "jobs")
-    return reply(_render(_existing(kind, job_id)))
+    return json_response(_render(_existing(kind, job_id)))
 
 
 @routes.post("/<job_id>:cancel")
@@ -153,22 +152,26 @@ def _existing(kind: str, job_id: str) -> sqlite3.Row:
 
 def _render(row: sqlite3.Row) -> Json:
     error = {"error": {"code": "GenerationFailed", "message": row["error"]}} if row["error"] else {}
-    return {**json.loads(row["doc"]), **json.loads(row["outcome"] or "{}"), "status": row["status"], **error}
+    job = json.loads(row["doc"])
+    if "generation_configuration" in job:
+        job["generation_configuration"].setdefault("question_types", [])
+        job["result"] = {}
+    return {**job, **json.loads(row["outcome"] or "{}"), "status": row["status"], **error}
 
 
 def _check(kind: str, sent: Json) -> None:
-    readiness.require_model(project(), f"to generate a {'dataset' if kind == _DATA else 'rubric'}")
+    preflight.require_model(project(), f"to generate a {'dataset' if kind == _DATA else 'rubric'}")
     (_check_data_job if kind == _DATA else _check_rubric_job)(sent)
     types = {source["type"] for source in sent["sources"]}
     if unreadable := sorted(types & {"traces", "file"}):
-        raise readiness.unsupported(
-            f"The local project cannot generate from a '{unreadable[0]}' source. "
-            "Generate from the agent's instructions (--agent-instruction), or use a Foundry project."
+        raise NotAvailableLocally(
+            f"The local project cannot generate from a '{unreadable[0]}' source.",
+            "Generate from the agent's instructions (--agent-instruction), or use a Foundry project.",
         )
     if types == {"agent"}:
-        raise readiness.unsupported(
-            "The local project cannot read an agent's instructions. "
-            "Pass them with --agent-instruction or --agent-instruction-file."
+        raise NotAvailableLocally(
+            "The local project cannot read an agent's instructions.",
+            "Pass them with --agent-instruction or --agent-instruction-file.",
         )
     for source in sent["sources"]:
         if source["type"] == "dataset" and not generation.source_dataset(project().store, source):
@@ -185,8 +188,9 @@ def _check_data_job(sent: Json) -> None:
         raise invalid("'max_samples' must be from 15 to 1000.")
     supported = sent["scenario"] == "evaluation" and configuration["type"] in ("simple_qna", "simulation_seed")
     if not supported or output.get("write_mode") == "merge":
-        raise readiness.unsupported(
-            "The local project generates only new evaluation datasets of type simple_qna or simulation_seed."
+        raise NotAvailableLocally(
+            "The local project generates only new evaluation datasets of type simple_qna or simulation_seed.",
+            _USE_FOUNDRY,
         )
 
 
@@ -196,6 +200,6 @@ def _check_rubric_job(sent: Json) -> None:
     if existing and existing["definition"]["type"] != "rubric":
         raise invalid(f"Evaluator '{name}' exists and is not a rubric.")
     if sent.get("category") == "safety" or sent.get("dimensions") or evaluators.is_boolean_rubric(sent):
-        raise readiness.unsupported(
-            "The local project generates only Likert quality rubrics, with no fixed dimensions."
+        raise NotAvailableLocally(
+            "The local project generates only Likert quality rubrics, with no fixed dimensions.", _USE_FOUNDRY
         )

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, request
 
 from providers.local.errors import invalid
-from providers.local.routes.wire import project, reply
+from providers.local.routes.wire import json_response, project
 from providers.local.store import encode
 
 Entry = tuple[str, str]
@@ -38,22 +38,26 @@ def link_token() -> str:
     return request.args.get(_TOKEN, "\U0010ffff")
 
 
-def link_page(entries: Sequence[Entry], size: int) -> Response:
-    """`entries` needs only the keys below `link_token`, and one more than fits if there is a next page."""
+def link_page(entries: Sequence[Entry], size: int, last_link: str | None = None) -> Response:
+    """`entries` needs only the keys below `link_token`, and one more than fits if there is a next page.
+
+    The last page has `last_link`, or no link at all.
+    """
     token = link_token()
     entries = sorted((entry for entry in entries if entry[0] < token), reverse=True)
-    link = None
+    link = last_link
     if len(entries) > size:
         query = urlencode(request.args.to_dict() | {_TOKEN: entries[size - 1][0]})
         link = f"{request.scheme}://{request.host}{quote(request.script_root + request.path)}?{query}"
-    return reply(f'{{"value":[{",".join(text for _, text in entries[:size])}],"nextLink":{encode(link)}}}')
+    link_field = "" if link is None else f',"nextLink":{encode(link)}'
+    return json_response(f'{{"value":[{",".join(text for _, text in entries[:size])}]{link_field}}}')
 
 
 def cursor_page(entries: Sequence[Entry], size: int) -> Response:
     """`entries` holds one more than fits if there is a next page."""
     page = entries[:size]
     first, last = (page[0][0], page[-1][0]) if page else (None, None)
-    return reply(
+    return json_response(
         f'{{"object":"list","data":[{",".join(text for _, text in page)}],'
         f'"first_id":{encode(first)},"last_id":{encode(last)},"has_more":{encode(len(entries) > size)}}}'
     )
@@ -63,7 +67,7 @@ def cursor_clause(table: str, columns: Sequence[str] = ("seq",)) -> tuple[str, l
     """SQL to follow a WHERE clause, and its values: what is listed by now, after the cursor, in the order asked."""
     descending = choice("order", "asc", "desc") == "desc"
     sql, key = "AND written <= ?", ", ".join(columns)
-    values: list[object] = [project().horizon()]
+    values: list[object] = [project().listed_until()]
     if after := request.args.get("after"):
         position = project().store.one(f"SELECT {key} FROM {table} WHERE id = ?", after)
         if position is None:

@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode, urlsplit
 from flask import request
 
 from providers.local.errors import ApiError
-from providers.local.evaluators import rfc3339
 from providers.local.routes.wire import project
+from providers.local.timestamps import rfc3339
 
 ACCOUNT_PATH = "/storage"
 """On loopback, Azure's storage clients expect an account before the container."""
@@ -16,8 +16,11 @@ _LIFETIME_SECONDS = 3600
 _BLOB_HOSTS = {"127.0.0.1": "localhost", "localhost": "127.0.0.1", "project.azeval.invalid": "blobs.azeval.invalid"}
 
 
-def storage_root() -> str:
+def storage_root(*, with_port: bool = False) -> str:
+    """Foundry writes the default port in some addresses and not in others."""
     host, colon, port = request.host.lower().partition(":")
+    if with_port and not port:
+        colon, port = ":", "443" if request.is_secure else "80"
     return f"{request.scheme}://{_BLOB_HOSTS.get(host, host)}{colon}{port}{ACCOUNT_PATH}"
 
 
@@ -28,8 +31,8 @@ def without_root(uri: str) -> str:
     return parts.path.removeprefix(ACCOUNT_PATH) if ours and parts.path.startswith(f"{ACCOUNT_PATH}/") else uri
 
 
-def address(container: str, name: str = "") -> str:
-    return f"{storage_root()}/{container}" + (f"/{quote(name)}" if name else "")
+def address(container: str, name: str = "", *, with_port: bool = False) -> str:
+    return f"{storage_root(with_port=with_port)}/{container}" + (f"/{quote(name)}" if name else "")
 
 
 def signed_address(container: str, name: str, permissions: str) -> str:

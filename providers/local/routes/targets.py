@@ -1,40 +1,35 @@
-"""/agents and /deployments, which the project only names: azeval.yaml says where they answer."""
+"""/agents and /deployments, which the project only names: azeval.yaml says where they are served."""
 
 from flask import Blueprint, Response, request
 
 from providers.local.errors import not_found
 from providers.local.evaluators import ordinal
 from providers.local.routes import paging
-from providers.local.routes.wire import project, reply
+from providers.local.routes.wire import json_response, project
 from providers.local.store import Json, encode
 
 routes = Blueprint("targets", __name__)
 
-AGENT_VERSION = "1"
-
 
 @routes.get("/agents")
 def list_agents() -> Response:
-    descending, after = paging.choice("order", "asc", "desc") == "desc", request.args.get("after")
-    names = sorted(set(project().options.agents or ()), reverse=descending)
-    remaining = names[names.index(after) + 1 :] if after in names else names
-    return paging.cursor_page([(name, encode(_agent(name))) for name in remaining], paging.limit())
+    return _page({name: _agent(name) for name in sorted(project().options.agents or ())})
 
 
 @routes.get("/agents/<name>")
 def get_agent(name: str) -> Response:
-    return reply(_agent(name))
+    return json_response(_agent(name))
 
 
 @routes.get("/agents/<name>/versions")
 def list_agent_versions(name: str) -> Response:
-    version = _agent_version(name, AGENT_VERSION)
-    return paging.cursor_page([(version["id"], encode(version))], paging.limit())
+    versions = [_agent_version(name, version) for version in project().options.settings.agent_versions(name)]
+    return _page({version["id"]: version for version in versions})
 
 
 @routes.get("/agents/<name>/versions/<version>")
 def get_agent_version(name: str, version: str) -> Response:
-    return reply(_agent_version(name, version))
+    return json_response(_agent_version(name, version))
 
 
 @routes.get("/deployments")
@@ -45,11 +40,19 @@ def list_deployments() -> Response:
 
 @routes.get("/deployments/<name>")
 def get_deployment(name: str) -> Response:
-    return reply(_deployment(name))
+    return json_response(_deployment(name))
+
+
+def _page(documents: dict[str, Json]) -> Response:
+    keys, after = list(documents), request.args.get("after")
+    if paging.choice("order", "asc", "desc") == "desc":
+        keys.reverse()
+    remaining = keys[keys.index(after) + 1 :] if after in keys else keys
+    return paging.cursor_page([(key, encode(documents[key])) for key in remaining], paging.limit())
 
 
 def _agent(name: str) -> Json:
-    latest = _agent_version(name, AGENT_VERSION)
+    latest = _agent_version(name, project().options.settings.agent_versions(name)[-1])
     return {"object": "agent", "id": name, "name": name, "state": "enabled", "versions": {"latest": latest}}
 
 
@@ -57,8 +60,12 @@ def _agent_version(name: str, version: str) -> Json:
     if not project().has_agent(name):
         raise not_found(f"Agent '{name}'")
     # Where any name exists, so does any version number.
-    if not (ordinal(version) if project().options.agents is None else version == AGENT_VERSION):
+    settings = project().options.settings
+    if not (ordinal(version) if project().options.agents is None else version in settings.agent_versions(name)):
         raise not_found(f"Version '{version}' of agent '{name}'")
+    definition: Json = {"kind": settings.agent_kind(name)}
+    if definition["kind"] == "prompt":  # The project cannot see into the agent, so these are empty.
+        definition |= {"model": "", "instructions": ""}
     return {
         "object": "agent.version",
         "id": f"{name}:{version}",
@@ -66,7 +73,9 @@ def _agent_version(name: str, version: str) -> Json:
         "version": version,
         "status": "active",
         "metadata": {},
-        "definition": {"kind": "hosted"},
+        "description": "",
+        "created_at": 0,
+        "definition": definition,
     }
 
 
