@@ -11,11 +11,12 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Blueprint, Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
+from providers.local import scheduler
 from providers.local.errors import ApiError, invalid
 from providers.local.options import Options
 from providers.local.project import Project
-from providers.local.routes import blobs, datasets, evals, evaluators, jobs, runs, targets
-from providers.local.routes.wire import PROJECT_KEY, json_response
+from providers.local.routes import blobs, datasets, evals, evaluators, jobs, rules, runs, targets
+from providers.local.routes.wire import PROJECT_KEY, json_response, project
 from providers.local.store import Store
 
 _PROJECT_PATH = re.compile(r"(/api/projects/[^/]+)(/.*)", re.DOTALL)
@@ -24,13 +25,16 @@ _API_VERSIONS = ("v1", "2025-11-15-preview")
 
 def create_app(directory: Path, options: Options) -> WSGIApplication:
     """Opens the project in `directory`, creating it if need be. Raises `StoreError` if that cannot be done."""
-    project = Project(Store(directory), options)
-    api, storage = _routers()
+    return app_for(Project(Store(directory), options))
+
+
+def app_for(opened: Project) -> WSGIApplication:
+    options, (api, storage) = opened.options, _routers()
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if options.latency_ms:
             time.sleep(options.latency_ms / 1000)
-        path, environ = _wsgi_path(environ["PATH_INFO"]), environ | {PROJECT_KEY: project}
+        path, environ = _wsgi_path(environ["PATH_INFO"]), environ | {PROJECT_KEY: opened}
         if match := _PROJECT_PATH.fullmatch(path):
             return api(environ | {"SCRIPT_NAME": match[1], "PATH_INFO": match[2]}, start_response)
         return storage(environ | {"PATH_INFO": path}, start_response)
@@ -50,8 +54,9 @@ def _wsgi_path(path: str) -> str:
 @cache
 def _routers() -> tuple[Flask, Flask]:
     """Compiling routes is slow, so every project in a process shares them."""
-    api = _flask(datasets.routes, evaluators.routes, evals.routes, runs.routes, jobs.routes, targets.routes)
+    api = _flask(*(module.routes for module in (datasets, evaluators, evals, runs, jobs, rules, targets)))
     api.before_request(_check_request)
+    api.before_request(lambda: scheduler.catch_up(project(), project().options.catch_up_seconds))
     return api, _flask(blobs.routes)
 
 

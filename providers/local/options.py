@@ -14,6 +14,10 @@ class Options:
     """Added to every request."""
     lag_ms: int = 0
     """How long a new object stays out of lists."""
+    provisioning_ms: int = 0
+    """How long a timer rule or a schedule stays in `Creating`, `Updating` or `Deleting`."""
+    catch_up_seconds: float = 10
+    """How long a request waits for the runs that fell due before it."""
     page_size: int = 100
     """The most entries on any page."""
     agents: tuple[str, ...] | None = None

@@ -17,6 +17,7 @@ NO_COUNTS: Json = {
     "per_model_usage": [],
     "per_testing_criteria_results": [],
 }
+NO_ERROR: Json = dict.fromkeys(("code", "message", "correlation_id", "inner_error"))
 _NOTICE = "Graded by azeval's local project. These are not Foundry's scores."
 
 

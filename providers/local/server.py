@@ -4,20 +4,27 @@ import logging
 import re
 import signal
 import socket
+import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from waitress import create_server
 
-from providers.local.app import create_app
+from providers.local import scheduler
+from providers.local.app import app_for
 from providers.local.errors import ApiError
 from providers.local.options import Options
+from providers.local.project import Project
 from providers.local.routes.wire import json_response
+from providers.local.store import Store
 
 THREADS = 64
+_TICK_SECONDS = 1
 _CONNECTIONS = 400
 _SMALL_RESPONSE_BYTES = 18_000
 _MAX_BODY_BYTES = 5000 << 20  # Blob Storage's limit for one request.
@@ -26,7 +33,8 @@ _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE
 
 def serve(directory: Path, port: int, options: Options, announce: Callable[[str], None]) -> None:
     """Serves until Ctrl-C or SIGTERM. Raises `StoreError` for an unusable folder, `OSError` for an unusable port."""
-    application = _local_callers_only(create_app(directory, options))
+    project = Project(Store(directory), replace(options, catch_up_seconds=0))
+    application = _local_callers_only(app_for(project))
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
         server = create_server(
@@ -43,7 +51,15 @@ def serve(directory: Path, port: int, options: Options, announce: Callable[[str]
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/api/projects/local")
+        threading.Thread(target=_fire_rules, args=(project,), daemon=True).start()
         server.run()
+
+
+def _fire_rules(project: Project) -> None:
+    while True:
+        with suppress(OSError, sqlite3.Error):  # The next request reports a folder that cannot be used.
+            scheduler.catch_up(project)
+        time.sleep(_TICK_SECONDS)
 
 
 def _local_callers_only(application: WSGIApplication) -> WSGIApplication:

@@ -44,6 +44,12 @@ CREATE INDEX items_by_status ON items (run, status, position);
 CREATE TABLE jobs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT, operation_id TEXT, written REAL,
     status TEXT, error TEXT, outcome TEXT, doc TEXT, UNIQUE (kind, operation_id));
 """
+# A folder may be older than these. They need no new format, because an azeval that does not know them ignores them.
+_RULE_TABLES = """
+CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, due REAL, listens INTEGER, doc TEXT);
+CREATE TABLE IF NOT EXISTS firings (rule TEXT REFERENCES rules ON DELETE CASCADE, key TEXT, time REAL, run_id TEXT,
+    PRIMARY KEY (rule, key));
+"""
 
 
 class StoreError(Exception):
@@ -134,6 +140,10 @@ class Store:
             self._hide_from_git()
             self._use_write_ahead_log()
             self._create_tables()
+        if not self.one("SELECT 1 FROM sqlite_master WHERE name = 'firings'"):
+            with self.writing():
+                for statement in _RULE_TABLES.split(";"):
+                    self.execute(statement)
         self.blob_folder.mkdir(exist_ok=True)
         self.work_folder.mkdir(exist_ok=True)
 

@@ -46,6 +46,7 @@ def serve(
     options = Options(
         latency_ms=latency_ms,
         lag_ms=lag_ms,
+        provisioning_ms=lag_ms,
         page_size=page_size,
         agents=agents or None,
         deployments=deployments or None,

@@ -15,7 +15,7 @@ EMBEDDED = "http://project.azeval.invalid/api/projects/local"
 EVALS = "/openai/v1/evals"
 BLOCK_BLOB = {"x-ms-blob-type": "BlockBlob"}
 RUBRIC = {"type": "rubric", "dimensions": [{"id": "polite", "description": "Stays courteous."}]}
-_FEATURES = "DataGenerationJobs=V1Preview,Schedules=V1Preview"
+_HEADERS = {"Authorization": "Bearer x", "Foundry-Features": "DataGenerationJobs=V1Preview,Schedules=V1Preview"}
 _SERVE = """
 import sys
 from pathlib import Path
@@ -114,7 +114,7 @@ class Api:
     def __call__(self, method, path, body=None, headers=None, **query):
         if not path.startswith("/openai/"):
             query["api-version"] = "v1"
-        headers = {"Authorization": "Bearer x", "Foundry-Features": _FEATURES} | (headers or {})
+        headers = _HEADERS | (headers or {})
         return self.http.request(method, self.endpoint + path, json=body, headers=headers, params=query)
 
     def get(self, path, **query):
@@ -127,7 +127,7 @@ class Api:
         page = self.get(path, **query)
         entries = page["value"]
         while page.get("nextLink"):
-            page = ok(self.http.get(page["nextLink"], headers={"Authorization": "Bearer x"}))
+            page = ok(self.http.get(page["nextLink"], headers=_HEADERS))
             entries += page["value"]
         return entries
 

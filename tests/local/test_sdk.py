@@ -93,3 +93,44 @@ def test_generation_jobs(sdk):
     assert sdk.datasets.get_generation_job(job.id).status == "succeeded"
     sdk.datasets.delete_generation_job(job.id)
     assert list(sdk.datasets.list_versions("made")) == []
+
+
+def test_rules_and_schedules(sdk):
+    from azure.ai.projects import models
+    from azure.core.exceptions import ResourceNotFoundError
+    from azure.core.rest import HttpRequest
+
+    eval_id = sdk.send_request(HttpRequest("POST", "openai/v1/evals", json=eval_body(F1))).json()["id"]
+    daily = models.RecurrenceTrigger(interval=1, schedule=models.DailyRecurrenceSchedule(hours=[9]))
+    source = models.TracesEvalRunDataSource(agent_name="bot", max_traces=10)
+    timed = models.EvaluationRule(
+        action=models.TraceEvaluationRuleAction(eval_id=eval_id, source=source),
+        event_type="timerTrigger",
+        schedule=daily,
+        enabled=False,
+    )
+    each = models.EvaluationRule(
+        action=models.ContinuousEvaluationRuleAction(eval_id=eval_id, max_hourly_runs=5, sampling_rate=10),
+        event_type="responseCompleted",
+        filter=models.EvaluationRuleFilter(agent_name="bot"),
+        enabled=True,
+    )
+    task = models.EvaluationScheduleTask(eval_id=eval_id, eval_run={"name": "n", "data_source": source.as_dict()})
+    nightly = models.Schedule(enabled=False, trigger=models.CronTrigger(expression="0 2 * * *"), task=task)
+    assert sdk.evaluation_rules.create_or_update("timed", timed).provisioning_status == "Creating"
+    assert sdk.evaluation_rules.create_or_update("each", each).action.sampling_rate == 10
+    assert sdk.beta.schedules.create_or_update("nightly", nightly).schedule_id == "nightly"
+
+    read = sdk.evaluation_rules.get("timed")
+    assert (read.provisioning_status, read.schedule.schedule.hours) == ("Succeeded", [9])
+    assert (type(read.action), read.action.source) == (models.TraceEvaluationRuleAction, source)
+    assert {rule.id for rule in sdk.evaluation_rules.list(agent_name="bot")} == {"timed", "each", "nightly"}
+    assert [rule.id for rule in sdk.evaluation_rules.list(enabled=True)] == ["each"]
+    assert {one.schedule_id for one in sdk.beta.schedules.list(type="Evaluation")} == {"timed", "nightly"}
+    assert sdk.beta.schedules.get("nightly").trigger.expression == "0 2 * * *"
+    assert list(sdk.beta.schedules.list_runs("nightly")) == []
+    sdk.beta.schedules.delete("nightly")
+    for rule_id in ("timed", "each", "nightly"):
+        sdk.evaluation_rules.delete(rule_id)
+    with pytest.raises(ResourceNotFoundError):
+        sdk.evaluation_rules.get("timed")

@@ -17,7 +17,6 @@ from providers.local.validation import RequestModel, string_map
 
 routes = Blueprint("runs", __name__, url_prefix="/openai/v1/evals/<eval_id>/runs")
 
-NO_ERROR = dict.fromkeys(("code", "message", "correlation_id", "inner_error"))
 _SELECT = "SELECT id, status, error, outcome, doc FROM runs JOIN run_inputs ON run = seq WHERE eval_id = ?"
 # The filter selects on execution, whatever its values suggest.
 _ITEM_STATUSES = {"pass": "completed", "completed": "completed", "fail": "error", "failed": "error", "error": "error"}
@@ -50,7 +49,9 @@ def create_run(eval_id: str) -> Response:
         launch(project().store, [config])
     # Foundry fills these in only after it has responded.
     unset = dict.fromkeys(("metadata", "created_by", "report_url"))
-    return json_response(new.document() | runs.NO_COUNTS | unset | {"status": "in_progress", "error": NO_ERROR}, 201)
+    return json_response(
+        new.document() | runs.NO_COUNTS | unset | {"status": "in_progress", "error": runs.NO_ERROR}, 201
+    )
 
 
 @routes.get("")
@@ -136,6 +137,6 @@ def _status(stored: str) -> str:
 
 def _render(row: sqlite3.Row) -> str:
     """Joins three JSON objects as text, since the first can hold a whole dataset."""
-    error = NO_ERROR | {"code": "RunFailed", "message": row["error"]} if row["error"] else NO_ERROR
+    error = runs.NO_ERROR | {"code": "RunFailed", "message": row["error"]} if row["error"] else runs.NO_ERROR
     state = {"status": _status(row["status"]), "error": None if row["status"] == "completed" else error}
     return f"{row['doc'][:-1]},{row['outcome'][1:-1]},{encode(state)[1:]}"
