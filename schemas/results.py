@@ -15,7 +15,7 @@ OUTCOMES: tuple[Outcome, ...] = ("passed", "failed", "errored", "skipped")
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="strings")
 
 
 class Scale(Result):
@@ -27,6 +27,8 @@ class Scale(Result):
     maximum: float | None = None
     lower_is_better: bool = False
     direction_known: bool = Field(default=True, description="False where only the verdict tells good from bad.")
+    dimensions: list[str] = Field(default=[], description="A rubric's.")
+    dimension_range: tuple[float, float] | None = None
 
     @property
     def worst(self) -> float | None:
@@ -52,7 +54,23 @@ class EvaluatorPin(Result):
     mapping: dict[str, Any] = {}
     judge: str | None = Field(default=None, description="The deployment's name.")
     judge_model: str | None = Field(default=None, description="MODEL@VERSION behind that deployment.")
+    calls_judge: bool = Field(default=False, description="Whether grading a row calls a model.")
     scale: Scale | None = Field(default=None, description="Null where the evaluator was not, or could not be, read.")
+
+
+class GateRules(Result):
+    """What a run is judged by."""
+
+    fail_on: list[str] = Field(default=[], description="The gates of azeval.yaml.")
+    flags: list[str] = Field(default=[], description="The gates of --fail-on.")
+    advisory: list[str] = []
+    baseline: str | None = None
+    baseline_runs: int = 1
+    baseline_ids: list[str] | None = Field(default=None, description="How the ids of the runs that it named end.")
+    allow_missing_baseline: bool = False
+    confirm: bool = False
+    regrade: bool = True
+    group_by: str | None = None
 
 
 class Pins(Result):
@@ -76,6 +94,10 @@ class Pins(Result):
     commit: str | None = None
     labels: dict[str, str] = {}
     repeat: str | None = Field(default=None, description="Ties together runs that were started as repeats.")
+    confirms: str | None = Field(default=None, description="The run whose suspicious result this one checks.")
+    retry_of: str | None = Field(default=None, description="The run whose errored and missing rows this one holds.")
+    regrade_of: str | None = Field(default=None, description="The run whose stored answers this one grades.")
+    rules: GateRules | None = Field(default=None, description="The gates and the baseline that it was started with.")
     evaluators: list[EvaluatorPin] = []
 
     @property
@@ -116,6 +138,7 @@ class Row(Result):
     verdicts: dict[str, Verdict] = Field(description="By evaluator label; every evaluator of the eval has one.")
     latency_ms: float | None = Field(default=None, description="The target's. Null when it is not reported.")
     target_tokens: int | None = Field(default=None, description="Null when they are not reported.")
+    retried_in: str | None = Field(default=None, description="The retry that gave this result.")
     item: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False, description="As the service sent it.")
 
 
@@ -130,6 +153,12 @@ class Counts(Result):
     missing: int = Field(default=0, description="Rows that were sent, and for which the service has no item.")
 
 
+class DimensionTotal(Result):
+    scored: int = 0
+    score_sum: Decimal = Decimal(0)
+    not_applicable: int = 0
+
+
 class EvaluatorSummary(Result):
     name: str
     counts: Counts
@@ -139,6 +168,7 @@ class EvaluatorSummary(Result):
     score_sum: Decimal = Field(description="Exact, so that a mean which equals its limit is not rounded past it.")
     mean: float | None
     dimensions: dict[str, float] = Field(default={}, description="A rubric's mean score per dimension.")
+    dimension_totals: dict[str, DimensionTotal] = Field(default={}, exclude=True)
     advisory: bool = False
 
     @property
@@ -168,6 +198,26 @@ class Summary(Result):
     judge_tokens: int | None = None
     latency_p50_ms: float | None = Field(default=None, description="Of the target alone.")
     latency_p95_ms: float | None = None
+    conflicting: int = Field(default=0, description="Rows for which the service has two different results.")
+    retries: list[str] = Field(default=[], description="The retries whose rows are counted here.")
+
+
+class Figures(Result):
+    """What gates read, for some set of rows. With repeats, each attempt counts as a row."""
+
+    counts: Counts = Field(description="Without the verdicts of advisory evaluators.")
+    pass_rate: float | None
+    evaluators: list[EvaluatorSummary]
+    latency_p95_ms: float | None = Field(description="The target's. Null when it is not reported.")
+    tokens_per_row: float | None = Field(description="The target's, for each answer. Null when they are not reported.")
+
+
+class Groups(Result):
+    """The rows by the value in one column."""
+
+    column: str
+    values: dict[str, Figures] = Field(description="Worst first. Rows without a value are under the empty string.")
+    complete: bool = Field(default=True, description="False when the column has too many values to keep them all.")
 
 
 class GateOutcome(Result):
@@ -178,6 +228,7 @@ class GateOutcome(Result):
     detail: str
     advisory: bool = Field(default=False, description="Reported, but never fails the command.")
     unjudged: bool = Field(default=False, description="There was nothing to judge by. It holds only if so allowed.")
+    fix: str | None = Field(default=None, description="What would let it be judged.")
 
     @property
     def status(self) -> Literal["held", "waived", "advisory", "unjudged", "breached"]:
@@ -210,6 +261,12 @@ class RunReport(Result):
     gates: list[GateOutcome] = Field(default=[], description="Of this run together with its repeats.")
     repeats: Repeats | None = None
     comparison: Comparison | None = None
+    no_baseline: str | None = Field(default=None, description="Why there is no comparison, if one was asked for.")
+    gated: Figures | None = Field(default=None, description="What the gates read: this run together with its repeats.")
+    groups: Groups | None = Field(default=None, description="The same by the column of `group_by`.")
+    started_with: list[GateOutcome] = Field(
+        default=[], description="The gates that the run was started with, where they are not among `gates`."
+    )
 
     @computed_field  # type: ignore[prop-decorator]
     @property

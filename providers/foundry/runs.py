@@ -30,11 +30,16 @@ class Runs:
             return runs
         return [_without_rows(self.get(eval_id, run.id) or run) for run in runs]
 
+    def descending(self, eval_id: str) -> Iterator[Run]:
+        """A page at a time, having asked for the newest first. The service does not promise to obey."""
+        items = by_cursor(self._transport, eval_path(eval_id, "runs"), order="desc")
+        return (_without_rows(parse(Run, item)) for item in items)
+
     def get(self, eval_id: str, run_id: str) -> Run | None:
         return self._transport.find(Run, eval_path(eval_id, "runs", run_id))
 
     def start(self, eval_id: str, body: Mapping[str, Any], is_this_write: Callable[[Run], bool]) -> Run:
-        """Unlike other writes, this is never resent after a lost answer.
+        """Unlike other writes, this is never resent after a lost response.
 
         Nobody knows how far run lists lag, and a second run would be paid for.
         """
@@ -54,8 +59,11 @@ class Runs:
         """Until then, the next command would take an older run for the last one."""
         for _ in self._transport.clock.polls(FOUND_WITHIN_SECONDS):
             with suppress(ServiceError):
-                if {run.id for run in self.of(eval_id)}.issuperset(run_ids):
-                    return True
+                unseen = set(run_ids)
+                for run in self.descending(eval_id):
+                    unseen.discard(run.id)
+                    if not unseen:
+                        return True
         return False
 
     def cancel(self, eval_id: str, run_id: str) -> None:
@@ -78,7 +86,7 @@ class Runs:
             if error.status in (400, 404):
                 return None
             raise
-        return {**item, "id": item_id} if isinstance(item, dict) else None  # the answer can hold a URI as its id
+        return {**item, "id": item_id} if isinstance(item, dict) else None  # the response can hold a URI as its id
 
 
 def _without_rows(run: Run) -> Run:

@@ -4,10 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from reconciler.kinds.evals import templates
-from reconciler.rows.diff import USUAL_ID_COLUMNS
+from reconciler.rows.summary import USUAL_ID_COLUMNS
 from reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from schemas.config import BUILTIN_PREFIX
 from schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
+
+ROW_COLUMN = "azeval_row"  # in a retry or a regrade: the row of the first run that this one stands for
 
 _PRECEDENCE: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")
 _BROKEN = ("error", "errored", "failed")  # a status is about execution, never about the verdict
@@ -47,14 +49,15 @@ class Classifier:
         self._answer_column = answer_column(pins)
         self._id_columns = (id_column, *USUAL_ID_COLUMNS) if id_column else USUAL_ID_COLUMNS
         untouched = pins.source in ("dataset", "local") and self._answer_column
-        self._injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
+        injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
+        self._added = injected | {ROW_COLUMN}
 
     def id_column_of(self, columns: Mapping[str, Any]) -> str | None:
         return next((name for name in self._id_columns if columns.get(name) not in (None, "")), None)
 
     def row(self, item: dict[str, Any]) -> Row:
         data, sample = as_map(item.get("datasource_item")), as_map(item.get("sample"))
-        columns = {k: v for k, v in data.items() if not k.startswith("sample.") and k not in self._injected}
+        columns = {k: v for k, v in data.items() if not k.startswith("sample.") and k not in self._added}
         answer = (
             last_said(data.get(self._answer_column or ""), "assistant")
             or as_text(data.get("sample.output_text"))

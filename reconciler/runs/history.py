@@ -1,19 +1,29 @@
-"""Finds an eval by name or id, and its runs across all of its revisions."""
+"""Finds an eval by name or id, and its runs across its revisions, reading no more than the caller takes."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby, islice, tee
 
 from providers.foundry.project import Project
-from reconciler.core.parallel import gather
+from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp, find_histories, read_evals
-from reconciler.runs.pins import NONCE_KEY, facts_of, read_pins
+from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories, read_evals
+from reconciler.runs.lenient_json import as_map
+from reconciler.runs.pins import NONCE_KEY, Origin, facts_of, read_pins
+from reconciler.runs.repeats import group_of, times_of
 from schemas.errors import AzevalError
-from schemas.remote import Eval, Run
+from schemas.remote import Eval, Run, age_order
 from schemas.results import Pins
+
+OLDER_REVISIONS_READ = 3  # an old checkout can still start runs on a revision that was replaced
+
+_ORDER_CHECKED = 20  # the smallest page that the service sends
+StartTime = tuple[float, str]
 
 
 @dataclass(frozen=True)
@@ -27,28 +37,92 @@ class Found:
     def pins(self) -> Pins:
         return read_pins(self.run, self.eval)
 
-    def started_from(self, origin: str) -> bool:
-        return facts_of(self.run).get("origin") == origin
+    @property
+    def origin(self) -> Origin:
+        facts = facts_of(self.run)
+        return Origin(facts.get("origin", ""), facts.get("job", ""))
+
+    @property
+    def started(self) -> StartTime:
+        return _start_time(self.run)
+
+    @property
+    def completed(self) -> bool:
+        return self.run.state == "completed"
+
+    @property
+    def by_monitor(self) -> bool:
+        """Started by a rule or a schedule, and not by a person or a build."""
+        return (
+            self.run.metadata.get("trigger_type", "oneoff") not in ("oneoff", "")
+            or self.run.id.startswith("continuousevalrun_")
+            or bool(as_map((self.run.model_extra or {}).get("properties")).get("evaluation_rule_id"))
+        )
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it can be meant by `latest`, a label or no id at all."""
+        return not (self.by_monitor or self.pins.retry_of or self.pins.confirms)
+
+
+class _RunList:
+    """One eval's runs, newest first. A page is read when someone first gets that far."""
+
+    def __init__(self, project: Project, remote: Eval) -> None:
+        stream = project.runs.descending(remote.id)
+        head = list(islice(stream, _ORDER_CHECKED))
+        times = [_start_time(run) for run in head]
+        seconds = [second for second, _ in times]
+        has_metadata = any(run.metadata for run in head)
+        self.is_whole = True
+        runs: Iterable[Run]
+        if len(head) > 1 and len(set(times)) == 1:  # nothing shows which way this list runs
+            runs = project.runs.with_metadata(remote.id)[::-1]
+        else:
+            is_descending = bool(head) and seconds == sorted(seconds, reverse=True) and times[0] >= times[-1]
+            runs = chain(head, stream) if is_descending else sorted([*head, *stream], key=_start_time)[::-1]
+            self.is_whole = not is_descending or len(head) < _ORDER_CHECKED
+            if not has_metadata:  # a list may leave it out
+                runs = (project.runs.get(remote.id, run.id) or run for run in runs)
+        (self._start,) = tee(self._in_order(remote, runs), 1)
+
+    def __iter__(self) -> Iterator[Found]:
+        return copy(self._start)
+
+    def _in_order(self, remote: Eval, runs: Iterable[Run]) -> Iterator[Found]:
+        seen = set()
+        for _, same_second in groupby(runs, lambda run: run.created_at):
+            for run in sorted(same_second, key=_start_time, reverse=True):
+                if run.id not in seen:
+                    seen.add(run.id)
+                    yield Found(remote, run)
+        self.is_whole = True
 
 
 class Catalog:
-    """The project's evals, listed once."""
+    """The project's evals, listed once, and their runs."""
 
     def __init__(self, project: Project, owners: Collection[str]) -> None:
         self._project, self._owners = project, owners
+        self._lists: dict[str, _RunList] = {}
+        self._known: dict[str, dict[str, Found]] = defaultdict(dict)
+
+    @cached_property
+    def _everything(self) -> list[Eval]:
+        return read_evals(self._project, regrades=True)
 
     @cached_property
     def _evals(self) -> list[Eval]:
-        return read_evals(self._project)
+        return [remote for remote in self._everything if REGRADES_KEY not in remote.metadata]
 
     @cached_property
-    def _lines(self) -> dict[str, RevisionHistory]:
+    def _histories(self) -> dict[str, RevisionHistory]:
         return find_histories(self._evals, self._owners)
 
     def revisions(self, wanted: str, *, declared: bool = False) -> list[Eval]:
-        """Newest first: our line of this name, else the only such eval of anyone's, else the eval with this id."""
-        if line := self._lines.get(wanted):
-            return [member.remote for member in line.members]
+        """Newest first: our eval of this name, else the only such eval of anyone's, else the eval with this id."""
+        if history := self._histories.get(wanted):
+            return [member.remote for member in history.members]
         # Another owner's eval is never taken for one that these files declare.
         namesakes = [item for item in self._evals if item.name == wanted and not (declared and eval_stamp(item))]
         if len({Stamp.read(item.metadata).line or item.id for item in namesakes}) > 1:
@@ -59,41 +133,171 @@ class Catalog:
         if declared:
             message = f"The eval `{wanted}` was never applied to this project."
             raise AzevalError(message, f"Run `{command('apply')}` first.", code="not_applied")
-        if remote := next((item for item in self._evals if item.id == wanted), None) or self._unlisted(wanted):
+        if remote := self.eval_with_id(wanted):
             return [remote]
         fix = did_you_mean(wanted, [item.name for item in self._evals], f"See `{command('list')}`.")
         raise AzevalError(f"The project has no eval with the name or id `{wanted}`.", fix, code="not_found")
 
-    def name_of(self, remote: Eval) -> str | None:
-        """The current name of our line that holds this eval."""
-        lines = self._lines.items()
-        return next((name for name, line in lines if any(item.remote.id == remote.id for item in line.members)), None)
+    def revisions_of_owners(self, name: str, owners: Collection[str]) -> list[Eval]:
+        history = find_histories(self._evals, owners).get(name)
+        return [member.remote for member in history.members] if history else []
 
-    def history(self, revisions: Sequence[Eval]) -> list[Found]:
-        """Newest first. Inline rows are left out; `find` has them."""
-        runs = gather(self._project.runs.with_metadata, [remote.id for remote in revisions])
-        found = [Found(remote, run) for remote in reversed(revisions) for run in runs[remote.id]]
-        return sorted(found, key=_started)[::-1]
+    def eval_with_id(self, eval_id: str) -> Eval | None:
+        known = next((item for item in self._everything if item.id == eval_id), None)
+        return known or (self._project.evals.get(eval_id) if eval_id.startswith("eval_") else None)
 
-    def find(self, run_id: str, revisions: Sequence[Eval] | None = None) -> Found:
-        """Among these revisions, or else in the whole project, starting with our own evals."""
-        if revisions is None:
-            ours = {item.id for item in self._evals if Stamp.read(item.metadata).owner in self._owners}
-            groups = [[item for item in self._evals if (item.id in ours) is wanted] for wanted in (True, False)]
+    def history_of(self, remote: Eval) -> RevisionHistory | None:
+        """Ours that holds this revision."""
+        histories = self._histories.values()
+        return next((each for each in histories if any(item.remote.id == remote.id for item in each.members)), None)
+
+    def revisions_beside(self, remote: Eval) -> list[Eval]:
+        history = self.history_of(remote)
+        return [member.remote for member in history.members] if history else [remote]
+
+    def regrading_evals(self, revision: Eval) -> list[Eval]:
+        """Ours that copy this revision's criteria, newest first."""
+        return [
+            remote
+            for remote in reversed(self._everything)
+            if remote.metadata.get(REGRADES_KEY) == revision.id and Stamp.read(remote.metadata).owner in self._owners
+        ]
+
+    def add_eval(self, remote: Eval) -> None:
+        self._everything.append(remote)
+
+    def remember(self, found: Found) -> None:
+        """A run that was just started or read, which the list may lack or show as it was."""
+        self._known[found.eval.id][found.run.id] = found
+
+    def as_last_read(self, found: Found) -> Found:
+        return self._known[found.eval.id].get(found.run.id, found)
+
+    def runs_of(self, remote: Eval) -> Iterator[Found]:
+        """Newest first. Inline rows are left out; `reread` has them."""
+        self._open([remote])
+        known = dict(self._known[remote.id])
+        unlisted = sorted(known.values(), key=lambda found: found.started)
+        for found in self._lists[remote.id]:
+            while unlisted and unlisted[-1].started >= found.started:
+                yield unlisted.pop()
+            if found.run.id not in known:
+                yield found
+        yield from reversed(unlisted)
+
+    def runs(self, revisions: Sequence[Eval], first: Iterable[Eval] = ()) -> Iterator[Found]:
+        """Newest first, across revisions that are newest first too.
+
+        A run is only yielded once the revision that was current when it started has been read, with a few older ones
+        and those in `first`. Runs that were started on a still older revision come when that revision is reached.
+        """
+        position = {remote.id: index for index, remote in enumerate(revisions)}
+        streams: dict[str, Iterator[Found]] = {}
+        heads: dict[str, Found] = {}
+
+        def advance(eval_id: str) -> None:
+            heads.pop(eval_id, None)
+            if found := next(streams[eval_id], None):
+                heads[eval_id] = found
+
+        def include(more: Iterable[Eval]) -> None:
+            new = [remote for remote in more if remote.id in position and remote.id not in streams]
+            self._open(new)
+            for remote in {remote.id: remote for remote in new}.values():
+                streams[remote.id] = self.runs_of(remote)
+                advance(remote.id)
+
+        reached = 1 + OLDER_REVISIONS_READ
+        include([*revisions[:reached], *first])
+        while heads or reached < len(revisions):
+            newest = max(heads.values(), key=lambda found: (found.started, -position[found.eval.id]), default=None)
+            if newest and (
+                reached >= len(revisions)
+                or _created(revisions[reached - OLDER_REVISIONS_READ - 1]) <= newest.started[0]
+            ):
+                yield newest
+                advance(newest.eval.id)
+            else:
+                step = 1 + reached // 8  # a long search takes longer strides
+                include(revisions[reached : reached + step])
+                reached += step
+
+    def is_read(self, revisions: Iterable[Eval]) -> bool:
+        """Whether going through all their runs would send no request."""
+        return all(remote.id in self._lists and self._lists[remote.id].is_whole for remote in revisions)
+
+    def since(self, found: Found) -> list[Found]:
+        """The later runs of its revision, oldest first."""
+        later = []
+        for other in self.runs_of(found.eval):
+            if other.started[0] < found.started[0]:
+                break
+            later.append(other)
+        return later[::-1]
+
+    def retries_of(self, found: Found) -> list[Found]:
+        """Oldest first."""
+        if found.by_monitor or found.pins.retry_of or found.pins.regrade_of:
+            return []
+        return [other for other in self.since(found) if other.pins.retry_of == found.run.id]
+
+    def with_repeats(self, found: Found) -> list[Found]:
+        """`found` among the runs that one command started, oldest first. It need not be listed yet."""
+        if first := found.pins.confirms:
+            head = next((other for other in self.runs_of(found.eval) if other.run.id == first), None)
+            members = self.with_repeats(head) if head and not head.pins.confirms else []
         else:
-            groups = [list(revisions[:1]), list(revisions[1:])]
-        for group in groups:
-            runs = gather(lambda eval_id: self._project.runs.get(eval_id, run_id), [remote.id for remote in group])
-            for remote in group:
+            members = [found]
+            if group := group_of(found.pins):
+                repeats = (other for other in self.runs_of(found.eval) if group_of(other.pins) == group)
+                members = list(islice(repeats, times_of(found.pins)))[::-1]
+            if members and found.pins.rules and found.pins.rules.confirm:
+                ids = {member.run.id for member in members}
+                members += [other for other in self.since(members[0]) if other.pins.confirms in ids]
+        return list(({member.run.id: member for member in members} | {found.run.id: found}).values())
+
+    def find(self, run_id: str, revisions: Sequence[Eval] | None = None, likely: Collection[str] = ()) -> Found:
+        """Among these revisions, or else in the whole project. The service needs the eval's id, so this is a search.
+
+        It tries the newest revisions first, and before others those of the evals named in `likely`.
+        """
+        unsearched, size = iter(self._search_order(likely) if revisions is None else revisions), 1.0
+        while batch := list(islice(unsearched, min(int(size), DEFAULT_PARALLELISM))):
+            runs = gather(lambda eval_id: self._project.runs.get(eval_id, run_id), [remote.id for remote in batch])
+            for remote in batch:
                 if run := runs[remote.id]:
                     return Found(remote, run)
+            size *= 1.4
         where = f"The eval `{revisions[0].name}`" if revisions else "The project"
         raise AzevalError(f"{where} has no run `{run_id}`.", f"See `{command('run', 'list')}`.", code="not_found")
 
-    def _unlisted(self, eval_id: str) -> Eval | None:
-        return self._project.evals.get(eval_id) if eval_id.startswith("eval_") else None
+    def reread(self, found: Found) -> Found:
+        return self.find(found.run.id, [found.eval])
+
+    def _search_order(self, likely: Collection[str]) -> list[Eval]:
+        rank = {
+            member.remote.id: (bool(likely) and name not in likely, depth)
+            for name, history in self._histories.items()
+            for depth, member in enumerate(history.members)
+        }
+        newest_first = sorted(self._everything, key=age_order, reverse=True)
+        return sorted(newest_first, key=lambda remote: rank.get(remote.id, (2, 0)))
+
+    def _open(self, evals: Iterable[Eval]) -> None:
+        new = {remote.id: remote for remote in evals if remote.id not in self._lists}
+        if new:
+            self._lists |= gather(lambda eval_id: _RunList(self._project, new[eval_id]), new)
 
 
-def _started(found: Found) -> tuple[float, str]:
-    created = found.run.created_at
-    return created.timestamp() if created else 0, found.run.metadata.get(NONCE_KEY, "").partition("-")[0]
+def existing_at(revisions: Iterable[Eval], found: Found) -> list[Eval]:
+    """Those that can hold a run from before this one."""
+    return [remote for remote in revisions if remote.id == found.eval.id or _created(remote) <= found.started[0]]
+
+
+def _created(remote: Eval) -> float:
+    return remote.created_at.timestamp() if remote.created_at else 0
+
+
+def _start_time(run: Run) -> StartTime:
+    """The service counts seconds, and our nonce starts with the millisecond."""
+    return run.created_at.timestamp() if run.created_at else 0, run.metadata.get(NONCE_KEY, "").partition("-")[0]

@@ -1,4 +1,4 @@
-"""Sitting out an outage, so that a run that has been paid for is not lost to it."""
+"""Waiting out an outage, so that a run that has been paid for is not lost to it."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,7 +8,7 @@ from providers.foundry.errors import ServiceError
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 30 * 60
+LONGEST_OUTAGE_SECONDS = 30 * 60
 _PAUSE_SECONDS = 10
 
 
@@ -16,7 +16,11 @@ class RetryWindow:
     """Allows `seconds` of unbroken failure, and never waits past `deadline`."""
 
     def __init__(
-        self, clock: Clock, say: Callable[[str], None], seconds: float = PATIENCE_SECONDS, deadline: float | None = None
+        self,
+        clock: Clock,
+        say: Callable[[str], None],
+        seconds: float = LONGEST_OUTAGE_SECONDS,
+        deadline: float | None = None,
     ) -> None:
         self._clock, self._say, self._seconds, self._deadline = clock, say, seconds, deadline
         self._since: float | None = None
@@ -32,7 +36,7 @@ class RetryWindow:
                 return value
 
     def endure(self, error: ServiceError) -> None:
-        """Pauses before another try, or raises the error."""
+        """Pauses before another attempt, or raises the error."""
         now = self._clock.now()
         late = self._deadline is not None and now >= self._deadline
         if not error.transient or late or (self._since is not None and now - self._since >= self._seconds):

@@ -7,23 +7,29 @@ import platform
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
 
 from reconciler.core.diffs import without_secrets
 from reconciler.core.fingerprints import digest, normalised
 from reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
 from reconciler.kinds.evals.revisions import NAME_KEY
 from reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
+from reconciler.runs.gates import InvalidGate, parse_gate
 from reconciler.runs.lenient_json import as_count, as_map, as_text
 from schemas.config import JUDGE_PARAMETERS
 from schemas.errors import AzevalError
 from schemas.remote import Criterion, Eval, Run
-from schemas.results import EvaluatorPin, Pins
+from schemas.results import EvaluatorPin, GateRules, Pins
 
 NONCE_KEY = "azeval_nonce"
 _FORMAT = "2"
 _FACTS_KEY = "azeval_run"
 _PIPELINE_IDS = ("GITHUB_RUN_ID", "BUILD_BUILDID", "CI_PIPELINE_ID")
+_JOB_IDS = ("GITHUB_JOB", "RUNNER_NAME", "SYSTEM_JOBID", "CI_JOB_ID")  # the jobs of a matrix share GITHUB_JOB
+_RULES_KEYS = ("azeval_gates", "azeval_gates_continued")
+_LINKS = ("repeat", "confirms", "retry_of", "regrade_of")
 _SOURCES = {
     "azure_ai_trace": "traces",
     "azure_ai_responses": "responses",
@@ -32,23 +38,33 @@ _SOURCES = {
 _NOT_CRITERION_SETTINGS = ("id", "type", "name")
 
 
-def origin_of(root: Path) -> str:
-    """Tells the runs that this folder, or this pipeline run, started from everyone else's, with no state file."""
-    pipeline = [os.environ[name] for name in _PIPELINE_IDS if os.environ.get(name)]
-    return digest(pipeline or [platform.node(), str(root)])
+class Origin(NamedTuple):
+    """Tells the runs that were started from here from everyone else's, with no state file."""
+
+    place: str = ""  # this pipeline run, or else this folder on this machine
+    job: str = ""  # within a pipeline run
 
 
-def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str, str]:
+def origin_of(root: Path) -> Origin:
+    folder = [platform.node(), str(root)]
+    if pipeline := [os.environ[name] for name in _PIPELINE_IDS if os.environ.get(name)]:
+        return Origin(digest(pipeline), digest([*folder, *(os.environ.get(name, "") for name in _JOB_IDS)]))
+    return Origin(digest(folder))
+
+
+def run_metadata(pins: Pins, remote: Eval, origin: Origin, now: float) -> dict[str, str]:
     """At most 13 pairs: the service keeps 16, and adds up to three of its own."""
     facts = {
-        "origin": origin,
+        "origin": origin.place,
+        "job": origin.job,
         "revision": pins.revision,
         "fingerprint": pins.dataset_fingerprint,
         "rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
         "agent_version": pins.agent_version,
-        "repeat": pins.repeat,
         "selection": pins.selection,
+        **{link: getattr(pins, link) for link in _LINKS},
     }
+    rules = _packed_rules(pins.rules) if pins.rules else ""
     values = {
         NAME_KEY: pins.eval,
         DATASET_KEY: pins.dataset,
@@ -61,6 +77,8 @@ def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str,
         "azeval_models": _packed(pins.models),
         "azeval_commit": pins.commit,
         "azeval_labels": _packed(pins.labels),
+        _RULES_KEYS[0]: rules[:VALUE_LENGTH],
+        _RULES_KEYS[1]: rules[VALUE_LENGTH:],
     }
     metadata = {key: str(value) for key, value in values.items() if value}
     for key, value in metadata.items():
@@ -69,6 +87,27 @@ def run_metadata(pins: Pins, remote: Eval, origin: str, now: float) -> dict[str,
             message = f"The run's {what} take {len(value):,} characters, and the service keeps {VALUE_LENGTH}."
             raise AzevalError(message, "Use fewer or shorter ones.", code="pins_too_large")
     return metadata
+
+
+def can_record(rules: GateRules) -> bool:
+    return len(_packed_rules(rules)) <= len(_RULES_KEYS) * VALUE_LENGTH
+
+
+def _packed_rules(rules: GateRules) -> str:
+    return _packed(rules.model_dump(exclude_defaults=True))
+
+
+def _read_rules(metadata: Mapping[str, str]) -> GateRules | None:
+    """Anyone can edit a run's metadata, so what cannot be read counts as not recorded."""
+    if not (text := "".join(metadata.get(key, "") for key in _RULES_KEYS)):
+        return None
+    try:
+        rules = GateRules.model_validate_json(text)
+        for gate in (*rules.fail_on, *rules.flags):
+            parse_gate(gate)
+    except (ValidationError, InvalidGate):
+        return None
+    return rules
 
 
 def _packed_evaluators(pins: Pins, remote: Eval) -> str:
@@ -112,6 +151,10 @@ def read_pins(run: Run, remote: Eval) -> Pins:
         commit=metadata.get("azeval_commit"),
         labels=_unpacked(metadata.get("azeval_labels")),
         repeat=facts.get("repeat"),
+        confirms=facts.get("confirms"),
+        retry_of=facts.get("retry_of"),
+        regrade_of=facts.get("regrade_of"),
+        rules=_read_rules(metadata),
         evaluators=[evaluator_pin(item, versions.get(item.name), models) for item in remote.testing_criteria],
     )
 
@@ -156,7 +199,7 @@ def source_kind(data_source: Mapping[str, Any], dataset: str | None) -> str:
     return next((name for prefix, name in _SOURCES.items() if kind.startswith(prefix)), kind)
 
 
-def _packed(values: Mapping[str, str]) -> str:
+def _packed(values: Mapping[str, Any]) -> str:
     return json.dumps(values, separators=(",", ":"), sort_keys=True) if values else ""
 
 

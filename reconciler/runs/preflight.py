@@ -16,6 +16,7 @@ from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.row_checks import RowChecks
 from reconciler.kinds.evaluators.contracts import contract_of
 from reconciler.rows.summary import RowFile
+from reconciler.runs.scales import EvaluatorReader
 from schemas.errors import AzevalError
 from schemas.remote import AgentVersion, Eval, EvaluatorVersion
 from schemas.results import Pins
@@ -28,6 +29,7 @@ class Preflight:
     """A role may allow runs and not these reads. That only warns; a plain "no such thing" refuses."""
 
     project: Project
+    evaluators: EvaluatorReader
     warn: Callable[[str], None]
 
     def agent_version(self, name: str, wanted: str | None) -> str | None:
@@ -99,6 +101,6 @@ def check_size(rows: RowFile, sent: int) -> None:
     if sent > limits.RUN_ROWS:
         message = f"This run would have {count(sent, 'row')}, and the service takes {limits.RUN_ROWS:,}."
         raise AzevalError(message, "Split the dataset, or pass --max-samples.", code="too_many_rows")
-    if sent == rows.summary.count and (line := rows.summary.first_lines.get("oversized")):
+    if sent == rows.summary.count and (line := rows.summary.oversized_line):
         message = f"The row on line {line} is larger than the 2 MB that the service takes."
         raise AzevalError(message, "Shorten it.", code="row_too_large")

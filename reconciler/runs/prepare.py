@@ -18,9 +18,10 @@ from reconciler.kinds.datasets.stamp import claimed_fingerprint
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.runs import sources
 from reconciler.runs.history import Found
-from reconciler.runs.pins import NONCE_KEY, evaluator_pin, run_metadata
+from reconciler.runs.pins import NONCE_KEY, Origin, evaluator_pin, run_metadata
 from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
-from reconciler.runs.scales import read_evaluators, with_scales
+from reconciler.runs.scales import with_scales
+from reconciler.runs.selection import Selection
 from schemas.errors import AzevalError
 from schemas.remote import Eval
 from schemas.results import Pins
@@ -33,10 +34,11 @@ class Request:
     name: str | None = None
     dataset: str | None = None
     max_samples: int | None = None  # 0 lifts the eval's own cap
+    selection: Selection | None = None
     agent_version: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     commit: str = ""
-    origin: str = ""
+    origin: Origin = Origin()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,13 @@ class Prepared:
     pins: Pins
     data_source: dict[str, Any]
     request: Request
+    columns: Collection[str] = ()  # of the rows, where they were read
 
     def __post_init__(self) -> None:
         run_metadata(self.pins, self.eval, self.request.origin, 0)  # refuses now what would not fit later
+
+    def with_pins(self, **pins: Any) -> "Prepared":
+        return replace(self, pins=self.pins.model_copy(update=pins))
 
     def start(self, project: Project) -> Found:
         """Each call is a new run."""
@@ -66,27 +72,8 @@ class Prepared:
             message = f"The run may or may not have started, so it was not sent again. {error.message}"
             fix = f"Look for `{body['name']}` in `{look}` before you start another."
             raise AzevalError(message, fix, code=error.code) from error
-        except ServiceError as error:
-            if error.code != "not_available_locally":
-                raise
-            raise _not_available_locally(error) from error
         sent = {"metadata": run.metadata or metadata, "data_source": run.data_source or self.data_source}
         return Found(self.eval, run.model_copy(update=sent))
-
-
-def _not_available_locally(error: ServiceError) -> AzevalError:
-    """The local project's refusal shows lines of YAML, which do not survive as one line."""
-    reason, _, lines = error.message.partition("Add to azeval.yaml:")
-    if "agent:" in lines:
-        fix = (
-            "Add `local: {agent: http://localhost:8088/responses}` to azeval.yaml; `azd ai agent run` serves it there."
-        )
-    else:
-        fix = "Add `local: {model: {endpoint: http://localhost:11434/v1, name: llama3.2}}` to azeval.yaml, with the "
-        fix += (
-            "address of any OpenAI-compatible server. `api_key_env` beside them names the variable that holds its key."
-        )
-    return AzevalError(reason.strip(), fix if lines else None, code="not_available_locally")
 
 
 def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight: Preflight) -> Prepared:
@@ -97,19 +84,14 @@ def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight
     if request.dataset and source:
         message = f"`{declared.name}` reads its own {source.type} source, so it takes no dataset."
         raise AzevalError(message, "Leave out --dataset.", code="usage")
-    revision, _ = applied_revision(planner, declared)
-    pins = Pins(
-        eval=declared.name,
-        eval_id=revision.remote.id,
-        revision=revision.number or None,
-        level=declared.level,
-        source=declared.source_kind,
-        agent=declared.agent,
-        model=declared.target.name if declared.target and declared.target.type == "model" else None,
-    )
-    simulator = declared.simulation.model if declared.simulation else None
-    pins, evaluators = pin_graders(pins, revision.remote, request, preflight, simulator)
-    cap = (declared.max_samples if request.max_samples is None else request.max_samples) or None
+    if request.selection and declared.source_kind in ("traces", "responses"):
+        message = f"`{declared.name}` reads {declared.source_kind}, so it has no rows to choose from."
+        raise AzevalError(message, "Leave out --where and --row.", code="usage")
+    remote, pins, evaluators = pin_evaluators(planner, declared, request, preflight)
+    # The eval's own cap would silently drop rows that were asked for by name.
+    uses_own_cap = request.max_samples is None and not request.selection
+    cap = (declared.max_samples if uses_own_cap else request.max_samples) or None
+    columns: Collection[str] = ()
     version = (
         request.agent_version or (source and source.agent_version) or (settings and settings.agent_version) or None
     )
@@ -125,21 +107,41 @@ def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight
     else:
         version = preflight.agent_version(declared.agent, version) if declared.agent else None
         declared = _on_dataset(declared, request.dataset, planner) if request.dataset else declared
-        rows, columns, pinned = _rows(planner, declared, revision.remote, evaluators, cap, preflight)
+        rows, columns, pinned = _rows(planner, declared, remote, evaluators, cap, request.selection, preflight)
         data_source = sources.rows_source(declared, rows, columns, version)
         pinned["agent_version"] = version
-    return Prepared(revision.remote, pins.model_copy(update=pinned), data_source, request)
+    return Prepared(remote, pins.model_copy(update=pinned), data_source, request, columns)
+
+
+def pin_evaluators(
+    planner: Planner, declared: DesiredEval, request: Request, preflight: Preflight
+) -> tuple[Eval, Pins, Evaluators]:
+    """The revision that holds what the files declare, and every pin but those of the rows and the agent's version."""
+    revision, _ = applied_revision(planner, declared)
+    pins = Pins(
+        eval=declared.name,
+        eval_id=revision.remote.id,
+        revision=revision.number or None,
+        level=declared.level,
+        source=declared.source_kind,
+        agent=declared.agent,
+        model=declared.target.name if declared.target and declared.target.type == "model" else None,
+    )
+    simulator = declared.simulation.model if declared.simulation else None
+    pins, evaluators = pin_graders(pins, revision.remote, request, preflight, simulator)
+    return revision.remote, pins, evaluators
 
 
 def pin_graders(
     pins: Pins, remote: Eval, request: Request, preflight: Preflight, simulator: str | None
 ) -> tuple[Pins, Evaluators]:
-    """A criterion that floats is pinned to the version that is newest now, which is the one that will grade."""
+    """A criterion with no version is pinned to the version that is newest now, which is the one that will grade."""
     criteria = remote.testing_criteria
     pins = pins.model_copy(update={"evaluators": [evaluator_pin(item, None, {}) for item in criteria]})
-    evaluators = read_evaluators(preflight.project, pins, remote)
+    evaluators = preflight.evaluators.of(pins, remote)
     check_evaluators(pins, evaluators)
-    models = preflight.models([pins.model, simulator, *(pin.judge for pin in pins.evaluators)])
+    judges = (pin.judge for pin in with_scales(pins, evaluators).evaluators)
+    models = preflight.models([pins.model, simulator, *judges])
     versions = {label: evaluator.version for label, evaluator in evaluators.items() if evaluator}
     pinned = {
         "evaluators": [evaluator_pin(item, versions.get(item.name), models) for item in criteria],
@@ -159,7 +161,13 @@ def _on_dataset(declared: DesiredEval, name: str, planner: Planner) -> DesiredEv
 
 
 def _rows(
-    planner: Planner, declared: DesiredEval, remote: Eval, evaluators: Evaluators, cap: int | None, preflight: Preflight
+    planner: Planner,
+    declared: DesiredEval,
+    remote: Eval,
+    evaluators: Evaluators,
+    cap: int | None,
+    selection: Selection | None,
+    preflight: Preflight,
 ) -> tuple[dict[str, Any], Collection[str], dict[str, Any]]:
     """The rows to send, their columns and their pins. The service cannot cap a dataset, so a sample goes inline."""
     rows, version = declared.rows, None
@@ -172,7 +180,7 @@ def _rows(
         try:
             rows = rows or planner.rows.scan(version)
         except ServiceError as error:
-            if cap:
+            if cap or selection:
                 raise
             preflight.tolerate(error, f"The columns of `{version.name}` could not be checked")
             pinned["dataset_fingerprint"] = claimed_fingerprint(version)
@@ -183,15 +191,19 @@ def _rows(
     check_columns(declared, remote, evaluators, rows, diagnostics)
     diagnostics.conclude()
     size = rows.summary.count
-    sent = min(cap or size, size)
+    chosen = list(selection.pick(rows.rows(), planner.desired.settings.id_column)) if selection else None
+    sent = min(cap or size, size if chosen is None else len(chosen))
     check_size(rows, sent)
     results_per_row = declared.simulation.num_conversations if declared.simulation else 1
     pinned |= {
         "dataset_fingerprint": rows.summary.fingerprint,
         "rows": sent * results_per_row,
         "sampled_from": size * results_per_row if sent < size else None,
+        "selection": selection.text if selection and sent < size else None,
     }
     source = (
-        sources.registered(version.id or "") if version and sent == size else sources.inline(islice(rows.rows(), sent))
+        sources.registered(version.id or "")
+        if version and sent == size
+        else sources.inline(islice(chosen or rows.rows(), sent))
     )
     return source, rows.summary.columns, pinned

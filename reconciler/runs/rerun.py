@@ -1,17 +1,29 @@
-"""An eval whose rows the files do not declare runs again on the data source of its last run."""
+"""Runs that are made from an earlier run: the same again, a retry of its errors, or an eval with no rows of its own."""
 
 import copy
-from itertools import islice
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
+from providers.foundry.project import Project
 from reconciler.rows.remote import RemoteRows
 from reconciler.runs import sources
+from reconciler.runs.changes import changes_between
+from reconciler.runs.classify import ROW_COLUMN
 from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, as_map
+from reconciler.runs.lenient_json import as_count, as_map, as_maps
+from reconciler.runs.lookup import Lookup
+from reconciler.runs.pins import Origin
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.prepare import Prepared, Request, pin_graders
+from reconciler.runs.results import ProjectResults
 from schemas.errors import AzevalError
 from schemas.results import Pins
+
+_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
+_UNLINKED = dict.fromkeys(("repeat", "confirms", "retry_of", "rules"))
 
 
 def prepare_rerun(last: Found, request: Request, preflight: Preflight, remote_rows: RemoteRows) -> Prepared:
@@ -21,7 +33,10 @@ def prepare_rerun(last: Found, request: Request, preflight: Preflight, remote_ro
         raise AzevalError(message, "Declare it with a `dataset`, or leave out --dataset.", code="usage")
     if request.agent_version and not pins.agent:
         raise AzevalError(f"`{pins.eval}` has no agent.", "Leave out --agent-version.", code="usage")
-    pinned: dict[str, Any] = {"repeat": None}
+    if request.selection:
+        message = f"`{pins.eval}` has no rows in the config to choose from."
+        raise AzevalError(message, "Declare it with a `dataset`, or leave out --where and --row.", code="usage")
+    pinned: dict[str, Any] = dict(_UNLINKED)
     if pins.agent and (target := as_map(data_source.get("target"))):
         if version := preflight.agent_version(pins.agent, request.agent_version or target.get("version")):
             target["version"] = pinned["agent_version"] = version
@@ -32,6 +47,71 @@ def prepare_rerun(last: Found, request: Request, preflight: Preflight, remote_ro
     simulator = as_map(data_source.get("model_configuration")).get("model")
     pins, _ = pin_graders(pins.model_copy(update=pinned), last.eval, request, preflight, simulator)
     return Prepared(last.eval, pins, data_source, request)
+
+
+def prepare_same(found: Found, origin: Origin, preflight: Preflight) -> Prepared:
+    """On the same pins, or not at all. `found` must have been read by its id, with any inline rows."""
+    pins, data_source = found.pins, copy.deepcopy(found.run.data_source)
+    request = Request(labels=pins.labels, commit=pins.commit or "", origin=origin)
+    if pins.agent and (target := as_map(data_source.get("target"))):
+        if not pins.agent_version:
+            message = f"The run `{found.run.id}` does not say which version of `{pins.agent}` it called."
+            raise AzevalError(message, "Start a new run.", code="pins_changed")
+        target["version"] = preflight.agent_version(pins.agent, pins.agent_version)
+    return Prepared(found.eval, same_graders(found, request, preflight), data_source, request).with_pins(**_UNLINKED)
+
+
+def same_graders(found: Found, request: Request, preflight: Preflight) -> Pins:
+    """The run's pins, checked to be what a run that starts now would get."""
+    simulator = as_map(found.run.data_source.get("model_configuration")).get("model")
+    pins, _ = pin_graders(found.pins, found.eval, request, preflight, simulator)
+    if changes := changes_between(found.pins, pins):
+        message = f"What `{found.run.id}` was run with has changed: {', '.join(item.detail for item in changes)}."
+        raise AzevalError(message, "Start a new run.", code="pins_changed")
+    return pins
+
+
+def prepare_retry(
+    lookup: Lookup, results: ProjectResults, same: Prepared, advisory: Collection[str]
+) -> Prepared | None:
+    """Only rows that errored or never came back. One that a binding evaluator failed has its answer."""
+    present: set[int | None] = set()
+    rows: dict[int, dict[str, Any]] = {}
+    for row in results.rows():
+        present.add(row.index)
+        failed = any(each.outcome == "failed" and name not in advisory for name, each in row.verdicts.items())
+        if row.outcome == "errored" and not failed and row.index is not None:
+            rows[row.index] = row.input
+    expected = results.pins.rows or as_count(results.run.result_counts.get("total")) or 0
+    missing = set() if None in present else set(range(expected)) - present
+    if not rows and not missing:
+        return None
+    if results.pins.source not in ("dataset", "local"):
+        message = f"The rows of a {results.pins.source} run cannot be sent again one by one."
+        raise AzevalError(message, "Start a new run.", code="usage")
+    if missing:
+        sent = _sent_rows(as_map(same.data_source.get("source")), lookup.session.remote_rows, lookup.project)
+        rows |= {index: row for index, row in enumerate(sent) if index in missing}
+    source = sources.inline(row | {ROW_COLUMN: str(index)} for index, row in sorted(rows.items()))
+    kind = "jsonl" if same.data_source.get("type") == "csv" else same.data_source.get("type")
+    retry = replace(
+        same,
+        data_source=same.data_source | {"type": kind, "source": source},
+        request=replace(same.request, name=f"{results.run.name or results.pins.eval}-retry"),
+    )
+    return retry.with_pins(
+        retry_of=results.run.id, rows=len(rows), sampled_from=expected, selection="errored or missing"
+    )
+
+
+def _sent_rows(source: dict[str, Any], remote_rows: RemoteRows, project: Project) -> Iterable[dict[str, Any]]:
+    """The service may have moved inline rows into a dataset of its own."""
+    if isinstance(content := source.get("content"), list):
+        return [as_map(entry.get("item")) or entry for entry in as_maps(content)]
+    named = _DATASET_ID.search(str(source.get("id")))
+    if not named or not (version := project.datasets.get(unquote(named[1]), unquote(named[2]))):
+        raise AzevalError("The run's rows are no longer in the project.", "Start a new run.", code="not_found")
+    return remote_rows.scan(version).rows()
 
 
 def _trace_filter(data_source: dict[str, Any]) -> dict[str, Any]:
@@ -50,10 +130,10 @@ def _capped(
     if isinstance(content := as_map(holder.get("source")).get("content"), list):
         size = len(content)
         del content[cap:]
-    elif pins.dataset and (version := preflight.project.datasets.get(pins.dataset, pins.dataset_version or "")):
-        rows = remote_rows.scan(version)
-        if (size := rows.summary.count) > cap:
-            holder["source"] = sources.inline(islice(rows.rows(), cap))
+    elif as_map(holder.get("source")).get("id"):
+        sent = list(_sent_rows(holder["source"], remote_rows, preflight.project))
+        if (size := len(sent)) > cap:
+            holder["source"] = sources.inline(sent[:cap])
     else:
         raise AzevalError("The last run's rows cannot be capped.", "Leave out --max-samples.", code="usage")
     each = as_count(as_map(data_source.get("default_simulation_configuration")).get("conversation_repetitions")) or 1

@@ -6,7 +6,7 @@ from providers.foundry.project import Project
 from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp
 from reconciler.kinds.evaluators.content import evaluator_fingerprint
-from reconciler.runs.lenient_json import as_map, as_number
+from reconciler.runs.lenient_json import as_map, as_maps, as_number
 from schemas.config import BUILTIN_PREFIX
 from schemas.remote import Eval, EvaluatorVersion, newest
 from schemas.results import EvaluatorPin, Pins, Scale
@@ -26,23 +26,36 @@ _DETECTORS = frozenset(
 _DIGEST_LENGTH = 6
 
 
-def read_evaluators(project: Project, pins: Pins, remote: Eval) -> dict[str, EvaluatorVersion | None]:
-    """By label: the pinned version, or the newest where none is pinned. OpenAI's own graders have no entry."""
+class EvaluatorReader:
+    """Reads each version once."""
 
-    def read(key: tuple[str, str | None]) -> EvaluatorVersion | None:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._read: dict[tuple[str, str | None], EvaluatorVersion | None] = {}
+
+    def of(self, pins: Pins, remote: Eval) -> dict[str, EvaluatorVersion | None]:
+        """By label: the pinned version, or the newest where none is pinned. OpenAI's own graders have no entry."""
+        registered = {criterion.name for criterion in remote.testing_criteria if criterion.evaluator_name}
+        keys = {pin.name: (pin.evaluator, pin.version) for pin in pins.evaluators if pin.name in registered}
+        self._read |= gather(self._version, [key for key in keys.values() if key not in self._read])
+        return {label: self._read[key] for label, key in keys.items()}
+
+    def _version(self, key: tuple[str, str | None]) -> EvaluatorVersion | None:
         name, version = key
-        return project.evaluators.get(name, version) if version else newest(project.evaluators.versions(name))
-
-    registered = {criterion.name for criterion in remote.testing_criteria if criterion.evaluator_name}
-    keys = {pin.name: (pin.evaluator, pin.version) for pin in pins.evaluators if pin.name in registered}
-    found = gather(read, keys.values())
-    return {label: found[key] for label, key in keys.items()}
+        evaluators = self._project.evaluators
+        return evaluators.get(name, version) if version else newest(evaluators.versions(name))
 
 
 def with_scales(pins: Pins, evaluators: Mapping[str, EvaluatorVersion | None]) -> Pins:
     def described(pin: EvaluatorPin) -> EvaluatorPin:
         if (evaluator := evaluators.get(pin.name)) is None:
-            return pin if pin.name in evaluators else pin.model_copy(update={"scale": Scale()})
+            return (
+                pin
+                if pin.name in evaluators
+                else pin.model_copy(update={"scale": Scale(), "calls_judge": bool(pin.judge)})
+            )
+        calls_judge = _calls_judge(pin, evaluator)
+        pin = pin.model_copy(update={"calls_judge": True} if calls_judge else {"judge": None, "judge_model": None})
         if not pin.version or pin.evaluator.startswith(BUILTIN_PREFIX):
             return pin.model_copy(update={"scale": scale_of(evaluator)})
         # Without the stamp's keys, so that adopting the version later does not change it.
@@ -76,4 +89,18 @@ def scale_of(evaluator: EvaluatorVersion) -> Scale:
         maximum=maximum,
         lower_is_better=direction == "decrease" or is_detector,
         direction_known=not is_detector and direction != "neutral",
+        dimensions=[str(entry.get("id")) for entry in as_maps(evaluator.definition.get("dimensions"))],
+        dimension_range=_dimension_range(evaluator) if kind == "rubric" else None,
     )
+
+
+def _dimension_range(rubric: EvaluatorVersion) -> tuple[float, float]:
+    return (0, 1) if as_map(rubric.definition.get("scoring")).get("mode") == "boolean" else (1, 5)
+
+
+def _calls_judge(pin: EvaluatorPin, evaluator: EvaluatorVersion) -> bool:
+    """Custom code must name a deployment that it never calls, and the safety evaluators call one that is not named."""
+    kind = evaluator.definition.get("type")
+    if pin.evaluator.startswith(BUILTIN_PREFIX):
+        return bool(pin.judge) or kind == "service" or "safety" in (evaluator.categories or ())
+    return bool(pin.judge) and kind != "code"

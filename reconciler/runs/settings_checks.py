@@ -7,7 +7,7 @@ from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.locations import Location, Map
 from reconciler.core.wording import did_you_mean
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.runs.gate_syntax import check_baseline, check_something_binds, label_of, parse_gate
+from reconciler.runs.gates import check_baseline, check_label, check_something_binds, label_of, parse_gate
 from schemas.errors import AzevalError
 from schemas.run_settings import EvalSettings
 from schemas.settings import Settings
@@ -35,8 +35,8 @@ def _check_gates(section: EvalSettings, data: Map, declared: DesiredEval | None,
     for index, text in enumerate(section.fail_on):
         with _reported(data["fail_on"].locations[index], diagnostics):
             gates.append(gate := parse_gate(text))
-            if gate.evaluator and labels:
-                label_of(gate.evaluator, labels)
+            if labels:
+                check_label(gate, labels)
     if section.baseline:
         with _reported(data.at("baseline"), diagnostics):
             check_baseline(section.baseline)

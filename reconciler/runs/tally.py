@@ -1,20 +1,38 @@
-"""Counts rows as they stream past, in memory that does not grow with them."""
+"""Counts rows as they stream past, keeping two numbers of each."""
 
 import math
 from array import array
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Context, Decimal
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 from reconciler.core.wording import count
 from reconciler.runs.classify import Classifier, combined
 from reconciler.runs.lenient_json import as_count, as_map, as_number
+from reconciler.runs.slices import values_of
 from schemas.remote import Run
-from schemas.results import OUTCOMES, Counts, EvaluatorSummary, Outcome, Pins, Row, Scale, Summary, Usage, Verdict
+from schemas.results import (
+    OUTCOMES,
+    Counts,
+    DimensionTotal,
+    EvaluatorSummary,
+    Figures,
+    Groups,
+    Outcome,
+    Pins,
+    Row,
+    Scale,
+    Summary,
+    Usage,
+    Verdict,
+)
 
 WORST_KEPT = 5
+MOST_SLICES = 1000
+NO_RESULT = Verdict(outcome="errored", error="The evaluator returned no result.")
 _ERRORS_TRACKED, _ERRORS_SHOWN, _ERROR_LENGTH = 200, 3, 400
 _Z = 1.959964  # 95%
 _EXACT = Context(prec=700)  # enough digits for any sum of floats
@@ -33,23 +51,38 @@ def wilson(passed: int, total: int) -> tuple[float, float] | None:
 
 class _EvaluatorTally:
     def __init__(self) -> None:
-        self.outcomes: Counter[Outcome] = Counter()
+        self._outcomes: Counter[Outcome] = Counter()
         self._scored, self._sum = 0, Decimal(0)
-        self._dimensions: dict[str, list[float]] = defaultdict(lambda: [0, 0])  # sum and count
+        self._dimension_sums: dict[str, Decimal] = defaultdict(Decimal)
+        self._dimensions_scored: Counter[str] = Counter()
+        self._not_applicable: Counter[str] = Counter()
+        self.off_scale = 0
 
     def add(self, verdict: Verdict) -> None:
-        self.outcomes[verdict.outcome] += 1
-        if verdict.score is not None and not verdict.off_scale:
+        self._outcomes[verdict.outcome] += 1
+        if verdict.off_scale:
+            self.off_scale += 1
+        elif verdict.score is not None:
             self._scored += 1
             self._sum = _EXACT.add(self._sum, Decimal(repr(verdict.score)))
-        for dimension in verdict.dimensions:
-            if dimension.score is not None:
-                self._dimensions[dimension.id][0] += dimension.score
-                self._dimensions[dimension.id][1] += 1
+        for name, dimension in {each.id: each for each in verdict.dimensions if verdict.outcome != "skipped"}.items():
+            if not dimension.applicable:
+                self._not_applicable[name] += 1
+            elif dimension.score is not None:
+                self._dimensions_scored[name] += 1
+                self._dimension_sums[name] = _EXACT.add(self._dimension_sums[name], Decimal(repr(dimension.score)))
 
-    def summary(self, name: str, total: int, advisory: bool) -> EvaluatorSummary:
-        counts = _counts(self.outcomes, total)
+    def summary(self, name: str, total: int, *, advisory: bool) -> EvaluatorSummary:
+        counts = _counts(self._outcomes, total)
         applicable = total - counts.skipped
+        dimensions = {
+            key: DimensionTotal(
+                scored=self._dimensions_scored[key],
+                score_sum=self._dimension_sums[key],
+                not_applicable=self._not_applicable[key],
+            )
+            for key in self._dimensions_scored | self._not_applicable
+        }
         return EvaluatorSummary(
             name=name,
             counts=counts,
@@ -58,23 +91,100 @@ class _EvaluatorTally:
             scored=self._scored,
             score_sum=self._sum,
             mean=float(self._sum / self._scored) if self._scored else None,
-            dimensions={key: added / scored for key, (added, scored) in self._dimensions.items()},
+            dimensions={key: float(each.score_sum / each.scored) for key, each in dimensions.items() if each.scored},
+            dimension_totals=dimensions,
             advisory=advisory,
         )
 
 
+class RowTally:
+    """Any set of rows: a run, a slice of one, or several runs together."""
+
+    def __init__(self, pins: Pins, advisory: Collection[str] = ()) -> None:
+        self._advisory = advisory
+        self._outcomes: Counter[Outcome] = Counter()
+        self.evaluators = {pin.name: _EvaluatorTally() for pin in pins.evaluators}
+        self.answered = 0
+        self._tokens, self._latencies = array("d"), array("d")
+
+    def add(self, row: Row) -> None:
+        verdicts = dict.fromkeys(self.evaluators, NO_RESULT) | row.verdicts
+        self._outcomes[combined([each.outcome for name, each in verdicts.items() if name not in self._advisory])] += 1
+        for name, tally in self.evaluators.items():
+            tally.add(verdicts[name])
+        if not row.error:
+            self.answered += 1
+            if row.latency_ms:
+                self._latencies.append(row.latency_ms)
+            if row.target_tokens:
+                self._tokens.append(row.target_tokens)
+
+    @property
+    def target_tokens(self) -> int | None:
+        """Only when every answer has them."""
+        return int(sum(self._tokens)) if len(self._tokens) == self.answered > 0 else None
+
+    def latency(self, percentile: int) -> float | None:
+        """By nearest rank, and only when every answer was timed."""
+        if not len(self._latencies) == self.answered > 0:
+            return None
+        return sorted(self._latencies)[math.ceil(self.answered * percentile / 100) - 1]
+
+    def figures(self, runs: Sequence[Summary] = ()) -> Figures:
+        """`runs` are the whole runs that these rows make up. They add what is missing, and the service's figures."""
+        total = sum(run.counts.total for run in runs) or self._outcomes.total()
+        counts = _counts(self._outcomes, total)
+        latencies, tokens = [run.latency_p95_ms or 0 for run in runs], [run.target_tokens or 0 for run in runs]
+        used = self.target_tokens or (sum(tokens) if all(tokens) else 0)
+        return Figures(
+            counts=counts,
+            pass_rate=counts.passed / total if total else None,
+            evaluators=[
+                tally.summary(name, total, advisory=name in self._advisory) for name, tally in self.evaluators.items()
+            ],
+            latency_p95_ms=self.latency(95) or (max(latencies, default=None) if all(latencies) else None),
+            tokens_per_row=used / self.answered if used and self.answered else None,
+        )
+
+    def counts(self, total: int) -> Counts:
+        return _counts(self._outcomes, total)
+
+
+class SliceTally:
+    """A `RowTally` for each value of one column."""
+
+    def __init__(self, column: str, pins: Pins, advisory: Collection[str], named: Iterable[str] = ()) -> None:
+        self._column, self._new = column, partial(RowTally, pins, advisory)
+        self._named = set(named)  # kept however many values there are
+        self._tallies: dict[str, RowTally] = {}
+        self._complete = True
+
+    def add(self, row: Row) -> None:
+        for value in values_of(row.input, self._column):
+            if value not in self._tallies:
+                if len(self._tallies) >= MOST_SLICES and value not in self._named:
+                    self._complete = False
+                    continue
+                self._tallies[value] = self._new()
+            self._tallies[value].add(row)
+
+    def groups(self) -> Groups:
+        figures = {value: tally.figures() for value, tally in self._tallies.items()}
+        worst_first = sorted(figures.items(), key=lambda entry: (entry[1].pass_rate, entry[0]))
+        return Groups(column=self._column, values=dict(worst_first), complete=self._complete)
+
+
 class Tally:
+    """One run, with its errors and its worst rows."""
+
     def __init__(self, run: Run, pins: Pins, classifier: Classifier, advisory: Collection[str] = ()) -> None:
         self._run, self._pins, self._classifier, self._advisory = run, pins, classifier, advisory
         self._scales = {pin.name: pin.scale for pin in pins.evaluators}
-        self._rows: Counter[Outcome] = Counter()
-        self._gated: Counter[Outcome] = Counter()
-        self._evaluators = {pin.name: _EvaluatorTally() for pin in pins.evaluators}
+        self._outcomes: Counter[Outcome] = Counter()
         self._errors: Counter[str] = Counter()
         self._id_columns: set[str | None] = set()
-        self._off_scale: Counter[str] = Counter()
-        self._answered, self._target_tokens, self._latencies = 0, array("q"), array("d")
         self._worst: list[tuple[tuple[float, ...], Row]] = []
+        self.rows = RowTally(pins, advisory)
 
     @property
     def worst(self) -> list[Row]:
@@ -82,70 +192,77 @@ class Tally:
         return [row for _, row in self._worst]
 
     def add(self, row: Row) -> None:
-        self._rows[row.outcome] += 1
-        binding = [verdict.outcome for name, verdict in row.verdicts.items() if name not in self._advisory]
-        self._gated[combined(binding)] += 1
+        self._outcomes[row.outcome] += 1
+        self.rows.add(row)
         self._id_columns.add(self._classifier.id_column_of(row.input))
-        for name, tally in self._evaluators.items():
-            tally.add(row.verdicts[name])
-            self._off_scale[name] += row.verdicts[name].off_scale
-        self._answered += not row.error
-        if row.latency_ms:
-            self._latencies.append(row.latency_ms)
-        if row.target_tokens:
-            self._target_tokens.append(row.target_tokens)
         errors = [row.error] if row.error else [f"{name}: {v.error}" for name, v in row.verdicts.items() if v.error]
         for error in (error[:_ERROR_LENGTH] for error in errors):
             if error in self._errors or len(self._errors) < _ERRORS_TRACKED:
                 self._errors[error] += 1
-        if failed := [
-            _shortfall(v, self._scales.get(name)) for name, v in row.verdicts.items() if v.outcome == "failed"
-        ]:
-            rank = (-binding.count("failed"), -len(failed), -sum(failed), row.index or 0)
-            insort(self._worst, (rank, row), key=lambda entry: entry[0])
+        if failed := {name: verdict for name, verdict in row.verdicts.items() if verdict.outcome == "failed"}:
+            binding = sum(name not in self._advisory for name in failed)
+            shortfall = sum(_shortfall(verdict, self._scales.get(name)) for name, verdict in failed.items())
+            insort(self._worst, ((-binding, -len(failed), -shortfall, row.index or 0), row), key=lambda entry: entry[0])
             del self._worst[WORST_KEPT:]
 
-    def summary(self) -> Summary:
+    def summary(self, retries: Sequence[Run] = (), conflicting: int = 0) -> Summary:
+        """`retries` are the runs that some of the rows came from."""
         stated = [self._pins.rows, as_count(self._run.result_counts.get("total"))]
-        total = max(self._rows.total(), *(number or 0 for number in stated))
-        counts = _counts(self._rows, total)
-        evaluators = [tally.summary(name, total, name in self._advisory) for name, tally in self._evaluators.items()]
-        usage = [_usage(entry) for entry in self._run.per_model_usage]
-        notes = list(_discrepancies(self._run, counts)) if self._run.state == "completed" else []
+        total = max(self._outcomes.total(), *(number or 0 for number in stated))
+        counts, runs, evaluators = _counts(self._outcomes, total), [self._run, *retries], self.rows.evaluators
+        notes = list(_discrepancies(self._run, counts)) if self._run.state == "completed" and not retries else []
         notes += [
-            f"`{name}` scored {count(rows, 'row')} off its own scale. No mean counts those scores."
-            for name, rows in self._off_scale.items()
-            if rows
+            f"`{name}` scored {count(tally.off_scale, 'row')} off its own scale. No mean counts those scores."
+            for name, tally in evaluators.items()
+            if tally.off_scale
         ]
-        by_row = sum(self._target_tokens) if len(self._target_tokens) >= self._answered else 0
+        tokens = tokens_of(runs)
         return Summary(
             counts=counts,
-            gated_counts=_counts(self._gated, total),
+            gated_counts=self.rows.counts(total),
             pass_rate=counts.passed / total if total else None,
             interval=wilson(counts.passed, total),
             size_known=stated != [None, None],
             id_column=next(iter(self._id_columns)) if len(self._id_columns) == 1 else None,
-            evaluators=evaluators,
+            evaluators=[
+                tally.summary(name, total, advisory=name in self._advisory) for name, tally in evaluators.items()
+            ],
             errors=dict(self._errors.most_common(_ERRORS_SHOWN)),
             discrepancies=notes,
-            usage=[item for item in usage if item.model != _JUDGES_ROLE and not _is_target_role(item)],
-            target_tokens=sum(item.total_tokens for item in usage if _is_target_role(item)) or by_row or None,
-            judge_tokens=sum(item.total_tokens for item in usage if item.model == _JUDGES_ROLE) or None,
-            latency_p50_ms=self._latency(50),
-            latency_p95_ms=self._latency(95),
+            usage=tokens.by_model,
+            target_tokens=tokens.target or self.rows.target_tokens,
+            judge_tokens=tokens.judges,
+            latency_p50_ms=self.rows.latency(50) or _stated_latency(runs, 50),
+            latency_p95_ms=self.rows.latency(95) or _stated_latency(runs, 95),
+            conflicting=conflicting,
+            retries=[run.id for run in retries],
         )
 
-    def _latency(self, percentile: int) -> float | None:
-        """By nearest rank when every answer was timed, and otherwise the service's own figure."""
-        if self._latencies and len(self._latencies) >= self._answered:
-            return sorted(self._latencies)[math.ceil(len(self._latencies) * percentile / 100) - 1]
-        stated = as_map(as_map(self._run.as_json().get("latency")).get("target"))
-        return as_number(stated.get(f"p{percentile}_ms")) or None
+
+class Tokens(NamedTuple):
+    by_model: list[Usage]
+    target: int | None
+    judges: int | None
 
 
-def _is_target_role(usage: Usage) -> bool:
+def tokens_of(runs: Iterable[Run]) -> Tokens:
     """The service lists each token twice: under its model, and under the role of the judges or the target."""
-    return usage.model.startswith("azure_ai_") and usage.model.endswith("_target")
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry in (entry for run in runs for entry in run.per_model_usage):
+        totals[str(entry.get("model_name") or "unknown")].update(
+            {key: as_count(entry.get(key)) or 0 for key in _TOKENS}
+        )
+    judges = totals.pop(_JUDGES_ROLE, Counter())["total_tokens"]
+    roles = [name for name in totals if name.startswith("azure_ai_") and name.endswith("_target")]
+    target = sum(totals.pop(name)["total_tokens"] for name in roles)
+    return Tokens([Usage(model=name, **used) for name, used in totals.items()], target or None, judges or None)
+
+
+def _stated_latency(runs: Iterable[Run], percentile: int) -> float | None:
+    """The service's own figure. Of several runs, the slowest."""
+    targets = (as_map(as_map((run.model_extra or {}).get("latency")).get("target")) for run in runs)
+    figures = [as_number(target.get(f"p{percentile}_ms")) or 0 for target in targets]
+    return max(figures) if all(figures) else None
 
 
 def _counts(outcomes: Counter[Outcome], total: int) -> Counts:
@@ -174,8 +291,3 @@ def _discrepancies(run: Run, counts: Counts) -> Iterator[str]:
         theirs = ", ".join(f"{stated[key]:,} {key}" for key in differing)
         ours = ", ".join(f"{getattr(counts, key):,} {key}" for key in differing)
         yield f"The service reports {theirs}; counted row by row, there are {ours}."
-
-
-def _usage(entry: Mapping[str, Any]) -> Usage:
-    tokens = {key: as_count(entry.get(key)) or 0 for key in _TOKENS}
-    return Usage(model=str(entry.get("model_name") or "unknown"), **tokens)

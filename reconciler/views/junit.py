@@ -1,25 +1,53 @@
 """Runs as JUnit XML: a suite for the gates and one for each evaluator, whose cases are the rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from reconciler.runs.tracking import TrackedRun
+from reconciler.runs.verdict import Judgement
 from reconciler.views.comparison_words import input_text, row_label
+from reconciler.views.run import group_rows
 from reconciler.views.terminal import render, shortened
+from schemas.errors import AzevalError
 from schemas.results import GateOutcome, Row, RunReport, Verdict
 
 _TEXT_LENGTH = 4000
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-class JUnit:
-    """For each run in turn, give `add` its rows and then `finish` its report."""
+def junit_xml(runs: Iterable[TrackedRun], unstarted: Mapping[str, AzevalError]) -> str:
+    document = _Document()
+    for item in runs:
+        if item.judgement:
+            document.run(item.judgement)
+        else:
+            document.unfinished(
+                item.pins.eval, item.error.message if item.error else f"The run is {item.found.run.state}."
+            )
+    for name, error in unstarted.items():
+        document.unfinished(name, error.message)
+    return document.xml()
 
+
+class _Document:
     def __init__(self) -> None:
         self._root = Element("testsuites", name="azeval")
         self._cases: dict[str, list[tuple[int, Element]]] = defaultdict(list)
 
-    def add(self, row: Row) -> None:
+    def run(self, judgement: Judgement) -> None:
+        for number, (results, report) in enumerate(judgement.runs, 1):
+            for row in results.rows():
+                self._add(row)
+            self._finish(report, f" (run {number})" if len(judgement.runs) > 1 else "")
+        self._gates(judgement.report.pins.eval, judgement.report.gates)
+        if groups := judgement.report.groups:
+            suite = self._suite(f"{judgement.report.pins.eval}.by {groups.column}", [])
+            properties = SubElement(suite, "properties")
+            for value, passed, *_ in group_rows(groups, len(groups.values)):
+                SubElement(properties, "property", name=_line(value), value=f"{passed} passed")
+
+    def _add(self, row: Row) -> None:
         question = input_text(row.input)
         # Test tabs follow a case from build to build by its name, so an id stands alone.
         name = row.key or f"{row_label(row)}: {shortened(question, 80)}"
@@ -34,7 +62,7 @@ class JUnit:
                 )
             self._cases[evaluator].append((row.index or 0, case))
 
-    def finish(self, report: RunReport, suffix: str = "") -> None:
+    def _finish(self, report: RunReport, suffix: str) -> None:
         for evaluator in report.summary.evaluators:
             cases = [case for _, case in sorted(self._cases[evaluator.name], key=lambda entry: entry[0])]
             if evaluator.counts.missing:
@@ -47,7 +75,7 @@ class JUnit:
             SubElement(properties, "property", name="run_id", value=_line(str(report.run.get("id"))))
         self._cases.clear()
 
-    def gates(self, eval_name: str, outcomes: Iterable[GateOutcome]) -> None:
+    def _gates(self, eval_name: str, outcomes: Iterable[GateOutcome]) -> None:
         cases = []
         for outcome in outcomes:
             cases.append(Element("testcase", name=_line(outcome.gate)))
@@ -79,16 +107,16 @@ class JUnit:
 
 def _excuse(cases: Iterable[Element]) -> None:
     """What is advisory must not turn a test tab red."""
-    for fault in (child for case in cases for child in case if child.tag != "skipped"):
-        fault.tag = "skipped"
-        fault.set("message", f"Advisory. {fault.get('message')}")
+    for problem in (child for case in cases for child in case if child.tag != "skipped"):
+        problem.tag = "skipped"
+        problem.set("message", f"Advisory. {problem.get('message')}")
 
 
 def _message(verdict: Verdict) -> str:
     if verdict.outcome != "failed":
         return verdict.error or verdict.reason or verdict.outcome
-    mark = "" if verdict.threshold is None else f" against a threshold of {verdict.threshold:g}"
-    return "Failed." if verdict.score is None else f"Scored {verdict.score:.4g}{mark}."
+    against = "" if verdict.threshold is None else f" against a threshold of {verdict.threshold:g}"
+    return "Failed." if verdict.score is None else f"Scored {verdict.score:.4g}{against}."
 
 
 def _line(text: str, width: int = 300) -> str:

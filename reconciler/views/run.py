@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+from reconciler.core.suggestions import command
 from reconciler.core.wording import count
-from reconciler.runs.gates import gap_in
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, as_map
+from reconciler.runs.gates import NO_VALUE_NAME
+from reconciler.runs.lenient_json import as_map, error_text
+from reconciler.runs.tracking import TrackedRun, progress_text
+from reconciler.runs.verdict import gap_in
 from reconciler.views.comparison import comparison_lines, repeats_lines
-from reconciler.views.run_rows import OUTCOME_STYLES, failure_lines, score_text
-from reconciler.views.terminal import Line, Part, Styled, table
+from reconciler.views.run_rows import failure_lines, score_text
+from reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
 from schemas.remote import Run
-from schemas.results import Counts, EvaluatorPin, EvaluatorSummary, Pins, RunReport, Scale
+from schemas.results import Counts, EvaluatorPin, EvaluatorSummary, GateOutcome, Groups, Pins, RunReport, Scale, Summary
+from schemas.run_documents import DryRun, Regraded
 
+NOT_REPORTED = "not reported"
+GROUPS_SHOWN = 20
 _FLIPS_SHOWN = 5
 _GATE_WORDS = {
     "held": Styled("held", "good"),
@@ -41,15 +46,16 @@ def started_text(run: Run) -> str:
     return f"{run.created_at:%Y-%m-%d %H:%M}" if run.created_at else ""
 
 
-def progress_text(runs: Sequence[Found]) -> str:
-    def one(found: Found) -> str:
-        counts = found.run.result_counts
-        done = sum(as_count(counts.get(key)) or 0 for key in OUTCOME_STYLES)
-        total = found.pins.rows or as_count(counts.get("total"))
-        rows = f", {done:,} of {count(total, 'row')}" if total and counts and not found.run.finished else ""
-        return f"{found.pins.eval}: {found.run.state.replace('_', ' ')}{rows}"
-
-    return "; ".join(map(one, runs))
+def run_lines(item: TrackedRun) -> Iterator[Line]:
+    run = item.found.run
+    yield from heading_lines(run, item.pins)
+    if item.report:
+        yield from result_lines(item.report)
+        return
+    if not item.error:
+        yield from ("", error_text(run.error) or progress_text([item.found]))
+    if run.report_url:
+        yield [Styled("Portal: ", "bold"), run.report_url]
 
 
 def heading_lines(run: Run, pins: Pins) -> Iterator[Line]:
@@ -60,10 +66,17 @@ def heading_lines(run: Run, pins: Pins) -> Iterator[Line]:
     yield from table((), [[Styled(name, "dim"), value] for name, value in facts], indent="  ")
 
 
+def part_text(pins: Pins) -> str:
+    """Which rows a partial run has. Empty for a whole run."""
+    if not (pins.sampled_from and pins.rows):
+        return ""
+    share = f"{pins.rows:,} of {count(pins.sampled_from, 'row')}"
+    return f"{share} ({pins.selection})" if pins.selection else f"the first {share}"
+
+
 def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
     yield "Eval", f"{pins.eval}{f', revision {pins.revision}' if pins.revision else ''} ({pins.eval_id})"
-    rows = count(pins.rows, "row") if pins.rows else ""
-    rows = f"the first {pins.rows:,} of {count(pins.sampled_from, 'row')}" if pins.sampled_from and pins.rows else rows
+    rows = part_text(pins) or (count(pins.rows, "row") if pins.rows else "")
     fingerprint = f" ({pins.dataset_fingerprint[:15]})" if pins.dataset_fingerprint else ""
     described = ", ".join(filter(None, (_versioned(pins.dataset or pins.source, pins.dataset_version), rows)))
     yield "Dataset" if pins.dataset else "Source", described + fingerprint
@@ -79,8 +92,8 @@ def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
         yield "Labels", ", ".join(f"{key}={value}" for key, value in pins.labels.items())
 
 
-def result_lines(report: RunReport, more_failures: str) -> Iterator[Line]:
-    """`more_failures` is the command that lists them all."""
+def result_lines(report: RunReport) -> Iterator[Line]:
+    run_id = str(report.run.get("id"))
     summary, scales = report.summary, {pin.name: pin.scale for pin in report.pins.evaluators}
     header = ("EVALUATOR", "PASSED", "RATE", "95% INTERVAL", "MEAN", "ERRORS", "")
     yield ""
@@ -92,18 +105,33 @@ def result_lines(report: RunReport, more_failures: str) -> Iterator[Line]:
     if not report.gates and (gap := gap_in(summary)):
         yield Styled(f"Warning: {gap}.", "warn")
     yield from (Styled(text, "warn") for text in summary.discrepancies)
+    if summary.retries:
+        yield f"With the rows that were retried in {', '.join(summary.retries)}."
+    if report.groups:
+        yield from ("", *table(group_columns(report.groups), group_rows(report.groups)))
+        yield from filter(None, [groups_note(report.groups)])
     if summary.errors:
         yield from ("", Styled("Errors", "bold"))
         yield from table((), [[count(rows, "row"), text] for text, rows in summary.errors.items()], indent="  ")
+        if report.pins.source in ("dataset", "local"):
+            yield advice(f"  To run only those rows again: {command('run', 'retry', run_id)}", "dim")
     if report.failures:
         yield from ("", Styled("Worst failures", "bold"))
         yield from (line for row in report.failures for line in failure_lines(row))
-        yield Styled(f"  All of them: {more_failures}", "dim")
+        yield advice(f"  All of them: {command('run', 'output', 'list', run_id, '--failed-only')}", "dim")
     yield from _footer(report)
     if report.repeats:
         yield from ("", *repeats_lines(report.repeats))
     if report.comparison:
         yield from ("", Styled("Against the baseline", "bold"), *comparison_lines(report.comparison, _FLIPS_SHOWN))
+    yield from gate_lines(report)
+
+
+def compared_lines(report: RunReport, most_rows: int) -> Iterator[Line]:
+    if report.comparison:
+        yield from ("", *comparison_lines(report.comparison, most_rows))
+    else:
+        yield f"There is nothing to compare with: {report.no_baseline}."
     yield from gate_lines(report)
 
 
@@ -119,12 +147,113 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
 
 
 def gate_lines(report: RunReport) -> Iterator[Line]:
-    if not report.gates:
-        return
-    rows: list[list[Part]] = [[_GATE_WORDS[outcome.status], outcome.gate, outcome.detail] for outcome in report.gates]
-    yield from ("", Styled("Gates", "bold"), *table((), rows, indent="  "))
+    if report.started_with:
+        yield from _gate_table(
+            "Gates that it was started with, which do not decide this exit code", report.started_with
+        )
+    if report.gates:
+        yield from _gate_table("Gates", report.gates)
     if report.gate == "passed":
-        yield from ("", Styled("The gate passed.", "good"))
+        part = part_text(report.pins)
+        yield from ("", Styled(f"The gate passed, on only {part}." if part else "The gate passed.", "good"))
+
+
+def _gate_table(title: str, outcomes: Sequence[GateOutcome]) -> Iterator[Line]:
+    rows: list[list[Part]] = [[_GATE_WORDS[outcome.status], outcome.gate, outcome.detail] for outcome in outcomes]
+    yield from ("", Styled(title, "bold"), *table((), rows, indent="  "))
+
+
+def group_columns(groups: Groups) -> list[str]:
+    evaluators = next(iter(groups.values.values())).evaluators if groups.values else []
+    return [groups.column, "PASSED", "RATE", "ERRORS", *(item.name for item in evaluators)]
+
+
+def group_rows(groups: Groups, most: int = GROUPS_SHOWN) -> Iterator[list[str]]:
+    """Worst first. Each evaluator's cell is its pass rate."""
+    for value, figures in list(groups.values.items())[:most]:
+        counts = figures.counts
+        rates = [percent(item.pass_rate) for item in figures.evaluators]
+        passed = f"{counts.passed:,} of {counts.total:,}"
+        yield [shortened(value, 60) or NO_VALUE_NAME, passed, percent(figures.pass_rate), f"{counts.errored:,}", *rates]
+
+
+def groups_note(groups: Groups, most: int = GROUPS_SHOWN) -> str:
+    if not groups.complete:
+        return f"These are the worst of the first {len(groups.values):,} values; the column has more."
+    return f"These are the worst {most} of {len(groups.values):,} values." if len(groups.values) > most else ""
+
+
+def direction_text(scale: Scale | None) -> str:
+    if scale and not scale.direction_known:
+        return "only its verdicts count"
+    return "lower is better" if scale and scale.lower_is_better else ""
+
+
+def usage_facts(summary: Summary, pins: Pins) -> Iterator[tuple[str, str]]:
+    """A figure that the service does not report is never shown as zero."""
+    roles = {"target": summary.target_tokens} if pins.has_target else {}
+    if summary.judge_tokens or any(pin.calls_judge for pin in pins.evaluators):
+        roles["judges"] = summary.judge_tokens
+    if roles:
+        yield "Tokens", "; ".join(f"{role} {_tokens(used)}" for role, used in roles.items())
+    models = [
+        f"{item.model} {item.total_tokens:,} ({item.prompt_tokens:,} in, {item.completion_tokens:,} out)"
+        for item in summary.usage
+    ]
+    if models:
+        yield "Tokens by model", "; ".join(models)
+    if pins.has_target:
+        figures = {"p50": summary.latency_p50_ms, "p95": summary.latency_p95_ms}
+        timed = ", ".join(f"{name} {ms / 1000:.3g} s" for name, ms in figures.items() if ms)
+        yield "Target's latency", timed or NOT_REPORTED
+
+
+def dry_run_lines(plan: DryRun) -> Iterator[Line]:
+    def calls(number: int | None) -> str:
+        return "not known before the run" if number is None else f"{number:,}"
+
+    facts = [*pin_facts(plan.pins), ("Runs", str(plan.runs))]
+    facts += [("Target calls", calls(plan.target_calls)), ("Judge calls", calls(plan.judge_calls))]
+    if plan.tokens and plan.tokens.total:
+        roles = f"target {_tokens(plan.tokens.target)}; judges {_tokens(plan.tokens.judges)}"
+        facts.append(("Tokens", f"about {plan.tokens.total:,} ({roles}), going by {plan.tokens.run_id}"))
+    else:
+        facts.append(("Tokens", f"{NOT_REPORTED} by the last run" if plan.tokens else "no earlier run to go by"))
+    facts.append(("Gates", ", ".join(plan.gates) or "none"))
+    if plan.baseline_run_ids:
+        facts.append(("Baseline", ", ".join(plan.baseline_run_ids)))
+    for each in plan.regrades:
+        cost = f"{count(each.rows, 'answer')}, {count(each.judge_calls, 'judge call')}"
+        facts.append(("Regrade", f"{each.run_id} with {', '.join(each.evaluators)}: {cost}"))
+    if plan.confirming_runs:
+        facts.append(("Confirm", f"{count(plan.confirming_runs, 'more run')}, only if a regression is suspected"))
+    yield ""
+    yield [Styled(plan.pins.eval, "bold"), "  ", Styled("every check passed; nothing was started", "good")]
+    yield from table((), [[Styled(name, "dim"), value] for name, value in facts], indent="  ")
+
+
+def regraded_lines(regraded: Regraded) -> Iterator[Line]:
+    if regraded.after is None:
+        yield f"{regraded.run_id} was graded by these evaluators, so there is nothing to regrade."
+        return
+    how = "was already regraded" if regraded.reused else "is regraded"
+    yield from ("", f"{regraded.run_id} {how} in {regraded.regrade_run_id}. Comparisons with it use these results.")
+    before = {item.name: percent(item.pass_rate) for item in regraded.before.evaluators}
+    rows = [
+        [
+            item.name,
+            before.get(item.name, "-"),
+            percent(item.pass_rate),
+            f"{item.counts.errored + item.counts.missing:,}",
+        ]
+        for item in regraded.after.evaluators
+    ]
+    yield from table(("EVALUATOR", "THEN", "NOW", "ERRORS"), rows, indent="  ")
+    yield from (Styled(f"  {count(rows, 'row')}: {text}", "warn") for text, rows in regraded.after.errors.items())
+
+
+def _tokens(used: int | None) -> str:
+    return NOT_REPORTED if used is None else f"{used:,}"
 
 
 def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[list[Part]]:
@@ -132,7 +261,7 @@ def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[
     bounded = scale and scale.minimum is not None and scale.maximum is not None and summary.mean is not None
     notes = [
         "advisory" if summary.advisory else "",
-        "lower is better" if scale and scale.lower_is_better else "",
+        direction_text(scale),
         f"{counts.skipped:,} skipped" if counts.skipped else "",
     ]
     yield [
@@ -149,14 +278,9 @@ def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[
 
 
 def _footer(report: RunReport) -> Iterator[Line]:
-    used = "; ".join(
-        f"{item.model} {item.total_tokens:,} ({item.prompt_tokens:,} in, {item.completion_tokens:,} out)"
-        for item in report.summary.usage
-    )
     link, notice = report.run.get("portal_url"), as_map(report.run.get("properties")).get("notice")
-    lines: list[Line] = [
-        [Styled(name, "bold"), str(text)] for name, text in (("Tokens: ", used), ("Portal: ", link)) if text
-    ]
+    facts = [*usage_facts(report.summary, report.pins), *([("Portal", str(link))] if link else [])]
+    lines: list[Line] = [[Styled(f"{name}: ", "bold"), text] for name, text in facts]
     lines += [Styled(str(notice), "dim")] if notice else []
     yield from ["", *lines] if lines else []
 
@@ -172,4 +296,5 @@ def _deployment(name: str, model: str | None) -> str:
 def _grader(pin: EvaluatorPin) -> str:
     label = "" if pin.evaluator in (pin.name, f"builtin.{pin.name}") else f"{pin.name}: "
     judge = f", judge {_deployment(pin.judge, pin.judge_model)}" if pin.judge else ""
-    return label + _versioned(pin.evaluator, pin.version) + " (since replaced)" * pin.replaced + judge
+    replaced = " (since replaced)" if pin.replaced else ""
+    return label + _versioned(pin.evaluator, pin.version) + replaced + judge

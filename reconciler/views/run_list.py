@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from reconciler.api.runs import Cancellation, RunListing
+from reconciler.core.suggestions import command
 from reconciler.runs.changes import Change
-from reconciler.runs.comparison.repeats import place_of
 from reconciler.runs.history import Found
 from reconciler.runs.lenient_json import as_count
+from reconciler.runs.repeats import position_of
+from reconciler.runs.tracking import TrackedRun
 from reconciler.views.run import interval_text, percent, started_text, status_part
-from reconciler.views.terminal import Line, Part, Styled, table
-from schemas.results import RunReport
+from reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
 
 _GATES: dict[str, Part] = {
     "passed": Styled("passed", "good"),
@@ -32,22 +34,66 @@ def history_lines(runs: Iterable[tuple[Found, Sequence[Change]]]) -> Iterator[Li
         rows.append(
             [
                 found.run.id,
-                (found.run.name or "") + (f" ({location})" if (location := place_of(found.pins)) else ""),
+                _name(found),
                 started_text(found.run),
                 status_part(found.run),
                 f"{percent(counts[0] / counts[1])} of {counts[1]:,}" if counts else "-",
                 str(found.pins.revision or "-"),
+                (found.pins.commit or "")[:7],
+                shortened(", ".join(f"{key}={value}" for key, value in found.pins.labels.items()), 60),
                 Styled(", ".join(change.detail for change in changes), "warn"),
             ]
         )
+    if not rows:
+        yield "No runs."
+        return
     yield from table(
-        ("RUN", "NAME", "STARTED (UTC)", "STATUS", "PASS RATE", "REV", "CHANGED SINCE THE RUN BEFORE"), rows
+        (
+            "RUN",
+            "NAME",
+            "STARTED (UTC)",
+            "STATUS",
+            "PASS RATE",
+            "REV",
+            "COMMIT",
+            "LABELS",
+            "CHANGED SINCE THE RUN BEFORE",
+        ),
+        rows,
     )
     yield Styled("Pass rates are from the service's counts; `run show` counts the rows themselves.", "dim")
 
 
-def side_by_side_lines(evals: Iterable[tuple[str, Part, RunReport | None]]) -> Iterator[Line]:
-    """Each eval's name, status and report."""
+def history_notes(listing: RunListing) -> Iterator[Line]:
+    page = listing.page
+    if page.token:
+        of = f" of {page.total:,}" if page.total else ""
+        yield f"Showing {len(page.items)}{of}. For more, pass --all, or --after {page.token}."
+    if listing.monitors_left_out:
+        yield "The runs of monitors and schedules are left out. --monitors lists them."
+
+
+def cancellation_lines(done: Cancellation) -> Iterator[Line]:
+    for run in done.stopped:
+        yield f"Cancelled {run.id}." if run.finished else f"Asked the service to cancel {run.id}; it is still stopping."
+    for found in done.still_going:
+        yield advice(f"Its repeat goes on: {command('run', 'cancel', found.run.id)}")
+
+
+def _name(found: Found) -> str:
+    pins = found.pins
+    notes = [
+        position_of(pins),
+        "confirming" if pins.confirms else "",
+        f"only {pins.selection}" if pins.selection else "sample" if pins.sampled_from else "",
+    ]
+    note = ", ".join(filter(None, notes))
+    return f"{found.run.name or ''} ({note})".strip() if note else found.run.name or ""
+
+
+def side_by_side_lines(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Iterator[Line]:
+    evals = [(item.eval_name, status_part(item.found.run), item.report) for item in runs]
+    evals += [(name, Styled("not started", "bad"), None) for name in unstarted]
     rows: list[list[Part]] = []
     for name, status, report in evals:
         if report is None:

@@ -18,7 +18,7 @@ def score_text(score: float | None) -> str:
 def failure_lines(row: Row) -> Iterator[Line]:
     """A row in brief, with what went wrong in it."""
     yield ["  ", Styled(_title(row), "bold"), "  ", _excerpt(question_of(row.input))]
-    yield from _faults(row)
+    yield from _problems(row)
 
 
 def list_lines(rows: Iterable[Row]) -> Iterator[Line]:
@@ -37,7 +37,7 @@ def list_lines(rows: Iterable[Row]) -> Iterator[Line]:
             continue
         yield ["    ", Styled("Scores: ", "dim"), scores]
         if row.outcome != "passed":
-            yield from _faults(row)
+            yield from _problems(row)
     if row is None:
         yield "No rows."
 
@@ -63,7 +63,7 @@ def detail_lines(row: Row) -> Iterator[Line]:
             yield from table(("DIMENSION", "SCORE", "WEIGHT", "REASON"), _dimension_rows(verdict), indent="  ")
 
 
-def _faults(row: Row) -> Iterator[Line]:
+def _problems(row: Row) -> Iterator[Line]:
     if row.answer:
         yield ["    ", Styled("Answer: ", "dim"), _excerpt(row.answer)]
     for name, verdict in row.verdicts.items():

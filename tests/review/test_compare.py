@@ -116,9 +116,9 @@ def test_a_changed_evaluator_is_kept_out_of_the_verdict(compare, change, reason)
     tone = {"judge_model": "gpt@2025"}
     before = exported("before", scored(GOOD, facts=GOOD), [judge(**tone), judge("facts")])
     after = exported("after", scored([1] * 40, facts=GOOD), [judge(**tone | change), judge("facts")])
-    found = compare(before, after, *GATE, code=0 if reason else 2)
+    found = compare(before, after, *GATE, code=1 if reason else 2)
     assert found["evaluators"][0]["reason"] == (reason and f"its {reason} changed")
-    assert ("leaving out `tone`" in found["gates"][0]["detail"]) == bool(reason)
+    assert found["gate"] == ("unjudged" if reason else "breached")
 
 
 @pytest.mark.parametrize(

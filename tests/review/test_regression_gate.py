@@ -23,12 +23,12 @@ def test_no_run_is_paid_for_without_a_baseline(staged):
     shop.rubric["pass_threshold"] = 0.9
     shop.gate["evaluators"][1]["initializationParameters"]["threshold"] = 4
     shop.save().apply()
-    refusal = shop.json("run", "start", *GATE, code=1)["error"]
+    refusal = shop.json("run", "start", *GATE, "--no-regrade", code=1)["error"]
     assert "its content changed" in refusal["message"] and "its parameters changed" in refusal["message"]
     assert len(staged.stage.posts) == 1
-    assert staged.start(*GATE, ALLOW, wrong=range(20))["comparison"]["conclusion"] == "incomparable"
+    assert staged.start(*GATE, ALLOW, "--no-regrade", wrong=range(20))["comparison"]["conclusion"] == "incomparable"
     shop.run("run", "report")
-    assert "Nothing is comparable" in shop.read("report.html")
+    assert "not checked, as allowed" in shop.read("report.html")
 
 
 def test_each_way_to_name_a_baseline(staged, github):
@@ -170,15 +170,15 @@ def test_a_baseline_that_lacks_most_rows_judges_nothing(staged):
     gate = ("--fail-on", "tone.regression")
     staged.start(errored=range(3, 20))
     found = staged.start(*gate, wrong=range(20), code=1)
-    assert found["gate"] == "unjudged" and "only 3 of this run's 20 rows" in found["gates"][0]["detail"]
-    assert "leaving out `tone`" in staged.shop.json("run", "show", *GATE)["gates"][0]["detail"]
+    assert found["gate"] == "unjudged" and "only 3 of the baseline's 20 rows" in found["gates"][0]["detail"]
+    assert staged.shop.json("run", "show", *GATE, code=1)["gate"] == "unjudged"
     staged.shop.run("run", "show", *gate, ALLOW)
 
     staged.start()
     for row in staged.shop.rows[2:]:
         row["id"] += "-renamed"
     staged.shop.save().apply()
-    assert staged.start(*GATE, wrong=range(20), code=1)["gate"] == "unjudged"
+    assert staged.start(*GATE, wrong=range(20), code=2)["gate"] == "breached"
 
 
 def test_rows_cut_from_an_exported_baseline_are_noted(staged):
@@ -195,7 +195,7 @@ def test_a_version_number_that_is_used_again_is_not_the_same_evaluator(staged):
     shop.rubric["pass_threshold"] = 0.9
     assert "because evaluator.tone changed" in shop.save().run("plan").out
     shop.apply()
-    tone, _ = staged.start(*GATE)["comparison"]["evaluators"]
+    tone, _ = staged.start("--baseline", "previous")["comparison"]["evaluators"]
     assert (tone["conclusion"], tone["reason"]) == ("incomparable", "its content changed")
     assert "tone edited" in shop.run("run", "list").out
     assert "tone version 1 (since replaced)" in shop.run("run", "show", first).out

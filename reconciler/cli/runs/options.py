@@ -1,24 +1,24 @@
-"""Flags that the `run` commands share."""
+"""Flags that the `run` commands share. Each decorator hands its command one value."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from reconciler.runs.gate_syntax import Gate, check_baseline, parse_gate
+from reconciler.api.runs import RunName
+from reconciler.cli.base import preview_option
+from reconciler.runs.gates import GateFlags, check_baseline, parse_gate
+from schemas.run_settings import MOST_BASELINE_RUNS
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
 
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smh]?)")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def parsed_gates(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> list[Gate]:
-    return [parse_gate(text) for text in texts]
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -29,15 +29,21 @@ def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float |
     return float(match[1]) * _UNITS[match[2]]
 
 
-def _labels(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
-    labels: dict[str, str] = {}
+def pairs(_: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
     for text in texts:
-        key, _, value = (part.strip() for part in text.partition("="))  # type: ignore[assignment]
+        key, _equals, value = (part.strip() for part in text.partition("="))
         if not key or not value:
-            raise click.BadParameter(f"`{text}` is not KEY=VALUE.")
-        if labels.setdefault(key, value) != value:
-            raise click.BadParameter(f"`{key}` is given two values.")
-    return labels
+            raise click.BadParameter(f"`{text}` is not {parameter.metavar}.")
+        values.setdefault(key, []).append(value)
+    return values
+
+
+def _labels(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    labels = pairs(context, parameter, texts)
+    if twice := next((key for key, values in labels.items() if len(set(values)) > 1), None):
+        raise click.BadParameter(f"`{twice}` is given two values.")
+    return {key: values[0] for key, values in labels.items()}
 
 
 def not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
@@ -47,98 +53,90 @@ def not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | 
     return text
 
 
-def run_name(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+def baseline_name(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
     if name := not_blank(context, parameter, text):
         check_baseline(name)
     return name
 
 
-def text_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
+def text_option(*names: str, metavar: str, help: str) -> Decorator:
     return click.option(*names, metavar=metavar, callback=not_blank, help=help)
 
 
-def eval_option(function: F) -> F:
-    option = text_option("--eval", "eval_name", metavar="NAME|ID", help="Needed when several evals are declared.")
-    return option(function)
-
-
-def run_argument(function: F) -> F:
-    """`[RUN]`, or `--run`; `one_run` makes them one."""
-    function = text_option("--run", "run_flag", metavar="ID", help="The same as the RUN argument.")(function)
-    return click.argument("run_id", metavar="[RUN]", required=False, callback=not_blank)(eval_option(function))
-
-
-def one_run(run_id: str | None, run_flag: str | None) -> str | None:
-    if run_id and run_flag and run_id != run_flag:
-        raise click.UsageError("RUN and --run name different runs.")
-    return run_id or run_flag
-
-
-def label_option(help: str) -> Callable[[F], F]:
+def label_option(help: str) -> Decorator:
     return click.option("--label", "labels", multiple=True, metavar="KEY=VALUE", callback=_labels, help=help)
 
 
-def allow_missing_option(function: F) -> F:
-    help = "Go on when there is no baseline, or nothing in it is comparable."
-    return click.option("--allow-missing-baseline", is_flag=True, help=help)(function)
+timeout_option = click.option("--timeout", metavar="TIME", callback=_seconds, help="Stop waiting after 90s, 30m, 2h...")
 
 
-def gate_options(function: F) -> F:
-    for option in (
-        click.option(
-            "--junit",
-            "junit_file",
-            type=click.Path(path_type=Path, dir_okay=False),
-            help="Also write the results as JUnit XML.",
-        ),
-        click.option("--timeout", metavar="TIME", callback=_seconds, help="Stop waiting after 90s, 30m, 2h..."),
-        judging_options,
-    ):
-        function = option(function)
-    return function
+def eval_option(function: Function) -> Function:
+    option = text_option("--eval", "eval_name", metavar="NAME|ID", help="Needed when several evals are declared.")
+    return option(preview_option(function))
 
 
-def judging_options(function: F) -> F:
-    """The flags that `GateFlags` holds."""
-    for option in (
-        allow_missing_option,
-        click.option(
-            "--baseline",
-            metavar="RUN",
-            callback=run_name,
-            help="Compare with a run id, `previous`, a label as KEY=VALUE, or an exported file.",
-        ),
-        click.option("--no-gate", is_flag=True, help="Leave out the gates in azeval.yaml."),
-        click.option(
-            "--fail-on",
-            multiple=True,
-            metavar="GATE",
-            callback=parsed_gates,
-            help="A gate to pass: any-failure, regression, pass-rate=0.8, error-rate=0.05, EVALUATOR.pass-rate=0.9 "
-            "or EVALUATOR.mean=4. Repeatable; adds to the gates in azeval.yaml.",
-        ),
-    ):
-        function = option(function)
-    return function
+def run_argument(function: Function) -> Function:
+    """`[RUN]`, `--run` and `--eval`, as `name`."""
+
+    @click.argument("run_id", metavar="[RUN]", required=False, callback=not_blank)
+    @eval_option
+    @text_option("--run", "run_flag", metavar="ID", help="The same as the RUN argument.")
+    @wraps(function)
+    def named(*args: Any, run_id: str | None, run_flag: str | None, eval_name: str | None, **others: Any) -> Any:
+        if run_id and run_flag and run_id != run_flag:
+            raise click.UsageError("RUN and --run name different runs.")
+        return function(*args, name=RunName(run_id or run_flag, eval_name), **others)
+
+    return named
 
 
-def paging_options(default: int) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for option in (
-            text_option("--after", metavar="ID", help="Go on after this one: a continuation token."),
-            click.option("--all", "everything", is_flag=True, help="No limit."),
-            click.option("--limit", type=click.IntRange(1), metavar="N", help=f"At most this many. Default {default}."),
-        ):
-            function = option(function)
-        return function
+_GATE_OPTIONS: dict[str, Decorator] = {
+    "fail_on": click.option(
+        "--fail-on",
+        multiple=True,
+        metavar="GATE",
+        callback=lambda _, __, texts: [parse_gate(text) for text in texts],
+        help="A gate to pass, such as pass-rate=0.8, any-failure[category=safety], EVALUATOR.mean=4, latency-p95=3s, "
+        "regression or max-broke=0. Repeatable.",
+    ),
+    "no_gate": click.option("--no-gate", is_flag=True, help="Apply only the gates of --fail-on."),
+    "baseline": click.option(
+        "--baseline",
+        metavar="RUN",
+        callback=baseline_name,
+        help="Compare with a run id, `previous`, a label as KEY=VALUE, or an exported file.",
+    ),
+    "baseline_runs": click.option(
+        "--baseline-runs",
+        type=click.IntRange(1, MOST_BASELINE_RUNS),
+        metavar="N",
+        help="Pool the last N runs that match the baseline. Default 1.",
+    ),
+    "allow_missing_baseline": click.option(
+        "--allow-missing-baseline", is_flag=True, help="Go on without a baseline, or one that no regrade can cure."
+    ),
+    "group_by": text_option("--group-by", metavar="COLUMN", help="Add a table of the results by this column."),
+    "junit_file": click.option(
+        "--junit", "junit_file", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML."
+    ),
+}
+
+
+def gate_options(*left_out: str) -> Decorator:
+    """These flags, and any other that is named like a field of `GateFlags`, as `flags`."""
+
+    def decorate(function: Function) -> Function:
+        @wraps(function)
+        def gated(*args: Any, **given: Any) -> Any:
+            flags = {field.name: given.pop(field.name) for field in fields(GateFlags) if field.name in given}
+            return function(*args, flags=GateFlags(**flags), **given)
+
+        decorated: Function = gated
+        for name, option in reversed(_GATE_OPTIONS.items()):
+            decorated = decorated if name in left_out else option(decorated)
+        return decorated
 
     return decorate
-
-
-def first_page(items: Iterable[T], limit: int | None) -> tuple[list[T], bool]:
-    """Up to `limit` items, and whether there are more."""
-    taken = list(islice(items, limit + 1 if limit else None))
-    return taken[:limit], bool(limit) and len(taken) > (limit or 0)
 
 
 def statuses(texts: Iterable[str], known: Sequence[str]) -> set[str]:

@@ -1,33 +1,34 @@
 """`run output`: a run's rows."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import click
 
+from reconciler.api import runs as api
 from reconciler.cli.base import Group, has_colour
-from reconciler.cli.runs.export import STDOUT, destination, export, say_if_unfinished, say_written
-from reconciler.cli.runs.lookup import Lookup
-from reconciler.cli.runs.options import (
-    eval_option,
-    first_page,
-    one_run,
-    paging_options,
-    run_argument,
-    statuses,
-    text_option,
-)
+from reconciler.cli.paging import paging_options
+from reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
+from reconciler.cli.runs.printing import lookup_for
 from reconciler.cli.session import Session
-from reconciler.core.suggestions import command
-from reconciler.runs.export import row_json, write_array
+from reconciler.core.files import atomic_writer
+from reconciler.core.paging import Paging
+from reconciler.core.wording import count
+from reconciler.runs.repeats import position_of
+from reconciler.views import export as formats
 from reconciler.views.run_rows import detail_lines, list_lines
 from reconciler.views.terminal import render
-from schemas.errors import AzevalError
-from schemas.results import OUTCOMES, Row
+from schemas.results import OUTCOMES
+from schemas.run_documents import RowList, WrittenFile
 
-_LISTED = 10
+_STDOUT = Path("-")
+_FORMATS = ("csv", "json", "jsonl")
 
 
 @click.group(cls=Group, example=["azeval run output list --failed-only", "azeval run output export --format json"])
@@ -35,85 +36,46 @@ def output() -> None:
     """List, show and export a run's rows."""
 
 
-output.add_command(export)
-
-
 @output.command(
     "list", example=["azeval run output list --failed-only", "azeval run output list RUN --output-file rows.json"]
 )
 @run_argument
-@click.option(
-    "--failed-only", is_flag=True, help="Only rows that an evaluator failed. An error alone is not a failure."
-)
+@click.option("--failed-only", is_flag=True, help="Only rows that an evaluator failed. An error is not a failure.")
 @click.option("--status", multiple=True, metavar="STATUS", help=f"Only these: {','.join(OUTCOMES)}.")
-@paging_options(_LISTED)
 @click.option("--output-file", type=click.Path(path_type=Path), help="Write the rows as a JSON array, all by default.")
 @click.option("--force", is_flag=True, hidden=True, expose_value=False)
+@paging_options(10)
 def list_(
     session: Session,
-    run_id: str | None,
-    run_flag: str | None,
-    eval_name: str | None,
+    name: api.RunName,
     failed_only: bool,
     status: Sequence[str],
-    limit: int | None,
-    everything: bool,
-    after: str | None,
     output_file: Path | None,
+    paging: Paging,
 ) -> None:
     """List a run's rows, with their scores and what went wrong."""
-    lookup, outcomes = Lookup(session), statuses(status, OUTCOMES)
-
-    def wanted(row: Row) -> bool:
-        failed = failed_only and any(verdict.outcome == "failed" for verdict in row.verdicts.values())
-        return failed or row.outcome in outcomes or not (failed_only or outcomes)
-
-    found = lookup.run(eval_name, one_run(run_id, run_flag))
-    say_if_unfinished(session, found)
-
-    def rows() -> Generator[Row, None, None]:
-        with lookup.results(found) as results:
-            yield from filter(wanted, results.rows(after))
-
-    if everything and not output_file:
-        _print_every_row(session, rows())
-        return
-    with closing(rows()) as stream:  # closed before anything is printed, so that the spinner has gone
-        if output_file:
-            written = _write_rows(islice(stream, None if everything else limit), output_file)
-        else:
-            page, more = first_page(stream, limit or _LISTED)
-    if not output_file:
-        _print_page(session, page, more)
-    elif output_file != STDOUT:
-        say_written(session, output_file, "json", written, "row")
-
-
-def _write_rows(rows: Iterable[Row], path: Path) -> int:
-    with destination(path) as file:
-        written = write_array(file, map(row_json, rows))
-        file.write("\n")
-    return written
-
-
-def _print_every_row(session: Session, rows: Iterable[Row]) -> None:
-    """As `_print_page` would, without holding them all."""
-    colour = has_colour()
-    with destination(STDOUT) as file:
-        if session.output.is_json:
-            file.write('{"items": ')
-            written = write_array(file, map(row_json, rows))
-            file.write(f', "count": {written}, "continuation_token": null}}\n')
-        else:
-            file.writelines(render(line, colour=colour) + "\n" for line in list_lines(rows))
-
-
-def _print_page(session: Session, page: Sequence[Row], more: bool) -> None:
-    token = page[-1].id if more else None
-    document = {"items": [row_json(row) for row in page], "count": len(page), "continuation_token": token}
-    session.output.result(document, list_lines(page))
-    if more and not session.output.is_json:
-        session.output.say(f"There are more. Pass --all, or --after {token}.")
+    rows = api.list_rows(lookup_for(session), name, statuses(status, OUTCOMES), paging.after, failed=failed_only)
+    if output_file:
+        with closing(rows), _destination(output_file) as file:
+            written = formats.write_array(file, map(formats.row_json, islice(rows, paging.limit and paging.size)))
+            file.write("\n")
+        _say_written(session, output_file, "json", written, "row")
+    elif paging.everything:  # without holding them all
+        with _destination(_STDOUT) as file:
+            if session.output.is_json:
+                formats.write_row_list(file, rows)
+            else:
+                colour = has_colour()
+                file.writelines(render(line, colour=colour) + "\n" for line in list_lines(rows))
+    else:
+        with closing(rows):  # before anything is printed, so that the spinner has gone
+            page = paging.take(rows, lambda row: row.id)
+        items = list(map(formats.row_json, page.items))
+        session.output.result(
+            RowList(items=items, count=len(items), continuation_token=page.token), list_lines(page.items)
+        )
+        if page.token and not session.output.is_json:
+            session.output.say(f"There are more. Pass --all, or --after {page.token}.")
 
 
 @output.command(example=["azeval run output show 7", "azeval run output show worn-tyres --run RUN"])
@@ -122,16 +84,79 @@ def _print_page(session: Session, page: Sequence[Row], more: bool) -> None:
 @text_option("--run", "run_id", metavar="ID", help="Default: the last run.")
 def show(session: Session, item: str, eval_name: str | None, run_id: str | None) -> None:
     """Show one row in full. ITEM is its item id, or the value in its id column."""
-    lookup = Lookup(session)
-    found = lookup.run(eval_name, run_id)
-    with lookup.results(found) as results:
-        stored = session.project.runs.item(found.eval.id, found.run.id, item) if item.strip() else None
-        row = (
-            results.classifier.row(stored)
-            if stored
-            else next((r for r in results.rows() if item in (r.id, r.key)), None)
-        )
-    if row is None:
-        fix = f"See `{command('run', 'output', 'list', found.run.id)}`."
-        raise AzevalError(f"The run has no item `{item}`.", fix, code="not_found")
-    session.output.result(row_json(row), detail_lines(row))
+    row = api.read_results(lookup_for(session), api.RunName(run_id, eval_name)).row(item)
+    session.output.result(formats.row_json(row), detail_lines(row))
+
+
+@output.command(
+    example=[
+        "azeval run output export --format csv --output-file totals.csv",
+        "azeval run output export RUN --per row --output-file rows.csv",
+        "azeval run output export RUN --output-file baseline.json",
+    ],
+)
+@run_argument
+@click.option("--format", "kind", type=click.Choice(_FORMATS), help="Default: by the file's suffix, or else csv.")
+@click.option(
+    "--per", type=click.Choice(["run", "evaluator", "row"]), help="What a line is. Default: run for csv, row for jsonl."
+)
+@click.option("--all", "every_run", is_flag=True, help="Every completed run of the eval, oldest first.")
+@click.option("--output-file", type=click.Path(path_type=Path), default="-", help="Default: stdout.")
+@click.option("--bom", is_flag=True, help="Start a csv with a byte-order mark, so that Excel reads it as UTF-8.")
+@click.option("--force", is_flag=True, expose_value=False, help="Accepted for azd's sake; a file is always replaced.")
+def export(
+    session: Session,
+    name: api.RunName,
+    kind: str | None,
+    per: formats.Per | None,
+    every_run: bool,
+    output_file: Path,
+    bom: bool,
+) -> None:
+    """Export results. json is one run in full: pins, rows and summary."""
+    lookup, suffix = lookup_for(session), output_file.suffix.lower()[1:]
+    kind = kind or (suffix if suffix in _FORMATS else "json" if session.output.is_json else "csv")
+    if kind == "json" and (every_run or per not in (None, "row")):
+        raise click.UsageError("json is one whole run. For --all or --per, use --format csv or jsonl.")
+    if session.output.is_json and output_file == _STDOUT and kind != "json":
+        raise click.UsageError(f"With -o json, {kind} cannot go to stdout. Pass --output-file.")
+    if every_run and name.run_id:
+        raise click.UsageError("--all takes no run.")
+    if bom and kind != "csv":
+        raise click.UsageError("--bom is for csv.")
+    per = per or ("run" if kind == "csv" else "row")
+    runs = api.completed_results(lookup, name.eval_name) if every_run else [api.read_results(lookup, name)]
+    if not every_run and (position := position_of(runs[0].pins)):
+        session.output.say(f"This is repeat {position}. The export holds that run alone.")
+    with _destination(output_file) as file:
+        if kind == "json":
+            written = formats.write_document(file, runs[0], lookup.settings_for(lookup.name_of(runs[0].found)).advisory)
+        elif kind == "jsonl":
+            written = formats.write_jsonl(file, runs, per)
+        else:
+            file.write("\ufeff" if bom else "")
+            written = formats.write_csv(file, runs, per, render if output_file == _STDOUT else str)  # it may be a log
+    _say_written(session, output_file, kind, written, per)
+
+
+@contextmanager
+def _destination(path: Path) -> Iterator[IO[str]]:
+    """Whole or not at all, on stdout too: half an export would read as a shorter run."""
+    if path != _STDOUT:
+        with atomic_writer(path) as file:
+            yield file
+        return
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="") as spool:
+        yield spool
+        spool.seek(0)
+        if hasattr(sys.stdout, "buffer"):  # as bytes, or Windows would change the encoding and the line ends
+            sys.stdout.flush()
+            sys.stdout.buffer.writelines(line.encode() for line in spool)
+        else:
+            shutil.copyfileobj(spool, sys.stdout)
+
+
+def _say_written(session: Session, path: Path, kind: str, written: int, noun: str) -> None:
+    if path != _STDOUT:
+        document = WrittenFile(output_file=str(path), format=kind, count=written)
+        session.output.result(document, [f"Wrote {count(written, noun)} to {path}."])

@@ -1,33 +1,31 @@
-"""`run start`."""
+"""The `run` commands that are billed: `start`, `retry` and `regrade`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
 
+from reconciler.api import runs as api
 from reconciler.cli.base import Command
-from reconciler.cli.runs.gating import GateFlags, exit_code
-from reconciler.cli.runs.lookup import Lookup
-from reconciler.cli.runs.options import eval_option, gate_options, label_option, text_option
-from reconciler.cli.runs.printing import Unstarted, print_all, print_one, print_started, write_junit
-from reconciler.cli.runs.review import baseline_before_start
-from reconciler.cli.runs.verdict import Watched, conclude, left
+from reconciler.cli.runs.options import (
+    eval_option,
+    gate_options,
+    label_option,
+    pairs,
+    run_argument,
+    text_option,
+    timeout_option,
+)
+from reconciler.cli.runs.printing import exit_code, lookup_for, print_all, print_one, print_started, write_junit
 from reconciler.cli.session import Session
-from reconciler.core.git import current_commit
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.runs.comparison.repeats import repeat_pins
-from reconciler.runs.gate_syntax import Gate, baseline_kind, find_label, label_of
-from reconciler.runs.gating import labels_of
-from reconciler.runs.history import Found
-from reconciler.runs.preflight import Preflight
-from reconciler.runs.prepare import Prepared, Request, prepare
-from reconciler.runs.rerun import prepare_rerun
-from reconciler.views.junit import JUnit
-from schemas.errors import AzevalError
+from reconciler.runs.gates import GateFlags, baseline_kind
+from reconciler.runs.prepare import Request
+from reconciler.runs.selection import Selection
+from reconciler.runs.start import await_listed, check_runs, dry_run, runnable_evals, start_runs
+from reconciler.runs.tracking import Waiter, conclude
+from reconciler.views.run import dry_run_lines, regraded_lines
+from schemas.run_documents import Items
 from schemas.run_settings import MOST_REPEATS
 
 
@@ -35,9 +33,9 @@ from schemas.run_settings import MOST_REPEATS
     cls=Command,
     formats=["markdown"],
     example=[
-        "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on error-rate=0",
-        "azeval run start --eval support-gate --max-samples 5 --label branch=main",
-        "azeval run start --eval support-gate --repeat 3 --fail-on regression --baseline branch=main",
+        "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on 'any-failure[category=safety]'",
+        "azeval run start --eval support-gate --where category=billing --dry-run",
+        "azeval run start --eval support-gate --fail-on regression --baseline branch=main --baseline-runs 5 --confirm",
         "azeval run start --all",
     ],
 )
@@ -46,139 +44,100 @@ from schemas.run_settings import MOST_REPEATS
 @text_option("--name", metavar="NAME", help="The run's name. Default: the eval's, and the time.")
 @text_option("--dataset", metavar="NAME", help="Use this declared dataset in place of the eval's.")
 @click.option("--max-samples", type=click.IntRange(0), metavar="N", help="Only the first N rows; 0 is all of them.")
+@click.option("--where", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="Only such rows. Repeatable.")
+@click.option("--row", "row_ids", multiple=True, metavar="ID", help="Only this row. Repeatable.")
 @text_option("--agent-version", metavar="VERSION", help="Default: the one in azeval.yaml, or else the latest.")
 @label_option("Recorded with the run. Repeatable.")
-@click.option(
-    "--repeat",
-    type=click.IntRange(1, MOST_REPEATS),
-    metavar="N",
-    help="Run N times, to tell flaky rows from failing ones.",
-)
+@click.option("--repeat", type=click.IntRange(1, MOST_REPEATS), metavar="N", help="Run N times, to find flaky rows.")
+@click.option("--dry-run", "is_dry", is_flag=True, help="Make every check and show the cost, but start nothing.")
 @click.option("--wait/--no-wait", default=True, help="Wait for the results, which is the default.")
-@gate_options
+@timeout_option
+@click.option("--confirm/--no-confirm", default=None, help="Run again when a regression is suspected, then decide.")
+@click.option(
+    "--regrade/--no-regrade", default=True, help="Regrade the baseline if an evaluator changed. Default: yes."
+)
+@gate_options()
 def start(
     session: Session,
     eval_name: str | None,
     every_eval: bool,
-    wait: bool,
-    fail_on: Sequence[Gate],
-    no_gate: bool,
-    baseline: str | None,
-    allow_missing_baseline: bool,
-    timeout: float | None,
-    junit_file: Path | None,
+    where: dict[str, list[str]],
+    row_ids: Sequence[str],
     repeat: int | None,
+    is_dry: bool,
+    wait: bool,
+    timeout: float | None,
+    flags: GateFlags,
     **asked: Any,
 ) -> int:
     """Run an eval, wait for it, and gate on the results.
 
     Exits 0 when it completed and any gates held, 2 when a gate was breached, and 1 when it failed or did not finish.
     """
-    if not wait and (fail_on or junit_file or timeout is not None):
+    if not wait and (flags.fail_on or flags.junit_file or timeout is not None):
         raise click.UsageError(
             "--fail-on, --junit and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait."
         )
-    if every_eval and (eval_name or asked["dataset"]):
-        raise click.UsageError("--all runs each eval on its own rows, so it takes no --eval or --dataset.")
-    if every_eval and baseline and baseline_kind(baseline) in ("id", "file"):
-        raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
-    lookup = Lookup(session)
-    request = Request(**asked, commit=current_commit(session.workspace.root), origin=lookup.origin)
-    names = _runnable(lookup) if every_eval else [lookup.eval_name(eval_name)]
-    with session.output.status("Checking"):
-        prepared = [_prepare(lookup, name, request, alone=not every_eval) for name in names]
-    flags = _flags_for_each(GateFlags(fail_on, no_gate, baseline, allow_missing_baseline, junit_file), prepared)
-    gatings = [
-        own.gating(lookup, item.eval, item.pins, starting=True) for item, own in zip(prepared, flags, strict=True)
-    ]
-    baselines = [
-        baseline_before_start(lookup, item.eval, item.pins, gating)
-        for item, gating in zip(prepared, gatings, strict=True)
-    ]
-
-    runs: list[Watched] = []
-    unstarted: Unstarted = {}
-    for index, item in enumerate(prepared):
-        try:
-            started = _start(lookup, item, repeat or lookup.settings_for(item.eval).repeat)
-            pins = item.pins.model_copy(update={"repeat": started[0].pins.repeat})
-            runs.append(Watched(started[0], started, pins, flags[index], gatings[index], baselines[index]))
-        except AzevalError as error:
-            unstarted[item.pins.eval] = error
-        except KeyboardInterrupt:
-            fix = f"See `{command('run', 'list', '--eval', names[index])}` before you start another."
-            unstarted[item.pins.eval] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
-            runs, wait = left(runs, AzevalError("Interrupted.", code="interrupted")), False
-            break
-    junit = JUnit() if junit_file else None
-    if unstarted and not every_eval:
-        write_junit(junit, junit_file, (), unstarted)
-        session.output.error(refusal := next(iter(unstarted.values())))
-        return exit_code(refusal)
-    if not wait:
-        _await_listed(session, [item for item in runs if not item.error])
-        return print_started(lookup, runs, unstarted, several=every_eval)
-    runs = conclude(lookup, runs, wait=True, timeout=timeout, junit=junit)
-    if every_eval:
-        return print_all(lookup, runs, unstarted, junit, junit_file)
-    return print_one(lookup, runs[0], junit, junit_file)
-
-
-def _start(lookup: Lookup, prepared: Prepared, times: int) -> list[Found]:
-    started: list[Found] = []
-    for pin in repeat_pins(times):
-        once = replace(prepared, pins=prepared.pins.model_copy(update={"repeat": pin}))
-        try:
-            started.append(once.start(lookup.session.project))
-        except AzevalError as error:
-            if not started:
-                raise
-            message = f"{error.message} Of its {times} repeats, {listed(item.run.id for item in started)} had started."
-            raise AzevalError(message, error.suggestion, code=error.code) from error
-        lookup.session.output.say(f"Started {started[-1].run.id} for {prepared.pins.eval}.")
-    return started
-
-
-def _await_listed(session: Session, runs: Sequence[Watched]) -> None:
-    """The runs have started whatever happens here, so Ctrl-C still leads to their ids."""
-    with suppress(KeyboardInterrupt), session.output.status("Waiting until the run is listed"):
-        for item in runs:
-            if not session.project.runs.await_listed(item.found.eval.id, [found.run.id for found in item.runs]):
-                text = f"{item.found.run.id} is not listed yet, so name it by its id in the next command."
-                session.output.warn(text)
-
-
-def _runnable(lookup: Lookup) -> list[str]:
-    names = [name for name, item in lookup.declared.items() if item.dataset or item.source or item.id]
-    if not names:
-        raise AzevalError("No eval with rows is declared.", "Add one with `azeval init`.", code="no_eval")
-    return names
-
-
-def _prepare(lookup: Lookup, name: str, request: Request, *, alone: bool) -> Prepared:
-    session, declared = lookup.session, lookup.declared.get(name)
-    preflight = Preflight(session.project, session.output.warn)
-    if not alone:
-        request = replace(request, agent_version=request.agent_version if declared and declared.agent else None)
-    if declared and (declared.dataset or declared.source or not declared.id):
-        return prepare(session.planner, declared, request, preflight)
-    newest = lookup.revisions(name)[:1]
-    if not (history := lookup.catalog.history(newest)):
-        message = f"`{name}` has no rows in the config, and no earlier run whose rows could be used again."
-        raise AzevalError(message, "Declare it under `evals`, with a `dataset` or a `source`.", code="no_rows")
-    session.output.say(f"Using the data source of {history[0].run.id}, the last run of {name}.")
-    return prepare_rerun(lookup.catalog.find(history[0].run.id, newest), request, preflight, session.remote_rows)
-
-
-def _flags_for_each(flags: GateFlags, prepared: Sequence[Prepared]) -> list[GateFlags]:
-    """A gate on one evaluator applies to the evals that have it, and some eval must."""
-    labels = [labels_of(item.pins) for item in prepared]
-    for name in filter(None, (gate.evaluator for gate in flags.fail_on)):
-        if not any(find_label(name, own) for own in labels):
-            label_of(name, {label: label for own in labels for label in own})
-    return [
-        replace(
-            flags, fail_on=[gate for gate in flags.fail_on if not gate.evaluator or find_label(gate.evaluator, own)]
+    if not wait and flags.confirm:
+        raise click.UsageError("--confirm needs a wait, since it depends on the first result.")
+    if every_eval and (eval_name or asked["dataset"] or where or row_ids):
+        raise click.UsageError(
+            "--all runs each eval on its own rows, so it takes no --eval, --dataset, --where or --row."
         )
-        for own in labels
-    ]
+    if every_eval and flags.baseline and baseline_kind(flags.baseline) in ("id", "file"):
+        raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
+    if is_dry and session.output.format == "markdown":
+        raise click.UsageError("--dry-run prints text or json.")
+    lookup = lookup_for(session)
+    request = Request(**asked, selection=Selection(where, row_ids) if where or row_ids else None)
+    names = runnable_evals(lookup) if every_eval else [lookup.eval_name(eval_name)]
+    checked = check_runs(lookup, names, request, flags if wait else replace(flags, confirm=False), repeat, every_eval)
+    if is_dry:
+        plans = [dry_run(lookup, item) for item in checked]
+        lines = [line for plan in plans for line in dry_run_lines(plan)]
+        session.output.result(Items(items=plans, count=len(plans)) if every_eval else plans[0], lines)
+        return 0
+    started = start_runs(lookup, checked)
+    if started.unstarted and not every_eval:
+        write_junit(flags.junit_file, (), started.unstarted)
+        session.output.error(refusal := next(iter(started.unstarted.values())))
+        return exit_code(refusal)
+    if started.interrupted or not wait:
+        await_listed(lookup, [item for item in started.runs if not item.error])
+        return print_started(session, started.runs, started.unstarted, several=every_eval)
+    runs = conclude(lookup, started.runs, Waiter(lookup, timeout))
+    return print_all(session, runs, started.unstarted, flags.junit_file) if every_eval else print_one(session, runs[0])
+
+
+@click.command(
+    cls=Command, formats=["markdown"], example=["azeval run retry --eval support-gate", "azeval run retry RUN"]
+)
+@run_argument
+@timeout_option
+@gate_options()
+def retry(session: Session, name: api.RunName, timeout: float | None, flags: GateFlags) -> int:
+    """Run the errored and missing rows again.
+
+    They run on the same pins, and the whole run is then judged by the gates that it was started with. A row that an
+    evaluator failed is never retried. The exit codes are those of `run start`.
+    """
+    return print_one(session, api.retry(lookup_for(session), name, flags, timeout))
+
+
+@click.command(cls=Command, example=["azeval run regrade RUN", "azeval run regrade baseline.json --like RUN"])
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@eval_option
+@text_option("--like", metavar="RUN", help="Use this run's evaluators in place of those that the files declare.")
+@timeout_option
+def regrade(
+    session: Session, runs: Sequence[str], eval_name: str | None, like: str | None, timeout: float | None
+) -> None:
+    """Grade stored answers with today's evaluators.
+
+    RUN is a run id or an exported file. Only the evaluators that changed are used, and the agent is not called. Later
+    comparisons with RUN use the result.
+    """
+    items = api.regrade(lookup_for(session), runs, eval_name, like, timeout)
+    session.output.result(
+        Items(items=items, count=len(items)), [line for item in items for line in regraded_lines(item)]
+    )

@@ -10,8 +10,8 @@ from typing import Any
 from reconciler import __version__
 from reconciler.core.wording import count
 from reconciler.runs.comparison.collect import started_at
-from reconciler.runs.gates import gap_in
 from reconciler.runs.lenient_json import as_map
+from reconciler.runs.verdict import Judgement, gap_in
 from reconciler.views import comparison_words as words
 from reconciler.views.html import charts
 from reconciler.views.run import percent, pin_facts
@@ -21,6 +21,13 @@ from schemas.results import Row, RunReport
 
 _TEXT_LENGTH = 10_000
 _FAILURES_FIRST = ("failed", "errored", "skipped", "passed")
+
+
+def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
+    page, shown = Report(), judgement.report.run["id"]
+    for row in next(results for results, _ in judgement.runs if results.run.id == shown).rows():
+        page.add(row)
+    return page.html(judgement.report, earlier)
 
 
 class Report:
@@ -108,7 +115,7 @@ def _verdict(report: RunReport) -> tuple[str, str]:
     if report.gate != "none":
         return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
     if comparison := report.comparison:
-        return words.TONES[comparison.conclusion], words.headline(comparison).removesuffix(".")
+        return words.tone(comparison), words.headline(comparison).removesuffix(".")
     counts = report.summary.counts
     return "plain", f"{counts.passed:,} of {count(counts.total, 'row')} passed"
 

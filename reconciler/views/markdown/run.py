@@ -1,15 +1,27 @@
 """A run as Markdown: the verdict, the figures, and the rest folded away."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from reconciler.core.wording import count
-from reconciler.runs.gates import gap_in
 from reconciler.runs.lenient_json import as_map
+from reconciler.runs.tracking import TrackedRun
+from reconciler.runs.verdict import gap_in
 from reconciler.views.comparison_words import input_text, row_label
 from reconciler.views.markdown.comparison import comparison_page, gates_table, repeats_page
 from reconciler.views.markdown.inline import code, link, prose
 from reconciler.views.markdown.page import Block, Mood, bullets, heading, mark, table
-from reconciler.views.run import counts_text, interval_text, percent, pin_facts
+from reconciler.views.run import (
+    counts_text,
+    direction_text,
+    group_columns,
+    group_rows,
+    groups_note,
+    interval_text,
+    part_text,
+    percent,
+    pin_facts,
+    usage_facts,
+)
 from reconciler.views.run_rows import score_text
 from schemas.remote import Run
 from schemas.results import EvaluatorSummary, Pins, Row, RunReport, worst_verdict
@@ -17,18 +29,32 @@ from schemas.results import EvaluatorSummary, Pins, Row, RunReport, worst_verdic
 _MOODS: dict[str, Mood] = {"passed": "good", "breached": "bad", "unjudged": "warn", "none": "info"}
 
 
+def runs_page(runs: Iterable[TrackedRun]) -> Iterator[Block]:
+    for item in runs:
+        yield from run_page(item.found.run, item.pins, item.report)
+
+
+def compared_page(report: RunReport) -> Iterator[Block]:
+    if report.comparison:
+        yield from comparison_page(report.comparison, gates=report.gates)
+    else:
+        yield heading(_MOODS[report.gate], prose(f"There is nothing to compare with: {report.no_baseline}."))
+        yield gates_table(report.gates)
+
+
 def run_page(run: Run, pins: Pins, report: RunReport | None) -> Iterator[Block]:
     if report is None:
         yield heading("warn" if run.finished else "info", f"{code(pins.eval)}: {prose(run.state.replace('_', ' '))}")
     else:
         yield from _results(report)
-    facts = [("Run", run.id), *pin_facts(pins)]
+    facts = [("Run", run.id), *pin_facts(pins), *(usage_facts(report.summary, pins) if report else ())]
     yield table(("Pin", "Value"), ((name, code(value)) for name, value in facts), fold="What it graded")
     yield link("Open in the portal", run.report_url)
 
 
-def overview_page(evals: Sequence[tuple[str, RunReport | None]]) -> Iterator[Block]:
+def overview_page(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Iterator[Block]:
     """Goes before the pages of several evals, so that their verdict is first too."""
+    evals = [*((item.eval_name, item.report) for item in runs), *((name, None) for name in unstarted)]
     gates = [report.gate if report else "unjudged" for _, report in evals]
     worst = worst_verdict(gates)
     words = {"passed": "passed", "breached": "breached", "unjudged": "unjudged", "none": "without a gate"}
@@ -44,12 +70,20 @@ def overview_page(evals: Sequence[tuple[str, RunReport | None]]) -> Iterator[Blo
 def _results(report: RunReport) -> Iterator[Block]:
     summary = report.summary
     verdict = f"{percent(summary.pass_rate)} passed" if report.gate == "none" else f"gate {report.gate}"
-    yield heading(_MOODS[report.gate], f"{code(report.pins.eval)}: {verdict}")
+    part = f", on only {code(part_text(report.pins))}" if part_text(report.pins) else ""
+    yield heading(_MOODS[report.gate], f"{code(report.pins.eval)}: {verdict}{part}")
     yield gates_table(report.gates)
-    yield f"**Rows{' of this run' * bool(report.repeats)}:** {counts_text(summary.counts, summary.interval)}"
-    lower = {pin.name for pin in report.pins.evaluators if pin.scale and pin.scale.lower_is_better}
-    cells = (_evaluator_cells(item, item.name in lower) for item in summary.evaluators)
+    if report.started_with:
+        yield from ("**It was started with these gates:**", gates_table(report.started_with))
+    yield f"**{'Rows of this run' if report.repeats else 'Rows'}:** {counts_text(summary.counts, summary.interval)}"
+    scales = {pin.name: pin.scale for pin in report.pins.evaluators}
+    cells = (_evaluator_cells(item, direction_text(scales[item.name])) for item in summary.evaluators)
     yield table(("Evaluator", "Passed", "Rate", "95% interval", "Mean", "Errors"), cells)
+    if report.groups:
+        column, *fixed = group_columns(report.groups)
+        header = (code(column), *(title.capitalize() for title in fixed[:3]), *map(code, fixed[3:]))
+        yield table(header, ((code(value), *figures) for value, *figures in group_rows(report.groups)))
+        yield bullets(filter(None, [groups_note(report.groups)]))
     gap = None if report.gates else gap_in(summary)
     notice = as_map(report.run.get("properties")).get("notice")
     yield bullets(prose(str(text)) for text in (gap and f"Warning: {gap}.", *summary.discrepancies, notice) if text)
@@ -61,13 +95,13 @@ def _results(report: RunReport) -> Iterator[Block]:
     yield table(("Rows", "Error"), ((f"{rows:,}", code(text)) for text, rows in summary.errors.items()), fold="Errors")
 
 
-def _evaluator_cells(item: EvaluatorSummary, lower_is_better: bool) -> tuple[str, ...]:
+def _evaluator_cells(item: EvaluatorSummary, direction: str) -> tuple[str, ...]:
     return (
-        code(item.name) + " (advisory)" * item.advisory,
+        f"{code(item.name)} (advisory)" if item.advisory else code(item.name),
         f"{item.counts.passed:,} of {item.applicable:,}",
         percent(item.pass_rate),
         interval_text(item.interval),
-        score_text(item.mean) + " (lower is better)" * lower_is_better,
+        f"{score_text(item.mean)} ({direction})" if direction else score_text(item.mean),
         f"{item.counts.errored + item.counts.missing:,}",
     )
 

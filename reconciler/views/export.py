@@ -1,17 +1,19 @@
 """Writes results as CSV, JSONL or JSON, a row at a time."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import IO, Any, Literal
 
+from reconciler.core.strict_json import readable_line
 from reconciler.kinds.evals.templates import column_for
 from reconciler.rows.csv_files import is_formula
 from reconciler.runs.lenient_json import as_text
 from reconciler.runs.results import Results
-from reconciler.views.terminal import json_text
 from schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 
 Record = dict[str, Any]
+Per = Literal["run", "evaluator", "row"]
 
 
 def row_json(row: Row) -> Record:
@@ -19,20 +21,23 @@ def row_json(row: Row) -> Record:
     return {**row.item, **row.model_dump()}
 
 
-def json_line(value: Any) -> str:
-    return json_text(value, indent=None)
-
-
 def write_array(file: IO[str], values: Iterable[Any]) -> int:
     written = 0
     file.write("[")
     for written, value in enumerate(values, 1):
-        file.write(("\n" if written == 1 else ",\n") + json_line(value))
+        file.write(("\n" if written == 1 else ",\n") + readable_line(value))
     file.write("\n]")
     return written
 
 
-def write_document(file: IO[str], results: Results, advisory: frozenset[str]) -> int:
+def write_row_list(file: IO[str], rows: Iterable[Row]) -> None:
+    """A `RowList` with no further page."""
+    file.write('{"items": ')
+    written = write_array(file, map(row_json, rows))
+    file.write(f', "count": {written}, "continuation_token": null}}\n')
+
+
+def write_document(file: IO[str], results: Results, advisory: Collection[str]) -> int:
     """A `RunExport`. The summary comes last, since it is made from the items on their way past."""
     tally = results.tally(advisory)
 
@@ -41,22 +46,22 @@ def write_document(file: IO[str], results: Results, advisory: frozenset[str]) ->
             tally.add(row)
             yield row_json(row)
 
-    file.write(f'{{"format_version": {FORMAT_VERSION},\n"run": {json_line(results.run_json)},\n')
-    file.write(f'"pins": {json_line(results.pins.model_dump())},\n"items": ')
+    file.write(f'{{"format_version": {FORMAT_VERSION},\n"run": {readable_line(results.run_json)},\n')
+    file.write(f'"pins": {readable_line(results.pins.model_dump())},\n"items": ')
     written = write_array(file, items())
-    file.write(f',\n"summary": {json_line(tally.summary().model_dump())}}}\n')
+    file.write(f',\n"summary": {readable_line(results.summary(tally).model_dump(mode="json"))}}}\n')
     return written
 
 
-def write_jsonl(file: IO[str], records: Iterable[Record]) -> int:
+def write_jsonl(file: IO[str], runs: Sequence[Results], per: Per) -> int:
     written = 0
-    for record in records:
-        file.write(json_line(record) + "\n")
+    for record in _records(runs, per, flat=False):
+        file.write(readable_line(record) + "\n")
         written += 1
     return written
 
 
-def write_csv(file: IO[str], header: list[str], records: Iterable[Record], clean: Callable[[str], str] = str) -> int:
+def write_csv(file: IO[str], runs: Sequence[Results], per: Per, clean: Callable[[str], str] = str) -> int:
     """`clean` is applied to each piece of text."""
 
     def cell(value: Any) -> Any:
@@ -65,12 +70,29 @@ def write_csv(file: IO[str], header: list[str], records: Iterable[Record], clean
         text = clean(as_text(value) or "")
         return f"'{text}" if is_formula(text) or text.startswith(("\t", "\r")) else text
 
+    records = _records(runs, per, flat=True)
+    if per == "row":
+        header = row_header(dict.fromkeys(pin.name for results in runs for pin in results.pins.evaluators))
+    else:
+        first = next(records, {})
+        header, records = list(first), chain([first], records)
     writer, written = csv.writer(file), 0
     writer.writerow(map(cell, header))
     for record in records:
         writer.writerow([cell(record.get(column)) for column in header])
         written += 1
     return written
+
+
+def _records(runs: Sequence[Results], per: Per, *, flat: bool) -> Iterator[Record]:
+    for results in runs:
+        if per == "row":
+            yield from (row_record(results.run.id, row) if flat else row_json(row) for row in results.rows())
+        elif per == "run":
+            yield run_record(results.report())
+        else:
+            report = results.report()
+            yield from (evaluator_record(report, summary) for summary in report.summary.evaluators)
 
 
 def run_record(report: RunReport) -> Record:

@@ -1,0 +1,263 @@
+"""Which eval and which run a command is about, and which rules azeval.yaml has for them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from providers.foundry.project import Project
+from reconciler.config.workspace import Workspace
+from reconciler.core.git import current_commit
+from reconciler.core.stamps import Stamp
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
+from reconciler.engine.desired import Desired
+from reconciler.engine.planner import Planner
+from reconciler.kinds.applied import applied_dataset
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.rows.remote import RemoteRows
+from reconciler.runs.gates import baseline_kind
+from reconciler.runs.history import OLDER_REVISIONS_READ, Catalog, Found
+from reconciler.runs.pins import Origin, origin_of
+from reconciler.runs.preflight import Preflight
+from reconciler.runs.scales import EvaluatorReader
+from schemas.errors import AzevalError
+from schemas.remote import Eval
+from schemas.results import GateRules
+from schemas.run_settings import EvalSettings
+from schemas.settings import Settings
+
+_RECENT_RUNS = 300  # how far back a run that was started from here is looked for
+
+
+class Session(Protocol):
+    """What runs need of the API's session. Each part is opened when it is first used."""
+
+    @property
+    def workspace(self) -> Workspace: ...
+    @property
+    def desired(self) -> Desired: ...
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def owners(self) -> set[str]: ...
+    @property
+    def preview(self) -> str | None: ...
+    @property
+    def project(self) -> Project: ...
+    @property
+    def remote_rows(self) -> RemoteRows: ...
+    @property
+    def planner(self) -> Planner: ...
+
+
+class Reporter:
+    """Hears what happens on the way to a result. This one is silent, and has nobody to ask."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def progress(self, title: str) -> AbstractContextManager[Callable[[str, bool], None]]:
+        """Yields a function that takes a status, and whether it is worth a line in a log."""
+        return nullcontext(lambda text, for_log: None)
+
+    def choose(self, question: str, choices: Sequence[str]) -> str | None:
+        return None
+
+
+class Lookup:
+    """One for each command, since it remembers what it has read."""
+
+    def __init__(self, session: Session, reporter: Reporter | None = None) -> None:
+        self.session, self.reporter = session, reporter or Reporter()
+
+    @cached_property
+    def declared(self) -> dict[str, DesiredEval]:
+        """Empty without a config: runs can be read from anywhere."""
+        return dict(self.session.desired.of(DesiredEval)) if self.session.workspace.config_path.is_file() else {}
+
+    @cached_property
+    def project(self) -> Project:
+        _ = self.declared  # first, so that invalid files send no request
+        return self.session.project
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.project, self.session.owners)
+
+    @cached_property
+    def evaluators(self) -> EvaluatorReader:
+        return EvaluatorReader(self.project)
+
+    @cached_property
+    def preflight(self) -> Preflight:
+        return Preflight(self.project, self.evaluators, self.reporter.warn)
+
+    @cached_property
+    def origin(self) -> Origin:
+        return origin_of(self.session.workspace.root)
+
+    @cached_property
+    def commit(self) -> str:
+        return current_commit(self.session.workspace.root)
+
+    def eval_name(self, given: str | None) -> str:
+        names = list(self.declared)
+        if given or len(names) == 1:
+            return given or names[0]
+        if not names:
+            fix = f"Add one with `{command('init')}`, or name one in the project with --eval."
+            raise AzevalError("No eval is declared.", fix, code="no_eval")
+        if chosen := self.reporter.choose("Which eval?", names):
+            return chosen
+        raise AzevalError("Several evals are declared.", f"Pass --eval {listed(names, 'or')}.", code="ambiguous_eval")
+
+    def revisions(self, name: str) -> list[Eval]:
+        declared = self.declared.get(name)
+        if declared and declared.id:
+            return self.catalog.revisions(declared.id)
+        return self.catalog.revisions(name, declared=declared is not None)
+
+    def history(self, name: str) -> Iterator[Found]:
+        """Newest first, and read as it is taken."""
+        revisions = self.revisions(name)
+        return self.catalog.runs(revisions, self._matching_files(name, revisions)[:1])
+
+    def run(self, eval_name: str | None, run_id: str | None, *, gated: bool = False) -> Found:
+        """Without an id: the last run that was started from here, or else the newest.
+
+        A command that is `gated` only takes a run of these files that it cannot have confused with another.
+        """
+        if run_id:
+            found = self.catalog.find(run_id, self.revisions(eval_name) if eval_name else None, self.declared)
+        else:
+            found = self.catalog.reread(self._last_run(self.eval_name(eval_name), gated=gated))
+        self.catalog.remember(found)
+        return found
+
+    def check_started_here(self, found: Found) -> None:
+        """Before a run that was not named is cancelled."""
+        if found.origin.place != self.origin.place:
+            fix = f"To cancel the newest: {command('run', 'cancel', found.run.id)}"
+            raise AzevalError("No run of this eval was started from here.", fix, code="no_runs")
+        self._started_here(list(islice(self.catalog.runs_of(found.eval), _RECENT_RUNS)), strict=True)
+
+    def name_of(self, found: Found) -> str:
+        """The name in these files, though another branch may have renamed the eval, or this one has."""
+        history = self.catalog.history_of(found.eval)
+        names = [name for name, declared in self.declared.items() if declared.id == found.eval.id]
+        if history:
+            names += [history.name, found.pins.eval, *(member.name for member in history.members)]
+        names.append(found.eval.name)
+        known = self.declared or self.session.settings.evals
+        return next((name for name in names if name in known), names[0])
+
+    def settings_for(self, name: str) -> EvalSettings:
+        return self.session.settings.evals.get(name) or EvalSettings()
+
+    def rules_for(self, name: str) -> GateRules:
+        """Those of azeval.yaml."""
+        shared = self.settings_for(name).model_dump(include=set(GateRules.model_fields))
+        return self._relative_to_here(GateRules(**shared))
+
+    def recorded_rules(self, found: Found) -> GateRules | None:
+        """Those that the run was started with."""
+        pins = self.catalog.with_repeats(found)[0].pins if found.pins.confirms else found.pins
+        return self._relative_to_here(pins.rules) if pins.rules else None
+
+    def rules_to_record(self, rules: GateRules) -> GateRules:
+        if not rules.baseline or baseline_kind(rules.baseline) != "file":
+            return rules
+        path = Path(os.path.relpath(rules.baseline, self.session.workspace.settings_path.parent))
+        return rules.model_copy(update={"baseline": f"./{path.as_posix()}"})
+
+    def _relative_to_here(self, rules: GateRules) -> GateRules:
+        """In azeval.yaml and in a run, the path of a baseline is relative to azeval.yaml."""
+        if not rules.baseline or baseline_kind(rules.baseline) != "file":
+            return rules
+        path = Path(os.path.normpath(self.session.workspace.settings_path.parent / rules.baseline))
+        path = path.relative_to(Path.cwd()) if path.suffix and path.is_relative_to(Path.cwd()) else path
+        return rules.model_copy(update={"baseline": str(path)})
+
+    def _last_run(self, name: str, *, gated: bool) -> Found:
+        revisions = self.revisions(name)
+        matching = self._matching_files(name, revisions)
+        likely = [
+            remote for index, remote in enumerate(revisions) if index <= OLDER_REVISIONS_READ or remote in matching[:1]
+        ]
+        recent = [found for found in islice(self.catalog.runs(likely, likely), _RECENT_RUNS) if found.stands_alone]
+        if own := self._started_here(recent, strict=gated):
+            if gated:
+                self._check_stands_for_files(name, own, matching)
+            if own is not recent[0]:
+                self.reporter.say(f"Taking the last run started from here; {recent[0].run.id} is newer.")
+            return own
+        newest = next((found for found in self.history(name) if found.stands_alone), None)
+        start = f"Start one with `{command('run', 'start', '--eval', name)}`"
+        if newest is None:
+            raise AzevalError(f"`{name}` has no runs yet.", f"{start}.", code="no_runs")
+        if gated and name in self.declared:
+            runs = islice(self.catalog.runs(matching), _RECENT_RUNS)
+            if not (newest := next((found for found in runs if self._is_run_of_files(name, found)), None)):
+                message = f"`{name}` has no whole run of these files at this commit, so there is nothing to gate."
+                raise AzevalError(
+                    message, f"{start}, after an apply if the files changed, or name a run.", code="no_runs"
+                )
+        self.reporter.say(f"No run was started from here, so taking the newest, {newest.run.id}.")
+        return newest
+
+    def _started_here(self, runs: Sequence[Found], *, strict: bool) -> Found | None:
+        """One job may start a run and a later one judge it, but that job cannot choose between two jobs' runs."""
+        here = [found for found in runs if found.origin.place == self.origin.place]
+        if by_this_job := next((found for found in here if found.origin == self.origin), None):
+            return by_this_job
+        if strict and len({found.origin for found in here}) > 1:
+            message = f"Other jobs of this pipeline started {listed(found.run.id for found in here)}."
+            raise AzevalError(message, "Name the run by its id.", code="ambiguous_run")
+        return next(iter(here), None)
+
+    def _check_stands_for_files(self, name: str, found: Found, matching: Sequence[Eval]) -> None:
+        by_id = f"To judge it all the same: {command('run', 'show', found.run.id)}"
+        if found.pins.selection:
+            message = f"The last run covers only {found.pins.selection}, so it cannot stand for `{name}`."
+            raise AzevalError(message, f"Start a whole run. {by_id}", code="no_runs")
+        if name in self.declared and not (found.eval in matching and self._has_these_rows(name, found)):
+            message = f"The last run of `{name}` is not of these files: its evaluators or its rows differ."
+            raise AzevalError(message, f"Apply the files and start a run. {by_id}", code="no_runs")
+
+    def _is_run_of_files(self, name: str, found: Found) -> bool:
+        """For a run that someone else started, whose agent may come from other code."""
+        declared, pins = self.declared[name], found.pins
+        is_whole = not pins.sampled_from or (not pins.selection and 0 < (declared.max_samples or 0) <= (pins.rows or 0))
+        return (
+            found.stands_alone
+            and is_whole
+            and (not pins.commit or not self.commit or pins.commit == self.commit)
+            and (declared.dataset is None or pins.dataset == declared.dataset)
+            and self._has_these_rows(name, found)
+        )
+
+    def _has_these_rows(self, name: str, found: Found) -> bool:
+        pins = found.pins
+        dataset = self.session.desired.of(DesiredDataset).get(pins.dataset or "")
+        rows = dataset.rows if dataset else self.declared[name].rows
+        if rows and pins.dataset_fingerprint:
+            return rows.summary.fingerprint == pins.dataset_fingerprint
+        if dataset:
+            return applied_dataset(self.project, self.session.remote_rows, dataset).version == pins.dataset_version
+        return rows is None and self.declared[name].dataset is None
+
+    def _matching_files(self, name: str, revisions: Sequence[Eval]) -> list[Eval]:
+        """The revisions that hold what the files declare."""
+        declared = self.declared.get(name)
+        if declared is None or declared.id:
+            return list(revisions)
+        # An eval that was never adopted has no stamp to tell by.
+        return [item for item in revisions if Stamp.read(item.metadata).fingerprint in (declared.fingerprint, "")]
