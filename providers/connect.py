@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import httpx
@@ -36,6 +37,7 @@ def connect(
     wiring: Wiring,
     log: RequestLog | None = None,
     *,
+    settings_folder: Path = Path(),
     notify: Callable[[str], None] = lambda _: None,
 ) -> Project:
     """`notify` is told of long waits, and of identities that were passed over."""
@@ -44,17 +46,17 @@ def connect(
         given = wiring.credential
         candidates = [Identity("the given credential", lambda: given, is_login=True)] if given else None
         sign_in = SignIn(candidates or identities(variables), wiring.clock, notify)
-    new_client = _client_factory(endpoint, settings, wiring)
+    new_client = _client_factory(endpoint, wiring.transport or _embedded(endpoint, settings, settings_folder))
     return Project(Transport(endpoint, new_client, sign_in, wiring.clock, log, notify))
 
 
-def _client_factory(endpoint: Endpoint, settings: LocalSettings, wiring: Wiring) -> NewClient:
-    if transport := wiring.transport or _embedded(endpoint, settings):
+def _client_factory(endpoint: Endpoint, transport: httpx.BaseTransport | None) -> NewClient:
+    if transport:
         return lambda _: httpx.Client(transport=transport, trust_env=False)
     return Internet().client if endpoint.kind == "foundry" else loopback_client
 
 
-def _embedded(endpoint: Endpoint, settings: LocalSettings) -> httpx.BaseTransport | None:
+def _embedded(endpoint: Endpoint, settings: LocalSettings, settings_folder: Path) -> httpx.BaseTransport | None:
     if endpoint.directory is None:
         return None
     from providers.local.app import create_app
@@ -62,6 +64,7 @@ def _embedded(endpoint: Endpoint, settings: LocalSettings) -> httpx.BaseTranspor
     from providers.local.store import StoreError
 
     try:
-        return httpx.WSGITransport(create_app(endpoint.directory, Options(settings=settings)))
+        options = Options(settings=settings, settings_folder=settings_folder)
+        return httpx.WSGITransport(create_app(endpoint.directory, options))
     except StoreError as error:
         raise AzevalError(str(error), code="local_project") from error

@@ -99,7 +99,15 @@ class Session:
         from providers.connect import Wiring, connect
 
         wiring = self._wiring or Wiring()
-        return connect(self.endpoint, self.workspace.variables, self.settings.local, wiring, log, notify=self._notify)
+        return connect(
+            self.endpoint,
+            self.workspace.variables,
+            self.settings.local,
+            wiring,
+            log,
+            settings_folder=self.workspace.settings_path.parent,
+            notify=self._notify,
+        )
 
     def _notify(self, message: str) -> None:
         """Hears of long waits and of identities that were passed over, from any thread."""

@@ -79,7 +79,7 @@ def _agent(project: Project, name: str, local: LocalSettings) -> str | Check:
         raise _missing(name, [item.name for item in project.agents()], "Deploy it with `azd deploy`.")
     if project.endpoint.kind == "foundry":
         return "It is deployed."
-    return _local_server(f"agent {name}", local.agents.get(name, local.agent), "local.agent")
+    return _local_server(f"agent {name}", local.agent_address(name), "local.agent")
 
 
 def _deployment(project: Project, name: str, local: LocalSettings) -> str | Check:

@@ -134,7 +134,7 @@ def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
 
     service.middleware.append(embellish)
     as_foundry(shop, service)
-    result = probe(code=None)
+    result = probe()
     differences = {(item["object"], item["path"]): (item["sent"], item["received"]) for item in result["differences"]}
     assert differences["code evaluator", "definition.strict"] == (None, "true")
     sent, received = differences["prompt evaluator", "definition.prompt_text"]
