@@ -54,16 +54,16 @@ def test_one_failure_does_not_cost_the_other_result(generating, model):
     assert "test_case_description" in generating.read("out/clerk-scenarios.jsonl")
 
 
-def test_a_lost_answer_an_interruption_and_a_rerun_pay_once(generating, service):
-    faults = {"POST": httpx.ReadTimeout("lost"), "GET": KeyboardInterrupt()}
+def test_a_lost_response_an_interruption_and_a_rerun_pay_once(generating, service):
+    failures = {"POST": httpx.ReadTimeout("lost"), "GET": KeyboardInterrupt()}
 
-    def faulty(request, forward):
+    def failing(request, forward):
         response = forward(request)
-        if request.method in faults and (request.method == "POST" or "datagen-" in request.url.path):
-            raise faults.pop(request.method)
+        if request.method in failures and (request.method == "POST" or "datagen-" in request.url.path):
+            raise failures.pop(request.method)
         return response
 
-    service.middleware.append(faulty)
+    service.middleware.append(failing)
     stopped = generating.json("generate", *FLAGS, "--dataset", code=130)["dataset"]
     assert stopped["recovery_command"].startswith(f"azeval job show {stopped['job_id']} --dataset --wait")
     first, second = submissions(service)
@@ -78,8 +78,8 @@ def test_a_lost_answer_an_interruption_and_a_rerun_pay_once(generating, service)
 def test_no_wait_then_show_collects_through_an_outage(generating, service):
     job_id = generating.json("generate", *FLAGS, "--evaluator", "--no-wait")["evaluator"]["job_id"]
     assert not (generating.path / CONFIG).exists()
-    answers = iter([None, *[httpx.Response(503)] * 9])
-    service.middleware.append(lambda request, forward: next(answers, None) or forward(request))
+    responses = iter([None, *[httpx.Response(503)] * 9])
+    service.middleware.append(lambda request, forward: next(responses, None) or forward(request))
     generating.write(RUBRIC_FILE, "mine")
     blocked = generating.json("job", "show", job_id, "--evaluator", "--wait", code=1)
     assert (blocked["evaluator"]["status"], generating.read(RUBRIC_FILE)) == ("catalog_failed", "mine")
@@ -171,7 +171,7 @@ def test_job_commands_take_exactly_one_kind(project, flags):
 
 @pytest.mark.parametrize("listed", ["older form", "id only"])
 def test_a_running_job_is_resumed_from_a_partial_echo(project, service, listed):
-    """Foundry echoes the older key names, adds defaults, and leaves out the output options."""
+    """Foundry echoes the older key names, adds defailures, and leaves out the output options."""
     options = {"type": "simple_qna", "question_types": [], "max_samples": 15, "model_options": {"model": "writer"}}
     sources = [{"type": "prompt", "prompt": "You answer questions about a shop."}]
     inputs = {"name": "clerk-dataset", "scenario": "evaluation", "options": options, "sources": sources}

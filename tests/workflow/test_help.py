@@ -10,7 +10,7 @@ from reconciler.cli.main import cli
 from scripts import commands_doc
 
 
-def test_the_command_reference_is_in_step():
+def test_the_command_reference_is_up_to_date():
     assert commands_doc.PAGE.read_text(encoding="utf-8") == commands_doc.page(), "run python scripts/commands_doc.py"
 
 

@@ -134,7 +134,7 @@ def test_a_refusal_says_why_and_writes_nothing(folder, manifest, flags, said):
     assert snapshot(folder) == files
 
 
-def test_it_works_without_an_azd_project_and_points_out_slips(folder, monkeypatch):
+def test_it_works_without_an_azd_project_and_points_out_typos(folder, monkeypatch):
     monkeypatch.setenv("AZURE_AI_MODEL_DEPLOYMENT_NAME", "from-env")
     folder.write("rows.jsonl", [{"question": "Open?"}])
     result = folder.run(
