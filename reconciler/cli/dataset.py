@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from reconciler.api.add_rows import add_rows
 from reconciler.api.catalog.versions import Datasets
+from reconciler.api.runs import RunName
 from reconciler.cli.base import Group
 from reconciler.cli.catalog import (
     declared_names,
@@ -18,9 +20,12 @@ from reconciler.cli.catalog import (
     version_option,
 )
 from reconciler.cli.paging import paging_options
+from reconciler.cli.runs.options import pairs, text_option
+from reconciler.cli.runs.printing import lookup_for
 from reconciler.cli.session import Session
 from reconciler.core.paging import Paging
 from reconciler.views import catalog as views
+from reconciler.views.add_rows import added_lines
 
 _name_argument = click.argument("name", shell_complete=declared_names("datasets"))
 _file_option = click.option(
@@ -34,7 +39,7 @@ _new_version_option = click.option("--version", metavar="VERSION", help="Default
 
 @click.group(cls=Group, example=["azeval dataset list", "azeval dataset versions list golden"])
 def dataset() -> None:
-    """List, publish, download and delete datasets. For those that the config declares, use `apply` to publish."""
+    """List, extend, publish, download and delete datasets. Use `apply` to publish those that the config declares."""
 
 
 @dataset.command(example="azeval dataset create golden --from-file golden.jsonl")
@@ -53,6 +58,34 @@ def create(session: Session, name: str, from_file: Path, version: str | None) ->
 def update(session: Session, name: str, from_file: Path, version: str | None) -> None:
     """Publish a new version of a dataset, if its rows differ."""
     show_published(session, Datasets(session).publish(name, from_file, version, is_new=False))
+
+
+@dataset.command(
+    example=[
+        "azeval dataset add golden --from-run latest --eval support-live --failed-only --dry-run",
+        "azeval dataset add golden --from-run evalrun_1f3c --item 7 --set 'ground_truth=Within 30 days.'",
+    ]
+)
+@_name_argument
+@text_option("--from-run", metavar="RUN", help="A run's id, or `latest`.")
+@text_option("--eval", "eval_name", metavar="NAME|ID", help="The run's eval. `latest` needs it if there are several.")
+@click.option("--failed-only", is_flag=True, help="Only items that an evaluator failed.")
+@click.option("--item", "items", multiple=True, metavar="ID", help="Only this item or row id. Repeatable.")
+@click.option("--set", "values", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="In every new row.")
+@click.option("--dry-run", is_flag=True, help="Show the rows, and write nothing.")
+def add(
+    session: Session, name: str, from_run: str | None, eval_name: str | None, values: dict[str, list[str]], **flags: Any
+) -> None:
+    """Append the questions of a run to a dataset's file.
+
+    It publishes nothing, so the rows can be reviewed as a diff. Questions that the file already has are skipped.
+    """
+    if not from_run:
+        raise click.UsageError("Pass --from-run.")
+    run = RunName(None if from_run == "latest" else from_run, eval_name)
+    last_values = {column: given[-1] for column, given in values.items()}
+    result = add_rows(session, lookup_for(session).reporter, name, run, values=last_values, **flags)
+    session.output.result(result, added_lines(result))
 
 
 @dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])

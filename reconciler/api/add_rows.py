@@ -1,0 +1,127 @@
+"""`dataset add`: reads the graded items, and finds the user's question in each, whichever shape it has."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from reconciler.api.runs import RunName, read_results
+from reconciler.api.session import Session
+from reconciler.authoring.add_rows import Conversation, RowAppender
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.core.wording import listed
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.templates import column_for
+from reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
+from reconciler.runs.lookup import Lookup, Reporter
+from reconciler.runs.results import Results
+from schemas.authoring import AddResult, SkipReason
+from schemas.errors import AzevalError, ConfigError
+from schemas.results import Row
+
+_QUESTION_KEYS = ("last_query_text", "query", "query_history_list", "messages")
+_ANSWER_KEYS = ("response_text", "response", "sample.output_text", "messages")
+_HISTORY_KEYS = ("messages", "query_history_list", "query")
+_ID_KEYS = ("trace_id", "conversation_id", "response_id")
+_INSTRUCTION_ROLES = ("system", "developer")
+
+
+class _DraftLookup(Lookup):
+    """Works while the files are invalid, as they are until the rows that were last added have been filled in."""
+
+    @cached_property
+    def declared(self) -> dict[str, DesiredEval]:
+        try:
+            return super().declared
+        except ConfigError:
+            return {}
+
+
+def add_rows(
+    session: Session,
+    reporter: Reporter,
+    dataset: str,
+    run: RunName,
+    *,
+    failed_only: bool,
+    items: Collection[str],
+    values: Mapping[str, str],
+    dry_run: bool,
+) -> AddResult:
+    appender = RowAppender(ConfigFile(session.workspace), dataset, values)
+    runs = [read_results(_DraftLookup(session, reporter), run)]
+    skipped = Counter[SkipReason]()
+    return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
+
+
+def _conversations(
+    runs: Iterable[Results], skipped: Counter[SkipReason], *, failed_only: bool, items: Collection[str]
+) -> Iterator[Conversation]:
+    """`items` are output item ids, or values of the id column. What is left out is counted in `skipped`."""
+    unmatched, traces = set(items), set()
+    for results in runs:
+        from_dataset = results.pins.source in ("dataset", "local")
+        for row in results.rows():
+            if items and row.id not in items and row.key not in items:
+                continue
+            unmatched -= {row.id, row.key}
+            data = as_map(row.item.get("datasource_item"))
+            conversation = _conversation(results, row, data, from_dataset=from_dataset)
+            trace = None if from_dataset or items else as_text(data.get("trace_id"))
+            if failed_only and _failure(row) is None:
+                skipped["not_failed"] += 1
+            elif conversation is None:
+                skipped["no_question"] += 1
+            elif not (from_dataset or conversation.answer or items):  # a step that only called a tool
+                skipped["no_answer"] += 1
+            elif trace and trace in traces:
+                skipped["same_trace"] += 1
+            else:
+                traces.add(trace)
+                yield conversation
+    if unmatched:
+        message = f"There is no item {listed(sorted(unmatched), 'or')}. Nothing was added."
+        raise AzevalError(message, "`azeval run output list` shows the ids.", code="not_found")
+
+
+def _conversation(results: Results, row: Row, data: dict[str, Any], *, from_dataset: bool) -> Conversation | None:
+    def value(key: str) -> Any:
+        found = data.get(column_for(key, data))
+        return found if from_dataset else _decoded(found)
+
+    questions = (last_said(value(key), "user") for key in _QUESTION_KEYS)
+    if (question := next((text for text in questions if text and text.strip()), None)) is None:
+        return None
+    answers = (last_said(value(key), "assistant") for key in _ANSWER_KEYS)
+    answer = row.answer if results.pins.has_target else next(filter(None, answers), None)
+    history = next(filter(None, (as_maps(value(key)) for key in _HISTORY_KEYS)), [])
+    messages = [message for message in history if message.get("role") not in _INSTRUCTION_ROLES]
+    if last_said(messages, "user") != question:
+        messages.append({"role": "user", "content": question})
+    if answer and messages[-1].get("role") != "assistant":
+        messages.append({"role": "assistant", "content": answer})
+    ids = "".join(f", {key} {data[key]}" for key in _ID_KEYS if data.get(key) and not from_dataset)
+    origin = f"run {results.run.id}, item {row.id}{ids}"
+    columns = row.input if from_dataset else {}
+    from_production = not from_dataset and results.pins.source != "simulation"
+    return Conversation(question, answer, messages, origin, _failure(row), from_production, columns)
+
+
+def _failure(row: Row) -> str | None:
+    """Why the row failed. An error is no failure: it says nothing about the answer."""
+    for name, verdict in row.verdicts.items():
+        if verdict.outcome == "failed":
+            return f"{name}: {verdict.reason or 'failed'}"
+    return None
+
+
+def _decoded(value: Any) -> Any:
+    """A span can hold its messages as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(value)
+            if any("role" in item for item in as_maps(parsed)):
+                return parsed
+    return value

@@ -1,0 +1,145 @@
+"""`dataset add`: appends graded conversations to a dataset's file. It publishes nothing."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from reconciler.authoring.config_file import ConfigFile
+from reconciler.core.files import write_atomically
+from reconciler.core.fingerprints import digest
+from reconciler.core.wording import count, did_you_mean, listed
+from reconciler.kinds.evals.templates import column_for
+from reconciler.rows.json_files import as_line
+from reconciler.rows.reading import SEED_COLUMN, is_jsonl, is_table
+from reconciler.rows.summary import USUAL_ID_COLUMNS, RowFile, scan_rows
+from reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
+from schemas.authoring import AddedRow, AddResult, SkipReason
+from schemas.errors import AzevalError
+
+ORIGIN_COLUMN = "added_from"
+Data = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """One graded item of a run."""
+
+    question: str  # the user's last message
+    answer: str | None
+    messages: list[Data]  # the whole exchange, without the system prompt
+    origin: str
+    reason: str | None  # why a judge failed it
+    from_production: bool
+    columns: Data = field(default_factory=dict)  # its own, when it came from a dataset
+
+
+class RowAppender:
+    """It reads and checks the file when it is made, so that a mistake there costs no request."""
+
+    def __init__(self, config: ConfigFile, name: str, values: Mapping[str, str]) -> None:
+        self._config, self._name = config, name
+        if (entry := config.entry("datasets", name)) is None:
+            fix = did_you_mean(name, config.names("datasets"), "Declare it under `datasets`, with a new .jsonl file.")
+            raise AzevalError(f"The config declares no dataset `{name}`.", fix, code="not_found")
+        if (path := config.file_of(entry)) is None:
+            fix = f"Save it with `azeval dataset download {name}`, and name that file in its entry."
+            raise AzevalError(f"The dataset `{name}` has no file to add rows to.", fix, code="no_such_file")
+        self._path, settings = path, config.dataset_settings(name)
+        is_new = is_jsonl(path) and not (path.exists() and path.stat().st_size) and settings == type(settings)()
+        self._file: RowFile | None = None if is_new else scan_rows(path, settings=settings, name=name)
+        self._columns = self._file.summary.ordered_columns if self._file else []
+        if SEED_COLUMN in self._columns:
+            message = f"`{name}` holds scenarios for a simulation, and a question is not a scenario."
+            raise AzevalError(message, "Add the rows to a dataset of questions.", code="cannot_write")
+        if self._file:
+            append_rows(self._file, [])  # refuses a format that cannot be written
+        id_columns = (config.settings.id_column, *USUAL_ID_COLUMNS)
+        self._id_column = next((key for key in id_columns if key and key in self._columns), id_columns[0] or "id")
+        self._query = self._column("query")
+        self._holds_conversations = "messages" in self._columns and self._query not in self._columns
+        by_header = {header: column for column, header in settings.columns.items()}
+        self._values = {self._column(by_header.get(key, key)): value for key, value in values.items()}
+        if own := self._values.keys() & {self._id_column, self._query, "messages"}:
+            raise AzevalError(f"--set cannot give every row the same {listed(sorted(own), 'or')}.", code="usage")
+
+    def add(self, conversations: Iterable[Conversation], skipped: Counter[SkipReason], *, dry_run: bool) -> AddResult:
+        """A row that was reworded since is still recognised, by its origin or by the id that its question gave it."""
+        known: set[str] = set()
+        for row in self._file.rows() if self._file else ():
+            known |= {str(row.get(self._id_column)), self._id_of(row), str(row.get(ORIGIN_COLUMN))}
+        added: list[tuple[Conversation, Data]] = []
+        for conversation in conversations:
+            row = self._row(conversation)
+            if row[self._id_column] in known or conversation.origin in known:
+                skipped["already_there"] += 1
+            else:
+                known.add(row[self._id_column])
+                added.append((conversation, row))
+        rows = [row for _, row in added]
+        if rows:
+            text = append_rows(self._file, rows) if self._file else "".join(f"{as_line(row)}\n" for row in rows)
+            if not dry_run:
+                write_atomically(self._path, text)
+        return AddResult(
+            dataset=self._name,
+            file=self._config.workspace.shown(self._path),
+            written=bool(rows) and not dry_run,
+            added=[
+                AddedRow(id=row[self._id_column], question=item.question, reason=item.reason, row=row)
+                for item, row in added
+            ],
+            skipped=dict(skipped),
+            to_fill=self._to_fill(rows),
+            notes=list(self._notes([item for item, _ in added], rows)),
+        )
+
+    def _column(self, name: str) -> str:
+        return column_for(name, self._columns)
+
+    def _row(self, conversation: Conversation) -> Data:
+        """The answer goes only where recorded answers go. What was expected is for a person to write."""
+        row: Data = {self._query: conversation.question} if not self._holds_conversations else {}
+        if "messages" in self._columns:
+            row["messages"] = conversation.messages
+        if conversation.answer and (response := self._column("response")) in self._columns:
+            row[response] = conversation.answer
+        for key, value in conversation.columns.items():
+            column = self._column(key)
+            is_failed_answer = conversation.reason is not None and value == conversation.answer
+            if (column in self._columns or not self._file) and not is_failed_answer:
+                row.setdefault(column, value)
+        row.pop(self._id_column, None)
+        order = [self._id_column, *self._columns]
+        row |= {self._id_column: self._id_of(row), self._column(ORIGIN_COLUMN): conversation.origin, **self._values}
+        return {key: row[key] for key in (*order, *row) if key in row}
+
+    def _id_of(self, row: Data) -> str:
+        asked = row.get(self._query)
+        if self._holds_conversations and isinstance(messages := row.get("messages"), list):
+            asked = [item.get("content") for item in messages if isinstance(item, dict) and item.get("role") == "user"]
+        words = unicodedata.normalize("NFKC", str(asked)).casefold().split()
+        return f"q-{digest(words)}"
+
+    def _to_fill(self, rows: list[Data]) -> list[str]:
+        """The columns that every other row has. An eval maps a column only while every row has it."""
+        if self._file is None:
+            return []
+        shared = [column for column in self._columns if not self._file.summary.lacking(column)[0]]
+        missing = [column for column in shared if any(row.get(column) in (None, "") for row in rows)]
+        return [self._file.settings.columns.get(column, column) for column in missing]
+
+    def _notes(self, conversations: list[Conversation], rows: list[Data]) -> Iterator[str]:
+        if any(item.from_production for item in conversations):
+            yield "These are customers' own words, and nothing is redacted. Remove personal data before you commit."
+        follow_ups = sum([turn.get("role") for turn in item.messages].count("user") > 1 for item in conversations)
+        if follow_ups and "messages" not in self._columns:
+            yield f"Earlier turns of the conversation were left out of {count(follow_ups, 'row')}, so reword if needed."
+        if rows and is_table(self._path):
+            if new := [
+                column for column in dict.fromkeys(key for row in rows for key in row) if column not in self._columns
+            ]:
+                yield f"The other rows get an empty {listed(new)} cell, so the next plan shows them as changed."
+            if has_formulas(rows):
+                yield FORMULA_WARNING

@@ -1,0 +1,45 @@
+"""What `dataset add` appended, and what is left for a person to do."""
+
+from collections.abc import Iterator
+
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count, listed
+from reconciler.views.terminal import Line, Styled, shortened
+from schemas.authoring import AddResult, SkipReason
+
+_ROWS_SHOWN = 20
+_WIDTH = 100
+_SKIPPED: dict[SkipReason, str] = {
+    "not_failed": "did not fail",
+    "no_question": "had no question that could be read",
+    "no_answer": "had no answer",
+    "same_trace": "repeated a trace",
+    "already_there": "already in the file",
+}
+
+
+def added_lines(result: AddResult) -> Iterator[Line]:
+    for item in result.added[:_ROWS_SHOWN]:
+        yield [Styled(f"+ {item.id}  ", "good"), _one_line(item.question)]
+        if item.reason:
+            yield Styled(f"    {_one_line(item.reason)}", "dim")
+    if len(result.added) > _ROWS_SHOWN:
+        yield f"  and {len(result.added) - _ROWS_SHOWN:,} more"
+    rows = count(len(result.added), "row")
+    if result.added:
+        yield ""
+        yield f"Added {rows} to {result.file}." if result.written else f"Dry run: would add {rows} to {result.file}."
+    else:
+        yield f"Nothing to add to {result.file}."
+    if skipped := [f"{number:,} {_SKIPPED[reason]}" for reason, number in result.skipped.items()]:
+        yield f"Skipped: {', '.join(skipped)}."
+    if result.to_fill:
+        yield [Styled("Left to fill in: ", "warn"), f"{listed(result.to_fill)}, which every other row has."]
+    for note in result.notes:
+        yield [Styled("Note: ", "warn"), note]
+    if result.written:
+        yield f"Nothing was published. Review the rows, then run `{command('plan')}`."
+
+
+def _one_line(text: str) -> str:
+    return shortened(" ".join(text.split()), _WIDTH)

@@ -1,0 +1,149 @@
+import json
+
+import openpyxl
+import pytest
+
+from tests.runs.staged import Stage, crashed, item, result
+from tests.support.shop import CONFIG, ROWS
+from tests.workflow.projects import snapshot
+
+QUESTION, ANSWER = "Can I bring my dog?", "We sell no hot dogs."
+FAILED, PASSED = result("tone", False, 0.1, reason="Off topic."), result("tone", True, 1)
+SYSTEM = {"role": "system", "content": "Secret instructions."}
+EARLIER = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello!"}]
+ASKED = {"role": "user", "content": [{"type": "input_text", "text": QUESTION}]}
+CALL = {"role": "assistant", "content": [{"type": "tool_call", "tool_call_id": "1", "name": "look", "arguments": {}}]}
+ANSWERED = {"role": "assistant", "content": [{"type": "text", "text": ANSWER}]}
+
+
+def traced(query=QUESTION, verdict=FAILED, **columns):
+    return item(verdict, answer=None, row={"query": query, "response": ANSWER, **columns})
+
+
+@pytest.fixture
+def add(applied, service):
+    """Runs an eval whose items are these, then adds from that run."""
+    stage = Stage(service)
+
+    def run(items, *flags, dataset="golden", eval_name="live", code=0):
+        if items:
+            stage.items = items
+            applied.run("run", "start", "--eval", eval_name, "--no-wait")
+        service.requests.clear()
+        document = applied.json("dataset", "add", dataset, "--from-run", list(stage.runs)[-1], *flags, code=code)
+        assert service.writes == []
+        return document
+
+    return run
+
+
+def rows_of(folder, name="evals/golden.jsonl"):
+    return [json.loads(line) for line in folder.read(name).splitlines()]
+
+
+def declare(folder, file, content=None, **settings):
+    folder.config["datasets"].append({"name": "extra", "file": file})
+    folder.write(CONFIG, folder.config)
+    if content:
+        folder.write(f"evals/{file}", content)
+    if settings:
+        folder.write("evals/azeval.yaml", {"datasets": {"extra": settings}})
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"last_query_text": QUESTION, "query_history_list": [SYSTEM, ASKED], "response_text": ANSWER},
+        {"query_history_list": [SYSTEM, *EARLIER, ASKED], "response": [CALL, ANSWERED]},
+        {"query": QUESTION, "response": ANSWER, "trace_id": "t1"},
+        {"query": [SYSTEM, ASKED], "response": [CALL, ANSWERED]},
+        {"query": json.dumps([SYSTEM, ASKED]), "response": json.dumps([ANSWERED])},
+        {"messages": [SYSTEM, *EARLIER, ASKED, CALL, ANSWERED], "conversation_id": "c1"},
+    ],
+)
+def test_the_question_is_taken_from_every_shape_and_the_answer_never_is(applied, add, shape):
+    document = add([item(FAILED, answer=None, row=shape)])
+    *before, row = rows_of(applied)
+    assert (before, list(row), row["query"]) == (ROWS, ["id", "query", "added_from"], QUESTION)
+    assert row["added_from"].startswith("run evalrun_1, item 1")
+    assert (document["to_fill"], document["added"][0]["reason"]) == (["ground_truth"], "tone: Off topic.")
+    assert "customers' own words" in document["notes"][0]
+
+
+def test_what_is_left_out_is_counted(applied, add):
+    judges_call = {"output": [{"role": "assistant", "content": '{"score": 1}'}]}
+    items = [
+        traced("Fine?", PASSED),
+        traced("Broken judge?", crashed("tone")),
+        traced(response=[CALL], trace_id="t1") | {"sample": judges_call},
+        traced(trace_id="t1"),
+        traced("A step of the same trace", trace_id="t1"),
+        traced("can i  bring my DOG?", trace_id="t2"),
+        traced("When do you open?"),
+        traced([SYSTEM]),
+    ]
+    document = add(items, "--failed-only", "--set", "ground_truth=Yes, on a lead.")
+    assert document["skipped"] == {
+        "not_failed": 2,
+        "no_answer": 1,
+        "same_trace": 1,
+        "already_there": 2,
+        "no_question": 1,
+    }
+    assert (rows_of(applied)[-1]["ground_truth"], document["to_fill"]) == ("Yes, on a lead.", [])
+    assert QUESTION in applied.run("plan").out
+
+
+def test_a_dry_run_writes_nothing_and_a_reworded_row_is_not_added_again(applied, add):
+    files = snapshot(applied)
+    assert len(add([traced(), traced("Other?")], "--dry-run")["added"]) == 2
+    assert add([], "--item", "1", "--item", "9", code=1)["error"]["code"] == "not_found"
+    assert snapshot(applied) == files
+    assert [row["question"] for row in add([], "--item", "1")["added"]] == [QUESTION]
+    applied.edit("evals/golden.jsonl", "my dog", "a pet")
+    assert [row["question"] for row in add([])["added"]] == ["Other?"]  # though `ground_truth` is not filled in yet
+
+
+def test_a_sheet_keeps_its_headers_and_format(applied, add):
+    before = "\ufeffID;Question;Expected Answer\r\n1;Open?;Yes\r\n"
+    declare(applied, "sheet.csv", before, columns={"query": "Question", "ground_truth": "Expected Answer"})
+    document = add([traced("=1+1; or\nnot?")], dataset="extra")
+    (added,) = document["added"]
+    assert applied.read("evals/sheet.csv") == (
+        "\ufeffID;Question;Expected Answer;added_from\r\n1;Open?;Yes;\r\n"
+        f'{added["id"]};"=1+1; or\nnot?";;run evalrun_1, item 1\r\n'
+    )
+    assert (document["to_fill"], "spreadsheet" in document["notes"][-1]) == (["Expected Answer"], True)
+    assert add([traced()], "--set", "Expected Answer=No", dataset="extra")["to_fill"] == []
+
+
+def test_recorded_answers_and_conversations_get_what_was_said(applied, add):
+    said = [item(FAILED, answer=None, row={"query": [SYSTEM, *EARLIER, ASKED], "response": [ANSWERED]})]
+    declare(applied, "extra.jsonl", [{"query": "a", "response": "b"}])
+    assert add(said, dataset="extra")["added"][0]["row"]["response"] == ANSWER
+    applied.write("evals/extra.jsonl", [{"messages": EARLIER}])
+    messages = add([], dataset="extra")["added"][0]["row"]["messages"]
+    assert messages == [*EARLIER, ASKED, {"role": "assistant", "content": ANSWER}]
+
+
+def test_rows_of_a_dataset_run_keep_their_own_columns_in_a_new_file(applied, add):
+    items = [item(FAILED, answer=answer, row=row) for answer, row in zip(["Never.", "No.", "?"], ROWS, strict=True)]
+    add(items, "--dry-run", eval_name="gate")
+    declare(applied, "regressions.jsonl")
+    assert add([], "--item", "hours", "--item", "sunday", dataset="extra")["notes"] == []
+    assert [row.get("ground_truth") for row in rows_of(applied, "evals/regressions.jsonl")] == ["At nine.", None]
+
+
+def test_a_refusal_changes_nothing(applied, add):
+    add([traced()], "--dry-run")
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["query"])
+    workbook.active.append(["Open?"])
+    workbook.save(applied.path / "evals" / "book.xlsx")
+    declare(applied, "book.xlsx")
+    files = snapshot(applied)
+    assert "never writes a workbook" in add([], dataset="extra", code=1)["error"]["message"]
+    assert "`golden`?" in add([], dataset="goldn", code=1)["error"]["suggestion"]
+    for value in ("query=x", "id=1", "nonsense"):
+        assert add([], "--set", value, code=1)["error"]["code"] == "usage"
+    assert snapshot(applied) == files
