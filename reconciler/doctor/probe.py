@@ -158,7 +158,7 @@ class Probe:
                 self._say_in_full(change.outcome.error, change.outcome.suggestion)
                 failed.append(f"{self._label(change.address)} (`{change.outcome.code}`)")
         if failed:
-            raise NotHeld(f"Could not apply {listed(failed)}.")
+            raise NotHeld(f"Could not apply {', '.join(failed)}.")
         self._applied = {change.address: change.after for change in result.changes if change.after}
 
     def _planner(self) -> Planner:
@@ -175,7 +175,7 @@ class Probe:
     def _expect_empty_plan(self) -> None:
         pending = self._planner().plan(PlanOptions()).plan.pending
         if changes := [f"`{item.action}` for {self._label(item.address)} (`{item.reason}`)" for item in pending]:
-            raise NotHeld(f"It plans {listed(changes)}.")
+            raise NotHeld(f"It plans {', '.join(changes)}.")
 
     def _findings(self) -> list[str]:
         findings = self._planner().drift([], deep=True).drift
@@ -183,7 +183,7 @@ class Probe:
 
     def _expect_no_drift(self) -> None:
         if findings := self._findings():
-            raise NotHeld(f"It reports {listed(findings)}.")
+            raise NotHeld(f"It reports {', '.join(findings)}.")
 
     def _edit(self) -> None:
         self._apply(edited=True)
@@ -194,7 +194,7 @@ class Probe:
                 project.evaluators.versions(scratch.evaluator(evaluator_type))
             )
         if wrong := [f"{what} has {versions}" for what, versions in counts.items() if versions != 2]:
-            raise NotHeld(f"Each should have 2 versions, but {listed(wrong)}.")
+            raise NotHeld(f"Each should have 2 versions, but {', '.join(wrong)}.")
 
     def _run_eval(self) -> None:
         name, runs = self._scratch.name, self._project.runs
@@ -238,7 +238,7 @@ class Probe:
                     what = "gave no verdict on" if verdict is None else "passed" if verdict else "failed"
                     wrong.append(f"`{criterion}` {what} the {row['id']} row")
         if wrong:
-            raise NotHeld(f"{listed(wrong)}.")
+            raise NotHeld(f"{', '.join(wrong)}.")
 
     def _publish_elsewhere(self) -> None:
         client, name = self._project.evaluators, self._scratch.evaluator("rubric")

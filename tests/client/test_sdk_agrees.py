@@ -54,7 +54,8 @@ def test_it_reads_back_our_objects_and_its_own_are_drift(sdk, served, tmp_path):
     shop.endpoint = served
     shop.apply()
     assert sdk.datasets.get("golden", "1.0").tags["team"] == "front"
-    address = sdk.datasets.get_credentials("golden", "1.0").blob_reference.credential.sas_uri
+    sas = sdk.datasets.get_credentials("golden", "1.0").blob_reference.credential.sas_uri.partition("?")[2]
+    address = f"{sdk.datasets.get('golden', '1.0').data_uri}?{sas}"
     assert list(map(json.loads, BlobClient.from_blob_url(address).download_blob().readall().splitlines())) == ROWS
     tone = sdk.evaluators.get_version("tone", "1")
     assert (tone.display_name, tone.definition.pass_threshold, tone.definition.dimensions[1].weight) == ("Tone", 0.7, 3)
@@ -91,10 +92,11 @@ def test_our_bodies_are_the_sdks(sdk, served, tmp_path):
         evaluator_type="custom",
         categories=["quality"],
         display_name="Tone",
-        metadata=tone.metadata,
+        metadata=ours.sent["POST", "/evaluators/tone/versions?api-version=v1"][1]["metadata"],
         definition=definition,
     )
     sdk.evaluators.create_version("tone", version)
+    sdk.evaluators.update_version("tone", "1", models.EvaluatorVersion(metadata=tone.metadata))
 
     _, body = ours.sent.pop(("POST", "/openai/v1/evals"))
     assert ours.sent == sdk.sent

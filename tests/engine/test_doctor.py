@@ -125,8 +125,8 @@ def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
     private = ["jane.doe@contoso.com", "Jane Doe", "6f1c2d3e-aaaa-bbbb-cccc-0123456789ab", "jane", 20260123]
 
     @editing_answers
-    def embellish(_, body):
-        if "definition" in body:
+    def embellish(_, response):
+        for body in (item for item in (response, *response.get("value", ())) if "definition" in item):
             body |= {f"extra{index}": value for index, value in enumerate(private)} | dict.fromkeys(private[:3], 1)
             body["definition"]["strict"] = True
             if "prompt_text" in body["definition"]:
