@@ -28,9 +28,9 @@ def init_lines(result: InitResult) -> Iterator[Line]:
         yield f"Added the service `{result.service}` to {result.root_config}. It needs azd's evaluations extension."
     elif result.wire == "service":
         yield f"azd's service `{result.service}` deploys this config. For azeval to, remove it and run this again."
+    yield from diagnostic_lines(result.diagnostics)
     for note in result.notes:
         yield [Styled("Note: ", "warn"), note]
-    yield from diagnostic_lines(result.diagnostics)
     yield ""
     if pending := [_TO_GENERATE[kind].format(name) for kind, name in result.to_generate.items()]:
         yield f"Still to generate: {', and '.join(pending)}."

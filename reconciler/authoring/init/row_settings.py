@@ -49,7 +49,8 @@ def fit_rows(
             rows = read(chosen)
     for key, value in chosen.items():
         config.set_setting(("datasets", name, key), value)
-    if missing := _missing(request, contracts, rows):
+    missing = _missing(request, contracts, rows)
+    if missing and missing != ["query"]:  # validation reports that one, but not what a built-in needs
         return f"The eval needs {listed(missing)} in its rows. {missing_columns_fix(missing, rows)}"
     return None
 
