@@ -1,7 +1,7 @@
 """Which eval and which run a command is about, and which rules azeval.yaml has for them."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import islice
@@ -147,7 +147,7 @@ class Lookup:
         if found.origin.place != self.origin.place:
             fix = f"To cancel the newest: {command('run', 'cancel', found.run.id)}"
             raise AzevalError("No run of this eval was started from here.", fix, code="no_runs")
-        self._started_here(list(islice(self.catalog.runs_of(found.eval), _RECENT_RUNS)), strict=True)
+        self._started_here(_recent(self.catalog.runs_of(found.eval)), strict=True)
 
     def name_of(self, found: Found) -> str:
         """The name in these files, though another branch may have renamed the eval, or this one has."""
@@ -189,39 +189,40 @@ class Lookup:
     def _last_run(self, name: str, *, gated: bool) -> Found:
         revisions = self.revisions(name)
         matching = self._matching_files(name, revisions)
-        likely = [
-            remote for index, remote in enumerate(revisions) if index <= OLDER_REVISIONS_READ or remote in matching[:1]
-        ]
-        recent = [found for found in islice(self.catalog.runs(likely, likely), _RECENT_RUNS) if found.stands_alone]
-        if own := self._started_here(recent, strict=gated):
+        likely = [each for index, each in enumerate(revisions) if index <= OLDER_REVISIONS_READ or each in matching[:1]]
+        if own := self._started_here(_recent(self.catalog.runs(likely, likely)), strict=gated):
             if gated:
                 self._check_stands_for_files(name, own, matching)
-            if own is not recent[0]:
-                self.reporter.say(f"Taking the last run started from here; {recent[0].run.id} is newer.")
+            newest = next(_recent(self.catalog.runs(likely, likely)))
+            if own.run.id != newest.run.id:
+                self.reporter.say(f"Taking the last run started from here; {newest.run.id} is newer.")
             return own
-        newest = next((found for found in self.history(name) if found.stands_alone), None)
         start = f"Start one with `{command('run', 'start', '--eval', name)}`"
-        if newest is None:
-            raise AzevalError(f"`{name}` has no runs yet.", f"{start}.", code="no_runs")
-        if gated and name in self.declared:
-            runs = islice(self.catalog.runs(matching), _RECENT_RUNS)
-            if not (newest := next((found for found in runs if self._is_run_of_files(name, found)), None)):
+        if not (found := next(_recent(self.history(name)), None)):
+            only_monitors = any(self.history(name))
+            message = f"`{name}` has only the runs of monitors." if only_monitors else f"`{name}` has no runs yet."
+            raise AzevalError(message, f"{start}, or name a run." if only_monitors else f"{start}.", code="no_runs")
+        if gated:
+            runs = _recent(self.catalog.runs(matching))
+            if not (found := next((each for each in runs if self._is_run_of_files(name, each)), None)):
                 message = f"`{name}` has no whole run of these files at this commit, so there is nothing to gate."
-                raise AzevalError(
-                    message, f"{start}, after an apply if the files changed, or name a run.", code="no_runs"
-                )
-        self.reporter.say(f"No run was started from here, so taking the newest, {newest.run.id}.")
-        return newest
+                fix = f"{start}, after an apply if the files changed, or name a run."
+                raise AzevalError(message, fix, code="no_runs")
+        self.reporter.say(f"No run was started from here, so taking the newest, {found.run.id}.")
+        return found
 
-    def _started_here(self, runs: Sequence[Found], *, strict: bool) -> Found | None:
+    def _started_here(self, runs: Iterable[Found], *, strict: bool) -> Found | None:
         """One job may start a run and a later one judge it, but that job cannot choose between two jobs' runs."""
-        here = [found for found in runs if found.origin.place == self.origin.place]
-        if by_this_job := next((found for found in here if found.origin == self.origin), None):
-            return by_this_job
-        if strict and len({found.origin for found in here}) > 1:
-            message = f"Other jobs of this pipeline started {listed(found.run.id for found in here)}."
+        by_other_jobs = []
+        for found in runs:
+            if found.origin == self.origin:
+                return found
+            if found.origin.place == self.origin.place:
+                by_other_jobs.append(found)
+        if strict and len({found.origin for found in by_other_jobs}) > 1:
+            message = f"Other jobs of this pipeline started {listed(found.run.id for found in by_other_jobs)}."
             raise AzevalError(message, "Name the run by its id.", code="ambiguous_run")
-        return next(iter(here), None)
+        return next(iter(by_other_jobs), None)
 
     def _check_stands_for_files(self, name: str, found: Found, matching: Sequence[Eval]) -> None:
         by_id = f"To judge it all the same: {command('run', 'show', found.run.id)}"
@@ -234,11 +235,12 @@ class Lookup:
 
     def _is_run_of_files(self, name: str, found: Found) -> bool:
         """For a run that someone else started, whose agent may come from other code."""
-        declared, pins = self.declared[name], found.pins
+        declared, pins = self.declared.get(name), found.pins
+        if declared is None:
+            return not pins.selection
         is_whole = not pins.sampled_from or (not pins.selection and 0 < (declared.max_samples or 0) <= (pins.rows or 0))
         return (
-            found.stands_alone
-            and is_whole
+            is_whole
             and (not pins.commit or not self.commit or pins.commit == self.commit)
             and (declared.dataset is None or pins.dataset == declared.dataset)
             and self._has_these_rows(name, found)
@@ -261,3 +263,7 @@ class Lookup:
             return list(revisions)
         # An eval that was never adopted has no stamp to tell by.
         return [item for item in revisions if Stamp.read(item.metadata).fingerprint in (declared.fingerprint, "")]
+
+
+def _recent(runs: Iterable[Found]) -> Iterator[Found]:
+    return islice((found for found in runs if found.stands_alone), _RECENT_RUNS)

@@ -120,7 +120,8 @@ def covers(regrade: Found, pins: Pins, label: str) -> bool:
     if used is None or wanted is None:
         return False
     same_content = used.digest == wanted.digest or None in (used.digest, wanted.digest)
-    return same_content and (used.version, used.judge_model) == (wanted.version, wanted.judge_model)
+    same_judge = used.judge_model == wanted.judge_model or not wanted.calls_judge
+    return same_content and same_judge and used.version == wanted.version
 
 
 def _regrading_eval(lookup: Lookup, request: RegradeRequest) -> Eval:

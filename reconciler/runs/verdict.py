@@ -45,6 +45,7 @@ class Candidate:
     shown: int = 0  # the one whose report this is
     expected: int = 1  # how many repeats were started
     chosen_by: str = ""
+    each_complete: bool = True  # False for a monitor's many small runs, of which one may be empty or have errored
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,9 @@ def judge(candidate: Candidate, gating: Gating, baseline: Baseline | None = None
     shown = candidate.shown if candidate.shown < len(first_runs) else 0
     first = _Judge(replace(candidate, runs=first_runs, shown=shown), gating, baseline, "first")
     confirming = len(candidate.runs) - len(first_runs)
-    if not first.extra_runs:
-        return first.judgement()
     if any(outcome.status == "breached" for outcome in first.outcomes):  # more runs could not save it
-        return _Judge(first.candidate, gating, baseline, "only").judgement()
-    if confirming < first.extra_runs:
+        return (_Judge(first.candidate, gating, baseline, "only") if first.extra_runs else first).judgement()
+    if not confirming or confirming < first.extra_runs:
         return replace(first.judgement(), extra_runs=first.extra_runs - confirming)
     return _Judge(candidate, gating, baseline, "second").judgement()
 
@@ -172,7 +171,10 @@ class _Judge:
         if read < expected:
             detail, fix = f"only {read} of its {expected} repeats can be read", "Start the repeats again."
             yield GateOutcome(gate=COMPLETE, held=False, unjudged=True, detail=detail, advisory=advisory, fix=fix)
-        for report in self._reports:
+        reports = self._reports
+        if not self.candidate.each_complete and self._whole.counts.passed + self._whole.counts.failed:
+            reports = [report for report in reports if report.summary.counts.missing or report.summary.conflicting]
+        for report in reports:
             if gap := gap_in(report.summary):
                 detail = gap if len(self._reports) == 1 else f"in {report.run.get('id')}, {gap}"
                 fix = f"Run the missing rows again with `{self._retry}`."

@@ -23,6 +23,8 @@ class Bench:
         self.shop.save().apply()
         self.scripts = []  # for the next runs: what happens to a row, by its number. The last one stays.
         self.sample = {}  # added to each answer's `sample`
+        self.stage.obeys_order = True
+        self.echoed = 0  # how many passing items the service sends again, under new ids
         self.agent_calls = 0
         service.middleware.insert(0, self._grade)
 
@@ -62,6 +64,11 @@ class Bench:
                 for index, (row, answer) in enumerate(zip(rows, answers, strict=True))
                 if answer != LOST
             ]
+            if "target" in source:
+                passing = [
+                    each for each in self.stage.items if each["datasource_item"].get("sample.output_text") == GOOD
+                ]
+                self.stage.items += passing[: self.echoed]
         return forward(request)
 
     def _item(self, row, answer, labels):

@@ -34,6 +34,7 @@ class Stage:
         self.fields = {}  # over the finished run's
         self.seconds = 0  # until it finishes
         self.page_size = 100
+        self.obeys_order = False  # Foundry does not promise to
         service.middleware.append(self)
 
     def __call__(self, request, forward):
@@ -45,7 +46,10 @@ class Stage:
             self.posts.append(body := json.loads(request.content))
             return httpx.Response(201, json=self.add(eval_id, body) | {"metadata": None, "status": "queued"})
         if parts == [""]:
-            return self._page([self._now(run) for run in self.runs.values() if run["eval_id"] == eval_id], request)
+            runs = [self._now(run) for run in self.runs.values() if run["eval_id"] == eval_id]
+            if self.obeys_order and request.url.params.get("order") == "desc":
+                runs = sorted(runs, key=lambda run: run["created_at"])[::-1]
+            return self._page(runs, request)
         if (run := self.runs.get(parts[0])) is None or run["eval_id"] != eval_id:
             return httpx.Response(404)
         if parts[1:] == ["output_items"]:
