@@ -44,7 +44,7 @@ def _group_lines(comparison: Comparison) -> Iterator[Line]:
     if not rows:
         return
     header = [title.upper() for title in words.group_columns(comparison)]
-    yield from table(header, ([_cut(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
+    yield from table(header, ([one_line(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
     if len(rows) > words.MOST_GROUPS:
         yield Styled(f"and {len(rows) - words.MOST_GROUPS:,} more; `-o json` has them all", "dim")
     yield ""
@@ -63,17 +63,17 @@ def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Part]]:
 def flipped_lines(row: FlippedRow) -> Iterator[Line]:
     first = row.flips[0]
     sign = Styled("+", "good") if first.change == "fixed" else Styled("-", "bad")
-    yield ["  ", sign, " ", Styled(f"row {_cut(row.row)}", "bold"), f": {_cut(words.input_text(row.input))}"]
+    yield ["  ", sign, " ", Styled(f"row {one_line(row.row)}", "bold"), f": {one_line(words.input_text(row.input))}"]
     for label, seen in (("before", first.baseline), ("after ", first.candidate)):
         if seen.answer is not None:
-            yield ["      ", Styled(f"{label}  ", "dim"), _cut(seen.answer)]
+            yield ["      ", Styled(f"{label}  ", "dim"), one_line(seen.answer)]
     for flip in row.flips:
         change = Styled(words.CHANGES[flip.change], "good" if flip.change == "fixed" else "bad")
         moved = f": {words.seen_text(flip.baseline)} -> {words.seen_text(flip.candidate)}"
         yield [f"      {flip.evaluator} ", change, moved]
         for label, seen in (("before", flip.baseline), ("after ", flip.candidate)):
             if seen.reason:
-                yield ["        ", Styled(f"{label}  ", "dim"), _cut(seen.reason)]
+                yield ["        ", Styled(f"{label}  ", "dim"), one_line(seen.reason)]
 
 
 def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
@@ -90,10 +90,10 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
         if rows:
             cells: list[list[Part]] = [
                 [
-                    _cut(row.row, 40),
+                    one_line(row.row, 40),
                     f"{row.passes} of {row.tries}",
                     ", ".join(row.evaluators),
-                    _cut(words.input_text(row.input), 80),
+                    one_line(words.input_text(row.input), 80),
                 ]
                 for row in rows[:limit]
             ]
@@ -103,5 +103,5 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
             yield Styled(f"  and {len(rows) - limit:,} more", "dim")
 
 
-def _cut(text: str, width: int = _WIDTH) -> str:
+def one_line(text: str, width: int = _WIDTH) -> str:
     return shortened(" ".join(text[: 4 * width].split()), width)

@@ -23,7 +23,7 @@ from schemas.results import Row
 
 CHANGES = {"broke": "broke", "scored_worse": "scored worse", "fixed": "fixed"}
 Tone = Literal["good", "bad", "warn"]
-TONES: dict[Conclusion, Tone] = {
+_TONES: dict[Conclusion, Tone] = {
     "regressed": "bad",
     "improved": "good",
     "inconclusive": "good",
@@ -39,7 +39,7 @@ def tone(comparison: Comparison) -> Tone:
     if comparison.conclusion == "regressed":
         return "bad"
     unsure = comparison.conclusion == "inconclusive" and comparison.broke > comparison.fixed
-    return "warn" if unsure or _unjudged(comparison) else TONES[comparison.conclusion]
+    return "warn" if unsure or _unjudged(comparison) else _TONES[comparison.conclusion]
 
 
 def headline(comparison: Comparison) -> str:

@@ -109,10 +109,6 @@ def rows_of(side: RunData) -> list[Attempts]:
     return list(rows.values())
 
 
-def grouped(side: RunData, *, by_id: bool = False) -> dict[int, Attempts]:
-    return dict(enumerate(rows_of(side)))
-
-
 def has_ids(side: RunData) -> bool:
     """Every row has one, and no two different rows share it."""
     ids = [row[0].id for row in rows_of(side)]

@@ -30,9 +30,6 @@ class Attempt(NamedTuple):
     def result(self, evaluator: str) -> Score:
         return self.scores.get(evaluator, ERRORED)
 
-    def mark(self, evaluator: str) -> Score:
-        return self.result(evaluator)
-
 
 class RowText(NamedTuple):
     input: dict[str, Any]

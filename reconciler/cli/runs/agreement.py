@@ -1,0 +1,45 @@
+"""`run agreement`."""
+
+from collections.abc import Sequence
+
+import click
+
+from reconciler.api.agreement import read_agreement
+from reconciler.api.runs import RunName
+from reconciler.cli.base import Command
+from reconciler.cli.runs.options import run_argument
+from reconciler.cli.runs.printing import exit_code, lookup_for
+from reconciler.cli.session import Session
+from reconciler.runs.agreement import parse_kappa_gate
+from reconciler.runs.verdict import gate_error
+from reconciler.views.agreement import agreement_lines, agreement_page
+
+
+@click.command(
+    cls=Command,
+    formats=["markdown"],
+    example=[
+        "azeval run agreement --eval judge-check --labels label",
+        "azeval run agreement RUN --labels tone=tone_ok --fail-on kappa=0.7",
+    ],
+)
+@run_argument
+@click.option(
+    "--labels",
+    multiple=True,
+    required=True,
+    metavar="[EVALUATOR=]COLUMN",
+    help="The column that says whether each row should pass. Repeatable.",
+)
+@click.option("--fail-on", multiple=True, metavar="GATE", help="kappa=0.7 or EVALUATOR.kappa=0.7. Repeatable.")
+@click.option("--limit", type=click.IntRange(0), default=10, metavar="N", help="Disputes to show for each. Default 10.")
+def agreement(session: Session, name: RunName, labels: Sequence[str], fail_on: Sequence[str], limit: int) -> int:
+    """Tell whether the evaluators agree with your own labels.
+
+    For each evaluator it shows the confusion table, Cohen's kappa, the rows in dispute, and the threshold that would
+    agree best. Exits 2 when a gate is breached, and 1 when there are too few labels to judge it.
+    """
+    found = read_agreement(lookup_for(session), name, labels, [parse_kappa_gate(text) for text in fail_on])
+    error, page = gate_error(found.gates), agreement_page(found, limit)
+    session.output.result(found, agreement_lines(found, limit), error, page=page, outputs={"gate": found.gate})
+    return exit_code(error)
