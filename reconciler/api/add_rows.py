@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -47,7 +47,7 @@ def add_rows(
     *,
     failed_only: bool,
     items: Collection[str],
-    values: Mapping[str, str],
+    values: Collection[tuple[str, str]],
     dry_run: bool,
 ) -> AddResult:
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,7 +38,7 @@ class Conversation:
 class RowAppender:
     """It reads and checks the file when it is made, so that a mistake there costs no request."""
 
-    def __init__(self, config: ConfigFile, name: str, values: Mapping[str, str]) -> None:
+    def __init__(self, config: ConfigFile, name: str, values: Collection[tuple[str, str]]) -> None:
         self._config, self._name = config, name
         if (entry := config.entry("datasets", name)) is None:
             fix = did_you_mean(name, config.names("datasets"), "Declare it under `datasets`, with a new .jsonl file.")
@@ -60,7 +60,9 @@ class RowAppender:
         self._query = self._column("query")
         self._holds_conversations = "messages" in self._columns and self._query not in self._columns
         by_header = {header: column for column, header in settings.columns.items()}
-        self._values = {self._column(by_header.get(key, key)): value for key, value in values.items()}
+        self._values = {self._column(by_header.get(key, key)): value for key, value in sorted(values)}
+        if len(self._values) < len(values):
+            raise AzevalError("--set gives one column two values.", "Keep one.", code="usage")
         if own := self._values.keys() & {self._id_column, self._query, "messages"}:
             raise AzevalError(f"--set cannot give every row the same {listed(sorted(own), 'or')}.", code="usage")
 

@@ -17,10 +17,10 @@ from schemas.authoring import PublishResult
 from schemas.errors import AzevalError
 
 
-def _tags(_context: click.Context, _parameter: click.Parameter, tags: tuple[str, ...]) -> set[tuple[str, str]]:
-    if malformed := [tag for tag in tags if "=" not in tag[1:]]:
-        raise click.UsageError(f"--tag takes KEY=VALUE, not `{malformed[0]}`.")
-    return {(key, value) for key, _, value in (tag.partition("=") for tag in tags)}
+def pairs(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> set[tuple[str, str]]:
+    if malformed := [text for text in texts if "=" not in text[1:]]:
+        raise click.UsageError(f"{parameter.opts[0]} takes {parameter.metavar}, not `{malformed[0]}`.")
+    return {(key, value) for key, _, value in (text.partition("=") for text in texts)}
 
 
 FILE, FOLDER = click.Path(path_type=Path, dir_okay=False), click.Path(path_type=Path, file_okay=False)
@@ -28,7 +28,7 @@ force_option = click.option("--force", is_flag=True, help="Do not ask.")
 replace_option = click.option("--force", is_flag=True, help="Replace an existing file.")
 version_option = click.option("--version", metavar="VERSION", help="Default: the highest.")
 tag_option = click.option(
-    "--tag", "tags", multiple=True, metavar="KEY=VALUE", callback=_tags, help="Only with this tag. Repeatable."
+    "--tag", "tags", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Only with this tag. Repeatable."
 )
 
 

@@ -5,23 +5,20 @@ from typing import Any
 
 import click
 
-from reconciler.api.add_rows import add_rows
 from reconciler.api.catalog.versions import Datasets
-from reconciler.api.runs import RunName
 from reconciler.cli.base import Group
 from reconciler.cli.catalog import (
     declared_names,
     delete_version,
     download_options,
     force_option,
+    pairs,
     show_published,
     show_versions,
     tag_option,
     version_option,
 )
 from reconciler.cli.paging import paging_options
-from reconciler.cli.runs.options import pairs, text_option
-from reconciler.cli.runs.printing import lookup_for
 from reconciler.cli.session import Session
 from reconciler.core.paging import Paging
 from reconciler.views import catalog as views
@@ -67,24 +64,25 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
     ]
 )
 @_name_argument
-@text_option("--from-run", metavar="RUN", help="A run's id, or `latest`.")
-@text_option("--eval", "eval_name", metavar="NAME|ID", help="The run's eval. `latest` needs it if there are several.")
+@click.option("--from-run", metavar="RUN", help="A run's id, or `latest`.")
+@click.option("--eval", "eval_name", metavar="NAME|ID", help="The run's eval. `latest` needs it if there are several.")
 @click.option("--failed-only", is_flag=True, help="Only items that an evaluator failed.")
 @click.option("--item", "items", multiple=True, metavar="ID", help="Only this item or row id. Repeatable.")
 @click.option("--set", "values", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="In every new row.")
 @click.option("--dry-run", is_flag=True, help="Show the rows, and write nothing.")
-def add(
-    session: Session, name: str, from_run: str | None, eval_name: str | None, values: dict[str, list[str]], **flags: Any
-) -> None:
+def add(session: Session, name: str, from_run: str | None, eval_name: str | None, **flags: Any) -> None:
     """Append the questions of a run to a dataset's file.
 
     It publishes nothing, so the rows can be reviewed as a diff. Questions that the file already has are skipped.
     """
+    from reconciler.api.add_rows import add_rows  # late, so that the other commands do not load the code for runs
+    from reconciler.api.runs import RunName
+    from reconciler.cli.runs.printing import lookup_for
+
     if not from_run:
         raise click.UsageError("Pass --from-run.")
     run = RunName(None if from_run == "latest" else from_run, eval_name)
-    last_values = {column: given[-1] for column, given in values.items()}
-    result = add_rows(session, lookup_for(session).reporter, name, run, values=last_values, **flags)
+    result = add_rows(session, lookup_for(session).reporter, name, run, **flags)
     session.output.result(result, added_lines(result))
 
 
