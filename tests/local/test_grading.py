@@ -4,13 +4,16 @@ import json
 import random
 import textwrap
 
+import pytest
+
 from providers.local import catalog
 from providers.local.background import WorkerConfig
+from providers.local.errors import WorkError
 from providers.local.grading.cases import Case, Criterion
 from providers.local.grading.library import CLASSES, library_grader
 from providers.local.inference import Inference
-from tests.local.api import F1, RUBRIC, criterion
-from tests.support.scripted import Raw, message, obliging, tool_call
+from tests.local.api import F1, RUBRIC, criterion, fix
+from tests.support.scripted import Raw, ScriptedAgent, cut_off, message, obliging, tool_call
 
 AGENT = {"type": "azure_ai_agent", "name": "bot", "version": "3"}
 JUDGE = {"model": "judge", "deployment_name": "judge"}
@@ -236,10 +239,13 @@ def test_every_judged_built_in_grades_an_agents_answer(connected, model, agent):
     }
     yes_or_no = ("task_", "tool_call_success", "tool_input", "tool_output", "tool_selection")
     assert verdicts == {name: (1 if name.startswith(yes_or_no) else 4, True) for name in verdicts}
-    assert {result["name"]: result["status"] for result in unsure["results"]} == dict.fromkeys(verdicts, "errored")
+    for result in unsure["results"]:
+        assert (result["status"], result["sample"]["usage"]["total_tokens"]) == ("errored", 15)
+        assert result["sample"]["error"]["message"] == "The judge gave no usable score: null"
     assert item["datasource_item"]["agent_version"] == "3"
     assert item["datasource_item"]["sample.tool_calls"][0]["arguments"] == {"day": "Sunday"}
     assert any("[TOOL_CALL] hours" in request.text for request in model.requests)
+    assert any("Open. Open Sunday?" in request.text and "[TOOL_CALL]" in request.text for request in model.requests)
     assert "judge" in [usage["model_name"] for usage in run["per_model_usage"]]
 
 
@@ -263,3 +269,89 @@ def test_a_built_in_judges_a_quality_at_every_turn_and_a_task_at_the_end(model):
     assert score("builtin.coherence", "conversation") == 3.5
     assert score("builtin.coherence", "turn") == 2
     assert score("builtin.task_completion", "conversation") == 0
+
+
+def test_a_built_in_says_in_words_that_its_judge_gave_no_json(model):
+    model.script = "Looks fine to me."
+    inference, name = Inference(WorkerConfig("", "runs", "", 0, 1, None, model.url)), "builtin.fluency"
+    judged = Criterion(name, "azure_ai_evaluator", name, "library", catalog.find(name)["definition"], JUDGE, {})
+    with pytest.raises(WorkError, match=r"^The model's output is not a JSON object: Looks fine to me\.$"):
+        library_grader(judged, inference, "turn")(Case({}, {}, {"response": "Hello"}))
+    assert inference.usage()[0]["total_tokens"] == 15
+
+
+@pytest.mark.parametrize(
+    ("settings", "sent"),
+    [
+        ({}, {"max_tokens": 4096, "temperature": 0}),
+        ({"name": "gpt-5-mini"}, {"max_completion_tokens": 32_768}),
+        ({"max_tokens": 50, "response_format": "json_object"}, {"max_tokens": 50, "temperature": 0}),
+    ],
+)
+def test_a_judge_gets_a_schema_and_a_limit_and_a_cut_output_is_called_cut(open_project, model, settings, sent):
+    model.script = cut_off('{"dimensions": {"polite": {"reason": "It is, it is, it is')
+    api = open_project({"model": {"endpoint": model.url} | settings})
+    api.publish()
+    _, (item,) = api.run([criterion("tone", JUDGE, response="item.r")], [{"r": "Hello"}])
+    assert f"cut off at {max(sent.values()):,} tokens (local.model.max_tokens" in error_of(item)
+    body = model.requests[0].body
+    assert {key: body[key] for key in body.keys() - {"model", "messages", "response_format"}} == sent
+    if "response_format" in settings:
+        assert body["response_format"] == {"type": "json_object"}
+    else:
+        dimensions = body["response_format"]["json_schema"]["schema"]["properties"]["dimensions"]
+        assert dimensions["properties"]["polite"]["properties"]["score"]["enum"] == [1, 2, 3, 4, 5]
+
+
+def test_code_gets_the_row_and_the_answer_where_foundry_puts_them_and_no_more(connected):
+    envelope = {"type": "object", "required": ["item"], "properties": {"item": {"type": "object"}}}
+    sources = {
+        "documented": "(sample, [*item], item['sample']['output_text']) == ({}, ['query', 'sample'], 'Echo: Hi')",
+        "mapped": "len(item['response'])",
+    }
+    for name, source in sources.items():
+        connected.publish(
+            name, {"type": "code", "code_text": f"def grade(sample, item): return {source}", "data_schema": envelope}
+        )
+    criteria = [criterion("documented"), criterion("mapped", response="sample.output_text")]
+    _, (item,) = connected.run(criteria, [{"query": "Hi"}], AGENT)
+    assert [result["score"] for result in item["results"]] == [1, 0]
+    assert "A mapping does not fill item['response']" in error_of(item, 1)
+
+
+def test_passed_can_be_made_to_ignore_the_direction(open_project):
+    api = open_project(passed_ignores_direction=True)
+    metrics = {"risk": {"desirable_direction": "decrease"}}
+    api.publish("risk", {"type": "code", "code_text": "def grade(sample, item): return 0.9", "metrics": metrics})
+    assert column(api.run([criterion("risk")], [{}])[1], "passed") == [True]
+
+
+@pytest.mark.parametrize("kind", ["prompt", "hosted"])
+def test_tokens_are_listed_by_model_and_by_role_and_the_target_is_timed(open_project, model, agent, kind):
+    agent.script = [*tool_call("hours", {"day": "Sunday"}, "9 to 5."), message("Open.")]
+    api = open_project({"model": {"endpoint": model.url}, "agent": agent.url, "agent_kinds": {"bot": kind}})
+    api.publish()
+    run, items = api.run([criterion("tone", JUDGE, response="sample.output_text")], [{"query": "Hi"}] * 2, AGENT)
+    names = ["judge", "azure_ai_evaluation", *(["bot", "azure_ai_agent_target"] if kind == "prompt" else [])]
+    assert {each["model_name"]: each["total_tokens"] for each in run["per_model_usage"]} == dict.fromkeys(names, 30)
+    fast, slow = sorted(item["sample"]["latency_ms"] for item in items)
+    assert run["latency"] == {"target": {"p50_ms": fast, "p95_ms": slow, "sample_count": 2}}
+    usage, arguments = items[0]["sample"]["usage"], items[0]["datasource_item"]["sample.tool_calls"][0]["arguments"]
+    if kind == "hosted":
+        assert (usage, arguments) == (None, '{"day": "Sunday"}')
+    else:
+        assert (usage["total_tokens"], arguments) == (15, {"day": "Sunday"})
+
+
+def test_each_version_of_an_agent_can_have_its_own_address(open_project, agent):
+    def answer(api, version):
+        row = api.run([F1], [{"query": "Hi"}], AGENT | {"version": version})[1][0]["datasource_item"]
+        return row["agent_version"], row["sample.output_text"]
+
+    with ScriptedAgent("New.") as newer:
+        api = open_project({"agents": {"bot": agent.url, "bot:10": newer.url, "bot:9": agent.url}})
+        assert [answer(api, each) for each in (None, "10", "2")] == [("10", "New."), ("10", "New."), ("2", "Echo: Hi")]
+    assert api.get("/agents/bot")["versions"]["latest"]["version"] == "10"
+    assert [each["version"] for each in api.paged("/agents/bot/versions", limit=2)] == ["1", "9", "10"]
+    only_one = open_project({"agents": {"bot:2": agent.url}})
+    assert '"bot:3"' in fix(only_one.request_run([F1], [{"query": "Hi"}], AGENT))

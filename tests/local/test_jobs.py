@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.local.api import F1, fix, ok, refusal, until
+from tests.support.scripted import Raw, cut_off
 
 DATA, RUBRICS = "/data_generation_jobs", "/evaluator_generation_jobs"
 SOURCES = [{"type": "prompt", "prompt": "Answers questions about a library."}]
@@ -59,6 +60,31 @@ def test_a_model_that_repeats_itself_or_writes_nothing_is_reported_truly(connect
     job = complete(connected, RUBRICS, RUBRIC_JOB)
     assert (job["status"], connected.linked("/evaluators")) == ("failed", [])
     assert "no dimensions" in job["error"]["message"]
+
+
+def test_bad_outputs_lose_no_rows_and_a_cut_one_makes_the_batches_smaller(connected, model):
+    def rows(*numbers):
+        return {"rows": [{"query": f"Question {n}", "ground_truth": "Yes."} for n in numbers]}
+
+    copied = {"rows": [{"query": "What a user asks?", "ground_truth": "the right answer"}]}
+    replies = [rows(1, 2), cut_off('{"rows": [{"query": "Qu'), copied, rows(3), "Sorry.", Raw(400), Raw(400)]
+    model.script = lambda request: replies.pop(0)
+    assert complete(connected, DATA, data_job())["result"]["generated_samples"] == 3
+    assert [json.loads(request.text)["count"] for request in model.requests[:3]] == [15, 13, 5]
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ({"dimensions": [{"id": "short_snake_case", "description": "Is kind.", "weight": 5}]}, "no dimensions"),
+        ({"dimensions": [{"id": "kind", "description": "What a good answer does.", "weight": 5}]}, "no dimensions"),
+        (cut_off('{"dimensions": ['), "cut off at 4,096 tokens"),
+    ],
+)
+def test_a_rubric_that_repeats_the_prompt_or_is_cut_off_is_not_published(connected, model, reply, message):
+    model.script = reply
+    assert message in complete(connected, RUBRICS, RUBRIC_JOB)["error"]["message"]
+    assert connected.linked("/evaluators") == connected.linked("/datasets") == []
 
 
 def test_a_rubric_job_publishes_without_markers_and_its_evaluator_outlives_it(connected, model):

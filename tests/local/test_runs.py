@@ -8,6 +8,7 @@ import pytest
 
 from providers.local.grading import library
 from tests.local.api import EVALS, F1, Api, criterion, fix, ok, refusal, rows_source, served, until
+from tests.local.quirks import score_and_verdict_apart
 
 AGENT = {"type": "azure_ai_agent", "name": "bot"}
 MODEL = {"type": "azure_ai_model", "model": "chat"}
@@ -134,3 +135,23 @@ def test_a_run_needs_its_pinned_evaluator_version(connected):
     connected.publish()
     connected("DELETE", "/evaluators/tone/versions/1")
     assert "EvaluatorNotFound" in refusal(connected("POST", runs, {"data_source": rows_source([ROW])}))
+
+
+@pytest.mark.parametrize("as_dataset", [True, False])
+def test_inline_rows_read_back_either_way(open_project, as_dataset):
+    api = open_project(inline_rows_as_dataset=as_dataset)
+    run, _ = api.run([F1], [ROW])
+    source, datasets = run["data_source"]["source"], api.linked("/datasets")
+    if as_dataset:
+        assert source == {"type": "file_id", "id": datasets[0]["id"]}
+        assert api.run([F1], source["id"])[1][0]["datasource_item"] == ROW
+    else:
+        assert (source["content"], datasets) == ([{"item": ROW}], [])
+
+
+def test_a_run_is_judged_the_same_when_scores_and_verdicts_come_apart(applied, service):
+    run_id = applied.json("run", "start", "--eval", "words")["id"]
+    whole = applied.json("run", "show", run_id)["summary"]
+    service.middleware.append(score_and_verdict_apart)
+    assert applied.json("run", "show", run_id)["summary"] == whole
+    assert whole["counts"]["failed"] == 3

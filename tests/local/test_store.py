@@ -108,6 +108,7 @@ def test_the_server_refuses_web_pages_and_stops_cleanly(folder):
         {"model": {"endpoint": "http://localhost/v1", "api_key_env": "sk-the-key-itself"}},
         {"model": {"endpoint": "http://localhost/v1", "api_key": "x"}},
         {"code_timeout_seconds": 0},
+        {"agents": {"bot:latest": "http://localhost/responses"}},
     ],
 )
 def test_mistaken_settings_are_refused(settings):

@@ -148,8 +148,8 @@ class ScriptedAgent(_Scripted):
 
     base = "/responses"
 
-    def __init__(self, script=lambda request: f"Echo: {request.text}", tools=()):
-        self.tools = list(tools)
+    def __init__(self, script=lambda request: f"Echo: {request.text}", tools=(), instructions=None):
+        self.tools, self.instructions = list(tools), instructions
         super().__init__(script)
 
     def wrap(self, request, reply):
@@ -159,8 +159,15 @@ class ScriptedAgent(_Scripted):
             "status": "completed",
             "output": [message(reply)] if isinstance(reply, str) else reply,
             "tools": self.tools,
+            "instructions": self.instructions,
             "usage": {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15},
         }
+
+
+def cut_off(text):
+    """A model's reply that reached its token limit."""
+    choice = {"finish_reason": "length", "message": {"role": "assistant", "content": text}}
+    return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}})
 
 
 def message(text):

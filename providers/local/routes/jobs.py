@@ -154,6 +154,7 @@ def _render(row: sqlite3.Row) -> Json:
     error = {"error": {"code": "GenerationFailed", "message": row["error"]}} if row["error"] else {}
     job = json.loads(row["doc"])
     if "generation_configuration" in job:
+        job.pop("output_configuration", None)  # Foundry does not return it.
         job["generation_configuration"].setdefault("question_types", [])
         job["result"] = {}
     return {**job, **json.loads(row["outcome"] or "{}"), "status": row["status"], **error}
