@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
-from reconciler.views.terminal import Line, Styled, shortened
+from reconciler.views.terminal import Line, Styled, advice, shortened
 from schemas.authoring import AddResult, SkipReason
 
 _ROWS_SHOWN = 20
@@ -38,7 +38,7 @@ def added_lines(result: AddResult) -> Iterator[Line]:
     for note in result.notes:
         yield [Styled("Note: ", "warn"), note]
     if result.written:
-        yield f"Nothing was published. Review the rows, then run `{command('plan')}`."
+        yield advice(f"Nothing was published. Review the rows, then run `{command('plan')}`.")
 
 
 def _one_line(text: str) -> str:

@@ -11,7 +11,7 @@ from reconciler.core.paging import Page, Paging
 from reconciler.core.stamps import without_stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
-from reconciler.views.terminal import Line, Part, Styled, table
+from reconciler.views.terminal import Line, Part, Styled, advice, table
 from schemas.authoring import DownloadResult, Listing, PublishResult
 from schemas.config import JUDGE_PARAMETERS
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run
@@ -28,7 +28,11 @@ _PUBLISHED = {
 
 
 def listing(
-    page: Page[T], document: Callable[[T], Any], header: Sequence[str], cells: Callable[[T], Sequence[Part]], empty: str
+    page: Page[T],
+    document: Callable[[T], Any],
+    header: Sequence[str],
+    cells: Callable[[T], Sequence[Part]],
+    empty: Part,
 ) -> Listed:
     items = list(map(document, page.items))
     lines: list[Line] = table(header, map(cells, page.items)) if items else [empty]
@@ -42,7 +46,7 @@ def eval_list(evals: Sequence[EvalInfo], paging: Paging, name: str | None) -> Li
         remote = item.remote
         return [remote.name, remote.id, _revision_text(item), item.stamp.owner, moment_text(remote.created_at)]
 
-    empty = f"There are no evals. `{command('apply')}` registers yours."
+    empty: Part = advice(f"There are no evals. `{command('apply')}` registers yours.")
     if name:
         empty = f"No eval's name contains `{name}`."
     page = paging.page(evals, lambda item: item.remote.id)
@@ -90,7 +94,7 @@ def version_list(versions: Sequence[VersionInfo], paging: Paging) -> Listed:
     )
     document, lines = listing(page, lambda item: item.document, header, cells, "No more.")
     if all(item.matches_local is False for item in versions):
-        lines += ["", f"No version matches the local file; `{command('plan')}` shows the difference."]
+        lines += ["", advice(f"No version matches the local file; `{command('plan')}` shows the difference.")]
     return document, lines
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.views.errors import diagnostic_lines
-from reconciler.views.terminal import Line, Styled, table
+from reconciler.views.terminal import Line, Styled, advice, table
 from schemas.authoring import InitResult
 
 _OUTCOMES = {"added": "Added `{}` to {}.", "replaced": "Replaced `{}` in {}.", "unchanged": "`{}` is already in {}."}
@@ -30,9 +30,9 @@ def init_lines(result: InitResult) -> Iterator[Line]:
         yield f"azd's service `{result.service}` deploys this config. For azeval to, remove it and run this again."
     yield from diagnostic_lines(result.diagnostics)
     for note in result.notes:
-        yield [Styled("Note: ", "warn"), note]
+        yield [Styled("Note: ", "warn"), advice(note)]
     yield ""
     if pending := [_TO_GENERATE[kind].format(name) for kind, name in result.to_generate.items()]:
         yield f"Still to generate: {', and '.join(pending)}."
     yield Styled("Next:", "bold")
-    yield from (f"  {step}" for step in result.next)
+    yield from (advice(f"  {step}") for step in result.next)

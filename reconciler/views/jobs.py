@@ -9,7 +9,7 @@ from reconciler.config.workspace import Workspace
 from reconciler.core.paging import Paging
 from reconciler.core.wording import count
 from reconciler.views.catalog import Listed, fact_lines, listing, moment_text, runs_text, version_text
-from reconciler.views.terminal import Line, Part, Style, Styled
+from reconciler.views.terminal import Line, Part, Style, Styled, advice
 from schemas.authoring import DeletedJob, GenerateResult, JobOutcome, JobResult
 from schemas.jobs import Job, JobKind, JobState
 
@@ -88,7 +88,7 @@ def _outcome_lines(outcome: Outcome, workspace: Workspace) -> Iterator[Line]:
     else:
         state = "is still being generated" if outcome.status == "submitted" else "was generated, but not collected"
         yield f"The {subject} {state}. To collect it:"
-        yield f"  {outcome.recovery}"
+        yield advice(f"  {outcome.recovery}")
 
 
 def _snippet_lines(outcome: Outcome) -> Iterator[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count
-from reconciler.views.terminal import Line, Part, Styled, table
+from reconciler.views.terminal import Line, Part, Styled, advice, table
 from schemas.authoring import Imported, Pulled
 
 _STATUS = {
@@ -23,7 +23,7 @@ def pull_lines(pulled: Sequence[Pulled], *, named: bool) -> Iterator[Line]:
         yield [Styled(item.address, "bold"), f": version {item.version} is now in {item.file}"]
         yield from (f"    {note}" for note in item.notes)
     yield ""
-    yield f"Review and commit the change, then run `{command('plan')}`."
+    yield advice(f"Review and commit the change, then run `{command('plan')}`.")
 
 
 def import_lines(imported: Sequence[Imported], config: str) -> Iterator[Line]:
@@ -35,6 +35,6 @@ def import_lines(imported: Sequence[Imported], config: str) -> Iterator[Line]:
     yield from [*notes, ""] if notes else ()
     if added := sum(item.status in ("imported", "named") for item in imported):
         yield Styled(f"Added {count(added, 'object')} to {config}.", "good")
-        yield f"Next, `{command('apply')}` stamps those that have no owner as yours. It publishes nothing."
+        yield advice(f"Next, `{command('apply')}` stamps those that have no owner as yours. It publishes nothing.")
     else:
         yield "Nothing to import."

@@ -16,11 +16,21 @@ from reconciler.views.terminal import json_data
 # In backticks, or alone, or after a colon at the end of the text.
 COMMAND = re.compile(r"(?<=`)azeval [^`]+(?=`)|(?:^|(?<=: )|(?<=  ))azeval [^`]*[^`.)]$")
 
-_JSON_FIELDS = {"suggestion", "fix", "resolve", "detail", "notes", "next", "recovery_command", "retry_guidance"}
+_JSON_FIELDS = {
+    "suggestion",
+    "fix",
+    "resolve",
+    "detail",
+    "notes",
+    "next",
+    "recovery_command",
+    "retry_guidance",
+    "warnings",
+}
 # The objects that hold those fields. No other object is entered, so no row is.
 _JSON_PARENTS = {
     *("error", "diagnostics", "warnings", "drift", "notices", "changes", "outcome"),
-    *("checks", "items", "dataset", "evaluator"),
+    *("checks", "gates", "items", "dataset", "evaluator"),
 }
 
 # From the words after `azeval` to the options that the command should repeat.
