@@ -178,7 +178,7 @@ def judge_completed(lookup: Lookup, item: TrackedRun, wait: Wait | None = None) 
     judgement = judge(candidate, item.gating, baseline)
     if baseline and baseline.missing and not any(gate.needs_baseline for gate in item.gating.gates):
         lookup.reporter.say(f"There is nothing to compare with: {baseline.missing}.")
-    if others := _gates_started_with(lookup, item, candidate):
+    if others := [each for each in _gates_started_with(lookup, item, candidate) if each not in judgement.report.gates]:
         return replace(judgement, report=judgement.report.model_copy(update={"started_with": others}))
     return judgement
 

@@ -8,7 +8,7 @@ from reconciler.views.comparison_words import input_text
 from reconciler.views.markdown import page
 from reconciler.views.markdown.comparison import gates_table
 from reconciler.views.markdown.inline import code, prose
-from reconciler.views.run import _gate_table as gate_table
+from reconciler.views.run import gate_table as gate_table
 from reconciler.views.terminal import Line, Styled, table
 from schemas.agreement import Agreement, Dispute, EvaluatorAgreement
 

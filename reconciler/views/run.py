@@ -148,17 +148,15 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
 
 def gate_lines(report: RunReport) -> Iterator[Line]:
     if report.started_with:
-        yield from _gate_table(
-            "Gates that it was started with, which do not decide this exit code", report.started_with
-        )
+        yield from gate_table("Also started with these gates, which do not decide this exit code", report.started_with)
     if report.gates:
-        yield from _gate_table("Gates", report.gates)
+        yield from gate_table("Gates", report.gates)
     if report.gate == "passed":
         part = part_text(report.pins)
         yield from ("", Styled(f"The gate passed, on only {part}." if part else "The gate passed.", "good"))
 
 
-def _gate_table(title: str, outcomes: Sequence[GateOutcome]) -> Iterator[Line]:
+def gate_table(title: str, outcomes: Sequence[GateOutcome]) -> Iterator[Line]:
     rows: list[list[Part]] = [[_GATE_WORDS[outcome.status], outcome.gate, outcome.detail] for outcome in outcomes]
     yield from ("", Styled(title, "bold"), *table((), rows, indent="  "))
 

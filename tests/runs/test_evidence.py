@@ -191,7 +191,7 @@ def test_the_report_shows_the_verdict_of_the_start(bench):
     assert shop.json("run", "report", run["id"], "--baseline", "branch=main")["gate"] == "breached"
     assert "Gate breached" in shop.read("report.html")
     shown = shop.json("run", "show", run["id"])
-    assert (shown["gate"], shown["started_with"]) == ("passed", run["gates"])
+    assert (shown["gate"], shown["started_with"]) == ("passed", run["gates"][1:])
 
 
 def test_many_gates_are_recorded_or_said_not_to_be(bench):

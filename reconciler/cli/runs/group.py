@@ -8,6 +8,7 @@ import click
 from reconciler.api import runs as api
 from reconciler.cli.base import Group
 from reconciler.cli.paging import paging_options
+from reconciler.cli.runs.agreement import agreement
 from reconciler.cli.runs.options import (
     baseline_name,
     eval_option,
@@ -46,7 +47,7 @@ def run() -> None:
     """
 
 
-for _command in (start, retry, regrade, output):
+for _command in (start, retry, regrade, agreement, output):
     run.add_command(_command)
 
 

@@ -74,7 +74,7 @@ def _results(report: RunReport) -> Iterator[Block]:
     yield heading(_MOODS[report.gate], f"{code(report.pins.eval)}: {verdict}{part}")
     yield gates_table(report.gates)
     if report.started_with:
-        yield from ("**It was started with these gates:**", gates_table(report.started_with))
+        yield from ("**It was also started with these gates:**", gates_table(report.started_with))
     yield f"**{'Rows of this run' if report.repeats else 'Rows'}:** {counts_text(summary.counts, summary.interval)}"
     scales = {pin.name: pin.scale for pin in report.pins.evaluators}
     cells = (_evaluator_cells(item, direction_text(scales[item.name])) for item in summary.evaluators)
