@@ -8,7 +8,6 @@ from schemas.errors import Diagnostic
 
 FORMAT_VERSION = 1
 
-Kind = Literal["dataset", "evaluator", "eval"]
 Action = Literal["create", "new_version", "update", "adopt", "delete", "none"]
 FindingName = Literal[
     "foreign_version",
@@ -76,7 +75,7 @@ class Outcome(Part):
 
 class Change(Part):
     address: str
-    kind: Kind
+    kind: str = Field(description="The first part of the address, such as dataset, evaluator or eval.")
     name: str
     action: Action
     reason: str
@@ -118,6 +117,7 @@ class PlanOptions(Part):
     upgrade: bool = False
     prune: bool = False
     overwrite_drift: bool = False
+    delete_runs: bool = False
 
 
 class Plan(Part):
@@ -139,3 +139,35 @@ class Plan(Part):
     @property
     def conflicts(self) -> list[Finding]:
         return [finding for finding in self.drift if finding.conflict]
+
+
+class CreatedEval(Part):
+    id: str | None
+    name: str
+
+
+class Created(Plan):
+    """What `create` prints."""
+
+    evals: list[CreatedEval]
+
+
+class CreatedOne(Created, CreatedEval):
+    """With one eval, its id and name also stand at the top, as they do for azd."""
+
+
+class NotCreated(Plan):
+    status: Literal["failed"] = "failed"
+    artifacts: list[str] = Field(description="The addresses that were applied.")
+    recovery_command: str
+
+
+class Validated(Part):
+    """What `validate` prints. It also has the declared names, under each kind's section."""
+
+    model_config = ConfigDict(extra="allow")
+
+    valid: Literal[True] = True
+    config: str
+    owner: str
+    warnings: list[Diagnostic]

@@ -37,6 +37,11 @@ class DatasetVersion(Remote):
     description: str | None = None
     tags: Labels = {}
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """Where its stamp is kept."""
+        return self.tags
+
 
 class EvaluatorVersion(Remote):
     name: str
@@ -53,6 +58,11 @@ class EvaluatorVersion(Remote):
     modified_by: Any = None
     modified_at: Moment = None
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """Where its stamp is kept."""
+        return self.metadata
+
 
 class Criterion(Remote):
     type: str | None = None
@@ -64,7 +74,7 @@ class Criterion(Remote):
 
     @property
     def pin(self) -> str | None:
-        """None when the criterion floats to the evaluator's latest version."""
+        """None when the criterion is not pinned, and so uses the evaluator's latest version."""
         return None if self.evaluator_version in (None, "", "latest") else self.evaluator_version
 
 
@@ -97,7 +107,7 @@ class Run(Remote):
 
     @property
     def state(self) -> str:
-        """The status in one spelling."""
+        """The status in one format."""
         status = (self.status or "unknown").lower()
         return {"cancelled": "canceled", "error": "failed"}.get(status, status)
 
@@ -129,6 +139,14 @@ class Deployment(Remote):
 def age_order(item: Eval | Run) -> tuple[datetime, str]:
     """Oldest first, with ties broken alike by every reader."""
     return item.created_at or _EPOCH, item.id
+
+
+def who_and_when(remote: EvaluatorVersion | Eval, *, modified: bool) -> dict[str, Any]:
+    """The service names a version's creator, but often not whoever edited it."""
+    who, when = (remote.modified_by, remote.modified_at) if modified else (remote.created_by, remote.created_at)
+    if isinstance(who, dict):
+        who = next((who[key] for key in ("name", "userName", "upn", "id") if who.get(key)), None)
+    return {"who": str(who) if who else None, "when": when.isoformat(timespec="seconds") if when else None}
 
 
 def version_order(version: str) -> tuple[tuple[int, ...], str]:

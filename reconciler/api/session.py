@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from providers.endpoint import Endpoint
-from reconciler.api.files import load_files
+from reconciler.api.files import load_files, load_settings
 from reconciler.config.workspace import Workspace, find_workspace
-from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.scope import Scope
 from reconciler.engine.desired import Desired
 from schemas.settings import Settings
@@ -52,15 +51,12 @@ class Session:
         """For commands that work without a config."""
         if "desired" in vars(self):
             return self.desired.settings
-        diagnostics = Diagnostics(self.workspace.root)
-        settings, _ = self.workspace.read_settings(diagnostics)
-        diagnostics.conclude()
-        return settings
+        return load_settings(self.workspace)
 
     @property
     def owners(self) -> set[str]:
         """As `Desired.owners`, for commands that work without a config."""
-        return {self.workspace.owner(self.settings), *self.settings.previous_owners}
+        return set(self.workspace.owners(self.settings))
 
     @cached_property
     def endpoint(self) -> Endpoint:

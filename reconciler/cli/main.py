@@ -13,6 +13,7 @@ import click
 
 from reconciler import __version__
 from reconciler.cli.base import Group, Options
+from reconciler.cli.process import prepare_process
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -21,7 +22,7 @@ INTERRUPTED = 130
 
 # Section -> command -> (module:function under reconciler.cli, summary)
 COMMANDS = {
-    "Keep a project in step": {
+    "Keep a project in sync": {
         "validate": ("validate:validate", "Check the files, offline."),
         "plan": ("plan:plan", "Show what apply would change."),
         "apply": ("apply:apply", "Make the project match the files."),
@@ -115,8 +116,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_process()
     if (code := execute(sys.argv[1:])) == INTERRUPTED:
         sys.stdout.flush()
         os._exit(code)  # an ordinary exit would wait for reads that are still in flight

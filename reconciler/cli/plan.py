@@ -1,22 +1,22 @@
 """`plan` and `drift`: the commands that read a project and write nothing to it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from reconciler.api import reconcile
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
+from reconciler.engine.plan import conflict_error
 from reconciler.engine.saved_plans import check_replaceable, load_plan, save_plan
 from reconciler.views.markdown.plan import drift_page, plan_page
-from reconciler.views.plan import drift_lines, plan_lines
-from schemas.errors import AzevalError
-from schemas.plan import Plan, PlanOptions
+from reconciler.views.plan import drift_lines, plan_lines, plan_outputs
+from reconciler.views.terminal import advice
+from schemas.plan import PlanOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,20 +42,6 @@ def plan_options(function: F) -> F:
     ):
         function = option(function)
     return function
-
-
-def plan_outputs(plan: Plan) -> dict[str, bool]:
-    return {"has-changes": bool(plan.pending), "has-conflicts": bool(plan.conflicts)}
-
-
-def conflict_error(plan: Plan) -> AzevalError | None:
-    if not (addresses := [finding.address for finding in plan.conflicts]):
-        return None
-    return AzevalError(
-        f"The project holds content for {listed(addresses)} that these files did not publish. Nothing was written.",
-        f"Take it into the files with `{command('pull')}`, or publish over it with --overwrite-drift.",
-        code="conflict",
-    )
 
 
 @click.command(
@@ -84,22 +70,21 @@ def plan(
         document = load_plan(show)
         session.output.say(f"Saved plan for {document.project}")
     else:
-        planner = replace(session.planner, workers=parallelism)
         with session.output.status("Planning"):
-            document = planner.plan(PlanOptions(**flags)).plan
+            document = reconcile.planner(session, parallelism).plan(PlanOptions(**flags)).plan
         session.output.annotate(document.warnings, session.workspace.root)
     error = conflict_error(document)
     if out and not error:
         save_plan(document, session.endpoint, out)
     session.output.result(
-        document.model_dump(),
+        document,
         ["", *plan_lines(document)],
         error,
         page=plan_page(document),
         outputs=plan_outputs(document),
     )
     if out and not error:
-        session.output.say(f"Saved. To carry out exactly this plan: {command('apply', str(out))}")
+        session.output.say(advice(f"Saved. To carry out exactly this plan: {command('apply', str(out))}"))
     return 1 if error else 2 if detailed_exitcode and document.pending else 0
 
 
@@ -110,13 +95,10 @@ def plan(
 def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: int) -> int:
     """Report where the project and the files differ. Nothing is written.
 
-    Exits 0 when they are in step, 2 on a finding, and 1 when it could not tell.
+    Exits 0 when they are in sync, 2 on a finding, and 1 when it could not tell.
     """
-    planner = replace(session.planner, workers=parallelism)
     with session.output.status("Looking for drift"):
-        document = planner.drift(targets, deep=deep)
+        document = reconcile.planner(session, parallelism).drift(targets, deep=deep)
     outputs = {"has-drift": bool(document.drift)}
-    session.output.result(
-        document.model_dump(), ["", *drift_lines(document)], page=drift_page(document), outputs=outputs
-    )
+    session.output.result(document, ["", *drift_lines(document)], page=drift_page(document), outputs=outputs)
     return 2 if document.drift else 0

@@ -1,44 +1,33 @@
 """`validate` and `schema`: the commands that need no project."""
 
-from dataclasses import asdict
+from typing import Any
 
 import click
 
 from reconciler.cli.base import Command
 from reconciler.cli.session import Session
+from reconciler.config.workspace import CONFIG_SECTIONS
 from reconciler.core.wording import count
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.views.errors import diagnostic_lines
 from reconciler.views.terminal import Styled
+from schemas.plan import Validated
 
 
 @click.command(cls=Command, example="azeval validate")
 def validate(session: Session) -> None:
     """Check the config, rows, rubrics and settings, offline.
 
-    Every fault is reported in one pass, with its file, line and fix. `plan` goes on to check them against each
+    Every error is reported in one pass, with its file, line and fix. `plan` goes on to check them against each
     evaluator's contract in the project.
     """
     desired = session.desired
     config = desired.workspace.shown(desired.workspace.config_path)
-    names = {
-        "dataset": list(desired.of(DesiredDataset)),
-        "evaluator": list(desired.of(DesiredEvaluator)),
-        "eval": list(desired.of(DesiredEval)),
-    }
-    document = {
-        "valid": True,
-        "config": config,
-        "owner": desired.owner,
-        **{f"{kind}s": found for kind, found in names.items()},
-        "warnings": [asdict(warning) for warning in desired.warnings],
-    }
-    totals = ", ".join(count(len(found), kind) for kind, found in names.items())
-    session.output.result(
-        document, [*diagnostic_lines(desired.warnings), Styled(f"{config} is valid: {totals}.", "good")]
-    )
+    names = {kind: [item.name for item in desired.objects if item.kind == kind.name] for kind in desired.kinds}
+    sections: dict[str, Any] = {kind.section: found for kind, found in names.items()}
+    document = Validated(config=config, owner=desired.owner, warnings=list(desired.warnings), **sections)
+    shown = [count(len(found), kind.name) for kind, found in names.items() if found or kind.section in CONFIG_SECTIONS]
+    summary = Styled(f"{config} is valid: {', '.join(shown)}.", "good")
+    session.output.result(document, [*diagnostic_lines(desired.warnings), summary])
     session.output.annotate(desired.warnings, desired.workspace.root)
 
 

@@ -1,10 +1,10 @@
 """Reads the config, and the entries of each of its sections."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from reconciler.config.includes import REF, Includes
-from reconciler.config.workspace import CATALOGS, CONFIG_NAME, Workspace, declarations_of
+from reconciler.config.workspace import CONFIG_NAME, CONFIG_SECTIONS, Workspace, declarations_of
 from reconciler.core.declared import Declared
 from reconciler.core.diagnostics import Diagnostics, FileError
 from reconciler.core.documents import load_document
@@ -29,7 +29,7 @@ def read_config(workspace: Workspace, diagnostics: Diagnostics) -> Map:
             return empty
         if not isinstance(document, Map):
             raise FileError(
-                Location(workspace.config_path, 1), "The file does not hold a map.", f"Use {listed(CATALOGS)}."
+                Location(workspace.config_path, 1), "The file does not hold a map.", f"Use {listed(CONFIG_SECTIONS)}."
             )
         if is_older_format(document):
             message = "This is the older eval.yaml format, of the removed `azd ai agent eval` command."
@@ -38,11 +38,11 @@ def read_config(workspace: Workspace, diagnostics: Diagnostics) -> Map:
     except FileError as error:
         diagnostics.add(error)
         return empty
-    for key in resolved.keys() - {*CATALOGS, REF}:
+    for key in resolved.keys() - {*CONFIG_SECTIONS, REF}:
         diagnostics.error(
             resolved.at(key),
             f"`{key}` is not a key here.",
-            did_you_mean(key, CATALOGS, f"Use {listed(CATALOGS, 'or')}."),
+            did_you_mean(key, CONFIG_SECTIONS, f"Use {listed(CONFIG_SECTIONS, 'or')}."),
         )
     return resolved
 
@@ -53,7 +53,7 @@ D = TypeVar("D", bound=Declared)
 def read_section(
     document: Map, key: str, read: Callable[[Map], D | None], diagnostics: Diagnostics
 ) -> dict[str, D | None]:
-    """Each declared name, with None where the entry was too faulty to use."""
+    """Each declared name, with None where the entry was too invalid to use."""
     entries = document.get(key)
     if not isinstance(entries, Seq):
         if entries is not None:
@@ -77,3 +77,11 @@ def read_section(
         found.setdefault(name, declared)
         first_at.setdefault(name, name_at)
     return found
+
+
+def warn_of_case_clashes(section: Mapping[str, Declared | None], diagnostics: Diagnostics) -> None:
+    seen: dict[str, str] = {}
+    for name, item in section.items():
+        if item and (other := seen.setdefault(name.casefold(), name)) != name:
+            message = f"`{name}` and `{other}` differ only in case, so the service may take them for one {item.kind}."
+            diagnostics.warning(item.entry.at("name"), message, "Rename one.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,8 +23,9 @@ OLDER_CONFIG_NAME = "eval.yaml"
 DEFAULT_CONFIG = f"evals/{CONFIG_NAME}"
 SETTINGS_NAME = "azeval.yaml"
 DEFAULT_OWNER = "default"
-CATALOGS = ("datasets", "evaluators", "evals")
+CONFIG_SECTIONS = ("datasets", "evaluators", "evals")
 _LIKE_SETTINGS = re.compile(r"(?i)\.?azeval\.(ya?ml|json)(\.txt)?")
+CATALOGS = CONFIG_SECTIONS
 _ENDPOINT_VARIABLES = ("FOUNDRY_PROJECT_ENDPOINT", "AZURE_AI_PROJECT_ENDPOINT")
 
 
@@ -51,8 +52,8 @@ class Workspace:
     def settings_path(self) -> Path:
         return self.config_path.with_name(SETTINGS_NAME)
 
-    def read_settings(self, diagnostics: Diagnostics) -> tuple[Settings, Map]:
-        """The settings, and the same data with its lines. Faults go to `diagnostics`."""
+    def read_settings(self, diagnostics: Diagnostics, sections: Collection[str] = ()) -> tuple[Settings, Map]:
+        """The settings, and the same data with its lines. `sections` declare objects, and their kinds check them."""
         empty = Map(Location(self.settings_path))
         for stray in self._stray_settings():
             message = (
@@ -70,13 +71,20 @@ class Workspace:
             document = None
         if not document:
             return Settings(), empty
-        for key in [key for key, value in document.items() if value is None]:
+        for key in [key for key, value in document.items() if value is None and key not in sections]:
             del document[key]
         expand(document, self.variables, diagnostics)
         for section in document.values():
             if isinstance(section, Map):
                 expand_keys(section, self.variables, diagnostics)
-        return check(Settings, document, diagnostics).value or Settings(), document
+        own = Map(document.location)
+        for key in [key for key in document if key not in sections]:
+            own.put(key, document[key], document.locations[key])
+        return check(Settings, own, diagnostics).value or Settings(), document
+
+    def owners(self, settings: Settings) -> frozenset[str]:
+        """Whose objects count as ours."""
+        return frozenset((self.owner(settings), *settings.previous_owners))
 
     def _stray_settings(self) -> Iterator[Path]:
         """Files that look like this config's settings. Ignoring one would silently drop its gates."""
@@ -170,7 +178,7 @@ def declarations_of(service: Map) -> Map:
     """The lists and `$ref` of an eval service, whether they sit on it or under its `config:`."""
     found = Map(service.location)
     for holder in (service.get("config"), service):
-        for key in (REF, *CATALOGS):
+        for key in (REF, *CONFIG_SECTIONS):
             if isinstance(holder, Map) and key in holder:
                 found.put(key, holder[key], holder.locations[key])
     return found

@@ -43,9 +43,13 @@ class Diagnostics:
     def cite(self, location: Location) -> str:
         return self._diagnostic("error", location, "", "").location
 
+    @property
+    def found(self) -> list[Diagnostic]:
+        return sorted(self._found, key=lambda item: (item.file or "", item.line or 0))
+
     def conclude(self) -> list[Diagnostic]:
         """The warnings, unless there is an error to raise."""
-        found = sorted(self._found, key=lambda item: (item.file or "", item.line or 0))
+        found = self.found
         if any(item.severity == "error" for item in found):
             raise ConfigError(found)
         return found

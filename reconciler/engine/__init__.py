@@ -1,1 +1,1 @@
-"""Observes a project, decides what must change, and changes it."""
+"""Loads, observes, plans and applies objects of any kind. It names none of them."""

@@ -2,26 +2,23 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import Protocol
 
-from reconciler.engine.decisions import Decision
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import ApplyContext, raced
-from reconciler.engine.planner import Planned
-from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.apply import EvalWriter
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
-from reconciler.kinds.evaluators.config import DesiredEvaluator
+from providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS
+from reconciler.core.wording import listed
+from reconciler.engine.kind import ApplyContext, Depth, raced
+from reconciler.engine.observe import observe
+from reconciler.engine.plan import Planned, conflict_error
+from reconciler.engine.prune import PartKey, reasons_to_keep
 from schemas.errors import AzevalError
-from schemas.plan import Change, Outcome, Plan, PlannedCriterion, State
-from schemas.remote import DatasetVersion, EvaluatorVersion
+from schemas.plan import Change, Outcome, Plan
 
 _SIGNAL_CHECK_SECONDS = 0.2  # Windows delivers Ctrl-C only between waits
+_INTERRUPTED = "Interrupted before it started."
 
 
 class Progress(Protocol):
@@ -30,136 +27,147 @@ class Progress(Protocol):
 
 
 class Apply:
-    def __init__(self, planned: Planned, desired: Desired, context: ApplyContext, progress: Progress) -> None:
-        self._plan = planned.plan
+    def __init__(self, planned: Planned, context: ApplyContext, progress: Progress | None = None) -> None:
+        self._plan, self._desired = planned.plan, planned.inputs.desired
+        if error := conflict_error(self._plan):
+            raise error
         self._decisions = {decision.change.address: decision for decision in planned.decisions}
-        self._desired = desired
-        self._context = context
-        self._evals = EvalWriter(context, desired.owners)
+        self._context = replace(
+            context, owners=self._desired.owners, options=self._plan.options, warnings={}, _shared={}
+        )
         self._progress = progress
         self._results = {
             change.address: change.model_copy(update={"outcome": Outcome(status="unchanged")})
             for change in self._plan.changes
             if change.action == "none"
         }
+        self._reasons_to_keep: Mapping[PartKey, str | None] = {}
 
     def run(self, workers: int, stop: threading.Event) -> Plan:
         """The plan, with each change's outcome. Once `stop` is set, writes in flight finish and no other starts."""
-        needs = self._dependencies()
-        graph = TopologicalSorter(needs)
-        graph.prepare()
+        writes = [change for change in self._plan.pending if change.action != "delete"]
+        self._walk(self._write_graph(writes), self._write, workers, stop)
+        self._delete_all([change.address for change in writes], workers, stop)
+        return self._plan.model_copy(update={"changes": [self._result(change) for change in self._plan.changes]})
+
+    def _write_graph(self, writes: Sequence[Change]) -> dict[str, list[str]]:
+        """Each address with what it waits for. A kind that settles is a node too, under its name."""
+        pending = {change.address: change for change in writes}
+        settling = {change.kind for change in writes if self._desired.kind(change.kind).settles}
+        graph = {kind: [change.address for change in writes if change.kind == kind] for kind in settling}
+        for address in pending:
+            declared = self._decisions[address].declared
+            needed = [pending[other] for other in (declared.needs if declared else ()) if other in pending]
+            graph[address] = [change.address for change in needed]
+            graph[address] += settling.intersection(change.kind for change in needed)
+        return graph
+
+    def _delete_all(self, done: list[str], workers: int, stop: threading.Event) -> None:
+        """Nothing is deleted until every write has succeeded, and no object before those that may depend on it."""
+        deletes = [change for change in self._plan.pending if change.action == "delete"]
+        if deletes and not self._blocker(done):
+            try:
+                self._read_usage_again(deletes, workers, stop)
+            except AzevalError as error:
+                for change in deletes:
+                    self._record(change, _failure(error))
+                return
+        for kind in reversed(self._desired.kinds):
+            addresses = [change.address for change in deletes if change.kind == kind.name]
+            self._walk(dict.fromkeys(addresses, done), self._delete, workers, stop)
+            done = done + addresses
+
+    def _read_usage_again(self, deletes: Sequence[Change], workers: int, stop: threading.Event) -> None:
+        """Someone may have started a run since the plan, and it takes a while to be listed."""
+        project = self._context.project
+        for _ in project.clock.polls(0 if project.endpoint.kind == "embedded" else VISIBLE_WITHIN_SECONDS):
+            if stop.is_set():
+                return
+        options = self._plan.options.model_copy(update={"targets": [change.address for change in deletes]})
+        observed = observe(project, self._context.rows, self._desired, options, Depth(workers=workers))
+        planned = {(change.address, part) for change in deletes for part in change.deletes}
+        reasons = reasons_to_keep(self._desired, observed, planned)
+        self._reasons_to_keep = {(part.address, part.id): reason for part, reason in reasons.items()}
+
+    def _walk(
+        self, graph: Mapping[str, Collection[str]], act: Callable[[str], Change], workers: int, stop: threading.Event
+    ) -> None:
+        order = TopologicalSorter({node: [other for other in needs if other in graph] for node, needs in graph.items()})
+        order.prepare()
         ready: deque[str] = deque()
-        running: dict[Future[State | None], str] = {}
+        running: dict[Future[Change], str] = {}
         with ThreadPoolExecutor(workers) as pool:
-            while graph.is_active():
-                ready.extend(graph.get_ready())
+            while order.is_active():
+                ready.extend(order.get_ready())
                 while ready and len(running) < workers:
-                    address = ready.popleft()
-                    if reason := "Interrupted before it started." if stop.is_set() else self._blocker(needs[address]):
-                        self._record(address, Outcome(status="skipped", error=reason))
-                        graph.done(address)
+                    node = ready.popleft()
+                    if node not in self._decisions:
+                        self._settle(node)
+                        order.done(node)
+                    elif reason := _INTERRUPTED if stop.is_set() else self._blocker(graph[node]):
+                        self._record(self._decisions[node].change, Outcome(status="skipped", error=reason))
+                        order.done(node)
                     else:
-                        self._progress.started(self._decisions[address].change)
-                        running[pool.submit(self._write, self._decisions[address])] = address
+                        if self._progress:
+                            self._progress.started(self._decisions[node].change)
+                        running[pool.submit(act, node)] = node
                 for future in wait(running, _SIGNAL_CHECK_SECONDS, FIRST_COMPLETED).done:
-                    self._conclude(address := running.pop(future), future.result)
-                    graph.done(address)
-        for address, settled in self._evals.settle().items():
-            if isinstance(settled, AzevalError):
-                self._record(address, _failure(settled))
-            else:
-                self._results[address] = self._results[address].model_copy(update={"after": settled})
-        for address, warning in self._context.warnings.items():
-            if outcome := self._results[address].outcome:
-                update = {"outcome": outcome.model_copy(update={"warning": warning})}
-                self._results[address] = self._results[address].model_copy(update=update)
-        return self._plan.model_copy(
-            update={"changes": [self._results[change.address] for change in self._plan.changes]}
-        )
+                    self._conclude(running[future], future)
+                    order.done(running.pop(future))
 
-    def _dependencies(self) -> Mapping[str, list[str]]:
-        """Nothing is deleted until every write has succeeded, and no version before the evals that pin it."""
-        pending = {change.address: change for change in self._plan.pending}
-        writes = [address for address, change in pending.items() if change.action != "delete"]
-        eval_deletes = [
-            address for address, change in pending.items() if (change.kind, change.action) == ("eval", "delete")
-        ]
-
-        def needs(change: Change) -> list[str]:
-            if change.action == "delete":
-                return writes if change.kind == "eval" else writes + eval_deletes
-            wanted = self._desired.needs(self._desired.evals[change.name]) if change.kind == "eval" else []
-            return [address for address in wanted if address in pending]
-
-        return {address: needs(change) for address, change in pending.items()}
-
-    def _blocker(self, needs: list[str]) -> str | None:
+    def _blocker(self, needs: Collection[str]) -> str | None:
         for address in needs:
-            if (outcome := self._results[address].outcome) and outcome.status != "applied":
+            outcome = self._results[address].outcome if address in self._results else None
+            if outcome and outcome.status != "applied":
                 return f"It needs {address}, which failed." if outcome.status == "failed" else outcome.error
         return None
 
-    def _conclude(self, address: str, result: Callable[[], State | None]) -> None:
-        try:
-            self._record(address, Outcome(status="applied"), result())
-        except AzevalError as error:
-            self._record(address, _failure(error))
-
-    def _record(self, address: str, outcome: Outcome, after: State | None = None) -> None:
+    def _write(self, address: str) -> Change:
         decision = self._decisions[address]
-        criteria = self._with_settled_pins(decision.change.criteria) if after else decision.change.criteria
-        self._results[address] = decision.change.model_copy(
-            update={"outcome": outcome, "after": after, "criteria": criteria}
-        )
-        self._progress.finished(self._results[address])
+        assert decision.declared
+        needed = {other: state for other in decision.declared.needs if (state := self._results[other].after)}
+        return self._desired.kind(decision.change.kind).apply(decision.declared, decision, needed, self._context)
 
-    def _write(self, decision: Decision) -> State | None:
-        change, declared, remote = decision.change, decision.declared, decision.remote
-        if isinstance(declared, DesiredEval):
-            return self._evals.write(decision, declared, self._with_settled_pins(list(decision.criteria)))
-        if change.after is None or change.after.version is None:
-            self._delete(change)
-            return None
-        version, publishing = change.after.version, change.action in ("create", "new_version")
-        if isinstance(declared, DesiredDataset):
-            assert remote is None or isinstance(remote, DatasetVersion)
-            if publishing or remote is None:
-                version = publish_dataset(self._context, declared, version, remote)
+    def _settle(self, kind: str) -> None:
+        for address, settled in self._desired.kind(kind).settle(self._context).items():
+            if isinstance(settled, AzevalError):
+                self._record(self._decisions[address].change, _failure(settled))
             else:
-                restamp_dataset(self._context, declared, remote, highest=not declared.version)
-        elif isinstance(declared, DesiredEvaluator):
-            assert remote is None or isinstance(remote, EvaluatorVersion)
-            if publishing:
-                version = publish_evaluator(self._context, declared, remote)
-            else:
-                restamp_evaluator(self._context, declared, version)
-        return change.after.model_copy(update={"version": version})
+                self._results[address] = self._results[address].model_copy(update={"after": settled})
 
-    def _with_settled_pins(self, criteria: list[PlannedCriterion]) -> list[PlannedCriterion]:
-        """Swaps each version that the plan predicted for the one that the service assigned."""
-
-        def settled(item: PlannedCriterion) -> PlannedCriterion:
-            address = f"evaluator.{item.evaluator}"
-            if address not in self._results or not (actual := self._results[address].after):
-                return item
-            predicted = self._decisions[address].change.after
-            return (
-                item.model_copy(update={"version": actual.version})
-                if predicted and predicted.version == item.version
-                else item
-            )
-
-        return [settled(item) for item in criteria]
-
-    def _delete(self, change: Change) -> None:
-        project = self._context.project
+    def _delete(self, address: str) -> Change:
+        change = self._decisions[address].change
         for part in change.deletes:
-            if change.kind != "eval":
-                (project.datasets if change.kind == "dataset" else project.evaluators).delete(change.name, part)
-            elif project.evals.get(part):
-                if project.runs.of(part):
-                    raise raced(f"{part} was kept, because a run was started on it")
-                project.evals.delete(part)
+            if reason := self._reasons_to_keep.get((address, part), "it is gone, or no longer ours"):
+                raise raced(f"{address} was kept, because {reason}. That happened")
+        for part in change.deletes:
+            self._desired.kind(change.kind).delete(change.name, part, self._context)
+        return change
+
+    def _conclude(self, address: str, future: Future[Change]) -> None:
+        try:
+            self._record(future.result(), Outcome(status="applied"))
+        except AzevalError as error:
+            self._record(self._decisions[address].change, _failure(error))
+
+    def _record(self, change: Change, outcome: Outcome) -> None:
+        after = change.after if outcome.status == "applied" else None
+        self._results[change.address] = change.model_copy(update={"outcome": outcome, "after": after})
+        if self._progress:
+            self._progress.finished(self._results[change.address])
+
+    def _result(self, planned: Change) -> Change:
+        result = self._results[planned.address]
+        if result.outcome and (warning := self._context.warnings.get(planned.address)):
+            return result.model_copy(update={"outcome": result.outcome.model_copy(update={"warning": warning})})
+        return result
+
+
+def apply_error(result: Plan) -> AzevalError | None:
+    if failed := [change.address for change in result.changes if change.outcome and change.outcome.status == "failed"]:
+        fix = "What was applied stays. Fix the cause and run the command again; it picks up where this stopped."
+        return AzevalError(f"Could not apply {listed(failed)}.", fix, code="apply_failed")
+    return None
 
 
 def _failure(error: AzevalError) -> Outcome:

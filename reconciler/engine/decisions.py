@@ -1,28 +1,88 @@
-"""A planned change, together with what apply and drift need to act on it."""
+"""What planning takes and gives. All of it is plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, ClassVar, Self, TypeVar
 
 from reconciler.core.declared import Declared
 from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.fingerprints import digest
 from reconciler.core.suggestions import command
 from reconciler.engine.desired import Desired
-from reconciler.engine.observed import Observed
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.revisions import RevisionHistory
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from schemas.plan import Action, Change, Finding, FindingName, Notice, PlannedCriterion, PlanOptions
-from schemas.remote import DatasetVersion, Eval, EvaluatorVersion
+from schemas.errors import AzevalError
+from schemas.plan import Action, Change, Finding, FindingName, Notice, PlanOptions
 
 NEVER_APPLIED = "The files have edits that were never applied."
 
 
+class Observation:
+    """What the project held of one kind."""
+
+    kind: ClassVar[str]
+
+
+O = TypeVar("O", bound=Observation)  # noqa: E741
+
+
+@dataclass(frozen=True)
+class Stamped:
+    """An object that the project's lists show with a stamp."""
+
+    name: str
+    owner: str
+    written_at: datetime | None = None
+    refers_to: Sequence[str] = ()  # addresses
+
+
+@dataclass(frozen=True)
+class Deletable:
+    """One version or revision of an object that is no longer declared, and of which some part is ours."""
+
+    kind: str
+    name: str
+    id: str
+    label: str  # how a notice calls it
+    kept: str | None = None  # why it must stay, whatever else goes
+    reason: str = "undeclared"
+    loses: str | None = None  # what goes with it
+
+    @property
+    def address(self) -> str:
+        return f"{self.kind}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Use:
+    """Something in the project that needs an object to stay."""
+
+    kind: str
+    name: str | None  # None where `id` alone says which
+    id: str | None  # None for every version
+    reason: str
+    holder: tuple[str, str] | None = None  # the kind and id of what needs it; the use ends when that is deleted
+
+    def needs(self, part: Deletable) -> bool:
+        return self.kind == part.kind and self.name in (None, part.name) and self.id in (None, part.id)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What a project held when it was read. Planning needs nothing else from it."""
+
+    project: str
+    by_kind: Mapping[str, Observation]
+    deletable: Sequence[Deletable] = ()  # read only for a prune
+    uses: Sequence[Use] = ()
+
+    def of(self, observation: type[O]) -> O:
+        found = self.by_kind[observation.kind]
+        assert isinstance(found, observation)
+        return found
+
+
 @dataclass(frozen=True)
 class PlanInput:
-    """All that a rule may look at."""
+    """All that a rule may look at, and where it reports what does not fit the project."""
 
     desired: Desired
     observed: Observed
@@ -32,13 +92,23 @@ class PlanInput:
 
 @dataclass(frozen=True)
 class Decision:
+    """A planned change, together with what apply and drift need to act on it."""
+
     change: Change
     declared: Declared | None = None  # None for a deletion
-    remote: DatasetVersion | EvaluatorVersion | Eval | None = None  # what is updated, or published after
-    history: RevisionHistory | None = None
-    criteria: Sequence[PlannedCriterion] = ()  # unlike those in `change`, with no value hidden
+    remote: object = None  # what is updated, or published after
     findings: Sequence[Finding] = ()
     notices: Sequence[Notice] = ()
+    unreadable: AzevalError | None = None  # why something could not be seen: a plan goes on, and drift cannot
+
+    def amended(self, **fields: Any) -> Self:
+        return replace(self, change=self.change.model_copy(update=fields))
+
+    def unexplained(self, what: str, error: Exception) -> Self:
+        """For a detail that could not be read, and that no decision depends on."""
+        note = " ".join(filter(None, (f"{what}: {error}", getattr(error, "suggestion", None))))
+        findings = [item.model_copy(update={"detail": f"{item.detail} {note}"}) for item in self.findings]
+        return replace(self.amended(notes=[*self.change.notes, note]), findings=findings)
 
 
 def change_of(declared: Declared, action: Action, reason: str, **details: Any) -> Change:
@@ -48,38 +118,9 @@ def change_of(declared: Declared, action: Action, reason: str, **details: Any) -
         name=declared.name,
         action=action,
         reason=reason,
-        local_digest=local_digest(declared),
+        local_digest=declared.local_digest,
         **details,
     )
-
-
-def in_place_fields(declared: Declared) -> Mapping[str, Any]:
-    """What is updated without a new version."""
-    if isinstance(declared, DesiredDataset):
-        return declared.tags
-    if isinstance(declared, DesiredEvaluator):
-        return declared.catalog
-    assert isinstance(declared, DesiredEval)
-    return {
-        "name": declared.name,
-        "description": declared.description,
-        "dataset": declared.dataset,
-        "target": declared.subject,
-    }
-
-
-def local_digest(declared: Declared) -> str:
-    assert isinstance(declared, DesiredDataset | DesiredEvaluator | DesiredEval)
-    pin = declared.id if isinstance(declared, DesiredEval) else declared.version
-    return digest([declared.fingerprint, pin, in_place_fields(declared)])
-
-
-def who_and_when(remote: EvaluatorVersion | Eval, *, modified: bool) -> dict[str, Any]:
-    """The service names a version's creator, but often not whoever edited it."""
-    who, when = (remote.modified_by, remote.modified_at) if modified else (remote.created_by, remote.created_at)
-    if isinstance(who, dict):
-        who = next((who[key] for key in ("name", "userName", "upn", "id") if who.get(key)), None)
-    return {"who": str(who) if who else None, "when": when.isoformat(timespec="seconds") if when else None}
 
 
 def finding_of(declared: Declared, name: FindingName, detail: str, **details: Any) -> Finding:

@@ -1,16 +1,17 @@
-"""The desired graph: what the files declare, checked and in one spelling."""
+"""The desired graph: what the files declare, checked and in one format."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from reconciler.config.workspace import Workspace
 from reconciler.core.declared import Declared
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evaluators.config import DesiredEvaluator
 from schemas.errors import Diagnostic
 from schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from reconciler.engine.kind import Kind
 
 D = TypeVar("D", bound=Declared)
 
@@ -19,26 +20,30 @@ D = TypeVar("D", bound=Declared)
 class Desired:
     workspace: Workspace
     settings: Settings
-    owner: str
-    datasets: Mapping[str, DesiredDataset]
-    evaluators: Mapping[str, DesiredEvaluator]
-    evals: Mapping[str, DesiredEval]
+    kinds: "Sequence[Kind[Any]]"  # each after those that it may depend on
+    objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
-    blank: bool = False  # the config has no keys at all, as after a bad merge
+    cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
 
-    @property
+    @cached_property
+    def owner(self) -> str:
+        return self.workspace.owner(self.settings)
+
+    @cached_property
     def owners(self) -> frozenset[str]:
-        return frozenset((self.owner, *self.settings.previous_owners))
-
-    @property
-    def objects(self) -> list[Declared]:
-        return [*self.datasets.values(), *self.evaluators.values(), *self.evals.values()]
+        return self.workspace.owners(self.settings)
 
     def of(self, kind: type[D]) -> dict[str, D]:
         """The objects of one kind, by name."""
-        return {item.name: item for item in self.objects if isinstance(item, kind)}
+        found: dict[str, Any] = self._by_kind.get(kind.kind, {})
+        return found
 
-    def needs(self, declared: DesiredEval) -> list[str]:
-        """The addresses that an eval depends on."""
-        evaluators = [f"evaluator.{item.evaluator}" for item in declared.criteria if not item.builtin]
-        return list(dict.fromkeys(([f"dataset.{declared.dataset}"] if declared.dataset else []) + evaluators))
+    def kind(self, name: str) -> "Kind[Any]":
+        return next(kind for kind in self.kinds if kind.name == name)
+
+    @cached_property
+    def _by_kind(self) -> dict[str, dict[str, Declared]]:
+        found: dict[str, dict[str, Declared]] = {}
+        for item in self.objects:
+            found.setdefault(item.kind, {})[item.name] = item
+        return found

@@ -1,29 +1,73 @@
-"""What the three kinds of write share."""
+"""What a kind of object must answer, and what the engine gives it to do so."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from providers.foundry.project import Project
+from reconciler.config.context import ReadContext
 from reconciler.core.declared import Declared
+from reconciler.core.locations import Map
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.stamps import Stamp, new_nonce
 from reconciler.core.suggestions import command
 from reconciler.core.wording import listed
-from reconciler.rows.remote import RemoteRows
+from reconciler.engine.decisions import Decision, Deletable, O, Observation, Observed, PlanInput, Stamped, Use
+from reconciler.engine.desired import Desired
 from schemas.errors import AzevalError
+from schemas.plan import Change, PlanOptions, State
+
+if TYPE_CHECKING:
+    from providers.foundry.project import Project
+    from reconciler.rows.remote import RemoteRows
+
+D = TypeVar("D", bound=Declared)
+T = TypeVar("T")
+
+# By kind and name. None stands for an entry that was too invalid to use.
+Declarations = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Depth:
+    every_version: bool = False  # do not let the top-level lists settle anything
+    every_blob: bool = False  # hash stored files, rather than trust their stamps
+    workers: int = DEFAULT_PARALLELISM
+
+
+@dataclass(frozen=True)
+class ObserveContext:
+    project: "Project"
+    rows: "RemoteRows"
+    desired: Desired
+    options: PlanOptions
+    depth: Depth
+    _observation: Callable[[str], Observation]
+
+    def observed(self, observation: type[O]) -> O:
+        """Kinds are observed side by side, so this waits. While observing, ask only for an earlier kind."""
+        found = self._observation(observation.kind)
+        assert isinstance(found, observation)
+        return found
 
 
 @dataclass(frozen=True)
 class ApplyContext:
-    project: Project
-    rows: RemoteRows
+    project: "Project"
+    rows: "RemoteRows"
     owner: str
     commit: str
+    owners: Collection[str] = ()
+    options: PlanOptions = field(default_factory=PlanOptions)
     warnings: dict[str, str] = field(default_factory=dict)  # by address
+    _shared: dict[object, Any] = field(default_factory=dict)
 
     def stamp(self, fingerprint: str | None, **fields: Any) -> Stamp:
         return Stamp(fingerprint or "", self.owner, new_nonce(), self.commit, **fields)
+
+    def shared(self, make: Callable[["ApplyContext"], T]) -> T:
+        """One object for all the workers of this apply."""
+        found: T = self._shared.setdefault(make, make(self))
+        return found
 
     def warn_of_stored(self, declared: Declared, changed_paths: Sequence[str]) -> None:
         """For declared values that the service changed in answer to our own write."""
@@ -32,6 +76,54 @@ class ApplyContext:
                 f"The service stored another value for {listed(changed_paths)} than the files declare. "
                 "azeval remembers what it stored, and will plan no change for it."
             )
+
+
+class Kind(Protocol[D]):
+    """Subclass it, to get the methods that have a body."""
+
+    name: str  # the first part of an address
+    section: str  # its key in the files
+    settles: bool = False  # whether its dependants must wait for `settle`
+
+    def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, D | None]:
+        """The entries of its section in `document`. Errors go to the context's diagnostics."""
+        ...
+
+    def observe(self, selected: Sequence[D], context: ObserveContext) -> Observation: ...
+
+    def plan(self, declared: D, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
+        """Pure. `decided` has the predicted state of what it depends on."""
+        ...
+
+    def explain(self, decision: Decision, project: "Project", rows: "RemoteRows", desired: Desired) -> Decision:
+        """Adds what a reviewer wants to see, and no decision depends on."""
+        return decision
+
+    def apply(self, declared: D, decision: Decision, needed: Mapping[str, State], context: ApplyContext) -> Change:
+        """The change as it turned out. `needed` has the real state of what it depends on."""
+        ...
+
+    def settle(self, context: ApplyContext) -> Mapping[str, State | AzevalError]:
+        """Called once, after all its writes. By address, what the next process will find."""
+        return {}
+
+    def stamped(self, observed: Observed) -> Iterable[Stamped]:
+        """Everybody's stamped objects, from the lists alone. Pure."""
+        ...
+
+    def claimed(self, desired: Desired, observed: Observed) -> Collection[str]:
+        """The names of the stamped objects that the files still account for. Pure."""
+        return {declared.remote_name for declared in desired.objects if declared.kind == self.name}
+
+    def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        """What a prune may delete, in the order in which it would."""
+        ...
+
+    def uses(self, deletable: Sequence[Deletable], context: ObserveContext) -> Iterable[Use]:
+        """What its objects, whoever owns them, need of `deletable`."""
+        return ()
+
+    def delete(self, name: str, part: str, context: ApplyContext) -> None: ...
 
 
 def raced(what: str) -> AzevalError:
@@ -48,11 +140,3 @@ def stamp_not_kept(what: str) -> AzevalError:
         "Run `azeval doctor --probe`, and report what it prints.",
         code="stamps_not_returned",
     )
-
-
-@dataclass(frozen=True)
-class Depth:
-    every_version: bool = False  # do not let the top-level lists settle anything
-    every_blob: bool = False  # hash datasets' bytes, rather than trust their stamps
-    every_column: bool = False  # download datasets that are only named, to infer mappings afresh
-    workers: int = DEFAULT_PARALLELISM

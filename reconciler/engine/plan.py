@@ -1,65 +1,86 @@
 """Planning proper: a pure function of what the files declare and what the project held."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from reconciler.config.workspace import DEFAULT_OWNER
-from reconciler.core.locations import Location
-from reconciler.core.stamps import Stamp
-from reconciler.engine.decisions import Decision, PlanInput
-from reconciler.engine.selection import Selection
-from reconciler.kinds.datasets.plan import decide_dataset
-from reconciler.kinds.evals.plan import assign_histories, decide_eval
-from reconciler.kinds.evals.presence import named_by
-from reconciler.kinds.evals.revisions import RevisionHistory
-from reconciler.kinds.evaluators.plan import decide_evaluator
-from schemas.plan import Notice
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
+from reconciler.engine import prune
+from reconciler.engine.decisions import Decision, Observed, PlanInput
+from reconciler.engine.desired import Desired
+from reconciler.engine.selection import check_targets, select
+from schemas.errors import AzevalError, Diagnostic
+from schemas.plan import Finding, Notice, Plan, PlanOptions
 
-
-def decide(inputs: PlanInput, selection: Selection) -> list[Decision]:
-    """One decision per selected object, each after those that it depends on."""
-    decided = {item.address: decide_dataset(item, inputs) for item in selection.datasets}
-    decided |= {item.address: decide_evaluator(item, inputs) for item in selection.evaluators}
-    histories = assign_histories(inputs)
-    for declared in selection.evals:
-        decided[declared.address] = decide_eval(declared, histories.get(declared.name), decided, inputs)
-    return list(decided.values())
+# A plan shows these as changes or as warnings.
+_ONLY_IN_DRIFT = ("missing", "unapplied", "missing_agent", "missing_deployment")
 
 
-def undeclared_histories(inputs: PlanInput) -> Mapping[str, RevisionHistory]:
-    in_use = {history.name for history in assign_histories(inputs).values()}
-    bound = {declared.id for declared in inputs.desired.evals.values()}
-    return {
-        name: history
-        for name, history in inputs.observed.histories.items()
-        if name not in in_use and not any(member.remote.id in bound for member in history.members)
-    }
+@dataclass(frozen=True)
+class Planned:
+    """The one set of decisions behind both a plan and a drift report, so that they cannot disagree."""
 
+    inputs: PlanInput
+    decisions: Sequence[Decision]  # each after those that it depends on, and then the deletions
+    notices: Sequence[Notice]  # about objects that have no decision
+    diagnostics: Sequence[Diagnostic]  # an error means that the files do not fit the project
+    kept: Collection[prune.PartKey] = ()
 
-def undeclared_notices(inputs: PlanInput) -> Iterator[Notice]:
-    """From the top-level lists alone, so it costs no request."""
-    desired, observed = inputs.desired, inputs.observed
-    labels = {f"dataset.{name}": item.tags for name, item in observed.listed_datasets.items()}
-    labels |= {f"evaluator.{name}": item.metadata for name, item in observed.listed_evaluators.items()}
-    owned = {address for address, found in labels.items() if Stamp.read(found).owner in desired.owners}
-    left = owned - {item.address for item in desired.objects} | {
-        f"eval.{name}" for name in undeclared_histories(inputs)
-    }
-    # Every project without an owner shares `default`, so those objects may well be someone else's.
-    for address in sorted(left) if desired.owner != DEFAULT_OWNER else ():
-        detail = "It is no longer declared. `azeval plan --prune` shows whether it can be deleted."
-        yield Notice(address=address, notice="undeclared", detail=detail)
+    @property
+    def plan(self) -> Plan:
+        findings = [
+            finding
+            for decision in self.decisions
+            for finding in decision.findings
+            if finding.finding not in _ONLY_IN_DRIFT and decision.change.action != "adopt"
+        ]
+        return self._document(findings, [item for item in self.diagnostics if item.severity == "warning"])
 
+    @property
+    def drift(self) -> Plan:
+        """Raises when something could not be read: "in sync" must mean that everything was seen."""
+        if error := next((decision.unreadable for decision in self.decisions if decision.unreadable), None):
+            raise AzevalError(f"Drift could not be determined. {error.message}", error.suggestion, code=error.code)
+        return self._document([finding for decision in self.decisions for finding in decision.findings], [])
 
-def warn_of_absences(inputs: PlanInput, selection: Selection) -> None:
-    presence, diagnostics = inputs.observed.presence, inputs.diagnostics
-    if presence.failure:
-        message = f"Agents and model deployments were not checked. {presence.failure.message}"
-        diagnostics.warning(Location(inputs.desired.workspace.config_path), message, "`azeval doctor` looks closer.")
-    first_uses = {
-        key: location for declared in selection.evals[::-1] for key, location in list(named_by(declared))[::-1]
-    }
-    for kind, name in sorted(presence.missing):
-        what = "agent" if kind == "agent" else "model deployment"
-        diagnostics.warning(
-            first_uses[kind, name], f"The project has no {what} `{name}`.", "Deploy it before the eval runs."
+    def _document(self, findings: list[Finding], warnings: list[Diagnostic]) -> Plan:
+        return Plan(
+            project=self.inputs.observed.project,
+            owner=self.inputs.desired.owner,
+            options=self.inputs.options,
+            changes=[decision.change for decision in self.decisions],
+            drift=findings,
+            notices=[*(notice for decision in self.decisions for notice in decision.notices), *self.notices],
+            warnings=warnings,
         )
+
+
+def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
+    check_targets(
+        options.targets, [item.address for item in desired.objects] + [part.address for part in observed.deletable]
+    )
+    inputs = PlanInput(desired, observed, options, Diagnostics(desired.workspace.root))
+    decided: dict[str, Decision] = {}
+    for declared in select(desired, options.targets):
+        decided[declared.address] = desired.kind(declared.kind).plan(declared, decided, inputs)
+    diagnostics = list(dict.fromkeys([*desired.warnings, *inputs.diagnostics.found]))
+    if not options.prune:
+        notices = [] if options.targets else list(prune.undeclared_notices(desired, observed))
+        return Planned(inputs, list(decided.values()), notices, diagnostics)
+    reasons = prune.reasons_to_keep(desired, observed)
+    decisions = [*decided.values(), *prune.deletions(desired, reasons)]
+    kept = {(part.address, part.id) for part, reason in reasons.items() if reason}
+    return Planned(inputs, decisions, list(prune.kept_notices(reasons)), diagnostics, kept)
+
+
+def conflict_error(document: Plan) -> AzevalError | None:
+    """Why a plan must not be applied."""
+    if not document.conflicts:
+        return None
+    addresses = listed(finding.address for finding in document.conflicts)
+    fix = f"Take it into the files with `{command('pull')}`, or publish over it with --overwrite-drift."
+    if not any(finding.resolve for finding in document.conflicts):
+        fix = "Its owner's apply comes first. Then plan again."
+    message = f"The project holds content for {addresses} that these files did not publish. Nothing was written."
+    return AzevalError(message, fix, code="conflict")

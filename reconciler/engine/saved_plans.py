@@ -12,14 +12,14 @@ from reconciler.core.files import write_atomically
 from reconciler.core.suggestions import unscoped
 from reconciler.core.versioned_json import read_versioned
 from reconciler.core.wording import listed
-from reconciler.engine.decisions import local_digest
 from reconciler.engine.desired import Desired
-from reconciler.engine.planner import Planned
+from reconciler.engine.plan import Planned
 from reconciler.engine.selection import select
 from schemas.errors import AzevalError
 from schemas.plan import FORMAT_VERSION, Change, Plan
 
 _PLAN_AGAIN = "Make and review a new plan with `azeval plan --out FILE`."
+_PUBLISHES = ("create", "new_version")
 _LARGEST_PLAN = 256 * limits.MIB
 
 
@@ -31,13 +31,13 @@ def save_plan(plan: Plan, endpoint: Endpoint, path: Path) -> None:
 
 
 def check_replaceable(path: Path) -> None:
-    """`--out` is easily taken for `--path`, which names the config."""
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(200)
-        if start.strip() and b'"format_version"' not in start:
+    """`--out` is easily taken for `--path`, which names the config, or given the name of an exported run."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            load_plan(path)
+        except AzevalError as error:
             message = f"{path} exists and is not a saved plan, so it was not replaced."
-            raise AzevalError(message, "Give --out another name.", code="file_exists")
+            raise AzevalError(message, "Give --out another name.", code="file_exists") from error
 
 
 def load_plan(path: Path) -> Plan:
@@ -57,11 +57,12 @@ def check_same_project(saved: Plan, endpoint: Endpoint) -> None:
 
 
 def check_same_files(saved: Plan, desired: Desired) -> None:
-    selection = select(desired, saved.options.targets)
-    now = {item.address: local_digest(item) for item in (*selection.datasets, *selection.evaluators, *selection.evals)}
+    now = {item.address: item.local_digest for item in select(desired, saved.options.targets)}
     then = {change.address: change.local_digest for change in saved.changes if change.action != "delete"}
     changed = sorted(address for address in now.keys() | then.keys() if now.get(address) != then.get(address))
-    if changed := changed + ["owner"] * (saved.owner != desired.owner):
+    if saved.owner != desired.owner:
+        changed.append("owner")
+    if changed:
         message = f"The local files changed after this plan was made: {listed(changed)}."
         fix = f"Check out the commit that was planned, and give each `${{VAR}}` the same value. Or: {_PLAN_AGAIN}"
         raise AzevalError(message, fix, code="plan_files_changed")
@@ -90,16 +91,17 @@ def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
         return set(now.deletes) <= set(then.deletes)
     if now.action == "none":
         return True
-    if now.reason in ("unstamped", "unconfirmed") and now.kind != "eval" and then.action in ("create", "new_version"):
+    if now.reason in ("unstamped", "unconfirmed") and now.after and now.after.version and then.action in _PUBLISHES:
         return True  # published, and interrupted before its stamp could be corrected
     return _essence(now, shown) == _essence(then, shown)
 
 
 def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
-    """An evaluator that the plan publishes may get another number than was predicted."""
-    published = {item.name for item in shown.pending if item.kind == "evaluator"}
+    """A version that the plan publishes may get another number than was predicted."""
+    published = {item.name for item in shown.pending if item.after and item.after.version}
     criteria = [
         item.model_dump(exclude={"version"} if item.evaluator in published else None)
         for item in sorted(change.criteria, key=lambda item: item.name)
+        if change.action in _PUBLISHES
     ]
     return change.action, change.remote_digest, criteria

@@ -10,6 +10,7 @@ from reconciler.kinds.datasets.stamp import claimed_fingerprint
 from reconciler.kinds.evals.criteria import draft_criteria
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.matching import stale_reasons
+from reconciler.kinds.evals.plan import EvalDecision
 from reconciler.kinds.evals.revisions import Revision, RevisionHistory
 from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
@@ -41,10 +42,11 @@ def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset
 
 
 def applied_revision(planner: Planner, declared: DesiredEval) -> tuple[Revision, RevisionHistory | None]:
-    """The revision to run, and its line. An eval bound by `id` has no line, and perhaps an empty stamp."""
-    inputs, _, decisions = planner.decide(PlanOptions(targets=[declared.address]), Depth())
-    decided = {decision.change.address: decision for decision in decisions}
+    """The revision to run, and its history. An eval bound by `id` has no history, and perhaps an empty stamp."""
+    planned = planner.decide(PlanOptions(targets=[declared.address]), Depth())
+    inputs, decided = planned.inputs, {decision.change.address: decision for decision in planned.decisions}
     decision = decided[declared.address]
+    assert isinstance(decision, EvalDecision)
     if declared.id:
         if not isinstance(decision.remote, Eval):
             raise AzevalError(decision.findings[0].detail, "Correct `id`, or remove it.", code="not_found")

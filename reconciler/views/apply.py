@@ -1,11 +1,13 @@
 """What an apply did."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from reconciler.core.suggestions import command
+from reconciler.core.wording import listed
 from reconciler.views.plan import state_text
-from reconciler.views.terminal import Line, Part, Style, Styled, table
-from schemas.plan import Action, Change, Plan
+from reconciler.views.terminal import Line, Part, Style, Styled, advice, table
+from schemas.plan import Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
 
 _DONE: dict[Action, str] = {
     "create": "created",
@@ -44,9 +46,46 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
     for change, outcome in unfinished:
         yield [Styled(f"{change.address} ", "bold"), status_of(change), f": {outcome.error}"]
         if outcome.suggestion:
-            yield f"    {outcome.suggestion}"
+            yield advice(f"    {outcome.suggestion}")
     totals: Counter[str] = Counter(change.outcome.status for change in plan.changes if change.outcome)
     counts = ", ".join(f"{totals[status]} {status}" for status in _STYLES if totals[status] or status == "applied")
     if unfinished:
         yield ""
     yield Styled(f"Apply incomplete: {counts}.", "bad") if unfinished else Styled(f"Apply complete: {counts}.", "good")
+
+
+def create_document(result: Plan) -> Created | NotCreated:
+    """The plan document, with the fields that scripts read from `azd ai eval create`."""
+    statuses = {change.address: change.outcome.status for change in result.changes if change.outcome}
+    if result.conflicts or "failed" in statuses.values():
+        done = [address for address, status in statuses.items() if status == "applied"]
+        return NotCreated(**dict(result), artifacts=done, recovery_command=command("create"))
+    evals = [
+        CreatedEval(id=item.after.id, name=item.name) for item in result.changes if item.kind == "eval" and item.after
+    ]
+    if len(evals) == 1:
+        return CreatedOne(**dict(result), evals=evals, id=evals[0].id, name=evals[0].name)
+    return Created(**dict(result), evals=evals)
+
+
+class ApplyProgress:
+    def __init__(self, say: Callable[[Line], None], set_status: Callable[[str], None], total: int) -> None:
+        self._say = say
+        self._set_status = set_status
+        self._total = total
+        self._running: list[str] = []
+        self._done: set[str] = set()
+
+    def started(self, change: Change) -> None:
+        self._running.append(change.address)
+        self._refresh()
+
+    def finished(self, change: Change) -> None:
+        self._running = [address for address in self._running if address != change.address]
+        self._done.add(change.address)
+        self._say(progress_line(change))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        doing = listed(self._running, most=2) or "waiting for the project's lists"
+        self._set_status(f"Applying ({len(self._done)}/{self._total}): {doing}")

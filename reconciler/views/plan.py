@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from reconciler.core.wording import count
 from reconciler.views.diffs import field_lines, row_lines, value_text
 from reconciler.views.errors import diagnostic_lines
-from reconciler.views.terminal import Line, Style, Styled
+from reconciler.views.terminal import Line, Style, Styled, advice
 from schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
 
 INDENT = "      "
@@ -18,7 +18,9 @@ SIGNS: dict[Action, tuple[str, Style]] = {
     "delete": ("-", "bad"),
     "none": (" ", "dim"),
 }
+_VERSIONED = ("dataset", "evaluator")
 _WHY = {
+    "duplicate": "because it duplicates the current revision",
     "criteria_changed": "because its criteria changed",
     "dangling_pin": "because a version that it pins is gone",
     "pin_overwritten": "because a version that it pins was overwritten",
@@ -49,6 +51,11 @@ def plan_lines(plan: Plan) -> Iterator[Line]:
     yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
 
 
+def plan_outputs(plan: Plan) -> dict[str, bool]:
+    """For a workflow's later steps."""
+    return {"has-changes": bool(plan.pending), "has-conflicts": bool(plan.conflicts)}
+
+
 def plan_summary(plan: Plan) -> str:
     totals = Counter(change.action for change in plan.changes if change.reason != "conflict")
     if not plan.pending and not plan.conflicts:
@@ -58,9 +65,11 @@ def plan_summary(plan: Plan) -> str:
         count(totals["new_version"], "new version"),
         f"{totals['update']} to update",
     ]
-    parts += [f"{totals['adopt']} to adopt"] * bool(totals["adopt"])
+    if totals["adopt"]:
+        parts.append(f"{totals['adopt']} to adopt")
     parts += [f"{totals['delete']} to delete", f"{totals['none']} unchanged"]
-    parts += [f"{len(plan.conflicts)} in conflict"] * bool(plan.conflicts)
+    if plan.conflicts:
+        parts.append(f"{len(plan.conflicts)} in conflict")
     return f"Plan: {', '.join(parts)}."
 
 
@@ -77,13 +86,13 @@ def headline(change: Change) -> str:
     if change.action == "create":
         rows = f", {count(change.row_count, 'row')}" if change.row_count else ""
         return f"will be created ({state_text(after)}{rows})"
-    if change.action == "new_version" and change.kind != "eval":
+    if change.action == "new_version" and after.version:
         what = f"gets a new version ({before.version} -> {after.version})"
     elif before.revision and before.revision != after.revision:
         how = "gets a new revision" if change.action == "new_version" else "goes back to an earlier eval"
         what = f"{how} (revision {before.revision} -> {after.revision})"
     elif change.action == "delete":
-        what = f"will be deleted ({'' if change.kind == 'eval' else 'version '}{', '.join(change.deletes)})"
+        what = f"will be deleted ({'version ' if change.kind in _VERSIONED else ''}{', '.join(change.deletes)})"
     else:
         what = f"will be {'adopted' if change.action == 'adopt' else 'updated in location'} ({state_text(before)})"
     why = _WHY.get(change.reason) or (f"because {' and '.join(change.caused_by)} changed" if change.caused_by else "")
@@ -98,7 +107,7 @@ def change_lines(change: Change) -> Iterator[Line]:
     if change.action in ("create", "new_version", "adopt"):
         for criterion in change.criteria:
             yield from _criterion_lines(criterion, quiet=change.action != "create")
-    yield from (f"{INDENT}{note}" for note in change.notes)
+    yield from (advice(f"{INDENT}{note}") for note in change.notes)
     if change.pinned_runs is not None and change.before:
         runs, verb = count(change.pinned_runs, "earlier run"), "stays" if change.pinned_runs == 1 else "stay"
         yield f"{INDENT}{runs} {verb} pinned to revision {change.before.revision} ({change.before.id})."
@@ -115,7 +124,7 @@ def _criterion_lines(criterion: PlannedCriterion, *, quiet: bool) -> Iterator[Li
 
 def finding_lines(finding: Finding) -> Iterator[Line]:
     yield ["  ", Styled("!", "bad"), " ", Styled(finding.address, "bold"), " ", Styled(finding.finding, "bad")]
-    yield f"{INDENT}{finding.detail}"
+    yield advice(f"{INDENT}{finding.detail}")
     if authorship := " ".join(
         filter(None, (finding.who and f"by {finding.who}", finding.when and f"at {finding.when}"))
     ):
@@ -127,11 +136,11 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
         yield from row_lines(finding.rows, INDENT)
     labels = ("To keep theirs: ", "To keep yours:  ") if len(finding.resolve) == 2 else ("To resolve: ",)
     for label, command in zip(labels, finding.resolve, strict=False):
-        yield [INDENT, label, Styled(command, "info")]
+        yield [INDENT, label, advice(command, "info")]
 
 
 def notice_lines(notices: Iterable[Notice]) -> Iterator[Line]:
-    lines: list[Line] = [[Styled("Note: ", "info"), f"{notice.address}: {notice.detail}"] for notice in notices]
+    lines: list[Line] = [[Styled("Note: ", "info"), advice(f"{notice.address}: {notice.detail}")] for notice in notices]
     yield from [*lines, ""] if lines else ()
 
 
@@ -146,4 +155,4 @@ def drift_lines(plan: Plan) -> Iterator[Line]:
 def drift_summary(plan: Plan) -> str:
     if plan.drift:
         return f"Drift: {count(len(plan.drift), 'finding')}."
-    return f"No drift. The project is in step with the files ({count(len(plan.changes), 'object')})."
+    return f"No drift. The project is in sync with the files ({count(len(plan.changes), 'object')})."

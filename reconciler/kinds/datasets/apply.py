@@ -16,7 +16,7 @@ def publish_dataset(context: ApplyContext, declared: DesiredDataset, version: st
     assert declared.rows and declared.fingerprint
     client, name = context.project.datasets, declared.remote_name
     # The service itself refuses a first version that someone else got to first.
-    latest = newest([after, *client.listed_versions(name)]) if after else None
+    latest = newest([after, *client.listed_versions(name)]) if after and not declared.version else None
     if after and latest and latest.version != after.version:
         return _verified(context, declared, latest).version
     try:

@@ -26,6 +26,14 @@ class DesiredDataset(Declared):
     def fingerprint(self) -> str | None:
         return self.rows.summary.fingerprint if self.rows else None
 
+    @property
+    def pin(self) -> str | None:
+        return self.version
+
+    @property
+    def in_place_fields(self) -> Mapping[str, str]:
+        return self.tags
+
 
 def read_dataset(data: Map, context: ReadContext) -> DesiredDataset | None:
     expand(data, context.workspace.variables, context.diagnostics)

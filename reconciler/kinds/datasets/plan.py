@@ -1,31 +1,54 @@
 """What to do about one dataset."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from reconciler.core.diffs import diff_fields
 from reconciler.core.stamps import Stamp, key_list, without_stamp
 from reconciler.core.suggestions import command
-from reconciler.engine.decisions import Decision, PlanInput
-from reconciler.engine.observed import DatasetState
+from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned import Newest, decide_absent, decide_named_only, decide_present
+from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present
+from schemas.errors import AzevalError
 from schemas.plan import FieldChange, Finding, Notice
 from schemas.remote import DatasetVersion, next_number, version_order
 
 
+@dataclass(frozen=True)
+class DatasetState:
+    versions: Sequence[DatasetVersion] = ()  # oldest first; the newest alone where that settles the matter
+    current: DatasetVersion | None = None  # the newest, or the pinned version, or the one that a new pin would follow
+    fingerprint: str | None = None  # of `current`
+    unreadable: AzevalError | None = None  # why a download that was needed failed
+
+
+@dataclass(frozen=True)
+class ObservedDatasets(Observation):
+    kind = "dataset"
+    listed: Mapping[str, DatasetVersion] = field(default_factory=dict)  # everybody's latest versions
+    states: Mapping[str, DatasetState] = field(default_factory=dict)  # by declared name
+
+
 def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
-    state = inputs.observed.datasets[declared.name]
+    observed = inputs.observed.of(ObservedDatasets)
+    state = observed.states[declared.name]
     if declared.rows is None:
-        return decide_named_only(declared, state.current, list(inputs.observed.listed_datasets), inputs)
+        return decide_named_only(declared, state.current, list(observed.listed), inputs)
     if state.current is None:
         decision = decide_absent(declared, declared.version or "1.0")
     else:
         decision = decide_present(declared, _newest(declared, state, state.current, inputs), inputs)
-        if declared.version and state.fingerprint != declared.fingerprint:
+        if declared.version and declared.version != state.current.version:
+            # A new pinned version needs nothing from the one before it, but must not bury somebody's work.
+            if decision.change.reason not in ("conflict", "overwrite_drift"):
+                decision = decide_absent(declared, declared.version)
+        elif declared.version and state.fingerprint != declared.fingerprint:
             decision = _refuse_fixed_version(decision, declared, state, inputs)
-    change = decision.change.model_copy(update={"row_count": declared.rows.summary.count})
-    return replace(decision, change=change, notices=_unordered_versions(declared, state, inputs))
+    notices = _other_latest(declared, state, observed.listed.get(declared.remote_name), inputs)
+    return replace(
+        decision.amended(row_count=declared.rows.summary.count), notices=notices, unreadable=state.unreadable
+    )
 
 
 def tags_after(declared: DesiredDataset, remote: DatasetVersion | None) -> dict[str, str]:
@@ -46,7 +69,7 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
         stamp=None if overwritten else stamp,
         claimed=Stamp.read(current.tags),
         keys=key_list(declared.tags),
-        following=f"{next_number(current)}.0",
+        following=declared.version or f"{next_number(current)}.0",
         same_as=next((item.version for item in older if claimed_fingerprint(item) == declared.fingerprint), None),
         ours_before=any(Stamp.read(item.tags).owner in inputs.desired.owners for item in older),
         overwritten=overwritten,
@@ -78,16 +101,18 @@ def _refuse_fixed_version(
     return replace(decision, change=change, findings=[finding])
 
 
-def _unordered_versions(declared: DesiredDataset, state: DatasetState, inputs: PlanInput) -> list[Notice]:
-    latest = inputs.observed.listed_datasets.get(declared.name)
-    if (
-        declared.version
-        or not latest
-        or not state.current
-        or version_order(latest.version) >= version_order(state.current.version)
-    ):
+def _other_latest(
+    declared: DesiredDataset, state: DatasetState, latest: DatasetVersion | None, inputs: PlanInput
+) -> list[Notice]:
+    """For when the service's latest version is somebody else's, and is not the one that the rule looked at."""
+    if not latest or not state.current or Stamp.read(latest.tags).owner in inputs.desired.owners:
         return []
-    if Stamp.read(latest.tags).owner in inputs.desired.owners:
-        return []
-    detail = f"The service calls {latest.version} the latest version; azeval uses the highest, {state.current.version}."
-    return [Notice(address=declared.address, notice="unordered_version", detail=detail)]
+    if declared.version and version_order(latest.version) > version_order(state.current.version):
+        detail = f"Version {latest.version} was published elsewhere; the files pin {declared.version}."
+        return [Notice(address=declared.address, notice="newer_version", detail=detail)]
+    if not declared.version and version_order(latest.version) < version_order(state.current.version):
+        detail = (
+            f"The service calls {latest.version} the latest version; azeval uses the highest, {state.current.version}."
+        )
+        return [Notice(address=declared.address, notice="unordered_version", detail=detail)]
+    return []

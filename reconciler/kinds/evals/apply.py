@@ -1,7 +1,7 @@
 """Creates and updates evals. The only way to find one is the whole list, so all workers share each read of it."""
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +10,12 @@ from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp, has_stamp, new_nonce
 from reconciler.core.stored import changed_paths, is_stored
 from reconciler.core.suggestions import command
-from reconciler.engine.decisions import Decision, in_place_fields
 from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.diffs import in_place_diff, stored_criteria
+from reconciler.kinds.evals.diffs import for_display, in_place_diff, stored_criteria
 from reconciler.kinds.evals.matching import contradictions
+from reconciler.kinds.evals.plan import EvalDecision
 from reconciler.kinds.evals.revisions import (
     AGENT_KEY,
     DESCRIPTION_KEY,
@@ -27,7 +27,7 @@ from reconciler.kinds.evals.revisions import (
     read_evals,
 )
 from schemas.errors import AzevalError
-from schemas.plan import PlannedCriterion, State
+from schemas.plan import Change, PlannedCriterion, State
 from schemas.remote import Eval
 
 _LIST_IS_FRESH_SECONDS = 3
@@ -44,16 +44,24 @@ class _Write:
 
 
 class EvalWriter:
-    def __init__(self, context: ApplyContext, owners: Collection[str]) -> None:
+    def __init__(self, context: ApplyContext) -> None:
         self._context = context
         self._client = context.project.evals
-        self._owners = owners
+        self._owners = context.owners
         self._lock = threading.Lock()
         self._histories: Mapping[str, RevisionHistory] = {}
         self._fresh_until = float("-inf")
         self._written: dict[str, _Write] = {}
 
-    def write(self, decision: Decision, declared: DesiredEval, criteria: Sequence[PlannedCriterion]) -> State:
+    def write(self, decision: EvalDecision, declared: DesiredEval, needed: Mapping[str, State]) -> Change:
+        assigned = {label: needed[address].version for label, address in decision.predicted.items()}
+        criteria = [
+            item.model_copy(update={"version": assigned.get(item.name, item.version)}) for item in decision.criteria
+        ]
+        after = self._write(decision, declared, criteria)
+        return decision.change.model_copy(update={"after": after, "criteria": for_display(criteria)})
+
+    def _write(self, decision: EvalDecision, declared: DesiredEval, criteria: Sequence[PlannedCriterion]) -> State:
         history, after = decision.history, decision.change.after
         assert after and after.revision
         if (
@@ -67,16 +75,17 @@ class EvalWriter:
                 self._hand_over(member)
         stamp = self._context.stamp(
             declared.fingerprint,
-            seal=digest(in_place_fields(declared)),
+            seal=digest(declared.in_place_fields),
             line=history.head.stamp.line if history else new_nonce(),
             revision=str(after.revision),
             shape=declared.shape,
-            dataset=declared.dataset or "",
+            dataset=declared.remote_dataset or "",
             target=declared.subject or "",
         )
         if isinstance(decision.remote, Eval):
             self._written[declared.address] = self._update(decision.remote, declared, stamp, criteria)
         else:
+            stamp = stamp.marked(made=f"{int(self._context.project.clock.now() * 1000):013d}")
             body = eval_body(declared, criteria, stamp)
             remote = self._client.create(body, lambda item: _is_this_write(item, stamp, criteria))
             self._written[declared.address] = _Write(declared, remote.id, stamp, criteria)
@@ -121,9 +130,18 @@ class EvalWriter:
                     return None
             elif not write.read_back and self._remember_stored(write, listed):
                 return None
-            return self._accept(histories[declared.name].head if declared.name in histories else None, declared)
+            history = histories.get(declared.name)
+            if history and write.sent is not None:
+                self._remove_if_duplicate(write.eval_id, history)
+            return self._accept(history.head if history else None, declared)
         except AzevalError as error:
             return error
+
+    def _remove_if_duplicate(self, eval_id: str, history: RevisionHistory) -> None:
+        """Another apply made the same revision first. Nobody runs the younger eval, unless by its id."""
+        is_duplicate = any(member.remote.id == eval_id for member in history.duplicates)
+        if is_duplicate and not self._context.project.runs.of(eval_id):
+            self._client.delete(eval_id)
 
     def _remember_stored(self, write: _Write, stored: Eval) -> bool:
         """Restamps an eval that the service did not store as it was sent. Returns whether it had to."""
@@ -165,14 +183,14 @@ class EvalWriter:
     ) -> _Write:
         current = self._reread(planned)
         before = Stamp.read(current.metadata)
-        stamp = stamp.marked(**{name: before.mark(name) for name in ("criteria", "added", "pins")})
+        stamp = stamp.marked(**{name: before.mark(name) for name in ("criteria", "added", "pins", "made")})
         if Revision(current, stamp).unpinned or stamp.mark("pins"):
             stamp = replace(stamp, pins=",".join(item.version or "" for item in criteria))
         self._client.update(current.id, declared.remote_name, eval_metadata(declared, stamp, current.metadata))
         return _Write(declared, current.id, stamp, None)
 
     def _hand_over(self, member: Revision) -> None:
-        """Earlier revisions move to the new owner too, or the line would lose them with `previous_owners`."""
+        """Earlier revisions move to the new owner too, or the history would lose them with `previous_owners`."""
         current = self._reread(member.remote)
         stamp = replace(Stamp.read(current.metadata), owner=self._context.owner)
         self._client.update(current.id, current.name, stamp.onto(current.metadata, f"Eval `{current.name}`"))

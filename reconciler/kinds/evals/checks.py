@@ -1,5 +1,7 @@
 """Rules that span the keys of one eval."""
 
+from collections.abc import Iterable
+
 from pydantic.alias_generators import to_camel
 
 from reconciler.config.variables import has_variable
@@ -90,3 +92,17 @@ def check_mappings(declared: DesiredEval, diagnostics: Diagnostics) -> None:
             elif field and field not in templates.SAMPLE_FIELDS:
                 fix = did_you_mean(field, templates.SAMPLE_FIELDS, f"Use {listed(templates.SAMPLE_FIELDS, 'or')}.")
                 diagnostics.warning(at.at(name), f"A sample is not known to have `{field}`.", fix)
+
+
+def warn_of_twins(evals: Iterable[DesiredEval], diagnostics: Diagnostics) -> None:
+    seen: dict[tuple[object, ...], str] = {}
+    for item in evals:
+        substance = (
+            item.fingerprint,
+            item.dataset,
+            item.max_samples,
+            repr((item.source, item.target, item.simulation)),
+        )
+        if (twin := seen.setdefault(substance, item.name)) != item.name and not item.id:
+            message = f"`{item.name}` differs from `{twin}` only in name, so running both pays twice."
+            diagnostics.warning(item.entry.at("name"), message, "Remove one, unless you want two run histories.")

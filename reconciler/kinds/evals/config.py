@@ -1,6 +1,7 @@
 """One entry under `evals`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -73,6 +74,19 @@ def read_eval(
         if rows:
             check_rows(declared, rows, diagnostics)
     return declared
+
+
+def with_levels_in_use(
+    evaluators: Mapping[str, DesiredEvaluator | None], evals: Iterable[DesiredEval]
+) -> dict[str, DesiredEvaluator]:
+    """The service's default level is `turn`, and it silently skips such an evaluator in a conversation eval."""
+    used = {criterion.evaluator for item in evals if item.level == "conversation" for criterion in item.criteria}
+    levels = {"rubric": ["turn", "conversation"], "prompt": ["conversation"]}
+    return {
+        name: replace(evaluator, catalog={"supported_evaluation_levels": supported, **evaluator.catalog})
+        for name, evaluator in evaluators.items()
+        if evaluator and name in used and (supported := levels.get((evaluator.definition or {}).get("type", "")))
+    }
 
 
 def _subjects(entry: EvalEntry, data: Map, context: ReadContext) -> tuple[Source | None, Target | None]:

@@ -8,13 +8,16 @@ from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine.decisions import Decision, PlanInput
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from reconciler.kinds.evals.mappings import bind_mapping, unmapped_inputs
+from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.parameters import bind_parameters
 from reconciler.kinds.evals.revisions import Revision
 from reconciler.kinds.evals.row_checks import RowChecks
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.contracts import Contract, contract_of
 from reconciler.kinds.evaluators.stored import catalog_after
 from reconciler.rows.summary import RowSummary
 from schemas.config import JUDGE_PARAMETERS
+from schemas.errors import AzevalError
 from schemas.plan import PlannedCriterion
 
 
@@ -51,7 +54,7 @@ def draft_criteria(
         criteria.append(
             PlannedCriterion(
                 name=criterion.label,
-                evaluator=criterion.evaluator,
+                evaluator=criterion.remote_evaluator,
                 version=version,
                 parameters=parameters,
                 mapping=mapping,
@@ -72,13 +75,14 @@ def _warn_of_direction(criterion: DesiredCriterion, contract: Contract, diagnost
 def _rows(declared: DesiredEval, inputs: PlanInput, diagnostics: Diagnostics) -> RowSummary | None:
     if declared.rows or not declared.dataset:
         return declared.rows.summary if declared.rows else None
-    state = inputs.observed.datasets[declared.dataset]
-    if state.summary:
-        RowChecks(declared, state.summary, None, diagnostics).run()
-    elif state.unreadable:
-        message = f"The columns of `{declared.dataset}` were not checked. {state.unreadable.message}"
+    found = inputs.observed.of(ObservedEvals).columns.get(declared.dataset)
+    if isinstance(found, AzevalError):
+        message = f"The columns of `{declared.dataset}` were not checked. {found.message}"
         diagnostics.warning(declared.entry.at("dataset"), message, "Map optional inputs yourself under `dataMapping`.")
-    return state.summary
+        return None
+    if found:
+        RowChecks(declared, found, None, diagnostics).run()
+    return found
 
 
 def _version(
@@ -92,9 +96,9 @@ def _version(
     if head and not inputs.options.upgrade:
         users = [item for item in head.remote.testing_criteria if item.evaluator_name == criterion.evaluator]
         for item in sorted(users, key=lambda item: item.name != criterion.label):
-            if inputs.observed.evaluator(criterion.evaluator, head.pins[item.name]):
+            if inputs.observed.of(ObservedEvals).evaluator(criterion.evaluator, head.pins[item.name]):
                 return head.pins[item.name]
-    newest = inputs.observed.newest_evaluator(criterion.evaluator)
+    newest = inputs.observed.of(ObservedEvals).newest_evaluator(criterion.evaluator)
     return newest.version if newest else None
 
 
@@ -105,8 +109,8 @@ def _contract(
     inputs: PlanInput,
     diagnostics: Diagnostics,
 ) -> Contract | None:
-    name, observed = criterion.evaluator, inputs.observed
-    declared, decision = inputs.desired.evaluators.get(name), decided.get(f"evaluator.{name}")
+    name, observed = criterion.evaluator, inputs.observed.of(ObservedEvals)
+    declared, decision = inputs.desired.of(DesiredEvaluator).get(name), decided.get(f"evaluator.{name}")
     if (
         declared
         and declared.definition
@@ -114,7 +118,7 @@ def _contract(
         and decision.change.after
         and decision.change.after.version == version
     ):
-        catalog = catalog_after(declared, observed.newest_evaluator(name))
+        catalog = catalog_after(declared, observed.newest_evaluator(criterion.remote_evaluator))
         return contract_of(declared.definition, catalog.get("supported_evaluation_levels") or ["turn"])
     if remote := observed.evaluator(name, version):
         return contract_of(remote.definition, remote.supported_evaluation_levels)

@@ -30,6 +30,10 @@ class DesiredCriterion:
         return self.evaluator.startswith(BUILTIN_PREFIX)
 
     @property
+    def remote_evaluator(self) -> str:
+        return self.evaluator
+
+    @property
     def judge(self) -> str | None:
         return self.parameters.get("model")
 
@@ -55,6 +59,28 @@ class DesiredEval(Declared):
     max_samples: int | None
     criteria: tuple[DesiredCriterion, ...]
     rows: RowFile | None  # of the dataset or the local source, when they are on disk
+
+    @property
+    def needs(self) -> list[str]:
+        evaluators = [f"evaluator.{item.evaluator}" for item in self.criteria if not item.builtin]
+        return list(dict.fromkeys(([f"dataset.{self.dataset}"] if self.dataset else []) + evaluators))
+
+    @property
+    def pin(self) -> str | None:
+        return self.id
+
+    @property
+    def in_place_fields(self) -> Mapping[str, Any]:
+        return {
+            "name": self.remote_name,
+            "description": self.description,
+            "dataset": self.remote_dataset,
+            "target": self.subject,
+        }
+
+    @property
+    def remote_dataset(self) -> str | None:
+        return self.dataset
 
     @property
     def source_kind(self) -> SourceKind:

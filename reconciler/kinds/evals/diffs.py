@@ -5,7 +5,6 @@ from typing import Any
 
 from reconciler.core.diffs import diff_fields, without_secrets
 from reconciler.core.fingerprints import normalised
-from reconciler.engine.decisions import in_place_fields
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, Revision
 from schemas.plan import FieldChange, PlannedCriterion
@@ -39,7 +38,7 @@ def in_place_diff(revision: Revision, declared: DesiredEval) -> list[FieldChange
         "dataset": revision.stamp.dataset or None,
         "target": revision.stamp.target or None,
     }
-    return diff_fields(normalised(stored), normalised(in_place_fields(declared)))
+    return diff_fields(normalised(stored), normalised(declared.in_place_fields))
 
 
 def _content(shape: str, criteria: Iterable[PlannedCriterion]) -> dict[str, Any]:

@@ -11,8 +11,10 @@ from reconciler.engine.decisions import PlanInput
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.criteria import Draft
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
 from reconciler.kinds.evals.revisions import Revision
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
 from schemas.config import JUDGE_PARAMETERS
 from schemas.plan import PlannedCriterion
@@ -113,10 +115,10 @@ def _stale_pin(
 ) -> StaleReason | None:
     if item.builtin:  # a change in Microsoft's catalog alone never plans anything
         return None
-    name, observed, address = item.evaluator, inputs.observed, f"evaluator.{item.evaluator}"
+    name, observed, address = item.evaluator, inputs.observed.of(ObservedEvals), f"evaluator.{item.evaluator}"
     if (pinned := observed.evaluator(name, pin)) is None:
         return StaleReason("dangling_pin", f"It pins version {pin} of `{name}`, which is gone.", address)
-    if item.content and not holds(pinned, inputs.desired.evaluators[name]):
+    if item.content and not holds(pinned, inputs.desired.of(DesiredEvaluator)[name]):
         return StaleReason("pin_overwritten", f"It pins version {pin} of `{name}`, which was overwritten.", address)
     newest = drafted.version if item.content else (observed.newest_evaluator(name) or pinned).version
     if stored.pin is None and newest != pin:
@@ -131,8 +133,8 @@ def _stale_pin(
 def _pin_serves(item: DesiredCriterion, stored: Criterion, inputs: PlanInput) -> bool:
     if item.version or stored.pin is None:
         return item.version == stored.pin
-    pinned = inputs.observed.evaluator(item.evaluator, stored.pin)
-    return holds(pinned, inputs.desired.evaluators[item.evaluator]) if item.content else pinned is not None
+    pinned = inputs.observed.of(ObservedEvals).evaluator(item.evaluator, stored.pin)
+    return holds(pinned, inputs.desired.of(DesiredEvaluator)[item.evaluator]) if item.content else pinned is not None
 
 
 def _same_parameters(item: DesiredCriterion, drafted: PlannedCriterion, stored: Criterion, draft: Draft) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reconciler.core.locations import Location
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
 from reconciler.engine.decisions import PlanInput
@@ -9,6 +10,8 @@ from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.criteria import Draft
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.matching import paired
+from reconciler.kinds.evals.observed import ObservedEvals
+from reconciler.kinds.evals.presence import named_by
 from reconciler.kinds.evals.revisions import Revision, RevisionHistory
 from schemas.plan import Finding, Notice
 
@@ -17,20 +20,25 @@ def duplicate_notices(
     declared: DesiredEval, in_use: str | None, history: RevisionHistory | None, inputs: PlanInput
 ) -> list[Notice]:
     ids = [member.remote.id for member in history.duplicates] if history else []
-    ids += [remote.id for remote in inputs.observed.unstamped_evals.get(declared.name, ()) if remote.id != in_use]
+    ids += [
+        remote.id
+        for remote in inputs.observed.of(ObservedEvals).unstamped_evals.get(declared.remote_name, ())
+        if remote.id != in_use
+    ]
     if not ids:
         return []
     detail = (
         f"{count(len(ids), 'other eval')} with this name: {listed(ids, most=3)}. "
-        "They and their runs are left alone; `azeval delete ID` removes one."
+        "They and their runs are left alone. `azeval apply --prune` removes ours that have no runs, "
+        "and `azeval delete ID` removes any."
     )
     return [Notice(address=declared.address, notice="duplicate", detail=detail)]
 
 
 def history_hints(declared: DesiredEval, inputs: PlanInput) -> Iterator[str]:
     """For a new eval that may be an old one, whose runs it would not have."""
-    desired, observed = inputs.desired, inputs.observed
-    if (owner := observed.eval_owners.get(declared.name)) and owner not in desired.owners:
+    desired, observed = inputs.desired, inputs.observed.of(ObservedEvals)
+    if (owner := observed.eval_owners.get(declared.remote_name)) and owner not in desired.owners:
         yield (
             f"`{owner}` owns an eval of this name. If that was this project's name, list it under `previous_owners` "
             "in azeval.yaml before you apply, to keep its runs."
@@ -38,7 +46,7 @@ def history_hints(declared: DesiredEval, inputs: PlanInput) -> Iterator[str]:
     alike = [
         name
         for name, history in observed.histories.items()
-        if name not in desired.evals
+        if name not in desired.of(DesiredEval)
         and (
             history.head.stamp.fingerprint == declared.fingerprint
             or (history.head.stamp.dataset, history.head.stamp.target)
@@ -51,7 +59,7 @@ def history_hints(declared: DesiredEval, inputs: PlanInput) -> Iterator[str]:
 
 def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, inputs: PlanInput) -> Iterator[Notice]:
     for item, drafted, stored in paired(declared, draft, revision.criteria) or ():
-        pin, newest = revision.pins[item.label], inputs.observed.newest_evaluator(item.evaluator)
+        pin, newest = revision.pins[item.label], inputs.observed.of(ObservedEvals).newest_evaluator(item.evaluator)
         if newest and newest.version != pin and not item.content and not item.version:
             detail = f"`{item.label}` is at version {pin} of {item.evaluator}; --upgrade moves it to {newest.version}."
             name = "newer_builtin" if item.builtin else "newer_evaluator"
@@ -75,8 +83,28 @@ def upgrade_notices(declared: DesiredEval, draft: Draft, revision: Revision, inp
 def withdrawn_builtins(declared: DesiredEval, revision: Revision, inputs: PlanInput) -> Iterator[Finding]:
     for item in declared.criteria:
         pin = revision.pins.get(item.label)
-        if item.builtin and inputs.observed.evaluator(item.evaluator, pin) is None:
+        if item.builtin and inputs.observed.of(ObservedEvals).evaluator(item.evaluator, pin) is None:
             detail = f"It pins version {pin} of {item.evaluator}, which is no longer in the catalog."
             yield Finding(
                 address=declared.address, finding="dangling_pin", detail=detail, resolve=[command("apply", "--upgrade")]
             )
+
+
+def absences(declared: DesiredEval, inputs: PlanInput) -> Iterator[Finding]:
+    """The agents and model deployments that it names and the project lacks. A plan only warns of them."""
+    presence = inputs.observed.of(ObservedEvals).presence
+    if presence.error:
+        message = f"Agents and model deployments were not checked. {presence.error.message}"
+        inputs.diagnostics.warning(
+            Location(inputs.desired.workspace.config_path), message, "`azeval doctor` looks closer."
+        )
+    for kind, name in sorted({key for key, _ in named_by(declared)} & presence.missing.keys()):
+        is_agent = kind == "agent"
+        detail = f"The project has no {'agent' if is_agent else 'model deployment'} `{name}`."
+        inputs.diagnostics.warning(presence.missing[kind, name], detail, "Deploy it before the eval runs.")
+        yield Finding(
+            address=declared.address,
+            finding="missing_agent" if is_agent else "missing_deployment",
+            detail=detail,
+            resolve=["azd deploy" if is_agent else "azd provision"],
+        )

@@ -1,8 +1,7 @@
 """What to do about one eval."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reconciler.core.diffs import reversed_diff
@@ -15,18 +14,26 @@ from reconciler.engine.decisions import (
     PlanInput,
     change_of,
     finding_of,
-    in_place_fields,
-    who_and_when,
 )
 from reconciler.kinds.evals import diffs as eval_diffs
 from reconciler.kinds.evals.criteria import Draft, draft_criteria
-from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from reconciler.kinds.evals.matching import StaleReason, can_adopt, stale_reasons
-from reconciler.kinds.evals.notices import duplicate_notices, history_hints, upgrade_notices, withdrawn_builtins
+from reconciler.kinds.evals.notices import (
+    absences,
+    duplicate_notices,
+    history_hints,
+    upgrade_notices,
+    withdrawn_builtins,
+)
+from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.revisions import Revision, RevisionHistory
-from schemas.plan import Action, Finding, FindingName, State
-from schemas.remote import Eval, age_order
+from reconciler.kinds.evaluators.config import DesiredEvaluator
+from reconciler.kinds.evaluators.stored import holds
+from schemas.plan import Action, Finding, FindingName, PlannedCriterion, State
+from schemas.remote import Eval, age_order, who_and_when
 
+_UNPINNED = "Its criteria follow the latest evaluator versions; the next revision pins them."
 _FINDING_FOR_REASON: dict[str, FindingName] = {
     "dangling_pin": "dangling_pin",
     "pin_overwritten": "content_changed",
@@ -34,30 +41,26 @@ _FINDING_FOR_REASON: dict[str, FindingName] = {
 }
 
 
-def assign_histories(inputs: PlanInput) -> dict[str, RevisionHistory]:
-    """Each declared eval's line: the one with its name, or the one that it unambiguously renames."""
-    evals, histories = inputs.desired.evals, inputs.observed.histories
-    bound = {declared.id for declared in evals.values()}
-    new_names, left_behind = defaultdict(list), defaultdict(list)
-    for declared in evals.values():
-        if declared.name not in histories and not declared.id:
-            new_names[declared.fingerprint, declared.dataset or "", declared.subject or ""].append(declared.name)
-    for name, history in histories.items():
-        if name not in evals and history.head.remote.id not in bound:
-            left_behind[history.head.stamp.fingerprint, history.head.stamp.dataset, history.head.stamp.target].append(
-                history
-            )
-    renamed = {
-        names[0]: left_behind[key][0] for key, names in new_names.items() if len(names) == len(left_behind[key]) == 1
-    }
-    return {name: history for name, history in histories.items() if name in evals} | renamed
+@dataclass(frozen=True)
+class EvalDecision(Decision):
+    history: RevisionHistory | None = None
+    criteria: Sequence[PlannedCriterion] = ()  # unlike those in `change`, with no value hidden
+    predicted: Mapping[str, str] = field(default_factory=dict)  # by label, the evaluator whose next version it pins
 
 
-def decide_eval(
-    declared: DesiredEval, history: RevisionHistory | None, decided: Mapping[str, Decision], inputs: PlanInput
-) -> Decision:
+def decide_eval(declared: DesiredEval, decided: Mapping[str, Decision], inputs: PlanInput) -> EvalDecision:
+    observed = inputs.observed.of(ObservedEvals)
     if declared.id:
-        return _bound(declared, inputs)
+        decision = _bound(declared, inputs)
+    else:
+        decision = _managed(declared, observed.histories.get(declared.name), decided, inputs)
+    findings = [*decision.findings, *absences(declared, inputs)]
+    return replace(decision, findings=findings, unreadable=observed.presence.error)
+
+
+def _managed(
+    declared: DesiredEval, history: RevisionHistory | None, decided: Mapping[str, Decision], inputs: PlanInput
+) -> EvalDecision:
     draft = draft_criteria(declared, history.head if history else None, decided, inputs)
     if history is None:
         decision = _without_history(declared, draft, inputs)
@@ -67,28 +70,36 @@ def decide_eval(
         if unchanged and not found:
             decision = _in_place(declared, draft, history, inputs)
         else:
-            decision = _replaced(declared, draft, history, found, decided, inputs)
+            decision = _replaced(declared, draft, history, found, inputs)
     inputs.diagnostics.absorb(draft.diagnostics, errors=decision.change.action in ("create", "new_version"))
-    duplicates = duplicate_notices(declared, decision.remote.id if decision.remote else None, history, inputs)
-    return replace(decision, notices=[*decision.notices, *duplicates])
+    duplicates = duplicate_notices(
+        declared, decision.remote.id if isinstance(decision.remote, Eval) else None, history, inputs
+    )
+    versions = {item.name: item.version for item in decision.criteria}
+    predicted = {}
+    for item in declared.criteria:
+        dependency = decided[f"evaluator.{item.evaluator}"].change if item.content else None
+        if dependency and dependency.after and dependency.after.version == versions.get(item.label):
+            predicted[item.label] = dependency.address
+    return replace(decision, notices=[*decision.notices, *duplicates], predicted=predicted)
 
 
-def _bound(declared: DesiredEval, inputs: PlanInput) -> Decision:
-    remote = next((item for item in inputs.observed.evals if item.id == declared.id), None)
+def _bound(declared: DesiredEval, inputs: PlanInput) -> EvalDecision:
+    remote = next((item for item in inputs.observed.of(ObservedEvals).evals if item.id == declared.id), None)
     if remote is None:
         detail = f"The project has no eval with the id `{declared.id}`."
         inputs.diagnostics.error(
             declared.entry.at("id"), detail, "Correct it, or remove `id` to let azeval create the eval."
         )
         finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[command("list")])
-        return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
+        return EvalDecision(change_of(declared, "none", "not_found"), declared, findings=[finding])
     state = State(id=remote.id)
-    return Decision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
+    return EvalDecision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
 
 
-def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> Decision:
-    namesakes = inputs.observed.unstamped_evals.get(declared.name, ())
-    last_runs = inputs.observed.last_runs
+def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> EvalDecision:
+    namesakes = inputs.observed.of(ObservedEvals).unstamped_evals.get(declared.remote_name, ())
+    last_runs = inputs.observed.of(ObservedEvals).last_runs
 
     def preference(remote: Eval) -> tuple[bool, Any]:
         return (True, (last_runs[remote.id], remote.id)) if remote.id in last_runs else (False, age_order(remote))
@@ -102,7 +113,7 @@ def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> 
         shown = eval_diffs.for_display(draft.criteria)
         change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
         finding = finding_of(declared, "missing", " ".join(["It is not in the project.", *hints]))
-        return Decision(change, declared, criteria=draft.criteria, findings=[finding])
+        return EvalDecision(change, declared, criteria=draft.criteria, findings=[finding])
     revision = Revision(
         remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
     )
@@ -113,19 +124,19 @@ def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> 
         "unstamped",
         before=State(id=remote.id),
         after=State(id=remote.id, revision=1, fingerprint=declared.fingerprint),
-        notes=["Its criteria follow the latest evaluator versions; the next revision pins them."] * revision.unpinned,
+        notes=[_UNPINNED] if revision.unpinned else [],
         criteria=eval_diffs.for_display(stored),
         remote_digest=_remote_digest(remote),
     )
     finding = finding_of(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
-    return Decision(change, declared, remote, criteria=stored, findings=[finding])
+    return EvalDecision(change, declared, remote, criteria=stored, findings=[finding])
 
 
 def _drafted_version(draft: Draft, label: str) -> str:
     return next(item.version or "" for item in draft.criteria if item.name == label)
 
 
-def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inputs: PlanInput) -> Decision:
+def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inputs: PlanInput) -> EvalDecision:
     head, diff = history.head, history.head.stamp.unaccepted(eval_diffs.in_place_diff(history.head, declared))
     findings = list(withdrawn_builtins(declared, head, inputs))
     action: Action = "update"
@@ -134,7 +145,7 @@ def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inp
         findings.append(finding_of(declared, "unapplied", "It is still stamped for a previous owner."))
     elif not diff and history.name == declared.name:
         action, reason = "none", "up_to_date"
-    elif head.stamp.seals(in_place_fields(declared)):
+    elif head.stamp.seals(declared.in_place_fields):
         reason, authorship = "metadata_changed", who_and_when(head.remote, modified=True)
         detail = "It was edited in the project."
         findings.append(finding_of(declared, "metadata_changed", detail, diff=reversed_diff(diff), **authorship))
@@ -153,7 +164,7 @@ def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inp
         remote_digest=_remote_digest(head.remote),
     )
     notices = list(upgrade_notices(declared, draft, head, inputs))
-    return Decision(change, declared, head.remote, history, stored, findings, notices)
+    return EvalDecision(change, declared, head.remote, findings, notices, history=history, criteria=stored)
 
 
 def _replaced(
@@ -161,23 +172,13 @@ def _replaced(
     draft: Draft,
     history: RevisionHistory,
     found: Sequence[StaleReason],
-    decided: Mapping[str, Decision],
     inputs: PlanInput,
-) -> Decision:
+) -> EvalDecision:
     head = history.head
     earlier = next((item for item in history.revisions[1:] if _can_return_to(item, declared, draft, inputs)), None)
     criteria = eval_diffs.stored_criteria(earlier) if earlier else draft.criteria
     diff = eval_diffs.content_diff(head, declared, criteria)
-    edited = [
-        f"evaluator.{item.evaluator}"
-        for item in declared.criteria
-        if item.content
-        and (
-            any(change.path == f"criteria.{item.label}.version" for change in diff)
-            # A deleted version's number is given out again.
-            or (not diff and decided[f"evaluator.{item.evaluator}"].change.action in ("create", "new_version"))
-        )
-    ]
+    edited = [f"evaluator.{item.evaluator}" for item in declared.criteria if _pins_other_content(head, item, inputs)]
     causes = list(dict.fromkeys([*edited, *(stale.cause for stale in found if stale.cause)]))
     notes = list(dict.fromkeys(stale.detail for stale in found))
     reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
@@ -206,7 +207,18 @@ def _replaced(
         finding_of(declared, _FINDING_FOR_REASON.get(stale.reason, "unapplied"), stale.detail) for stale in found
     ]
     findings = findings or [finding_of(declared, "unapplied", NEVER_APPLIED, diff=diff)]
-    return Decision(change, declared, earlier.remote if earlier else None, history, criteria, findings)
+    return EvalDecision(
+        change, declared, earlier.remote if earlier else None, findings, history=history, criteria=criteria
+    )
+
+
+def _pins_other_content(head: Revision, item: DesiredCriterion, inputs: PlanInput) -> bool:
+    """Whether the evaluator itself changed. A higher version may well hold the same content again."""
+    stored = next((found for found in head.criteria if found.name == item.label), None)
+    if not item.content or stored is None or stored.evaluator_name not in (item.evaluator, item.remote_evaluator):
+        return False
+    pinned = inputs.observed.of(ObservedEvals).evaluator(stored.evaluator_name or "", head.pins[item.label])
+    return not holds(pinned, inputs.desired.of(DesiredEvaluator)[item.evaluator])
 
 
 def _can_return_to(earlier: Revision, declared: DesiredEval, draft: Draft, inputs: PlanInput) -> bool:

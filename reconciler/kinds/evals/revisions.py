@@ -1,16 +1,19 @@
-"""Evals cannot be edited, so each declared eval is a line of revisions on the service."""
+"""Evals cannot be edited, so each declared eval has a history of revisions on the service."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from providers.foundry.project import Project
 from reconciler.core.fingerprints import digest
 from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp, has_stamp
+from reconciler.core.stored import comparable
 from schemas.remote import Criterion, Eval, age_order
+
+if TYPE_CHECKING:
+    from providers.foundry.project import Project
 
 NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
 REGRADES_KEY = "azeval_regrades"  # the id of the revision whose criteria such an eval copies
@@ -63,6 +66,12 @@ class Revision:
         }
 
     @property
+    def age(self) -> tuple[object, ...]:
+        """Oldest first. The service counts whole seconds, so the writers' own clocks come before the random id."""
+        created_at, eval_id = age_order(self.remote)
+        return created_at, self.stamp.mark("made"), eval_id
+
+    @property
     def unpinned(self) -> bool:
         return any(criterion.evaluator_name and not criterion.pin for criterion in self.remote.testing_criteria)
 
@@ -89,17 +98,31 @@ class RevisionHistory:
         """Evals that a race or a lagging list made with the current revision's number."""
         return [member for member in self.members[1:] if member.number == self.head.number]
 
+    @property
+    def exact_duplicates(self) -> list[Revision]:
+        """Without any that somebody copied and then edited."""
+        head = _as_data(self.head)
+        return [member for member in self.duplicates if comparable(_as_data(member)) == comparable(head)]
+
+
+def _as_data(revision: Revision) -> list[Any]:
+    criteria = [
+        [item.name, item.evaluator_name, item.pin, item.initialization_parameters, item.data_mapping]
+        for item in revision.criteria
+    ]
+    return [revision.remote.name, criteria]
+
 
 def addition_token(label: str, key: str) -> str:
     return digest([label, key])[:6]
 
 
 def _history_of(members: Iterable[Revision]) -> RevisionHistory:
-    return RevisionHistory(tuple(sorted(members, key=lambda member: (-member.number, age_order(member.remote)))))
+    return RevisionHistory(tuple(sorted(members, key=lambda member: (-member.number, member.age))))
 
 
 def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, RevisionHistory]:
-    """Our lines by their current name. Lines that a race gave one name are read as one."""
+    """Our revision histories by their current name. Those that a race gave one name are read as one."""
     by_id: dict[str, list[Revision]] = defaultdict(list)
     for remote in evals:
         if (stamp := eval_stamp(remote)) and stamp.owner in owners:
@@ -110,7 +133,7 @@ def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, 
     return {name: _history_of(members) for name, members in by_name.items()}
 
 
-def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
+def read_evals(project: "Project", *, regrades: bool = False) -> list[Eval]:
     """Every eval, oldest first, with its stamp even if lists leave stamps out.
 
     The evals that were made only to regrade a run are left out, unless `regrades` asks for them.
@@ -118,7 +141,7 @@ def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
     return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
 
 
-def _with_stamps(project: Project) -> list[Eval]:
+def _with_stamps(project: "Project") -> list[Eval]:
     listed = project.evals.all()
     if any(has_stamp(remote.metadata) for remote in listed):
         return listed

@@ -41,6 +41,14 @@ class DesiredEvaluator(Declared):
     def fingerprint(self) -> str | None:
         return evaluator_fingerprint(self.definition, self.extras) if self.definition else None
 
+    @property
+    def pin(self) -> str | None:
+        return self.version
+
+    @property
+    def in_place_fields(self) -> Mapping[str, Any]:
+        return self.catalog
+
 
 _ENTRY_KEYS = {spelling for name in EvaluatorEntry.model_fields for spelling in (name, to_camel(name))}
 _DOCUMENT_KEYS = ("name", "version", *CATALOG_FIELDS)

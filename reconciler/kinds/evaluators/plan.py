@@ -1,13 +1,13 @@
 """What to do about one evaluator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reconciler.core.diffs import diff_fields, without_secrets
 from reconciler.core.stamps import Stamp, key_list
 from reconciler.core.stored import comparable, is_empty
-from reconciler.engine.decisions import Decision, PlanInput, who_and_when
+from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import (
     UNCONFIRMED,
@@ -18,19 +18,26 @@ from reconciler.kinds.evaluators.content import (
     was_overwritten,
 )
 from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
-from reconciler.kinds.versioned import Newest, decide_absent, decide_named_only, decide_present
+from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present
 from schemas.plan import FieldChange, Notice
-from schemas.remote import EvaluatorVersion, next_number
+from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
+
+
+@dataclass(frozen=True)
+class ObservedEvaluators(Observation):
+    kind = "evaluator"
+    listed: Mapping[str, EvaluatorVersion] = field(default_factory=dict)  # everybody's latest versions
+    versions: Mapping[str, Sequence[EvaluatorVersion]] = field(default_factory=dict)  # by declared name, oldest first
 
 
 def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
-    observed, name = inputs.observed, declared.name
+    observed = inputs.observed.of(ObservedEvaluators)
+    versions = observed.versions[declared.name]
     if declared.definition is None:
-        remote = observed.evaluator(name, declared.version) if declared.version else observed.newest_evaluator(name)
-        return decide_named_only(declared, remote, list(observed.listed_evaluators), inputs)
-    if not (versions := observed.evaluators[name]):
-        decision = decide_absent(declared, "1")
-        return replace(decision, change=decision.change.model_copy(update={"diff": content_diff(None, declared)}))
+        remote = newest(item for item in versions if declared.version in (None, item.version))
+        return decide_named_only(declared, remote, list(observed.listed), inputs)
+    if not versions:
+        return decide_absent(declared, "1").amended(diff=content_diff(None, declared))
     decision = decide_present(declared, _newest(declared, versions, inputs), inputs)
     detail = "Version {} was overwritten in place, so runs pinned to it were graded on other content."
     notices = [

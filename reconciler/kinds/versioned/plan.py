@@ -1,21 +1,18 @@
 """The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from reconciler.core.declared import Declared
 from reconciler.core.diffs import reversed_diff
 from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean
-from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of, in_place_fields
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from schemas.plan import Action, FieldChange, Finding, FindingName, State
+from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
+from schemas.plan import Action, Change, FieldChange, Finding, FindingName, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
-
-DesiredVersioned = DesiredDataset | DesiredEvaluator
 
 
 @dataclass(frozen=True)
@@ -41,13 +38,13 @@ class Newest:
         return self.remote.version
 
 
-def decide_absent(declared: DesiredVersioned, version: str) -> Decision:
+def decide_absent(declared: Declared, version: str) -> Decision:
     change = change_of(declared, "create", "not_found", after=State(version=version, fingerprint=declared.fingerprint))
     return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
 
 
 def decide_named_only(
-    declared: DesiredVersioned,
+    declared: Declared,
     remote: DatasetVersion | EvaluatorVersion | None,
     others: Sequence[str],
     inputs: PlanInput,
@@ -58,24 +55,24 @@ def decide_named_only(
         return Decision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
     key = "file" if declared.kind == "dataset" else "source"
     publish = command(declared.kind, "create", declared.name, "--from-file", "FILE")
-    if declared.version:
-        detail, fix = f"Version {declared.version} of `{declared.name}` is not in the project.", "Pin one that is."
+    if declared.pin:
+        detail, fix = f"Version {declared.pin} of `{declared.name}` is not in the project.", "Pin one that is."
     else:
         detail = f"`{declared.name}` has no {key} and is not in the project."
-        fix = f"{did_you_mean(declared.name, others, '')} Add `{key}:`, or publish it: {publish}".strip()
+        fix = f"{did_you_mean(declared.name, others, '')} Add `{key}:`, or publish it: `{publish}`".strip()
         if declared.kind == "dataset":
-            fix += f" (or generate it: {command('generate', '--dataset', '--dataset-name', declared.name)})"
+            fix += f" (or generate it: `{command('generate', '--dataset', '--dataset-name', declared.name)}`)"
     inputs.diagnostics.error(declared.entry.at("version", "name"), detail, fix)
     finding = Finding(address=declared.address, finding="missing", detail=detail, resolve=[publish])
     return Decision(change_of(declared, "none", "not_found"), declared, findings=[finding])
 
 
-def decide_present(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Decision:
+def decide_present(declared: Declared, newest: Newest, inputs: PlanInput) -> Decision:
     same = newest.fingerprint == declared.fingerprint
     action, reason, notes, finding = (_same_content if same else _other_content)(declared, newest, inputs)
     before = State(version=newest.version, fingerprint=newest.fingerprint)
     publishing = action == "new_version"
-    labels = labels_of(newest.remote)
+    labels = newest.remote.labels
     change = change_of(
         declared,
         action,
@@ -91,10 +88,10 @@ def decide_present(declared: DesiredVersioned, newest: Newest, inputs: PlanInput
     return Decision(change, declared, newest.remote, findings=[finding] if finding else [])
 
 
-Verdict = tuple[Action, str, list[str], Finding | None]
+_Ruling = tuple[Action, str, list[str], Finding | None]
 
 
-def _same_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Verdict:
+def _same_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ruling:
     stamp, version = newest.stamp, newest.version
     if stamp is None:
         if newest.overwritten:
@@ -114,7 +111,7 @@ def _same_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput)
         return "update", "unconfirmed", [detail], finding_of(declared, "unapplied", detail)
     if not newest.in_place_diff and stamp.keys == newest.keys:
         return "none", "up_to_date", [], None
-    if stamp.seals(in_place_fields(declared)):
+    if stamp.seals(declared.in_place_fields):
         detail, diff = f"Version {version} was edited in the project.", reversed_diff(newest.in_place_diff)
         finding = finding_of(declared, "metadata_changed", detail, diff=diff, **newest.authorship)
     else:
@@ -122,7 +119,7 @@ def _same_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput)
     return "update", "metadata_changed", [], finding
 
 
-def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput) -> Verdict:
+def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ruling:
     stamp, version = newest.stamp, newest.version
     if stamp and stamp.owner in inputs.desired.owners:
         notes = [f"Goes back to the content of version {newest.same_as}."] if newest.same_as else []
@@ -131,8 +128,14 @@ def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput
         finding = finding_of(declared, "unapplied", detail, diff=newest.content_diff)
         return "new_version", "reverted" if newest.same_as else "content_changed", notes, finding
 
+    resolve = [command("pull", declared.address), command("apply", "--overwrite-drift", "--target", declared.address)]
     if stamp:
-        detail = f"Version {version} belongs to `{stamp.owner}` and differs from the files."
+        # Pulling would undo the edit, and overwriting would take the object from its owner.
+        resolve = []
+        detail = (
+            f"Version {version} belongs to `{stamp.owner}` and differs from the files. If both projects declare it, "
+            f"`{stamp.owner}` must apply this content first. To use whatever it publishes, declare only the name."
+        )
     elif newest.overwritten:
         detail = f"Version {version} was overwritten in place after azeval published it."
     else:
@@ -146,10 +149,7 @@ def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput
         detail=detail,
         conflict=not overwrite,
         diff=reversed_diff(newest.content_diff),
-        resolve=[
-            command("pull", declared.address),
-            command("apply", "--overwrite-drift", "--target", declared.address),
-        ],
+        resolve=resolve,
         **newest.authorship,
     )
     if overwrite:
@@ -157,6 +157,7 @@ def _other_content(declared: DesiredVersioned, newest: Newest, inputs: PlanInput
     return "none", "conflict", [], finding
 
 
-def labels_of(remote: DatasetVersion | EvaluatorVersion) -> Mapping[str, str]:
-    """Where its stamp is kept."""
-    return remote.tags if isinstance(remote, DatasetVersion) else remote.metadata
+def with_version(change: Change, version: str) -> Change:
+    """The service may give another number than the plan predicted."""
+    assert change.after
+    return change.model_copy(update={"after": change.after.model_copy(update={"version": version})})

@@ -1,0 +1,41 @@
+"""Plan, apply and drift."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from reconciler.api.session import Session
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine import saved_plans
+from reconciler.engine.apply import Apply, Progress
+from reconciler.engine.plan import Planned
+from reconciler.engine.planner import Planner
+from reconciler.kinds.evals.desired import DesiredEval
+from schemas.errors import AzevalError
+from schemas.plan import Plan
+
+
+def planner(session: Session, parallelism: int) -> Planner:
+    found = replace(session.planner, workers=parallelism)
+    found.project.transport.limit(parallelism)
+    return found
+
+
+def load_saved_plan(session: Session, path: Path, parallelism: int) -> Planned:
+    """Plans afresh, and raises unless that would do what the saved plan showed."""
+    shown = saved_plans.load_plan(path)
+    saved_plans.check_same_project(shown, session.endpoint)
+    return planner(session, parallelism).plan_again(shown)
+
+
+def apply(session: Session, planned: Planned, parallelism: int, progress: Progress, stop: threading.Event) -> Plan:
+    context = replace(session.apply_context, owner=planned.inputs.desired.owner)
+    return Apply(planned, context, progress).run(parallelism, stop)
+
+
+def eval_address(session: Session, name: str) -> str:
+    evals = session.desired.of(DesiredEval)
+    if name not in evals:
+        fix = did_you_mean(name, evals, f"The config declares {listed(evals) or 'no eval'}.")
+        raise AzevalError(f"No eval is called `{name}`.", fix, code="unknown_eval")
+    return evals[name].address

@@ -1,0 +1,93 @@
+"""Datasets, as the engine sees them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from providers.foundry.project import Project
+from reconciler.config.context import ReadContext
+from reconciler.config.sections import read_section, warn_of_case_clashes
+from reconciler.core.diagnostics import FileError
+from reconciler.core.locations import Map
+from reconciler.core.stamps import Stamp
+from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
+from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
+from reconciler.kinds.datasets.observe import observe_datasets
+from reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
+from reconciler.kinds.datasets.stamp import dataset_stamp
+from reconciler.kinds.versioned.observe import owned_versions
+from reconciler.kinds.versioned.plan import with_version
+from reconciler.rows.diff import diff_rows, id_column_of, published_lines
+from reconciler.rows.remote import RemoteRows
+from reconciler.rows.summary import RowFile
+from schemas.errors import AzevalError
+from schemas.plan import Change, State
+from schemas.remote import DatasetVersion
+
+
+class DatasetKind(Kind[DesiredDataset]):
+    name = "dataset"
+    section = "datasets"
+
+    def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredDataset | None]:
+        found = read_section(document, self.section, lambda entry: read_dataset(entry, context), context.diagnostics)
+        warn_of_case_clashes(found, context.diagnostics)
+        return found
+
+    def observe(self, selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:
+        return observe_datasets(selected, context)
+
+    def plan(self, declared: DesiredDataset, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
+        return decide_dataset(declared, inputs)
+
+    def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
+        declared, remote, change = decision.declared, decision.remote, decision.change
+        differs = change.action == "new_version" or change.reason == "conflict"
+        if not (
+            differs and isinstance(declared, DesiredDataset) and declared.rows and isinstance(remote, DatasetVersion)
+        ):
+            return decision
+        try:
+            return _with_row_diff(decision, declared.rows, remote, rows, desired.settings.id_column)
+        except (AzevalError, FileError, ValueError, RecursionError) as error:
+            return decision.unexplained("The published rows could not be read", error)
+
+    def apply(
+        self, declared: DesiredDataset, decision: Decision, needed: Mapping[str, State], context: ApplyContext
+    ) -> Change:
+        change, remote = decision.change, decision.remote
+        assert change.after and change.after.version and (remote is None or isinstance(remote, DatasetVersion))
+        if change.action == "new_version" or remote is None:
+            return with_version(change, publish_dataset(context, declared, change.after.version, remote))
+        restamp_dataset(context, declared, remote, highest=not declared.version)
+        return change
+
+    def stamped(self, observed: Observed) -> Iterable[Stamped]:
+        listed = observed.of(ObservedDatasets).listed
+        return [Stamped(name, owner) for name, item in listed.items() if (owner := Stamp.read(item.tags).owner)]
+
+    def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        listed = observed.of(ObservedDatasets).listed
+        return owned_versions(self.name, context.project.datasets, listed, dataset_stamp, observed, context)
+
+    def delete(self, name: str, part: str, context: ApplyContext) -> None:
+        context.project.datasets.delete(name, part)
+
+
+def _with_row_diff(
+    decision: Decision, local: RowFile, remote: DatasetVersion, rows: RemoteRows, id_setting: str | None
+) -> Decision:
+    """A change goes from the project to the files, and so does a finding of unapplied edits. Any other goes back."""
+    path, id_column = rows.path(remote), id_column_of(local, id_setting)
+
+    def published() -> Iterable[str]:
+        return published_lines(path)
+
+    is_unapplied = decision.findings[0].finding == "unapplied"
+    publishes = decision.change.action == "new_version"
+    forward = diff_rows(published, local.lines, id_column) if is_unapplied or publishes else None
+    found = forward if is_unapplied else diff_rows(local.lines, published, id_column)
+    findings = [item.model_copy(update={"rows": found}) for item in decision.findings]
+    return replace(decision.amended(rows=forward if publishes else None), findings=findings)

@@ -1,0 +1,71 @@
+"""Reads the project's datasets. A version is downloaded only when it does not say which rows it holds."""
+
+from collections.abc import Sequence
+
+from providers.foundry.project import Project
+from reconciler.core.parallel import gather
+from reconciler.engine.kind import Depth, ObserveContext
+from reconciler.kinds.datasets.config import DesiredDataset
+from reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, claimed_fingerprint, dataset_stamp
+from reconciler.kinds.versioned.observe import every_version, surely_new, surely_newest
+from schemas.errors import AzevalError
+from schemas.remote import DatasetVersion, newest, version_order
+
+
+def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:
+    by_name = {item.name: item for item in selected}
+    names = {item.remote_name for item in selected}
+    listed = {
+        item.name: item
+        for item in context.project.datasets.latest()
+        if item.name in names or not item.name.startswith(INLINE_RUN_DATASETS)
+    }
+    new = surely_new(selected, listed, context.depth)
+
+    def read(name: str) -> DatasetState:
+        declared = by_name[name]
+        return DatasetState() if name in new else _read(declared, listed.get(declared.remote_name), context)
+
+    return ObservedDatasets(listed, gather(read, by_name, context.depth.workers))
+
+
+def _read(declared: DesiredDataset, listed: DatasetVersion | None, context: ObserveContext) -> DatasetState:
+    versions = _versions(context.project, declared, listed, context.depth)
+    current = newest(versions)
+    if current is None or declared.rows is None:
+        return DatasetState(versions, current)
+    claimed = claimed_fingerprint(current)
+    if claimed and not context.depth.every_blob:
+        return DatasetState(versions, current, claimed)
+    try:
+        return DatasetState(versions, current, context.rows.fingerprint(current))
+    except AzevalError as error:
+        return DatasetState(versions, current, claimed, unreadable=error)
+
+
+def _versions(
+    project: Project, declared: DesiredDataset, listed: DatasetVersion | None, depth: Depth
+) -> list[DatasetVersion]:
+    """Up to the version that the files pin, or else the highest."""
+    client, name = project.datasets, declared.remote_name
+    if listed and _settles(listed, declared) and not depth.every_version:
+        return [listed]
+    if not declared.version:
+        return every_version(client, name, listed)
+    if exact := client.get(name, declared.version):
+        return [exact]
+    if declared.rows is None:
+        return []
+    below = [item for item in client.versions(name) if version_order(item.version) < version_order(declared.version)]
+    return [*below[:-1], client.get(name, below[-1].version) or below[-1]] if below else []
+
+
+def _settles(listed: DatasetVersion, declared: DesiredDataset) -> bool:
+    """The service's latest is the last one written, so only our own stamp can say that it is also the highest."""
+    stamp = dataset_stamp(listed)
+    if declared.rows and not (stamp and stamp.fingerprint == declared.fingerprint):
+        return False
+    if declared.version:
+        return listed.version == declared.version
+    return surely_newest(listed.version) and (declared.rows is None or bool(stamp and stamp.mark("highest")))

@@ -1,0 +1,87 @@
+"""Evals, as the engine sees them."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from providers.foundry.project import Project
+from reconciler.config.context import ReadContext
+from reconciler.config.sections import read_section
+from reconciler.core.locations import Map
+from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from reconciler.kinds.evals import prune
+from reconciler.kinds.evals.apply import EvalWriter
+from reconciler.kinds.evals.checks import warn_of_twins
+from reconciler.kinds.evals.config import read_eval, with_levels_in_use
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.observe import observe_evals
+from reconciler.kinds.evals.observed import ObservedEvals
+from reconciler.kinds.evals.plan import EvalDecision, decide_eval
+from reconciler.kinds.evals.revisions import eval_stamp
+from reconciler.rows.remote import RemoteRows
+from schemas.errors import AzevalError
+from schemas.plan import Change, State
+
+
+class EvalKind(Kind[DesiredEval]):
+    name = "eval"
+    section = "evals"
+    settles = True  # two applies can each make an eval, and only the list shows which one counts
+
+    def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredEval | None]:
+        def read_entry(entry: Map) -> DesiredEval | None:
+            return read_eval(entry, earlier["dataset"], earlier["evaluator"], context)
+
+        found = read_section(document, self.section, read_entry, context.diagnostics)
+        valid = [declared for declared in found.values() if declared]
+        warn_of_twins(valid, context.diagnostics)
+        earlier["evaluator"] |= with_levels_in_use(earlier["evaluator"], valid)
+        return found
+
+    def observe(self, selected: Sequence[DesiredEval], context: ObserveContext) -> ObservedEvals:
+        return observe_evals(selected, context)
+
+    def plan(self, declared: DesiredEval, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
+        return decide_eval(declared, decided, inputs)
+
+    def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
+        before, after = decision.change.before, decision.change.after
+        if not (before and before.id and before.revision and after and after.revision != before.revision):
+            return decision
+        try:
+            return decision.amended(pinned_runs=len(project.runs.of(before.id)))
+        except AzevalError as error:
+            return decision.unexplained("Earlier runs could not be counted", error)
+
+    def apply(
+        self, declared: DesiredEval, decision: Decision, needed: Mapping[str, State], context: ApplyContext
+    ) -> Change:
+        assert isinstance(decision, EvalDecision)
+        return context.shared(EvalWriter).write(decision, declared, needed)
+
+    def settle(self, context: ApplyContext) -> Mapping[str, State | AzevalError]:
+        return context.shared(EvalWriter).settle()
+
+    def stamped(self, observed: Observed) -> Iterable[Stamped]:
+        found = observed.of(ObservedEvals)
+        names = {member.remote.id: name for name, history in found.histories.items() for member in history.members}
+        for remote in found.evals:
+            if stamp := eval_stamp(remote):
+                used = [
+                    f"dataset.{stamp.dataset}",
+                    *(f"evaluator.{item.evaluator_name}" for item in remote.testing_criteria),
+                ]
+                written_at = remote.modified_at or remote.created_at
+                yield Stamped(names.get(remote.id, remote.name), stamp.owner, written_at, used)
+
+    def claimed(self, desired: Desired, observed: Observed) -> Collection[str]:
+        return prune.claimed_histories(desired, observed.of(ObservedEvals))
+
+    def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        return prune.owned_evals(observed.of(ObservedEvals), context)
+
+    def uses(self, deletable: Sequence[Deletable], context: ObserveContext) -> Iterable[Use]:
+        return prune.uses_of_evals(deletable, context.observed(ObservedEvals), context)
+
+    def delete(self, name: str, part: str, context: ApplyContext) -> None:
+        prune.delete_eval(part, context)

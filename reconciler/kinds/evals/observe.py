@@ -1,0 +1,122 @@
+"""Reads the project's evals, and the evaluator versions, columns, agents and models that they refer to."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from providers.foundry.project import Project
+from reconciler.core.locations import Location
+from reconciler.core.parallel import gather
+from reconciler.engine.kind import ObserveContext
+from reconciler.kinds.datasets.plan import ObservedDatasets
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
+from reconciler.kinds.evals.presence import named_by
+from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories, read_evals
+from reconciler.kinds.evaluators.plan import ObservedEvaluators
+from reconciler.rows.summary import RowSummary
+from schemas.errors import AzevalError
+from schemas.remote import EvaluatorVersion, version_order
+
+_POINT_READS = 4  # with more names than this, one list is cheaper
+
+
+def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> ObservedEvals:
+    project, desired = context.project, context.desired
+    builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
+    reads: dict[str, Callable[[], Any]] = {
+        "evals": lambda: read_evals(project, regrades=True),
+        "builtins": lambda: project.evaluators.latest("builtin") if builtins_used else [],
+        "presence": lambda: _presence(project, selected),
+    }
+    lists = gather(lambda key: reads[key](), reads)
+    evals = [remote for remote in lists["evals"] if not remote.metadata.get(REGRADES_KEY)]
+    custom = context.observed(ObservedEvaluators).versions.values()
+    observed = ObservedEvals(
+        evals=evals,
+        histories=with_renames(find_histories(evals, desired.owners), desired.of(DesiredEval)),
+        regrades=[remote for remote in lists["evals"] if remote.metadata.get(REGRADES_KEY)],
+        builtins=[item.name for item in lists["builtins"]],
+        evaluators={versions[0].name: versions for versions in custom if versions}
+        | {item.name: [item] for item in lists["builtins"] if item.name in builtins_used},
+        presence=lists["presence"],
+    )
+    return replace(
+        observed,
+        evaluators=_with_pinned_versions(observed, selected, context),
+        columns=_columns(observed.histories, selected, context),
+        last_runs=_last_runs(project, observed, selected),
+    )
+
+
+def _presence(project: Project, evals: Iterable[DesiredEval]) -> Presence:
+    needed: dict[tuple[str, str], Location] = {}
+    for declared in evals:
+        for key, location in named_by(declared):
+            needed.setdefault(key, location)
+    unseen = set(needed)
+    try:
+        if len(unseen) > _POINT_READS:
+            unseen -= {("agent", agent.name) for agent in project.agents()}
+            unseen -= {("deployment", deployment.name) for deployment in project.deployments()}
+        found = gather(lambda key: (project.agent if key[0] == "agent" else project.deployment)(key[1]), unseen)
+    except AzevalError as error:
+        return Presence(error=error)
+    return Presence({key: needed[key] for key, value in found.items() if value is None})
+
+
+def _with_pinned_versions(
+    observed: ObservedEvals, selected: Sequence[DesiredEval], context: ObserveContext
+) -> dict[str, Sequence[EvaluatorVersion]]:
+    """Adds the older versions that the files pin, or that any eval does which may be used."""
+    pins = {(item.remote_evaluator, item.version) for each in selected for item in each.criteria}
+    for each in selected:
+        history = observed.histories.get(each.name)
+        for revision in history.revisions if history else ():
+            if revision.stamp.fingerprint == each.fingerprint or (history and revision is history.head):
+                pins |= {(item.evaluator_name or "", revision.pins[item.name]) for item in revision.criteria}
+        for remote in observed.unstamped_evals.get(each.remote_name, ()):
+            pins |= {(item.evaluator_name or "", item.pin) for item in remote.testing_criteria}
+    unread = [
+        (name, version)
+        for name, version in pins
+        if version and name in observed.evaluators and not observed.evaluator(name, version)
+    ]
+    found = dict(observed.evaluators)
+    for (name, _), item in gather(
+        lambda pin: context.project.evaluators.get(*pin), unread, context.depth.workers
+    ).items():
+        if item:
+            found[name] = sorted([*found.get(name, ()), item], key=lambda known: version_order(known.version))
+    return found
+
+
+def _columns(
+    histories: Mapping[str, RevisionHistory], selected: Sequence[DesiredEval], context: ObserveContext
+) -> dict[str, RowSummary | AzevalError]:
+    """A dataset that is only named is downloaded when mappings must be inferred from it."""
+    states = context.observed(ObservedDatasets).states
+
+    def is_current(declared: DesiredEval) -> bool:
+        head = histories[declared.name].head.stamp if declared.name in histories else None
+        return head is not None and (head.fingerprint, head.dataset) == (declared.fingerprint, declared.remote_dataset)
+
+    def summary(name: str) -> RowSummary | AzevalError:
+        current = states[name].current
+        assert current
+        try:
+            return context.rows.scan(current).summary
+        except AzevalError as error:
+            return error
+
+    unsettled = [each for each in selected if context.options.upgrade or not is_current(each)]
+    names = [each.dataset for each in unsettled if each.dataset and not each.rows and states[each.dataset].current]
+    return gather(summary, names, context.depth.workers)
+
+
+def _last_runs(project: Project, observed: ObservedEvals, evals: Iterable[DesiredEval]) -> dict[str, datetime]:
+    new = [each for each in evals if each.name not in observed.histories]
+    namesakes = [observed.unstamped_evals.get(each.remote_name, ()) for each in new]
+    runs = gather(project.runs.of, [remote.id for group in namesakes if len(group) > 1 for remote in group])
+    return {eval_id: found[-1].created_at for eval_id, found in runs.items() if found and found[-1].created_at}

@@ -1,0 +1,85 @@
+"""Which evals a prune may delete, and what evals and their runs keep alive."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp
+from reconciler.core.wording import count
+from reconciler.engine.decisions import Deletable, Use
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import ApplyContext, ObserveContext, raced
+from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.observed import ObservedEvals
+from reconciler.kinds.evals.revisions import REGRADES_KEY
+from reconciler.kinds.evals.usage import dataset_of, read_usage
+
+
+def claimed_histories(desired: Desired, observed: ObservedEvals) -> set[str]:
+    evals = desired.of(DesiredEval)
+    bound = {declared.id for declared in evals.values()}
+    return {
+        name
+        for name, history in observed.histories.items()
+        if name in evals or any(member.remote.id in bound for member in history.members)
+    }
+
+
+def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[Deletable]:
+    desired, options = context.desired, context.options
+    claimed, bound = claimed_histories(desired, observed), {item.id for item in desired.of(DesiredEval).values()}
+    names: dict[str, str] = {}  # by id
+    duplicates: set[str] = set()
+    for name, history in observed.histories.items():
+        if name in claimed:
+            duplicates.update(member.remote.id for member in history.exact_duplicates if member.remote.id not in bound)
+        else:  # the oldest revision first, so that a history keeps its name until the last of it is gone
+            names |= {member.remote.id: name for member in reversed(history.members)}
+    names |= {eval_id: eval_id for eval_id in sorted(duplicates)}
+    chosen = [eval_id for eval_id, name in names.items() if not options.targets or f"eval.{name}" in options.targets]
+    for eval_id, runs in gather(context.project.runs.of, chosen, context.depth.workers).items():
+        reason = "duplicate" if eval_id in duplicates else "undeclared"
+        its_runs = count(len(runs), "run") if runs else None
+        if its_runs and options.delete_runs:
+            yield Deletable("eval", names[eval_id], eval_id, eval_id, reason=reason, loses=f"its {its_runs}")
+        else:
+            yield Deletable("eval", names[eval_id], eval_id, eval_id, its_runs and f"it has {its_runs}", reason)
+
+    # An eval that was made for regrading holds only results that can be had again, so it goes with its revision.
+    existing = {remote.id for remote in observed.evals}
+    for remote in observed.regrades:
+        source = remote.metadata[REGRADES_KEY]
+        if Stamp.read(remote.metadata).owner in desired.owners and (source in names or source not in existing):
+            yield Deletable("eval", names.get(source, remote.id), remote.id, remote.id)
+
+
+def uses_of_evals(deletable: Sequence[Deletable], observed: ObservedEvals, context: ObserveContext) -> Iterator[Use]:
+    """The runs of every eval in the project are read only when a dataset could be deleted."""
+    for remote in observed.regrades:
+        source = remote.metadata[REGRADES_KEY]
+        if any(item.id == source for item in observed.evals):
+            yield Use("eval", None, remote.id, f"it regrades runs for {source}", ("eval", source))
+    for remote in (*observed.evals, *observed.regrades):
+        reason = f"it is pinned by the eval `{remote.name}` ({remote.id})"
+        for item in remote.testing_criteria:  # a criterion that is not pinned could have used any version
+            yield Use("evaluator", item.evaluator_name or "", item.pin, reason, ("eval", remote.id))
+    if not any(part.kind == "dataset" and not part.kept for part in deletable):
+        return
+    for eval_id, runs in read_usage(context.project, observed.evals).runs.items():
+        for (name, version), number in Counter(filter(None, map(dataset_of, runs))).items():
+            yield Use("dataset", name, version, f"it is pinned by {count(number, 'run')}", ("eval", eval_id))
+    for remote in observed.evals:
+        stamp = Stamp.read(remote.metadata)
+        if stamp.dataset and stamp.owner not in context.desired.owners:
+            yield Use("dataset", stamp.dataset, None, f"the eval `{remote.name}` of `{stamp.owner}` uses it")
+
+
+def delete_eval(eval_id: str, context: ApplyContext) -> None:
+    """Deleting an eval takes its runs, so they are looked for once more."""
+    remote = context.project.evals.get(eval_id)
+    if remote is None:
+        return
+    may_lose_runs = context.options.delete_runs or remote.metadata.get(REGRADES_KEY)
+    if not may_lose_runs and context.project.runs.of(eval_id):
+        raise raced(f"{eval_id} was kept, because a run was started on it")
+    context.project.evals.delete(eval_id)

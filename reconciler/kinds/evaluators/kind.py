@@ -1,0 +1,57 @@
+"""Evaluators, as the engine sees them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from reconciler.config.context import ReadContext
+from reconciler.config.sections import read_section, warn_of_case_clashes
+from reconciler.core.locations import Map
+from reconciler.core.stamps import Stamp
+from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
+from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
+from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
+from reconciler.kinds.evaluators.content import evaluator_stamp
+from reconciler.kinds.evaluators.observe import observe_evaluators
+from reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
+from reconciler.kinds.versioned.observe import owned_versions
+from reconciler.kinds.versioned.plan import with_version
+from schemas.plan import Change, State
+from schemas.remote import EvaluatorVersion
+
+
+class EvaluatorKind(Kind[DesiredEvaluator]):
+    name = "evaluator"
+    section = "evaluators"
+
+    def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredEvaluator | None]:
+        found = read_section(document, self.section, lambda entry: read_evaluator(entry, context), context.diagnostics)
+        warn_of_case_clashes(found, context.diagnostics)
+        return found
+
+    def observe(self, selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:
+        return observe_evaluators(selected, context)
+
+    def plan(self, declared: DesiredEvaluator, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
+        return decide_evaluator(declared, inputs)
+
+    def apply(
+        self, declared: DesiredEvaluator, decision: Decision, needed: Mapping[str, State], context: ApplyContext
+    ) -> Change:
+        change, remote = decision.change, decision.remote
+        assert remote is None or isinstance(remote, EvaluatorVersion)
+        if change.action == "new_version" or remote is None:
+            return with_version(change, publish_evaluator(context, declared, remote))
+        restamp_evaluator(context, declared, remote.version)
+        return change
+
+    def stamped(self, observed: Observed) -> Iterable[Stamped]:
+        for name, item in observed.of(ObservedEvaluators).listed.items():
+            if owner := Stamp.read(item.metadata).owner:
+                yield Stamped(name, owner, item.created_at)
+
+    def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        listed = observed.of(ObservedEvaluators).listed
+        return owned_versions(self.name, context.project.evaluators, listed, evaluator_stamp, observed, context)
+
+    def delete(self, name: str, part: str, context: ApplyContext) -> None:
+        context.project.evaluators.delete(name, part)

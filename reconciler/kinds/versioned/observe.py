@@ -1,0 +1,73 @@
+"""Reads versions. The top-level list settles everything that is unchanged; only the rest is read in depth."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from providers.foundry.versioned import A, Versioned
+from reconciler.core.declared import Declared
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import Stamp, has_stamp
+from reconciler.engine.decisions import Deletable, Observed
+from reconciler.engine.kind import Depth, ObserveContext
+
+_MOST_SECOND_LOOKS = 16
+
+
+def surely_new(selected: Sequence[Declared], listed: Collection[str], depth: Depth) -> set[str]:
+    """Lists trail writes, so what they lack gets a second look. On a first plan that is all, and apply looks too."""
+    new = {item.name for item in selected if item.fingerprint and item.remote_name not in listed}
+    return new if len(new) > _MOST_SECOND_LOOKS and not depth.every_version else set()
+
+
+def surely_newest(listed_version: str) -> bool:
+    """A service that compares versions as text would call 9 the latest, long after 10."""
+    return not listed_version.startswith("9")
+
+
+def every_version(client: Versioned[A], name: str, listed: A | None) -> list[A]:
+    if listed is None and client.get(name, client.version_after(None)) is None:
+        return []
+    versions = client.versions(name)
+    if versions and not has_stamp(versions[-1].labels):  # the list may have left it out
+        versions[-1] = client.get(name, versions[-1].version) or versions[-1]
+    return versions
+
+
+def owned_versions(
+    kind: str,
+    client: Versioned[A],
+    listed: Mapping[str, A],
+    stamp_of: Callable[[A], Stamp | None],
+    observed: Observed,
+    context: ObserveContext,
+) -> Iterator[Deletable]:
+    """Every version of each undeclared name that has a version of ours."""
+    desired, targets = context.desired, context.options.targets
+    declared = {item.remote_name for item in desired.objects if item.kind == kind}
+    lists_have_labels = any(item.labels for item in listed.values())
+    ours = [item for each in desired.kinds for item in each.stamped(observed) if item.owner in desired.owners]
+    referred_to = {address for item in ours for address in item.refers_to}
+
+    def may_be_ours(name: str) -> bool:
+        """The list shows only the latest version, and somebody may have published that over one of ours."""
+        if targets:
+            return f"{kind}.{name}" in targets
+        is_ours = Stamp.read(listed[name].labels).owner in desired.owners
+        return is_ours or f"{kind}.{name}" in referred_to or not lists_have_labels
+
+    def stamps(name: str) -> dict[str, Stamp | None]:
+        return {
+            item.version: stamp_of(item if has_stamp(item.labels) else client.get(name, item.version) or item)
+            for item in client.versions(name)
+        }
+
+    names = sorted(name for name in listed if name not in declared and may_be_ours(name))
+    for name, found in gather(stamps, names, context.depth.workers).items():
+        if any(stamp and stamp.owner in desired.owners for stamp in found.values()):
+            for version, stamp in found.items():
+                yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, desired.owners))
+
+
+def _not_ours(stamp: Stamp | None, owners: Collection[str]) -> str | None:
+    if stamp is None:
+        return "azeval did not publish it"
+    return None if stamp.owner in owners else f"it belongs to `{stamp.owner}`"
