@@ -24,7 +24,7 @@ from reconciler.kinds.registry import load_desired
 from reconciler.rows.remote import RemoteRows
 from schemas.doctor import Answer, Assumption, Difference, ProbeResult
 from schemas.errors import AzevalError
-from schemas.plan import Change, PlanOptions, State
+from schemas.plan import PlanOptions, State
 from schemas.remote import Run
 
 _RUN_WITHIN_SECONDS = 900
@@ -150,7 +150,7 @@ class Probe:
         self._workspace = self._scratch.write(self._deployment, edited=edited)
         planner = self._planner()
         context = ApplyContext(self._project, self._rows, planner.desired.owner, "")
-        result = Apply(planner.plan(PlanOptions()), planner.desired, context, _NoProgress()).run(4, self._stop)
+        result = Apply(planner.plan(PlanOptions()), context).run(4, self._stop)
         self._check_stop()
         failed = []
         for change in result.changes:
@@ -298,9 +298,3 @@ class Probe:
             if not any(map(get, keys)):
                 return
         raise AzevalError(f"{listed(sorted(keys))} could still be read {LISTED_WITHIN_SECONDS} s after the delete.")
-
-
-class _NoProgress:
-    def started(self, change: Change) -> None: ...
-
-    def finished(self, change: Change) -> None: ...

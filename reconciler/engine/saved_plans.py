@@ -9,7 +9,6 @@ from providers.endpoint import Endpoint
 from reconciler.core import limits
 from reconciler.core.diagnostics import FileError
 from reconciler.core.files import write_atomically
-from reconciler.core.suggestions import unscoped
 from reconciler.core.versioned_json import read_versioned
 from reconciler.core.wording import listed
 from reconciler.engine.desired import Desired
@@ -25,8 +24,6 @@ _LARGEST_PLAN = 256 * limits.MIB
 
 def save_plan(plan: Plan, endpoint: Endpoint, path: Path) -> None:
     document = {**plan.model_dump(), "project": endpoint.identity}
-    for finding in document["drift"]:
-        finding["resolve"] = list(map(unscoped, finding["resolve"]))
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 

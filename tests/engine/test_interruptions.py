@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.support.service import Service, serving
-from tests.support.shop import ROWS, RUBRIC, Portal, Shop
+from tests.support.shop import ROWS, RUBRIC, Shop
 from tests.support.unknowns import SWITCHES
 
 posix = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
@@ -99,7 +99,7 @@ WRITES = [
 def test_another_apply_just_before_a_write(tmp_path, before, same_content):
     """The other apply has finished by the time that this one's request arrives."""
     service = Service(tmp_path / "service")
-    mine, portal = Shop(tmp_path / "mine").on(service), Portal(service)
+    mine = Shop(tmp_path / "mine").on(service)
     theirs, waiting = Shop(tmp_path / "theirs").on(service), [True]
     if not same_content:
         theirs.rows, theirs.rubric = ROWS[:1], RUBRIC | {"pass_threshold": 0.1}
@@ -117,7 +117,5 @@ def test_another_apply_just_before_a_write(tmp_path, before, same_content):
     result = mine.apply("--parallelism", 1, code=None)
     assert {change["outcome"]["code"] for change in result["changes"]} <= {None, "concurrent_write"}
     mine.apply("--overwrite-drift")
-    assert (mine.findings("--deep"), portal.rows("golden", portal.versions("dataset", "golden")[-1]["version"])) == (
-        [],
-        ROWS,
-    )
+    mine.run("dataset", "download", "golden", "--output-file", "newest.jsonl")
+    assert (mine.findings("--deep"), mine.read("newest.jsonl")) == ([], mine.read("evals/golden.jsonl"))

@@ -10,6 +10,7 @@ from reconciler.core.stored import comparable, is_empty
 from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import (
+    SCHEMA_KEYS,
     UNCONFIRMED,
     evaluator_content,
     evaluator_stamp,
@@ -56,7 +57,10 @@ def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) ->
     whole = evaluator_content(remote.definition, {*extra_keys(remote.definition), *declared.extras})
     known = known_content(remote.definition, content_keys(remote, declared))
     diff = diff_definitions(_without_additions(whole, after, known), after)
-    return diff or diff_definitions(_without_additions(whole, after, whole), after)
+    completed = {f"{key}.type" for key in SCHEMA_KEYS}
+    return diff or [
+        item for item in diff_definitions(_without_additions(whole, after, whole), after) if item.path not in completed
+    ]
 
 
 def _without_additions(stored: Any, declared: Any, known: Any) -> Any:
