@@ -17,6 +17,7 @@ from reconciler.rows.summary import USUAL_ID_COLUMNS, RowFile, scan_rows
 from reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
 from schemas.authoring import AddedRow, AddResult, SkipReason
 from schemas.errors import AzevalError
+from schemas.settings import DatasetSettings
 
 ORIGIN_COLUMN = "added_from"
 Data = dict[str, Any]
@@ -47,7 +48,7 @@ class RowAppender:
             fix = f"Save it with `azeval dataset download {name}`, and name that file in its entry."
             raise AzevalError(f"The dataset `{name}` has no file to add rows to.", fix, code="no_such_file")
         self._path, settings = path, config.dataset_settings(name)
-        is_new = is_jsonl(path) and not (path.exists() and path.stat().st_size) and settings == type(settings)()
+        is_new = is_jsonl(path) and not (path.exists() and path.stat().st_size) and settings == DatasetSettings()
         self._file: RowFile | None = None if is_new else scan_rows(path, settings=settings, name=name)
         self._columns = self._file.summary.ordered_columns if self._file else []
         if SEED_COLUMN in self._columns:
@@ -59,6 +60,8 @@ class RowAppender:
         self._id_column = next((key for key in id_columns if key and key in self._columns), id_columns[0] or "id")
         self._query = self._column("query")
         self._holds_conversations = "messages" in self._columns and self._query not in self._columns
+        example = next(self._file.rows()).get("messages") if self._file else None
+        self._ends_with_user = _roles(example)[-1:] == ["user"]  # rows for an agent to answer, and not a record
         by_header = {header: column for column, header in settings.columns.items()}
         self._values = {self._column(by_header.get(key, key)): value for key, value in sorted(values)}
         if len(self._values) < len(values):
@@ -104,7 +107,9 @@ class RowAppender:
         """The answer goes only where recorded answers go. What was expected is for a person to write."""
         row: Data = {self._query: conversation.question} if not self._holds_conversations else {}
         if "messages" in self._columns:
-            row["messages"] = conversation.messages
+            row["messages"] = messages = list(conversation.messages)
+            while self._ends_with_user and messages[-1].get("role") != "user":
+                messages.pop()
         if conversation.answer and (response := self._column("response")) in self._columns:
             row[response] = conversation.answer
         for key, value in conversation.columns.items():
@@ -135,7 +140,7 @@ class RowAppender:
     def _notes(self, conversations: list[Conversation], rows: list[Data]) -> Iterator[str]:
         if any(item.from_production for item in conversations):
             yield "These are customers' own words, and nothing is redacted. Remove personal data before you commit."
-        follow_ups = sum([turn.get("role") for turn in item.messages].count("user") > 1 for item in conversations)
+        follow_ups = sum(_roles(item.messages).count("user") > 1 for item in conversations)
         if follow_ups and "messages" not in self._columns:
             yield f"Earlier turns of the conversation were left out of {count(follow_ups, 'row')}, so reword if needed."
         if rows and is_table(self._path):
@@ -145,3 +150,7 @@ class RowAppender:
                 yield f"The other rows get an empty {listed(new)} cell, so the next plan shows them as changed."
             if has_formulas(rows):
                 yield FORMULA_WARNING
+
+
+def _roles(messages: Any) -> list[Any]:
+    return [item.get("role") for item in messages if isinstance(item, dict)] if isinstance(messages, list) else []

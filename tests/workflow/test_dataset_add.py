@@ -124,6 +124,26 @@ def test_recorded_answers_and_conversations_get_what_was_said(applied, add):
     applied.write("evals/extra.jsonl", [{"messages": EARLIER}])
     messages = add([], dataset="extra")["added"][0]["row"]["messages"]
     assert messages == [*EARLIER, ASKED, {"role": "assistant", "content": ANSWER}]
+    applied.write("evals/extra.jsonl", [{"messages": EARLIER[:1]}])
+    assert add([], dataset="extra")["added"][0]["row"]["messages"] == [*EARLIER, ASKED]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "settings"),
+    [
+        ("extra.yaml", "# Ours.\n- query: Open?  # kept\n", {}),
+        ("extra.json", '{"rows": [\r\n  {"Query": "Open?"}\r\n]}', {}),
+        ("extra.jsonl", '{"item": {"input": "Open?"}}', {"unwrap": True, "columns": {"query": "input"}}),
+        ("extra.tsv", "query\tid\nOpen?\t1\n", {}),
+    ],
+)
+def test_any_text_reads_back_from_any_format(applied, add, portal, file, content, settings):
+    questions = ['yes: "no" # ${HOME}\n- 1', "1.10", "안녕\u2028\t\x1b[2J😀"]
+    declare(applied, file, content, **settings)
+    assert len(add([traced(text) for text in questions], dataset="extra")["added"]) == 3
+    assert add([], dataset="extra")["skipped"] == {"already_there": 3}
+    applied.apply()
+    assert [row.get("query") or row["Query"] for row in portal.rows("extra", "1.0")] == ["Open?", *questions]
 
 
 def test_rows_of_a_dataset_run_keep_their_own_columns_in_a_new_file(applied, add):

@@ -19,6 +19,7 @@ from reconciler.rows.reading import SEED_COLUMN
 from schemas.errors import AzevalError
 from schemas.jobs import Job, JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion
+from schemas.settings import DatasetSettings
 
 _SUFFIXES = {"dataset": ".jsonl", "evaluator": ".json"}
 # What a weak model copies from the example in its prompt: a description of the field, in place of a value.
@@ -50,7 +51,10 @@ class Collected:
 def destination(config: ConfigFile, kind: JobKind, name: str, folder: Path | None) -> Path:
     """The entry's own file where that can take the download. An entry that no download can fill is refused."""
     file_name, entry = downloads.safe_file_name(name, _SUFFIXES[kind]), config.entry(f"{kind}s", name)
-    if entry is not None and (reason := _why_unfillable(entry)):
+    reason = _why_unfillable(entry) if entry else None
+    if kind == "dataset" and config.dataset_settings(name) != DatasetSettings():
+        reason = "has settings in azeval.yaml for a file of its own"
+    if reason:
         message = f"The {kind} `{name}` {reason}, so generating cannot fill it."
         fix = f"Choose another name with --{kind}-name, or change that entry."
         raise AzevalError(message, fix, code="entry_not_editable")
