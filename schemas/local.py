@@ -64,7 +64,7 @@ class LocalSettings(BaseModel):
     model: LocalModel | None = Field(default=None, description="The model for judges, model targets and generation.")
     agent: Address | None = Field(
         default=None,
-        description="Where any agent not under `agents` answers the Responses protocol, "
+        description="Where any agent not under `agents` serves the Responses protocol, "
         "such as http://localhost:8088/responses.",
     )
     agents: dict[Annotated[str, AfterValidator(_check_agent_key)], Address] = Field(

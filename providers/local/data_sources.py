@@ -96,9 +96,13 @@ class _TraceSource(RequestModel):
     trace_source: _Selection
 
 
+class _Item(RequestModel):
+    item: dict[str, Any]
+
+
 class _ResponseIds(RequestModel):
     type: Literal["file_content"]
-    content: list[str | dict[str, Any]] = Field(min_length=1)
+    content: list[str | _Item] = Field(min_length=1)
 
 
 class _Retrieval(RequestModel):
@@ -238,7 +242,7 @@ def _responses(project: Project, retrieval: _Retrieval, agent_name: str | None) 
     template = (retrieval.data_mapping or {}).get("response_id", "{{item.response_id}}")
     cases = []
     for entry in retrieval.source.content:
-        response_id = entry if isinstance(entry, str) else Case(entry.get("item", entry), {}).render(template)
+        response_id = entry if isinstance(entry, str) else Case(entry.item, {}).render(template)
         if response_id not in by_id:
             name = project.options.settings.conversations
             raise WorkError(f"Response '{response_id}' was not found. Give a line of {name} that `response_id`.")

@@ -1,6 +1,7 @@
 """Firing rules on the project's clock. Nothing runs while a project is closed, so each request catches up first."""
 
 import hashlib
+import sqlite3
 import subprocess
 import uuid
 from collections import deque
@@ -29,7 +30,12 @@ def catch_up(project: Project, wait_seconds: float = 0) -> None:
     now, store = project.now(), project.store
     configs: list[WorkerConfig] = []
     for rule_id, listens in store.all("SELECT id, listens FROM rules WHERE due <= ? OR listens ORDER BY id", now):
-        configs += _grade_responses(project, rule_id, now) if listens else _advance_timer(project, rule_id, now)
+        try:
+            configs += _grade_responses(project, rule_id, now) if listens else _advance_timer(project, rule_id, now)
+        except (OSError, sqlite3.OperationalError):
+            raise  # The folder is the cause, and not the rule.
+        except Exception as error:  # Left enabled, the rule would fail every request, even the one to delete it.
+            _disable(project, rule_id, error)
     if configs and (worker := launch(store, configs)):
         with suppress(subprocess.TimeoutExpired):
             worker.wait(wait_seconds)
@@ -41,8 +47,9 @@ def _advance_timer(project: Project, rule_id: str, now: float) -> list[WorkerCon
         rule = rules.find(project.store, rule_id)
         if rule and rule.status != "Succeeded" and rule.due is not None and rule.due <= now:
             rule = rules.finish_provisioning(project.store, rule)
-        if rule is None or rule.due is None or rule.due > now or _disable_without_eval(project, rule):
+        if rule is None or rule.due is None or rule.due > now:
             return []
+        project.existing_eval(rule.eval_id or "")
         recent = triggers.times(rule.trigger, max(rule.due, now - _SEARCHED_SECONDS))
         missed = deque(takewhile(lambda time: time <= now, recent), MOST_MISSED_FIRINGS) or deque([rule.due])
         due = next((time for time in triggers.times(rule.trigger, int(now)) if time > now), None)
@@ -74,8 +81,9 @@ def _grade_responses(project: Project, rule_id: str, now: float) -> list[WorkerC
     with project.store.writing():
         rule = rules.find(project.store, rule_id)
         new = _new_responses(project, rule, turns, now)
-        if rule is None or not new or _disable_without_eval(project, rule):
+        if rule is None or not new:
             return []
+        project.existing_eval(rule.eval_id or "")
         for turn in new:
             time = now if turn.time is None else turn.time
             if _is_sampled(rule, turn) and _is_under_hourly_cap(project, rule, time):
@@ -105,7 +113,8 @@ def _report_unreadable(project: Project, rule_id: str, error: NotAvailableLocall
     with project.store.writing():
         rule = rules.find(project.store, rule_id)
         reported = project.store.one("SELECT 1 FROM firings WHERE rule = ? AND key = ?", rule_id, str(error))
-        if rule and not reported and not _disable_without_eval(project, rule):
+        if rule and not reported:
+            project.existing_eval(rule.eval_id or "")
             runs.record_failure(project, _continuous_run(rule, "unknown", now), f"{error} {error.fix}")
             _record(project, rule, str(error), now)
     return []
@@ -118,7 +127,7 @@ def _is_sampled(rule: Rule, turn: Turn) -> bool:
 
 
 def _is_under_hourly_cap(project: Project, rule: Rule, time: float) -> bool:
-    sql = "SELECT count(run_id) FROM firings WHERE rule = ? AND time > ? AND time <= ?"
+    sql = "SELECT count(*) FROM firings WHERE rule = ? AND time > ? AND time <= ? AND run_id IS NOT NULL"
     return bool(project.store.all(sql, rule.id, time - 3600, time)[0][0] < _hourly_cap(rule))
 
 
@@ -172,9 +181,8 @@ def _record(project: Project, rule: Rule, key: str, time: float, run_id: str | N
     project.store.execute("INSERT INTO firings VALUES (?, ?, ?, ?)", rule.id, key, time, run_id)
 
 
-def _disable_without_eval(project: Project, rule: Rule) -> bool:
-    if project.store.one("SELECT 1 FROM evals WHERE id = ?", rule.eval_id):
-        return False
-    error = {"code": "EvalNotFound", "message": f"Eval '{rule.eval_id}' was not found."}
-    rules.save(project.store, replace(rule, enabled=False, error=error, due=None))
-    return True
+def _disable(project: Project, rule_id: str, error: Exception) -> None:
+    reason = {"code": error.code if isinstance(error, ApiError) else "InternalError", "message": str(error)}
+    with project.store.writing():
+        if rule := rules.find(project.store, rule_id):
+            rules.save(project.store, replace(rule, enabled=False, error=reason, status="Succeeded", due=None))

@@ -49,6 +49,7 @@ _RULE_TABLES = """
 CREATE TABLE IF NOT EXISTS rules (id TEXT PRIMARY KEY, due REAL, listens INTEGER, doc TEXT);
 CREATE TABLE IF NOT EXISTS firings (rule TEXT REFERENCES rules ON DELETE CASCADE, key TEXT, time REAL, run_id TEXT,
     PRIMARY KEY (rule, key));
+CREATE INDEX IF NOT EXISTS firings_with_runs ON firings (rule, time) WHERE run_id IS NOT NULL;
 """
 
 

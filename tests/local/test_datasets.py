@@ -66,7 +66,7 @@ def test_bad_names_and_versions_are_refused(api, path):
     assert "letters" in refusal(api("POST", f"/datasets/{path}/startPendingUpload", {}))
 
 
-def test_delete_takes_the_bytes_and_answers_204_for_anything(api, folder):
+def test_delete_takes_the_bytes_and_returns_204_for_anything(api, folder):
     api.upload()
     address = api.read_address()
     assert [api("DELETE", VERSION).status_code for _ in range(2)] == [204, 204]

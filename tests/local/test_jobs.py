@@ -100,8 +100,8 @@ def test_a_rubric_job_publishes_without_markers_and_its_evaluator_outlives_it(co
 
 
 def test_only_the_right_request_cancels_and_then_nothing_is_published(connected, model, folder):
-    release, answer = threading.Event(), model.script
-    model.script = lambda request: release.wait() and answer(request)
+    release, script = threading.Event(), model.script
+    model.script = lambda request: release.wait() and script(request)
     path = f"{DATA}/{connected.post(DATA, data_job())['id']}"
     until(lambda: model.requests)
     assert connected("POST", f"{path}/cancel", {}).status_code == 404

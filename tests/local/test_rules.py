@@ -226,7 +226,7 @@ def test_a_project_that_was_closed_makes_up_three_firings_once(open_project, clo
     assert "not the id of a dataset" in runs_of(api, eval_id)[-1]["error"]["message"]
     api("DELETE", f"{EVALS}/{eval_id}")
     clock.now += 60
-    assert (api.get(RULE)["enabled"], api.get(RULE)["error"]["code"]) == (False, "EvalNotFound")
+    assert (api.get(RULE)["enabled"], api.get(RULE)["error"]["code"]) == (False, "NotFound")
 
 
 def test_a_timed_run_that_cannot_start_fails_with_the_fix(api, clock):
@@ -259,6 +259,15 @@ def test_the_sampling_rate_is_a_percentage(live, write_chats):
     eval_id = new_eval(live, "responses")
     ok(live("PUT", RULE, continuous(eval_id, samplingRate=1.0)))
     assert 3 <= len(runs_of(live, eval_id)) <= 20
+
+
+def test_a_rule_that_breaks_the_scheduler_is_disabled_and_the_project_goes_on(api, clock, monkeypatch):
+    eval_id = new_eval(api)
+    ok(api("PUT", RULE, timer(eval_id)))
+    monkeypatch.setattr(triggers, "period", lambda *_: 1 / 0)
+    clock.now += 30
+    assert (api.get(RULE)["enabled"], api.get(RULE)["error"]["message"]) == (False, "division by zero")
+    assert (runs_of(api, eval_id), api("DELETE", RULE).status_code) == ([], 204)
 
 
 def test_a_served_project_fires_with_no_request(folder, agent):

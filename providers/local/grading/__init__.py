@@ -1,1 +1,1 @@
-"""Carrying out a run: reading rows, calling the target and grading. Nothing here imports Flask or pydantic."""
+"""Executing a run: reading rows, calling the target and grading. Nothing here imports Flask or pydantic."""
