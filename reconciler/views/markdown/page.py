@@ -66,6 +66,11 @@ def fenced(lines: Iterable[Line], language: str = "text") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def fenced_diff(lines: Iterable[Line]) -> str:
+    """GitHub colors a line by its first character, so signs move to the margin."""
+    return re.sub(r"(?m)^( +)([-+~^=!]) ", r"\2\1 ", re.sub(r"(?m)^  ", "", fenced(lines, "diff")))
+
+
 def _fenced_line(line: Line) -> str:
     commands: list[str] = []
 
