@@ -25,6 +25,7 @@ class Scale(Result):
     metrics: list[str] = []
     minimum: float | None = None
     maximum: float | None = None
+    threshold: float | None = Field(default=None, description="The default, which a parameter can replace.")
     lower_is_better: bool = False
     direction_known: bool = Field(default=True, description="False where only the verdict tells good from bad.")
     dimensions: list[str] = Field(default=[], description="A rubric's.")

@@ -117,7 +117,7 @@ def _verdict(results: Sequence[dict[str, Any]], pin: EvaluatorPin, row_error: st
     return Verdict(
         outcome=outcome,
         score=score,
-        threshold=threshold,
+        threshold=_declared_threshold(pin, scale) if threshold is None and score is not None else threshold,
         reason=reason,
         dimensions=[_dimension(entry) for entry in as_maps(as_map(telling.get("properties")).get("dimension_scores"))],
         metrics={str(each.get("metric")): as_number(each.get("score")) for each in results} if len(results) > 1 else {},
@@ -156,12 +156,18 @@ def _contradiction(score: float, threshold: float | None, pin: EvaluatorPin, sca
     if pin.evaluator.startswith(BUILTIN_PREFIX) or pin.scale is None or not scale.direction_known:
         return None
     if threshold is None and scale.lower_is_better:
-        threshold = as_number(pin.parameters.get("pass_threshold", pin.parameters.get("threshold")))
+        threshold = _declared_threshold(pin, scale)
     said = f"The service passed the score {score:g}, but {'lower' if scale.lower_is_better else 'higher'} is better"
     if threshold is None or not scale.holds(threshold):
         return f"{said} and that is the worst score." if scale.lower_is_better and score == scale.worst else None
     shortfall = score - threshold if scale.lower_is_better else threshold - score
     return f"{said} and the threshold is {threshold:g}." if shortfall > _ROUNDING else None
+
+
+def _declared_threshold(pin: EvaluatorPin, scale: Scale) -> float | None:
+    """A code evaluator's result has none."""
+    declared = as_number(pin.parameters.get("pass_threshold", pin.parameters.get("threshold", scale.threshold)))
+    return declared if declared is not None and scale.holds(declared) else None
 
 
 def _is_broken(result: Mapping[str, Any]) -> bool:

@@ -106,6 +106,7 @@ class Catalog:
         self._project, self._owners = project, owners
         self._lists: dict[str, _RunList] = {}
         self._known: dict[str, dict[str, Found]] = defaultdict(dict)
+        self._started: set[str] = set()
 
     @cached_property
     def _everything(self) -> list[Eval]:
@@ -166,9 +167,11 @@ class Catalog:
     def add_eval(self, remote: Eval) -> None:
         self._everything.append(remote)
 
-    def remember(self, found: Found) -> None:
+    def remember(self, found: Found, *, just_started: bool = False) -> None:
         """A run that was just started or read, which the list may lack or show as it was."""
         self._known[found.eval.id][found.run.id] = found
+        if just_started:
+            self._started.add(found.run.id)
 
     def as_last_read(self, found: Found) -> Found:
         return self._known[found.eval.id].get(found.run.id, found)
@@ -177,13 +180,17 @@ class Catalog:
         """Newest first. Inline rows are left out; `reread` has them."""
         self._open([remote])
         known = dict(self._known[remote.id])
-        unlisted = sorted(known.values(), key=lambda found: found.started)
+        waiting = sorted(known.values(), key=lambda found: (found.started, found.run.id in self._started))
         for found in self._lists[remote.id]:
-            while unlisted and unlisted[-1].started >= found.started:
-                yield unlisted.pop()
+            # Of two runs with the same time, one that this command started is the newer.
+            while waiting and (waiting[-1].started, waiting[-1].run.id in self._started) > (found.started, False):
+                yield waiting.pop()
             if found.run.id not in known:
                 yield found
-        yield from reversed(unlisted)
+            elif known[found.run.id] in waiting:
+                waiting.remove(known[found.run.id])
+                yield known[found.run.id]
+        yield from reversed(waiting)
 
     def runs(self, revisions: Sequence[Eval], first: Iterable[Eval] = ()) -> Iterator[Found]:
         """Newest first, across revisions that are newest first too.

@@ -112,8 +112,8 @@ def _read_rules(metadata: Mapping[str, str]) -> GateRules | None:
 
 def _packed_evaluators(pins: Pins, remote: Eval) -> str:
     """`VERSION#DIGEST` by label, each part only where the eval cannot say it. Digests give way if there is no room."""
-    floating = {criterion.name for criterion in remote.testing_criteria if not criterion.pin}
-    versions = {pin.name: pin.version for pin in pins.evaluators if pin.name in floating and pin.version}
+    unpinned = {criterion.name for criterion in remote.testing_criteria if not criterion.pin}
+    versions = {pin.name: pin.version for pin in pins.evaluators if pin.name in unpinned and pin.version}
     digests = {pin.name: f"{versions.get(pin.name, '')}#{pin.digest}" for pin in pins.evaluators if pin.digest}
     return whole if len(whole := _packed(versions | digests)) <= VALUE_LENGTH else _packed(versions)
 
@@ -160,7 +160,7 @@ def read_pins(run: Run, remote: Eval) -> Pins:
 
 
 def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[str, str]) -> EvaluatorPin:
-    floated_to, _, content = (recorded or "").partition("#")
+    recorded_version, _, content = (recorded or "").partition("#")
     parameters = criterion.initialization_parameters
     if not criterion.evaluator_name:  # one of OpenAI's graders, whose settings are on the criterion itself
         parameters = {key: value for key, value in criterion.as_json().items() if key not in _NOT_CRITERION_SETTINGS}
@@ -168,7 +168,7 @@ def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[st
     pin = EvaluatorPin(
         name=criterion.name,
         evaluator=criterion.evaluator_name or criterion.type or "unknown",
-        version=criterion.pin or floated_to or None,
+        version=criterion.pin or recorded_version or None,
         digest=content or None,
         parameters={key: value for key, value in parameters.items() if key not in JUDGE_PARAMETERS},
         mapping=criterion.data_mapping,

@@ -105,7 +105,7 @@ def start_regrade(lookup: Lookup, request: RegradeRequest) -> Found:
     )
     asked = Request(name=f"regrade-{run_id}", origin=lookup.origin)
     found = Prepared(remote, pins, {"type": "jsonl", "source": sources.inline(rows)}, asked).start(lookup.project)
-    lookup.catalog.remember(found)
+    lookup.catalog.remember(found, just_started=True)
     return found
 
 

@@ -87,6 +87,7 @@ def scale_of(evaluator: EvaluatorVersion) -> Scale:
         metrics=list(metrics),
         minimum=minimum,
         maximum=maximum,
+        threshold=as_number(metric.get("threshold")),
         lower_is_better=direction == "decrease" or is_detector,
         direction_known=not is_detector and direction != "neutral",
         dimensions=[str(entry.get("id")) for entry in as_maps(evaluator.definition.get("dimensions"))],

@@ -222,7 +222,7 @@ def start_each(lookup: Lookup, runs: Sequence[Prepared]) -> list[Found]:
                 raise
             message = f"{error.message} Of its {len(runs)} runs, {listed(item.run.id for item in started)} had started."
             raise AzevalError(message, error.suggestion, code=error.code) from error
-        lookup.catalog.remember(found)
+        lookup.catalog.remember(found, just_started=True)
         lookup.reporter.say(f"Started {found.run.id} for {prepared.pins.eval}.")
     return started
 

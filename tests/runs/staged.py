@@ -26,7 +26,7 @@ def graded(passed=True):
 
 
 class Stage:
-    """Middleware that answers every runs route. Its attributes describe the next run to be started."""
+    """Middleware that serves every runs route. Its attributes describe the next run to be started."""
 
     def __init__(self, service):
         self.service, self.runs, self.posts = service, {}, []

@@ -197,7 +197,7 @@ def test_settings_gate_every_run_and_an_advisory_evaluator_fails_none(gated):
     shop.run("run", "show", "--no-gate")
 
 
-def test_validate_points_at_each_faulty_gate(gated):
+def test_validate_points_at_each_invalid_gate(gated):
     shop, _ = gated
     lines = [
         "evals:",

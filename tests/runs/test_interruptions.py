@@ -16,8 +16,8 @@ def reattach(text):
     return shlex.split(text[text.rindex("azeval run show") :].splitlines()[0])[1:]
 
 
-@pytest.mark.parametrize("answer", [None, 500, 200])
-def test_a_lost_answer_starts_no_second_run(applied, service, stage, answer):
+@pytest.mark.parametrize("status", [None, 500, 200])
+def test_a_lost_response_starts_no_second_run(applied, service, stage, status):
     applied.run(*START, "--name", "same")
     listed_at = service.time + 20
 
@@ -25,9 +25,9 @@ def test_a_lost_answer_starts_no_second_run(applied, service, stage, answer):
         if request.method == "GET" and request.url.path.endswith("/runs") and service.time < listed_at:
             return httpx.Response(200, json={"data": [{"id": "evalrun_1", "name": "same"}]})
         response = forward(request)
-        if is_create(request) and answer is None:
+        if is_create(request) and status is None:
             raise httpx.ReadTimeout("lost")
-        return httpx.Response(answer, json={}) if is_create(request) else response
+        return httpx.Response(status, json={}) if is_create(request) else response
 
     service.middleware.insert(0, lose)
     assert applied.json(*START, "--name", "same")["id"] == "evalrun_2"

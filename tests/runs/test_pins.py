@@ -97,7 +97,7 @@ def test_the_list_spans_revisions_and_marks_changes(applied, service, stage):
     assert listed("--status", "failed,cancelled")["items"] == []
 
 
-def test_an_adopted_eval_pins_the_versions_that_it_floated_to(shop, stage, portal):
+def test_an_adopted_eval_pins_the_versions_that_were_newest(shop, stage, portal):
     mapping = {"response": "{{item.query}}", "ground_truth": "{{item.ground_truth}}"}
     made = portal.azd_eval("words", {"name": "f1_score", "evaluator_name": "builtin.f1_score", "data_mapping": mapping})
     stage.add(made["id"], {"name": "by azd", "metadata": {"azd_eval": "words"}})

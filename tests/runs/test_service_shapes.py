@@ -61,7 +61,7 @@ def test_a_pass_that_contradicts_the_direction_does_not_stand(shop, stage, thres
     graded_by(shop, "tone", CODE | {"metrics": metrics}, pass_threshold=0.3, deployment_name="judge")
     stage.items = [item(result("it", True, score, threshold=threshold))] * 3
     shop.run(*START, "--fail-on", "any-failure", code=0 if outcome == "passed" else 2)
-    assert verdict(shop)["outcome"] == outcome
+    assert [verdict(shop)[key] for key in ("outcome", "threshold")] == [outcome, 0.3]
 
 
 def test_a_score_off_the_scale_cannot_carry_a_mean(shop, stage):
