@@ -5,6 +5,7 @@ from providers.foundry.evals import Evals
 from providers.foundry.evaluators import Evaluators
 from providers.foundry.jobs import Jobs
 from providers.foundry.paging import by_cursor, by_link
+from providers.foundry.rules import Rules
 from providers.foundry.runs import Runs
 from providers.foundry.transport import Transport, parse, route
 from schemas.remote import Agent, Deployment
@@ -20,6 +21,7 @@ class Project:
         self.evals = Evals(transport)
         self.runs = Runs(transport)
         self.jobs = Jobs(transport)
+        self.rules = Rules(transport)
 
     def agent(self, name: str) -> Agent | None:
         return self.transport.find(Agent, route("agents", name))

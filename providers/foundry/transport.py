@@ -36,6 +36,8 @@ _FEATURES = {
     "evaluators": "Evaluations=V1Preview",
     "evaluator_generation_jobs": "Evaluations=V1Preview",
     "data_generation_jobs": "DataGenerationJobs=V1Preview",
+    "evaluationrules": "Evaluations=V1Preview",
+    "schedules": "Schedules=V1Preview",
 }
 
 
