@@ -56,6 +56,7 @@ class Found:
         return (
             self.run.metadata.get("trigger_type", "oneoff") not in ("oneoff", "")
             or self.run.id.startswith("continuousevalrun_")
+            or " - Scheduled Run [" in (self.run.name or "")
             or bool(as_map((self.run.model_extra or {}).get("properties")).get("evaluation_rule_id"))
         )
 

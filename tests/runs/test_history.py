@@ -71,10 +71,14 @@ def test_a_long_list_is_in_order_and_pages_to_its_end(bench):
 
 def test_monitors_runs_are_no_baseline_and_do_not_flood_the_list(bench):
     shop, first = bench.shop, bench.start("--label", "branch=main")["id"]
-    marks = [{"metadata": {"trigger_type": "continuous"}}, {"metadata": {}, "properties": {"evaluation_rule_id": "r"}}]
+    marks = [
+        {"metadata": {"trigger_type": "continuous"}},
+        {"metadata": {}, "properties": {"evaluation_rule_id": "r"}},
+        {"name": "gate - Scheduled Run [nightly]"},
+    ]
     for number in range(30):
         bench.service.advance(1)
-        fields = {"id": f"evalrun_m{number}", "created_at": int(bench.service.time), **marks[number % 2]}
+        fields = {"id": f"evalrun_m{number}", "created_at": int(bench.service.time), **marks[number % 3]}
         bench.stage.runs[fields["id"]] = copy.copy(bench.stage.runs[first]) | fields
     assert shop.json("run", "show")["id"] == first
     assert bench.start(*gates("regression"))["comparison"]["baseline"]["run_ids"] == [first]
