@@ -10,7 +10,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from reconciler.runs.comparison.compare import compare, extra_runs
 from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
@@ -21,6 +21,7 @@ TRIALS = 400
 EVALUATORS = ("first", "second", "third")
 CHANCES = [0.5] * 15 + [0.98] * 85
 
+Change = Literal["none", "drop", "rewrite"]
 Chances = dict[str, list[float]]  # that each row passes, by evaluator
 UNCHANGED: Chances = dict.fromkeys(EVALUATORS, CHANCES)
 
@@ -116,8 +117,7 @@ class Rates(NamedTuple):
     runs: float  # of the candidate, on average
 
 
-def rates(scenario: Scenario, change: str, trials: int, seed: int = SEED, drop: float = 0) -> Rates:
-    """`change` is "none", "drop" or "rewrite"."""
+def rates(scenario: Scenario, change: Change, trials: int, seed: int = SEED, drop: float = 0) -> Rates:
     dice = random.Random(f"{seed} {scenario.name} {change}")
     outcomes = []
     for _ in range(trials):
