@@ -18,6 +18,7 @@ FindingName = Literal[
     "dangling_pin",
     "missing_deployment",
     "missing_agent",
+    "rule_failed",
 ]
 
 
@@ -77,6 +78,7 @@ class Change(Part):
     address: str
     kind: str = Field(description="The first part of the address, such as dataset, evaluator or eval.")
     name: str
+    remote_name: str | None = Field(None, description="In a preview, the name of its own copy.")
     action: Action
     reason: str
     caused_by: list[str] = []
@@ -117,6 +119,7 @@ class PlanOptions(Part):
     upgrade: bool = False
     prune: bool = False
     overwrite_drift: bool = False
+    destroy: bool = False
     delete_runs: bool = False
 
 
@@ -126,8 +129,10 @@ class Plan(Part):
     format_version: Literal[1] = 1
     project: str
     owner: str
+    preview: str | None = None
     options: PlanOptions = PlanOptions()
     changes: list[Change]
+    from_main: list[Change] = Field([], description="In a preview: what applying these files to main would change.")
     drift: list[Finding] = []
     notices: list[Notice] = []
     warnings: list[Diagnostic] = []

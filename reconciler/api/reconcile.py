@@ -21,11 +21,16 @@ def planner(session: Session, parallelism: int) -> Planner:
     return found
 
 
-def load_saved_plan(session: Session, path: Path, parallelism: int) -> Planned:
-    """Plans afresh, and raises unless that would do what the saved plan showed."""
+def load_saved_plan(session: Session, path: Path) -> Plan:
+    """The session takes the plan's preview, so call this before anything else."""
     shown = saved_plans.load_plan(path)
+    if session.preview not in (None, shown.preview):
+        made_for = f"the preview `{shown.preview}`" if shown.preview else "main"
+        message = f"This plan was made for {made_for}, not for the preview `{session.preview}`."
+        raise AzevalError(message, "Leave out --preview, and unset AZEVAL_PREVIEW.", code="plan_other_project")
+    session.options.preview = shown.preview
     saved_plans.check_same_project(shown, session.endpoint)
-    return planner(session, parallelism).plan_again(shown)
+    return shown
 
 
 def apply(session: Session, planned: Planned, parallelism: int, progress: Progress, stop: threading.Event) -> Plan:

@@ -40,7 +40,7 @@ class Session:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return find_workspace(self.options.path, self.options.environment)
+        return find_workspace(self.options.path, self.options.environment, self.preview)
 
     @cached_property
     def desired(self) -> Desired:

@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from reconciler.api import reconcile
-from reconciler.cli.base import Command
+from reconciler.cli.base import Command, preview_option
 from reconciler.cli.interrupts import graceful_stop
 from reconciler.cli.main import INTERRUPTED
 from reconciler.cli.plan import parallelism_option, plan_options
 from reconciler.cli.session import Session
 from reconciler.engine.apply import apply_error
 from reconciler.engine.plan import Planned, conflict_error
+from reconciler.engine.planner import Planner
 from reconciler.views.apply import ApplyProgress, apply_lines, create_document
 from reconciler.views.markdown.plan import apply_page, plan_page
 from reconciler.views.plan import plan_lines, plan_outputs
@@ -30,6 +31,7 @@ auto_approve_option = click.option("--auto-approve", is_flag=True, help="Do not 
 )
 @click.argument("plan_file", required=False, type=click.Path(path_type=Path))
 @plan_options
+@preview_option
 @auto_approve_option
 @parallelism_option
 def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallelism: int, **flags: Any) -> int:
@@ -39,34 +41,33 @@ def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallel
     """
     if plan_file and any(flags.values()):
         raise click.UsageError("A saved plan already holds its flags; give them to `azeval plan --out` instead.")
+    saved = reconcile.load_saved_plan(session, plan_file) if plan_file else None
+    planner = reconcile.planner(session, parallelism)
     with session.output.status("Planning"):
-        if plan_file:
-            planned = reconcile.load_saved_plan(session, plan_file, parallelism)
-        else:
-            planned = reconcile.planner(session, parallelism).plan(PlanOptions(**flags))
-    return carry_out(session, planned, parallelism, ask=not (auto_approve or plan_file))
+        planned = planner.plan_again(saved) if saved else planner.plan(PlanOptions(**flags))
+    return carry_out(session, planner, planned, ask=not (auto_approve or saved))
 
 
 @click.command(cls=Command, example=["azeval create", "azeval create support-gate"])
 @click.argument("name", required=False)
 @click.option("--from-file", metavar="FILE", help="The config file; the same as --path.")
 @click.option("--overwrite-drift", is_flag=True, help="Publish over versions that were made elsewhere.")
+@preview_option
 @parallelism_option
 def create(session: Session, name: str | None, from_file: str | None, overwrite_drift: bool, parallelism: int) -> int:
     """Register everything that is declared, or the eval NAME and what it needs. It never asks."""
     session.options.path = from_file or session.options.path
     targets = [] if name is None else [reconcile.eval_address(session, name)]
+    planner = reconcile.planner(session, parallelism)
     with session.output.status("Planning"):
-        planned = reconcile.planner(session, parallelism).plan(
-            PlanOptions(targets=targets, overwrite_drift=overwrite_drift)
-        )
-    return carry_out(session, planned, parallelism, ask=False, document=create_document)
+        planned = planner.plan(PlanOptions(targets=targets, overwrite_drift=overwrite_drift))
+    return carry_out(session, planner, planned, ask=False, document=create_document)
 
 
 def carry_out(
     session: Session,
+    planner: Planner,
     planned: Planned,
-    parallelism: int,
     *,
     ask: bool,
     document: Callable[[Plan], Any] = lambda plan: plan,
@@ -82,14 +83,15 @@ def carry_out(
         output.show([""])
         if output.format == "markdown" and session.interactive:
             output.say(*plan_lines(shown), "")
-        if not session.confirm(f"Apply these changes to {shown.project}?", "--auto-approve, or a saved plan"):
+        flag = "--auto-approve" if shown.options.destroy else "--auto-approve, or a saved plan"
+        if not session.confirm(f"Apply these changes to {shown.project}?", flag):
             raise AzevalError("Apply was declined. Nothing was changed.", code="declined")
         with output.status("Planning"):  # the question may have stood for hours
-            planned = reconcile.planner(session, parallelism).plan_again(shown, explained=False)
+            planned = planner.plan_again(shown, explained=False)
     output.show([""] if shown.pending else [])
     with graceful_stop(json_output=output.is_json) as stop, output.status("Applying") as set_status:
         progress = ApplyProgress(output.say, set_status, len(planned.plan.pending))
-        result = reconcile.apply(session, planned, parallelism, progress, stop)
+        result = reconcile.apply(session, planned, planner.workers, progress, stop)
     error = apply_error(result)
     if stop.is_set():
         error = AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")

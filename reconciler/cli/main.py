@@ -28,6 +28,8 @@ COMMANDS = {
         "apply": ("apply:apply", "Make the project match the files."),
         "create": ("apply:create", "Apply without asking, as `azd ai eval create` does."),
         "drift": ("plan:drift", "Report where the project and the files differ."),
+        "destroy": ("destroy:destroy", "Delete a preview, or all that this owner made."),
+        "preview": ("destroy:preview", "List the previews that branches have applied."),
         "pull": ("pull:pull", "Bring content published elsewhere into the files."),
     },
     "Run evals": {

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from reconciler.api import reconcile
-from reconciler.cli.base import Command
+from reconciler.cli.base import Command, preview_option
 from reconciler.cli.session import Session
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.suggestions import command
@@ -54,6 +54,7 @@ def plan_options(function: F) -> F:
     ],
 )
 @plan_options
+@preview_option
 @click.option("--detailed-exitcode", is_flag=True, help="Exit 2 when there are changes.")
 @click.option("--out", type=click.Path(path_type=Path), help="Save the plan for `azeval apply FILE`.")
 @click.option("--show", type=click.Path(path_type=Path), help="Print a saved plan, offline.")
@@ -90,6 +91,7 @@ def plan(
 
 @click.command(cls=Command, formats=["markdown"], example=["azeval drift", "azeval drift --deep -o json"])
 @target_option
+@preview_option
 @click.option("--deep", is_flag=True, help="Download each dataset and check its bytes against its stamp.")
 @parallelism_option
 def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: int) -> int:

@@ -11,6 +11,7 @@ from reconciler.config import azd
 from reconciler.config.includes import REF, path_from
 from reconciler.config.validation import check
 from reconciler.config.variables import expand, expand_keys, expand_text
+from reconciler.core import previews
 from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map
@@ -38,6 +39,7 @@ class Workspace:
     variables: Mapping[str, str]  # the azd environment over the process's
     config_path: Path  # may not exist yet; azure.yaml itself when the declarations are inline
     service: Map | None  # the azure.ai.eval service that declares or includes the config
+    preview: str | None = None
 
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
@@ -84,7 +86,11 @@ class Workspace:
 
     def owners(self, settings: Settings) -> frozenset[str]:
         """Whose objects count as ours."""
-        return frozenset((self.owner(settings), *settings.previous_owners))
+        return frozenset(map(self._in_preview, self.main_owners(settings)))
+
+    def main_owners(self, settings: Settings) -> frozenset[str]:
+        """The same, outside any preview."""
+        return frozenset((self._main_owner(settings), *settings.previous_owners))
 
     def _stray_settings(self) -> Iterator[Path]:
         """Files that look like this config's settings. Ignoring one would silently drop its gates."""
@@ -107,6 +113,12 @@ class Workspace:
         return self.settings_path.is_file() and path.samefile(self.settings_path)
 
     def owner(self, settings: Settings) -> str:
+        return self._in_preview(self._main_owner(settings))
+
+    def _in_preview(self, owner: str) -> str:
+        return previews.preview_owner(owner, self.preview) if self.preview else owner
+
+    def _main_owner(self, settings: Settings) -> str:
         if settings.owner or not (self.manifest and self.manifest.name):
             return settings.owner or DEFAULT_OWNER
         path = self.shown(self.config_path)
@@ -142,8 +154,15 @@ class Workspace:
             yield os.environ.get(name), name
 
 
-def find_workspace(path: str | None = None, environment_name: str | None = None) -> Workspace:
+def find_workspace(
+    path: str | None = None, environment_name: str | None = None, preview: str | None = None
+) -> Workspace:
     """From the current folder. `path` is the config file, its folder, or the key of an eval service."""
+    preview = preview and " ".join(preview.split())
+    if preview and len(preview) > previews.LONGEST_NAME:
+        raise AzevalError(
+            f"A preview's name has at most {previews.LONGEST_NAME} characters.", "Shorten it.", code="usage"
+        )
     here = Path.cwd()
     given = path_from(here, path).resolve() if path else None
     manifest_path = (azd.find_manifest(given) if given else None) or azd.find_manifest(here)
@@ -171,7 +190,9 @@ def find_workspace(path: str | None = None, environment_name: str | None = None)
     else:
         key = path or next(iter(configs), None)
         config_path = (key and configs[key]) or _unwired_config(root, environment)
-    return Workspace(root, manifest, environment_name, environment, variables, config_path, services.get(key or ""))
+    return Workspace(
+        root, manifest, environment_name, environment, variables, config_path, services.get(key or ""), preview
+    )
 
 
 def declarations_of(service: Map) -> Map:

@@ -8,6 +8,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from reconciler.core.fingerprints import digest
@@ -69,6 +70,17 @@ class Stamp:
         added = [f"{name}={value}" for name, value in marks.items() if value]
         kept = [part for part in rest if part.partition("=")[0] not in marks]
         return replace(self, seal=".".join([fields_digest, *added, *kept]))
+
+    def made(self, now: float) -> "Stamp":
+        """The service gives a dataset no time, and an eval only whole seconds."""
+        return self.marked(made=f"{int(now * 1000):013d}")
+
+    @property
+    def made_at(self) -> datetime | None:
+        milliseconds = self.mark("made")
+        return (
+            datetime.fromtimestamp(int(milliseconds) / 1000, UTC) if re.fullmatch("[0-9]{13}", milliseconds) else None
+        )
 
     def accepting(self, diff: Sequence[FieldChange]) -> "Stamp":
         """Remembers how the service changed the in-place fields in answer to our own write."""

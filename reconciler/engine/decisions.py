@@ -116,6 +116,9 @@ def change_of(declared: Declared, action: Action, reason: str, **details: Any) -
         address=declared.address,
         kind=declared.kind,
         name=declared.name,
+        remote_name=declared.remote_name
+        if declared.remote_name != declared.name and not declared.is_left_out
+        else None,
         action=action,
         reason=reason,
         local_digest=declared.local_digest,

@@ -24,6 +24,7 @@ class Desired:
     objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
     cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
+    only_owners: frozenset[str] | None = None  # in place of the workspace's, to destroy several previews at once
 
     @cached_property
     def owner(self) -> str:
@@ -31,7 +32,7 @@ class Desired:
 
     @cached_property
     def owners(self) -> frozenset[str]:
-        return self.workspace.owners(self.settings)
+        return self.workspace.owners(self.settings) if self.only_owners is None else self.only_owners
 
     def of(self, kind: type[D]) -> dict[str, D]:
         """The objects of one kind, by name."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from reconciler.config.context import ReadContext
-from reconciler.core.declared import Declared
+from reconciler.core.declared import Declared, InPreview
 from reconciler.core.locations import Map
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.stamps import Stamp, new_nonce
@@ -14,7 +14,7 @@ from reconciler.core.wording import listed
 from reconciler.engine.decisions import Decision, Deletable, O, Observation, Observed, PlanInput, Stamped, Use
 from reconciler.engine.desired import Desired
 from schemas.errors import AzevalError
-from schemas.plan import Change, PlanOptions, State
+from schemas.plan import Change, Notice, PlanOptions, State
 
 if TYPE_CHECKING:
     from providers.foundry.project import Project
@@ -42,6 +42,14 @@ class ObserveContext:
     options: PlanOptions
     depth: Depth
     _observation: Callable[[str], Observation]
+    lists: dict[str, Any] = field(default_factory=dict)
+
+    def listed(self, key: str, read: Callable[[], T]) -> T:
+        """A list of the project's, read once even where a preview observes main too."""
+        if key not in self.lists:
+            self.lists[key] = read()
+        found: T = self.lists[key]
+        return found
 
     def observed(self, observation: type[O]) -> O:
         """Kinds are observed side by side, so this waits. While observing, ask only for an earlier kind."""
@@ -94,6 +102,16 @@ class Kind(Protocol[D]):
     def plan(self, declared: D, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         """Pure. `decided` has the predicted state of what it depends on."""
         ...
+
+    def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
+        """What the whole plan means for its objects that nobody declares. Pure."""
+        return ()
+
+    def in_preview(
+        self, declared: D, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
+    ) -> D | None:
+        """The object as a preview has it: with `own`, or shared with main. None leaves it out. Pure."""
+        return None
 
     def explain(self, decision: Decision, project: "Project", rows: "RemoteRows", desired: Desired) -> Decision:
         """Adds what a reviewer wants to see, and no decision depends on."""

@@ -14,10 +14,19 @@ from reconciler.rows.remote import RemoteRows
 from schemas.plan import PlanOptions
 
 
-def observe(project: Project, rows: RemoteRows, desired: Desired, options: PlanOptions, depth: Depth) -> Observed:
-    selected = select(desired, options.targets)
+def observe(
+    project: Project,
+    rows: RemoteRows,
+    desired: Desired,
+    options: PlanOptions,
+    depth: Depth,
+    lists: dict[str, Any] | None = None,
+) -> Observed:
+    selected = [item for item in select(desired, options.targets) if not item.is_left_out]
     results: dict[str, Future[Observation]] = {kind.name: Future() for kind in desired.kinds}
-    context = ObserveContext(project, rows, desired, options, depth, lambda name: results[name].result())
+    context = ObserveContext(
+        project, rows, desired, options, depth, lambda name: results[name].result(), {} if lists is None else lists
+    )
 
     def observe_kind(kind: Kind[Any]) -> None:
         try:

@@ -7,7 +7,7 @@ from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.suggestions import command
 from reconciler.core.wording import listed
 from reconciler.engine import prune
-from reconciler.engine.decisions import Decision, Observed, PlanInput
+from reconciler.engine.decisions import Decision, Observed, PlanInput, change_of
 from reconciler.engine.desired import Desired
 from reconciler.engine.selection import check_targets, select
 from schemas.errors import AzevalError, Diagnostic
@@ -26,6 +26,7 @@ class Planned:
     notices: Sequence[Notice]  # about objects that have no decision
     diagnostics: Sequence[Diagnostic]  # an error means that the files do not fit the project
     kept: Collection[prune.PartKey] = ()
+    on_main: Sequence[Decision] = ()  # in a preview, what the same files would change in main
 
     @property
     def plan(self) -> Plan:
@@ -48,6 +49,8 @@ class Planned:
         return Plan(
             project=self.inputs.observed.project,
             owner=self.inputs.desired.owner,
+            preview=self.inputs.desired.workspace.preview,
+            from_main=[decision.change for decision in self.on_main],
             options=self.inputs.options,
             changes=[decision.change for decision in self.decisions],
             drift=findings,
@@ -63,15 +66,19 @@ def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
     inputs = PlanInput(desired, observed, options, Diagnostics(desired.workspace.root))
     decided: dict[str, Decision] = {}
     for declared in select(desired, options.targets):
-        decided[declared.address] = desired.kind(declared.kind).plan(declared, decided, inputs)
+        if declared.is_left_out:
+            decided[declared.address] = Decision(change_of(declared, "none", "not_in_preview"), declared)
+        else:
+            decided[declared.address] = desired.kind(declared.kind).plan(declared, decided, inputs)
+    notices = [notice for kind in desired.kinds for notice in kind.review(decided, inputs)]
     diagnostics = list(dict.fromkeys([*desired.warnings, *inputs.diagnostics.found]))
     if not options.prune:
-        notices = [] if options.targets else list(prune.undeclared_notices(desired, observed))
+        notices += () if options.targets else prune.undeclared_notices(desired, observed)
         return Planned(inputs, list(decided.values()), notices, diagnostics)
     reasons = prune.reasons_to_keep(desired, observed)
-    decisions = [*decided.values(), *prune.deletions(desired, reasons)]
+    decisions = [*decided.values(), *prune.deletions(desired, reasons, options)]
     kept = {(part.address, part.id) for part, reason in reasons.items() if reason}
-    return Planned(inputs, decisions, list(prune.kept_notices(reasons)), diagnostics, kept)
+    return Planned(inputs, decisions, [*notices, *prune.kept_notices(reasons)], diagnostics, kept)
 
 
 def conflict_error(document: Plan) -> AzevalError | None:

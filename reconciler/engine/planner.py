@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from providers.foundry.project import Project
 from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
@@ -11,11 +12,12 @@ from reconciler.engine.desired import Desired
 from reconciler.engine.kind import Depth
 from reconciler.engine.observe import observe
 from reconciler.engine.plan import Planned, plan
+from reconciler.engine.previews import as_main, as_preview, namesakes
 from reconciler.engine.prune import check_can_prune
 from reconciler.engine.selection import check_targets
 from reconciler.rows.remote import RemoteRows
 from schemas.errors import ConfigError
-from schemas.plan import Plan, PlanOptions
+from schemas.plan import Notice, Plan, PlanOptions
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Planner:
         planned = self.decide(options, Depth(every_blob=options.overwrite_drift, workers=self.workers))
         if any(item.severity == "error" for item in planned.diagnostics):
             raise ConfigError(planned.diagnostics)
-        return self._explained(planned) if explained else planned
+        if not explained:
+            return planned
+        return replace(planned, decisions=self._explained(planned.decisions), on_main=self._explained(planned.on_main))
 
     def plan_again(self, shown: Plan, *, explained: bool = True) -> Planned:
         """For a plan that was saved, or that waited for an answer. Raises unless it would still do what it showed."""
@@ -42,7 +46,8 @@ class Planner:
 
     def drift(self, targets: Sequence[str], *, deep: bool) -> Plan:
         depth = Depth(every_version=True, every_blob=deep, workers=self.workers)
-        return self._explained(self.decide(PlanOptions(targets=list(targets)), depth)).drift
+        planned = self.decide(PlanOptions(targets=list(targets)), depth)
+        return replace(planned, decisions=self._explained(planned.decisions), on_main=()).drift
 
     def decisions(self, targets: Sequence[str], depth: Depth) -> Sequence[Decision]:
         return self.decide(PlanOptions(targets=list(targets)), depth).decisions
@@ -53,15 +58,37 @@ class Planner:
             check_can_prune(self.desired)
         else:
             check_targets(options.targets, [item.address for item in self.desired.objects])
+        if self.desired.workspace.preview:
+            return self._decide_preview(options, depth)
         return plan(self.desired, observe(self.project, self.rows, self.desired, options, depth), options)
 
-    def _explained(self, planned: Planned) -> Planned:
-        decisions = planned.decisions
+    def _decide_preview(self, options: PlanOptions, depth: Depth) -> Planned:
+        """Main's plan says which objects can be shared. It is only read, so its errors and conflicts stop nothing."""
+        main, lists = as_main(self.desired), dict[str, Any]()
+        main_options = PlanOptions(targets=[] if options.prune else options.targets, upgrade=options.upgrade)
+        main_observed = observe(self.project, self.rows, main, main_options, Depth(workers=depth.workers), lists)
+        on_main = plan(main, main_observed, main_options)
+        desired = as_preview(self.desired, on_main.decisions)
+        planned = plan(desired, observe(self.project, self.rows, desired, options, depth, lists), options)
+        if options.destroy:
+            return replace(planned, notices=[*planned.notices, *namesakes(desired, main_observed)])
+        differing = [
+            item for item in on_main.decisions if item.change.action != "none" or item.change.reason == "conflict"
+        ]
+        dropped = [
+            Notice(
+                address=item.address, notice="only_in_main", detail="Main has it, and these files do not declare it."
+            )
+            for item in on_main.notices
+            if item.notice == "undeclared"
+        ]
+        return replace(planned, on_main=differing, notices=[*planned.notices, *dropped])
 
+    def _explained(self, decisions: Sequence[Decision]) -> list[Decision]:
         def explain(index: int) -> Decision:
             kind = self.desired.kind(decisions[index].change.kind)
             return kind.explain(decisions[index], self.project, self.rows, self.desired)
 
         changed = [index for index, item in enumerate(decisions) if item.declared and item.findings]
         explained = gather(explain, changed, self.workers)
-        return replace(planned, decisions=[explained.get(index, item) for index, item in enumerate(decisions)])
+        return [explained.get(index, item) for index, item in enumerate(decisions)]

@@ -7,7 +7,7 @@ from reconciler.config.workspace import DEFAULT_OWNER
 from reconciler.engine.decisions import Decision, Deletable, Observed, Use
 from reconciler.engine.desired import Desired
 from schemas.errors import AzevalError
-from schemas.plan import Change, Notice
+from schemas.plan import Change, Notice, PlanOptions
 
 PartKey = tuple[str, str]  # an address, and one of its versions or ids
 
@@ -41,7 +41,7 @@ def reasons_to_keep(
     return reasons
 
 
-def deletions(desired: Desired, reasons: Mapping[Deletable, str | None]) -> Iterator[Decision]:
+def deletions(desired: Desired, reasons: Mapping[Deletable, str | None], options: PlanOptions) -> Iterator[Decision]:
     free: dict[str, list[Deletable]] = defaultdict(list)
     for part in (part for part, reason in reasons.items() if reason is None):
         free[part.address].append(part)
@@ -56,7 +56,7 @@ def deletions(desired: Desired, reasons: Mapping[Deletable, str | None]) -> Iter
             kind=first.kind,
             name=first.name,
             action="delete",
-            reason=first.reason,
+            reason="destroy" if options.destroy else first.reason,
             deletes=[part.id for part in parts],
             notes=[f"{part.label} goes with {part.loses}." for part in parts if part.loses],
         )

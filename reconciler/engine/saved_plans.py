@@ -95,7 +95,7 @@ def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
 
 def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
     """A version that the plan publishes may get another number than was predicted."""
-    published = {item.name for item in shown.pending if item.after and item.after.version}
+    published = {item.remote_name or item.name for item in shown.pending if item.after and item.after.version}
     criteria = [
         item.model_dump(exclude={"version"} if item.evaluator in published else None)
         for item in sorted(change.criteria, key=lambda item: item.name)

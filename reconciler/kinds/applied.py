@@ -1,6 +1,7 @@
 """Finds the versions that hold what the local files declare, whether or not they are the newest."""
 
 from providers.foundry.project import Project
+from reconciler.core.previews import preview_name, split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.engine.kind import Depth
@@ -18,22 +19,13 @@ from schemas.plan import PlanOptions
 from schemas.remote import DatasetVersion, Eval
 
 
-def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset) -> DatasetVersion:
-    """For a dataset that is only named: its pinned version, or else its newest."""
-    if declared.version:
-        versions = [exact] if (exact := project.datasets.get(declared.name, declared.version)) else []
-    else:
-        versions = project.datasets.versions(declared.name)
-    if versions and declared.rows is None:
-        return versions[-1]
-    for item in reversed(versions):
-        if claimed_fingerprint(item) == declared.fingerprint:
-            return item
-    for item in reversed(versions):  # lists may leave stamps out, and the newest may have none at all
-        if claimed_fingerprint(item) is None and (stored := project.datasets.get(item.name, item.version)):
-            found = claimed_fingerprint(stored) or (rows.fingerprint(stored) if item is versions[-1] else None)
-            if found == declared.fingerprint:
-                return stored
+def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset, owner: str = "") -> DatasetVersion:
+    """For a dataset that is only named, its pinned version or else its newest. `owner` may be a preview's."""
+    found = _holding(project, rows, declared, declared.name, declared.version)
+    if found is None and declared.rows and split_owner(owner)[1]:
+        found = _holding(project, rows, declared, preview_name(declared.name, owner), None)
+    if found:
+        return found
     if declared.rows is None:
         raise AzevalError(
             f"The dataset `{declared.name}` is not in the project.", "Publish it first.", code="not_found"
@@ -41,12 +33,32 @@ def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset
     raise _never_applied(f"The rows of `{declared.name}` were", declared.address)
 
 
+def _holding(
+    project: Project, rows: RemoteRows, declared: DesiredDataset, name: str, pin: str | None
+) -> DatasetVersion | None:
+    versions = list(filter(None, [project.datasets.get(name, pin)])) if pin else project.datasets.versions(name)
+    if versions and declared.rows is None:
+        return versions[-1]
+    for item in reversed(versions):
+        if claimed_fingerprint(item) == declared.fingerprint:
+            return item
+    for item in reversed(versions):  # lists may leave stamps out, and the newest may have none at all
+        if claimed_fingerprint(item) is None and (stored := project.datasets.get(name, item.version)):
+            found = claimed_fingerprint(stored) or (rows.fingerprint(stored) if item is versions[-1] else None)
+            if found == declared.fingerprint:
+                return stored
+    return None
+
+
 def applied_revision(planner: Planner, declared: DesiredEval) -> tuple[Revision, RevisionHistory | None]:
     """The revision to run, and its history. An eval bound by `id` has no history, and perhaps an empty stamp."""
     planned = planner.decide(PlanOptions(targets=[declared.address]), Depth())
     inputs, decided = planned.inputs, {decision.change.address: decision for decision in planned.decisions}
     decision = decided[declared.address]
-    assert isinstance(decision, EvalDecision)
+    if not (isinstance(decision, EvalDecision) and isinstance(decision.declared, DesiredEval)):
+        message = f"`{declared.name}` is bound to an eval by `id`, so a preview has no copy of it to run."
+        raise AzevalError(message, "Run it without --preview, or remove `id`.", code="not_in_preview")
+    declared = decision.declared
     if declared.id:
         if not isinstance(decision.remote, Eval):
             raise AzevalError(decision.findings[0].detail, "Correct `id`, or remove it.", code="not_found")

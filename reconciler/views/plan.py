@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from reconciler.core.wording import count
+from reconciler.core.wording import count, listed
 from reconciler.views.diffs import field_lines, row_lines, value_text
 from reconciler.views.errors import diagnostic_lines
 from reconciler.views.terminal import Line, Style, Styled, advice
@@ -33,6 +33,8 @@ _WHY = {
 
 
 def plan_lines(plan: Plan) -> Iterator[Line]:
+    if plan.preview and not plan.options.destroy:
+        yield from _main_lines(plan)
     for change in plan.pending:
         yield from change_lines(change)
         yield ""
@@ -51,6 +53,29 @@ def plan_lines(plan: Plan) -> Iterator[Line]:
     yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
 
 
+def _main_lines(plan: Plan) -> Iterator[Line]:
+    yield Styled(main_summary(plan), "bold")
+    yield ""
+    for change in plan.from_main:
+        yield from change_lines(change)
+        yield ""
+    yield Styled(preview_summary(plan), "bold")
+    yield ""
+
+
+def main_summary(plan: Plan) -> str:
+    if not plan.from_main:
+        return "These files match main."
+    return f"After a merge, these files would change {count(len(plan.from_main), 'object')} of main:"
+
+
+def preview_summary(plan: Plan) -> str:
+    shared = sum(change.reason == "shared" for change in plan.changes)
+    left_out = [change.address for change in plan.changes if change.reason == "not_in_preview"]
+    text = f"The preview `{plan.preview}` shares {count(shared, 'object')} with main, and writes only its own copies."
+    return f"{text} It leaves out {listed(left_out)}." if left_out else text
+
+
 def plan_outputs(plan: Plan) -> dict[str, bool]:
     """For a workflow's later steps."""
     return {"has-changes": bool(plan.pending), "has-conflicts": bool(plan.conflicts)}
@@ -58,6 +83,8 @@ def plan_outputs(plan: Plan) -> dict[str, bool]:
 
 def plan_summary(plan: Plan) -> str:
     totals = Counter(change.action for change in plan.changes if change.reason != "conflict")
+    if plan.options.destroy:
+        return f"Plan: {totals['delete']} to delete." if plan.pending else "Nothing to destroy."
     if not plan.pending and not plan.conflicts:
         return f"No changes. The project matches the files ({count(totals['none'], 'object')})."
     parts = [
@@ -83,9 +110,12 @@ def state_text(state: State | None) -> str:
 
 def headline(change: Change) -> str:
     before, after = change.before or State(), change.after or State()
+    if change.reason == "conflict":
+        return "is in conflict with a version that was published elsewhere"
     if change.action == "create":
         rows = f", {count(change.row_count, 'row')}" if change.row_count else ""
-        return f"will be created ({state_text(after)}{rows})"
+        named = f" as {change.remote_name}" if change.remote_name else ""
+        return f"will be created{named} ({state_text(after)}{rows})"
     if change.action == "new_version" and after.version:
         what = f"gets a new version ({before.version} -> {after.version})"
     elif before.revision and before.revision != after.revision:
@@ -94,7 +124,7 @@ def headline(change: Change) -> str:
     elif change.action == "delete":
         what = f"will be deleted ({'version ' if change.kind in _VERSIONED else ''}{', '.join(change.deletes)})"
     else:
-        what = f"will be {'adopted' if change.action == 'adopt' else 'updated in location'} ({state_text(before)})"
+        what = f"will be {'adopted' if change.action == 'adopt' else 'updated in place'} ({state_text(before)})"
     why = _WHY.get(change.reason) or (f"because {' and '.join(change.caused_by)} changed" if change.caused_by else "")
     return f"{what} {why}".strip()
 

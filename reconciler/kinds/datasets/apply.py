@@ -68,7 +68,8 @@ def _stamp(
 
 def _new_stamp(context: ApplyContext, declared: DesiredDataset, version: str, data_uri: str) -> Stamp:
     seal = dataset_seal(declared.tags, data_uri)
-    return context.stamp(declared.fingerprint, version=version, keys=key_list(declared.tags), seal=seal)
+    stamp = context.stamp(declared.fingerprint, version=version, keys=key_list(declared.tags), seal=seal)
+    return stamp.made(context.project.clock.now())
 
 
 def _verified(context: ApplyContext, declared: DesiredDataset, stored: DatasetVersion) -> DatasetVersion:

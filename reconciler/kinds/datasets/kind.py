@@ -6,6 +6,7 @@ from dataclasses import replace
 from providers.foundry.project import Project
 from reconciler.config.context import ReadContext
 from reconciler.config.sections import read_section, warn_of_case_clashes
+from reconciler.core.declared import Declared, InPreview
 from reconciler.core.diagnostics import FileError
 from reconciler.core.locations import Map
 from reconciler.core.stamps import Stamp
@@ -18,7 +19,7 @@ from reconciler.kinds.datasets.observe import observe_datasets
 from reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
 from reconciler.kinds.datasets.stamp import dataset_stamp
 from reconciler.kinds.versioned.observe import owned_versions
-from reconciler.kinds.versioned.plan import with_version
+from reconciler.kinds.versioned.plan import shared_or_own, with_version
 from reconciler.rows.diff import diff_rows, id_column_of, published_lines
 from reconciler.rows.remote import RemoteRows
 from reconciler.rows.summary import RowFile
@@ -41,6 +42,12 @@ class DatasetKind(Kind[DesiredDataset]):
 
     def plan(self, declared: DesiredDataset, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         return decide_dataset(declared, inputs)
+
+    def in_preview(
+        self, declared: DesiredDataset, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
+    ) -> DesiredDataset:
+        # A branch edits its rows again and again, which a pinned version would refuse.
+        return shared_or_own(replace(declared, version=None) if declared.rows else declared, own, on_main)
 
     def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
         declared, remote, change = decision.declared, decision.remote, decision.change
@@ -65,8 +72,8 @@ class DatasetKind(Kind[DesiredDataset]):
         return change
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
-        listed = observed.of(ObservedDatasets).listed
-        return [Stamped(name, owner) for name, item in listed.items() if (owner := Stamp.read(item.tags).owner)]
+        stamps = {name: Stamp.read(item.tags) for name, item in observed.of(ObservedDatasets).listed.items()}
+        return [Stamped(name, stamp.owner, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
         listed = observed.of(ObservedDatasets).listed

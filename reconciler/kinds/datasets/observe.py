@@ -18,14 +18,18 @@ def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext
     names = {item.remote_name for item in selected}
     listed = {
         item.name: item
-        for item in context.project.datasets.latest()
+        for item in context.listed("datasets", context.project.datasets.latest)
         if item.name in names or not item.name.startswith(INLINE_RUN_DATASETS)
     }
     new = surely_new(selected, listed, context.depth)
 
     def read(name: str) -> DatasetState:
         declared = by_name[name]
-        return DatasetState() if name in new else _read(declared, listed.get(declared.remote_name), context)
+        return (
+            DatasetState()
+            if name in new or declared.shared_version
+            else _read(declared, listed.get(declared.remote_name), context)
+        )
 
     return ObservedDatasets(listed, gather(read, by_name, context.depth.workers))
 

@@ -9,7 +9,7 @@ from reconciler.core.suggestions import command
 from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present
+from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present, decide_shared
 from schemas.errors import AzevalError
 from schemas.plan import FieldChange, Finding, Notice
 from schemas.remote import DatasetVersion, next_number, version_order
@@ -31,6 +31,8 @@ class ObservedDatasets(Observation):
 
 
 def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
+    if declared.shared_version:
+        return decide_shared(declared)
     observed = inputs.observed.of(ObservedDatasets)
     state = observed.states[declared.name]
     if declared.rows is None:
@@ -63,6 +65,7 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
     stamp = dataset_stamp(current)
     overwritten = stamp is not None and stamp.fingerprint != state.fingerprint
     older = [item for item in reversed(state.versions) if item.version != current.version]
+    same = [item for item in older if claimed_fingerprint(item) == declared.fingerprint]
     return Newest(
         remote=current,
         fingerprint=state.fingerprint,
@@ -70,7 +73,10 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
         claimed=Stamp.read(current.tags),
         keys=key_list(declared.tags),
         following=declared.version or f"{next_number(current)}.0",
-        same_as=next((item.version for item in older if claimed_fingerprint(item) == declared.fingerprint), None),
+        same_as=same[0].version if same else None,
+        ours_same_as=next(
+            (item.version for item in same if (dataset_stamp(item) or Stamp()).owner in inputs.desired.owners), None
+        ),
         ours_before=any(Stamp.read(item.tags).owner in inputs.desired.owners for item in older),
         overwritten=overwritten,
         in_place_diff=Stamp.read(current.tags).unaccepted(tags_diff(current, declared)),

@@ -85,7 +85,7 @@ class EvalWriter:
         if isinstance(decision.remote, Eval):
             self._written[declared.address] = self._update(decision.remote, declared, stamp, criteria)
         else:
-            stamp = stamp.marked(made=f"{int(self._context.project.clock.now() * 1000):013d}")
+            stamp = stamp.made(self._context.project.clock.now())
             body = eval_body(declared, criteria, stamp)
             remote = self._client.create(body, lambda item: _is_this_write(item, stamp, criteria))
             self._written[declared.address] = _Write(declared, remote.id, stamp, criteria)

@@ -94,7 +94,7 @@ def _subjects(entry: EvalEntry, data: Map, context: ReadContext) -> tuple[Source
     source, target = entry.source, entry.target
     if target and target.type == "agent":
         target = Target(name=context.agent_name(target.name, data["target"].at("name")))
-    if source and source.type == "traces":
+    if source and (source.type == "traces" or (source.type == "responses" and not source.response_ids)):
         name = target.name if target and target.type == "agent" else None
         if source.agent_name:
             name = context.agent_name(source.agent_name, data["source"].at("agentName", "agent_name"))

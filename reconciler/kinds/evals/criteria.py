@@ -44,9 +44,10 @@ def draft_criteria(
         if contract := _contract(criterion, version, decided, inputs, diagnostics):
             contracts[criterion.label] = contract
             parameters = bind_parameters(criterion, contract, declared.level, diagnostics)
-            if _supports_level(declared, criterion, contract, diagnostics):
+            # The service maps the responses of a continuous rule itself.
+            if _supports_level(declared, criterion, contract, diagnostics) and not declared.is_continuous:
                 mapping = bind_mapping(declared, criterion, contract, rows, diagnostics)
-            if unmapped := unmapped_inputs(contract, mapping):
+            if not declared.is_continuous and (unmapped := unmapped_inputs(contract, mapping)):
                 notes.append(f"`{criterion.label}` goes without {listed(unmapped)}, which nothing provides.")
             if criterion.judge and not parameters.keys() & JUDGE_PARAMETERS:
                 notes.append(f"`{criterion.label}` takes no judge, so `{criterion.judge}` is not sent.")
@@ -98,6 +99,8 @@ def _version(
         for item in sorted(users, key=lambda item: item.name != criterion.label):
             if inputs.observed.of(ObservedEvals).evaluator(criterion.evaluator, head.pins[item.name]):
                 return head.pins[item.name]
+    if criterion.main_version:
+        return criterion.main_version
     newest = inputs.observed.of(ObservedEvals).newest_evaluator(criterion.evaluator)
     return newest.version if newest else None
 

@@ -24,6 +24,8 @@ class DesiredCriterion:
     parameters: Mapping[str, Any]  # the judge is always under `model`
     mapping: Mapping[str, str]  # only what was written
     entry: Map
+    preview_evaluator: str | None = None  # the evaluator's remote name in a preview
+    main_version: str | None = None  # in a preview, the version that main would pin, so that scores compare
 
     @property
     def builtin(self) -> bool:
@@ -31,7 +33,7 @@ class DesiredCriterion:
 
     @property
     def remote_evaluator(self) -> str:
-        return self.evaluator
+        return self.preview_evaluator or self.evaluator
 
     @property
     def judge(self) -> str | None:
@@ -59,6 +61,7 @@ class DesiredEval(Declared):
     max_samples: int | None
     criteria: tuple[DesiredCriterion, ...]
     rows: RowFile | None  # of the dataset or the local source, when they are on disk
+    preview_dataset: str | None = None  # the dataset's remote name in a preview
 
     @property
     def needs(self) -> list[str]:
@@ -80,19 +83,25 @@ class DesiredEval(Declared):
 
     @property
     def remote_dataset(self) -> str | None:
-        return self.dataset
+        return self.preview_dataset or self.dataset
 
     @property
     def source_kind(self) -> SourceKind:
         return "simulation" if self.simulation else self.source.type if self.source else "dataset"
 
     @property
+    def is_continuous(self) -> bool:
+        """Whether it grades an agent's responses as they end. Only a monitor can run it."""
+        return self.source is not None and self.source.type == "responses" and not self.source.response_ids
+
+    @property
     def shape(self) -> str:
-        return f"{self.level}/{self.source_kind}/{self.target.type if self.target else 'none'}"
+        source = "continuous" if self.is_continuous else self.source_kind
+        return f"{self.level}/{source}/{self.target.type if self.target else 'none'}"
 
     @property
     def agent(self) -> str | None:
-        """The agent that is called, or whose traces are read."""
+        """The agent that is called, or whose traces or responses are read."""
         if self.target:
             return self.target.name if self.target.type == "agent" else None
         return self.source.agent_name if self.source else None

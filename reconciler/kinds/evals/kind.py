@@ -1,10 +1,12 @@
 """Evals, as the engine sees them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from providers.foundry.project import Project
 from reconciler.config.context import ReadContext
 from reconciler.config.sections import read_section
+from reconciler.core.declared import Declared, InPreview
 from reconciler.core.locations import Map
 from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
 from reconciler.engine.desired import Desired
@@ -43,6 +45,21 @@ class EvalKind(Kind[DesiredEval]):
 
     def plan(self, declared: DesiredEval, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         return decide_eval(declared, decided, inputs)
+
+    def in_preview(
+        self, declared: DesiredEval, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
+    ) -> DesiredEval | None:
+        if declared.id:  # its runs would land on an eval that is not the preview's
+            return None
+        versions = {item.name: item.version for item in on_main.change.criteria} if on_main else {}
+        criteria = tuple(
+            replace(item, preview_evaluator=earlier[f"evaluator.{item.evaluator}"].remote_name)
+            if item.content
+            else replace(item, main_version=versions.get(item.label))
+            for item in declared.criteria
+        )
+        dataset = earlier[f"dataset.{declared.dataset}"].remote_name if declared.dataset else None
+        return replace(declared, in_preview=own, criteria=criteria, preview_dataset=dataset)
 
     def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
         before, after = decision.change.before, decision.change.after

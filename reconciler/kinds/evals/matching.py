@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reconciler.core.fingerprints import digest
+from reconciler.core.previews import is_same_object
 from reconciler.core.stamps import Stamp
 from reconciler.core.stored import comparable, is_stored
 from reconciler.engine.decisions import PlanInput
@@ -35,7 +36,7 @@ class StaleReason:
 
 def paired(declared: DesiredEval, draft: Draft, criteria: Sequence[Criterion]) -> list[MatchedCriterion] | None:
     """Each criterion as declared, as drafted and as stored; None unless labels and evaluators agree."""
-    if _uses(criteria) != sorted([item.label, item.evaluator] for item in declared.criteria):
+    if not _same_evaluators(declared, criteria):
         return None
     stored = {item.name: item for item in criteria}
     return [
@@ -45,7 +46,7 @@ def paired(declared: DesiredEval, draft: Draft, criteria: Sequence[Criterion]) -
 
 def contradictions(declared: DesiredEval, criteria: Sequence[Criterion]) -> str:
     """A digest of the stored values that differ from the declared ones. Empty when there are none."""
-    if _uses(criteria) != sorted([item.label, item.evaluator] for item in declared.criteria):
+    if not _same_evaluators(declared, criteria):
         return digest(_uses(criteria))
     stored = {item.name: item for item in criteria}
     found = {item.label: other for item in declared.criteria if (other := _other_values(item, stored[item.label]))}
@@ -93,6 +94,15 @@ def can_adopt(declared: DesiredEval, draft: Draft, remote: Eval, inputs: PlanInp
     )
 
 
+def _same_evaluators(declared: DesiredEval, criteria: Sequence[Criterion]) -> bool:
+    """A preview's eval stays good when main gains the content of an evaluator that the preview had published."""
+    wanted, stored = sorted([item.label, item.evaluator] for item in declared.criteria), _uses(criteria)
+    return len(wanted) == len(stored) and all(
+        label == stored_label and is_same_object(name, stored_name)
+        for (label, name), (stored_label, stored_name) in zip(wanted, stored, strict=True)
+    )
+
+
 def _uses(criteria: Sequence[Criterion]) -> list[list[str]]:
     return sorted([item.name, item.evaluator_name or ""] for item in criteria)
 
@@ -115,10 +125,14 @@ def _stale_pin(
 ) -> StaleReason | None:
     if item.builtin:  # a change in Microsoft's catalog alone never plans anything
         return None
-    name, observed, address = item.evaluator, inputs.observed.of(ObservedEvals), f"evaluator.{item.evaluator}"
+    name, observed, address = (
+        stored.evaluator_name or "",
+        inputs.observed.of(ObservedEvals),
+        f"evaluator.{item.evaluator}",
+    )
     if (pinned := observed.evaluator(name, pin)) is None:
         return StaleReason("dangling_pin", f"It pins version {pin} of `{name}`, which is gone.", address)
-    if item.content and not holds(pinned, inputs.desired.of(DesiredEvaluator)[name]):
+    if item.content and not holds(pinned, inputs.desired.of(DesiredEvaluator)[item.evaluator]):
         return StaleReason("pin_overwritten", f"It pins version {pin} of `{name}`, which was overwritten.", address)
     newest = drafted.version if item.content else (observed.newest_evaluator(name) or pinned).version
     if stored.pin is None and newest != pin:

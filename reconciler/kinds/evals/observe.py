@@ -8,12 +8,14 @@ from typing import Any
 from providers.foundry.project import Project
 from reconciler.core.locations import Location
 from reconciler.core.parallel import gather
+from reconciler.core.previews import is_same_object
 from reconciler.engine.kind import ObserveContext
 from reconciler.kinds.datasets.plan import ObservedDatasets
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
 from reconciler.kinds.evals.presence import named_by
 from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories, read_evals
+from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.plan import ObservedEvaluators
 from reconciler.rows.summary import RowSummary
 from schemas.errors import AzevalError
@@ -26,8 +28,10 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     project, desired = context.project, context.desired
     builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
     reads: dict[str, Callable[[], Any]] = {
-        "evals": lambda: read_evals(project, regrades=True),
-        "builtins": lambda: project.evaluators.latest("builtin") if builtins_used else [],
+        "evals": lambda: context.listed("evals", lambda: read_evals(project, regrades=True)),
+        "builtins": lambda: (
+            context.listed("builtins", lambda: project.evaluators.latest("builtin")) if builtins_used else []
+        ),
         "presence": lambda: _presence(project, selected),
     }
     lists = gather(lambda key: reads[key](), reads)
@@ -70,7 +74,7 @@ def _with_pinned_versions(
     observed: ObservedEvals, selected: Sequence[DesiredEval], context: ObserveContext
 ) -> dict[str, Sequence[EvaluatorVersion]]:
     """Adds the older versions that the files pin, or that any eval does which may be used."""
-    pins = {(item.remote_evaluator, item.version) for each in selected for item in each.criteria}
+    pins = {(item.remote_evaluator, item.version or item.main_version) for each in selected for item in each.criteria}
     for each in selected:
         history = observed.histories.get(each.name)
         for revision in history.revisions if history else ():
@@ -78,10 +82,13 @@ def _with_pinned_versions(
                 pins |= {(item.evaluator_name or "", revision.pins[item.name]) for item in revision.criteria}
         for remote in observed.unstamped_evals.get(each.remote_name, ()):
             pins |= {(item.evaluator_name or "", item.pin) for item in remote.testing_criteria}
+    custom = context.desired.of(DesiredEvaluator) if context.desired.workspace.preview else {}
     unread = [
         (name, version)
         for name, version in pins
-        if version and name in observed.evaluators and not observed.evaluator(name, version)
+        if version
+        and (name in observed.evaluators or any(is_same_object(name, other) for other in custom))
+        and not observed.evaluator(name, version)
     ]
     found = dict(observed.evaluators)
     for (name, _), item in gather(

@@ -6,6 +6,7 @@ from typing import Any
 
 from reconciler.core.diffs import reversed_diff
 from reconciler.core.fingerprints import digest
+from reconciler.core.previews import is_same_object
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.engine.decisions import (
@@ -215,7 +216,7 @@ def _replaced(
 def _pins_other_content(head: Revision, item: DesiredCriterion, inputs: PlanInput) -> bool:
     """Whether the evaluator itself changed. A higher version may well hold the same content again."""
     stored = next((found for found in head.criteria if found.name == item.label), None)
-    if not item.content or stored is None or stored.evaluator_name not in (item.evaluator, item.remote_evaluator):
+    if not item.content or stored is None or not is_same_object(stored.evaluator_name or "", item.evaluator):
         return False
     pinned = inputs.observed.of(ObservedEvals).evaluator(stored.evaluator_name or "", head.pins[item.label])
     return not holds(pinned, inputs.desired.of(DesiredEvaluator)[item.evaluator])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from reconciler.config.context import ReadContext
 from reconciler.config.sections import read_section, warn_of_case_clashes
+from reconciler.core.declared import Declared, InPreview
 from reconciler.core.locations import Map
 from reconciler.core.stamps import Stamp
 from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
@@ -14,7 +15,7 @@ from reconciler.kinds.evaluators.content import evaluator_stamp
 from reconciler.kinds.evaluators.observe import observe_evaluators
 from reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
 from reconciler.kinds.versioned.observe import owned_versions
-from reconciler.kinds.versioned.plan import with_version
+from reconciler.kinds.versioned.plan import shared_or_own, with_version
 from schemas.plan import Change, State
 from schemas.remote import EvaluatorVersion
 
@@ -33,6 +34,13 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
 
     def plan(self, declared: DesiredEvaluator, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         return decide_evaluator(declared, inputs)
+
+    def in_preview(
+        self, declared: DesiredEvaluator, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
+    ) -> DesiredEvaluator:
+        # Levels are no content, but the service skips an evaluator at a level that it does not list.
+        changes_levels = on_main and any(item.path == "supported_evaluation_levels" for item in on_main.change.diff)
+        return shared_or_own(declared, own, None if changes_levels else on_main)
 
     def apply(
         self, declared: DesiredEvaluator, decision: Decision, needed: Mapping[str, State], context: ApplyContext

@@ -14,7 +14,7 @@ from schemas.remote import EvaluatorVersion
 
 def observe_evaluators(selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:
     by_name = {item.name: item for item in selected}
-    listed = {item.name: item for item in context.project.evaluators.latest()}
+    listed = {item.name: item for item in context.listed("evaluators", context.project.evaluators.latest)}
     new = surely_new(selected, listed, context.depth)
 
     def read(name: str) -> list[EvaluatorVersion]:

@@ -19,7 +19,7 @@ from reconciler.kinds.evaluators.content import (
     was_overwritten,
 )
 from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
-from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present
+from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present, decide_shared
 from schemas.plan import FieldChange, Notice
 from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
 
@@ -32,6 +32,8 @@ class ObservedEvaluators(Observation):
 
 
 def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
+    if declared.shared_version:
+        return decide_shared(declared)
     observed = inputs.observed.of(ObservedEvaluators)
     versions = observed.versions[declared.name]
     if declared.definition is None:
@@ -80,6 +82,7 @@ def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], in
     *older, remote = versions
     fingerprint, stamp = remote_fingerprint(remote, declared), evaluator_stamp(remote)
     claimed = Stamp.read(remote.metadata)
+    same = [item for item in reversed(older) if holds(item, declared)]
     return Newest(
         remote=remote,
         fingerprint=fingerprint,
@@ -87,7 +90,10 @@ def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], in
         claimed=claimed,
         keys=key_list(declared.extras),
         following=str(next_number(remote)),
-        same_as=next((item.version for item in reversed(older) if holds(item, declared)), None),
+        same_as=same[0].version if same else None,
+        ours_same_as=next(
+            (item.version for item in same if (evaluator_stamp(item) or Stamp()).owner in inputs.desired.owners), None
+        ),
         ours_before=any(Stamp.read(item.metadata).owner in inputs.desired.owners for item in older),
         overwritten=was_overwritten(remote),
         in_place_diff=claimed.unaccepted(catalog_diff(remote, declared)),

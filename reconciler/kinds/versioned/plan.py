@@ -1,10 +1,10 @@
 """The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-from reconciler.core.declared import Declared
+from reconciler.core.declared import Declared, InPreview
 from reconciler.core.diffs import reversed_diff
 from reconciler.core.fingerprints import digest
 from reconciler.core.stamps import Stamp
@@ -13,6 +13,8 @@ from reconciler.core.wording import did_you_mean
 from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
 from schemas.plan import Action, Change, FieldChange, Finding, FindingName, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
+
+D = TypeVar("D", bound=Declared)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Newest:
     ours_before: bool  # whether an older version is ours
     overwritten: bool  # whether its content changed under a stamp written for it
     in_place_diff: Sequence[FieldChange]
+    ours_same_as: str | None = None  # as `same_as`, among the versions that are ours
     unconfirmed: bool = False  # whether the apply that published it ended before reading it back
     content_diff: Sequence[FieldChange] = ()  # from the remote to the files
     authorship: dict[str, Any] = field(default_factory=dict)
@@ -36,6 +39,25 @@ class Newest:
     @property
     def version(self) -> str:
         return self.remote.version
+
+
+@dataclass(frozen=True)
+class VersionDecision(Decision):
+    shareable: str | None = None  # a stamped version that has the declared content
+
+
+def shared_or_own(declared: D, own: InPreview, on_main: Decision | None) -> D:
+    """A preview publishes only content that main does not hold."""
+    if declared.fingerprint is None:
+        return declared
+    if isinstance(on_main, VersionDecision) and on_main.shareable:
+        own = replace(own, remote_name=declared.name, shared_version=on_main.shareable)
+    return replace(declared, in_preview=own)
+
+
+def decide_shared(declared: Declared) -> Decision:
+    state = State(version=declared.shared_version, fingerprint=declared.fingerprint)
+    return Decision(change_of(declared, "none", "shared", before=state, after=state), declared)
 
 
 def decide_absent(declared: Declared, version: str) -> Decision:
@@ -85,7 +107,8 @@ def decide_present(declared: Declared, newest: Newest, inputs: PlanInput) -> Dec
             [newest.version, newest.fingerprint, labels, [item.before for item in newest.in_place_diff]]
         ),
     )
-    return Decision(change, declared, newest.remote, findings=[finding] if finding else [])
+    shareable = newest.version if same and newest.stamp else newest.ours_same_as
+    return VersionDecision(change, declared, newest.remote, findings=[finding] if finding else [], shareable=shareable)
 
 
 _Ruling = tuple[Action, str, list[str], Finding | None]

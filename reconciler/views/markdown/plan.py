@@ -1,15 +1,23 @@
 """A plan, an apply and a drift report as Markdown."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from reconciler.core.previews import split_owner
 from reconciler.core.wording import count
 from reconciler.views.apply import status_of
 from reconciler.views.markdown.errors import diagnostics_table
 from reconciler.views.markdown.inline import code, prose
-from reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced, heading, table
-from reconciler.views.plan import change_lines, drift_summary, finding_lines, headline, plan_summary, state_text
-from reconciler.views.terminal import Line, render
+from reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced_diff, heading, table
+from reconciler.views.plan import (
+    change_lines,
+    drift_summary,
+    finding_lines,
+    headline,
+    main_summary,
+    plan_summary,
+    preview_summary,
+    state_text,
+)
 from schemas.plan import Finding, Plan
 
 
@@ -17,6 +25,17 @@ def plan_page(plan: Plan) -> Iterator[Block]:
     mood: Mood = "bad" if plan.conflicts else "info" if plan.pending else "good"
     yield heading(mood, plan_summary(plan))
     yield _subject(plan)
+    if plan.preview and not plan.options.destroy:
+        yield prose(main_summary(plan))
+        yield table(
+            ("Object", "Change in main"), ((code(item.address), prose(headline(item))) for item in plan.from_main)
+        )
+        yield Listing(
+            [fenced_diff(change_lines(item)) for item in plan.from_main],
+            fold="The difference from main",
+            separator="\n\n",
+        )
+        yield prose(preview_summary(plan))
     explained = {change.address for change in plan.pending}
     yield from _findings([item for item in plan.drift if item.conflict or item.address not in explained])
     # A deletion is the last thing that a reviewer should lose to the size limit.
@@ -59,17 +78,20 @@ def drift_page(plan: Plan) -> Iterator[Block]:
 
 
 def _subject(plan: Plan) -> str:
-    return f"Project {code(plan.project)}, owner {code(plan.owner)}"
+    preview = f", preview {code(plan.preview)}" if plan.preview else ""
+    return f"Project {code(plan.project)}, owner {code(split_owner(plan.owner)[0])}{preview}"
 
 
 def _changes(plan: Plan) -> Block:
-    return Listing([_as_diff(change_lines(change)) for change in plan.pending], fold="What changes", separator="\n\n")
+    return Listing(
+        [fenced_diff(change_lines(change)) for change in plan.pending], fold="What changes", separator="\n\n"
+    )
 
 
 def _findings(findings: list[Finding]) -> Iterator[Block]:
     rows = ((code(item.address), code(item.finding), prose(item.detail)) for item in findings)
     yield table(("Object", "Finding", "Detail"), rows)
-    details = [_as_diff(finding_lines(item)) for item in findings]
+    details = [fenced_diff(finding_lines(item)) for item in findings]
     yield Listing(details, fold="Differences, and how to resolve them", separator="\n\n")
 
 
@@ -77,8 +99,3 @@ def _remarks(plan: Plan) -> Iterator[Block]:
     notes = (f"{code(notice.address)}: {prose(notice.detail)}" for notice in plan.notices)
     yield bullets(notes, fold=count(len(plan.notices), "note"))
     yield diagnostics_table(plan.warnings, fold=count(len(plan.warnings), "warning"))
-
-
-def _as_diff(lines: Iterable[Line]) -> str:
-    """GitHub colours a line by its first character, so signs move to the margin."""
-    return fenced((re.sub(r"^( +)([-+~^=!]) ", r"\2\1 ", render(line).removeprefix("  ")) for line in lines), "diff")

@@ -1,0 +1,73 @@
+"""Finds previews, and plans to destroy them or main."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from reconciler.api.session import Session
+from reconciler.core.parallel import gather
+from reconciler.core.previews import preview_owner
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import Depth
+from reconciler.engine.observe import observe
+from reconciler.engine.planner import Planner
+from reconciler.engine.previews import as_main, objects_by_preview
+from reconciler.kinds.evals.observed import ObservedEvals
+from reconciler.kinds.evals.revisions import eval_stamp
+from reconciler.kinds.registry import declare
+from schemas.plan import PlanOptions
+from schemas.previews import Preview
+
+
+def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
+    """Ours, the least recently used first. A run counts as use, since a push may change nothing but the agent."""
+    desired, project = as_main(_nothing_declared(session, owner)), session.project
+    observed = observe(project, session.remote_rows, desired, PlanOptions(), Depth(every_version=True))
+    objects = {key: found for key, found in objects_by_preview(desired, observed).items() if key[0] in desired.owners}
+    owners = {preview_owner(*key) for key in objects}
+    evals = {
+        remote.id: stamp.owner
+        for remote in observed.of(ObservedEvals).evals
+        if (stamp := eval_stamp(remote)) and stamp.owner in owners
+    }
+    runs, now, previews = gather(project.runs.of, evals), datetime.fromtimestamp(project.clock.now(), UTC), []
+    for (main_owner, name), found in objects.items():
+        its_runs = [
+            run for eval_id, each in runs.items() if evals[eval_id] == preview_owner(main_owner, name) for run in each
+        ]
+        last_used = max(
+            filter(None, [item.written_at for item in found] + [run.created_at for run in its_runs]), default=None
+        )
+        age = max(int((now - last_used).total_seconds()), 0) if last_used else None
+        previews.append(
+            Preview(
+                name=name,
+                owner=main_owner,
+                objects=len(found),
+                runs=len(its_runs),
+                last_used=last_used,
+                age_seconds=age,
+            )
+        )
+    return sorted(previews, key=lambda item: (-(item.age_seconds or 0), item.name))
+
+
+def older_than(previews: Sequence[Preview], age: timedelta) -> list[Preview]:
+    return [item for item in previews if item.age_seconds is not None and item.age_seconds > age.total_seconds()]
+
+
+def destroyer(session: Session, parallelism: int, owner: str | None, previews: Sequence[Preview] | None) -> Planner:
+    """A prune with nothing declared: of `previews` if given, else of the session's preview, else of main."""
+    desired = _nothing_declared(session, owner)
+    if previews is not None:
+        desired = replace(desired, only_owners=frozenset(preview_owner(item.owner, item.name) for item in previews))
+    session.project.transport.limit(parallelism)
+    return Planner(session.project, session.remote_rows, desired, parallelism)
+
+
+def _nothing_declared(session: Session, owner: str | None) -> Desired:
+    """It reads no config, so it works when the files are gone or broken."""
+    settings = (
+        session.settings.model_copy(update={"owner": owner, "previous_owners": []}) if owner else session.settings
+    )
+    return declare(session.workspace, settings, ())

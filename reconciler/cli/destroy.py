@@ -1,0 +1,70 @@
+"""`destroy` and `preview`."""
+
+import os
+from datetime import timedelta
+
+import click
+
+from reconciler.api import previews
+from reconciler.cli.apply import auto_approve_option, carry_out
+from reconciler.cli.base import Command, Group, preview_option
+from reconciler.cli.durations import Duration
+from reconciler.cli.plan import parallelism_option
+from reconciler.cli.session import Session
+from reconciler.views.previews import preview_lines
+from schemas.plan import PlanOptions
+from schemas.previews import PreviewList
+
+owner_option = click.option("--owner", metavar="NAME", help="Whose previews, when the files no longer say.")
+
+
+@click.command(
+    cls=Command,
+    formats=["markdown"],
+    example=[
+        "azeval destroy --preview pr-42",
+        "azeval destroy --previews-older-than 14d",
+        "azeval destroy --delete-runs",
+    ],
+)
+@preview_option
+@click.option(
+    "--previews-older-than", "age", type=Duration(), help="Every preview that was not used for this long, such as 14d."
+)
+@owner_option
+@click.option("--delete-runs", is_flag=True, help="Also delete evals that have runs, and those runs.")
+@auto_approve_option
+@parallelism_option
+def destroy(
+    session: Session, age: timedelta | None, owner: str | None, delete_runs: bool, auto_approve: bool, parallelism: int
+) -> int:
+    """Delete a preview with its runs, or all that this owner made.
+
+    Shows the plan and asks. It never touches what is unstamped or another owner's, or what something else needs.
+    """
+    is_for_previews = session.preview is not None or age is not None
+    if session.preview and age is not None:
+        raise click.UsageError("--preview and --previews-older-than exclude each other. Is AZEVAL_PREVIEW set?")
+    if not is_for_previews and "AZEVAL_PREVIEW" in os.environ:
+        raise click.UsageError("AZEVAL_PREVIEW is set but empty. Unset it, if you mean to destroy main.")
+    if owner is not None and not (owner and is_for_previews):
+        raise click.UsageError("--owner takes a name, and only with --preview or --previews-older-than.")
+    with session.output.status("Planning"):
+        expired = None if age is None else previews.older_than(previews.list_previews(session, owner), age)
+        planner = previews.destroyer(session, parallelism, owner, expired)
+        planned = planner.plan(PlanOptions(prune=True, destroy=True, delete_runs=delete_runs or is_for_previews))
+    session.output.show(["", *preview_lines(expired)] if expired else [])
+    return carry_out(session, planner, planned, ask=not auto_approve)
+
+
+@click.group(cls=Group, example="azeval preview list")
+def preview() -> None:
+    """See the previews that branches have applied."""
+
+
+@preview.command("list", example="azeval preview list")
+@owner_option
+def list_(session: Session, owner: str | None) -> None:
+    """List this owner's previews, with the time since each was last applied or run."""
+    found = previews.list_previews(session, owner)
+    session.output.result(PreviewList(items=found), preview_lines(found))

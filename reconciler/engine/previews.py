@@ -1,0 +1,51 @@
+"""A preview is planned as an ordinary project, after each object has been shared with main or given its own name."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from reconciler.config.workspace import DEFAULT_OWNER
+from reconciler.core.declared import Declared, InPreview
+from reconciler.core.previews import preview_name, preview_owner, split_owner
+from reconciler.engine.decisions import Decision, Observed, Stamped
+from reconciler.engine.desired import Desired
+from schemas.errors import AzevalError
+from schemas.plan import Notice
+
+
+def as_main(desired: Desired) -> Desired:
+    main = replace(desired, workspace=replace(desired.workspace, preview=None))
+    if main.owner == DEFAULT_OWNER:
+        message = "A preview needs an owner: every project without one shares `default`, and its previews."
+        raise AzevalError(message, "Set `owner:` in azeval.yaml, or `name:` in azure.yaml.", code="no_owner")
+    return main
+
+
+def as_preview(desired: Desired, on_main: Sequence[Decision]) -> Desired:
+    """`on_main` is what an apply of these files would do to main."""
+    decided = {decision.change.address: decision for decision in on_main}
+    previewed: dict[str, Declared] = {}
+    for declared in desired.objects:
+        own = InPreview(preview_name(declared.name, desired.owner), declared.local_digest)
+        found = desired.kind(declared.kind).in_preview(declared, own, decided.get(declared.address), previewed)
+        previewed[declared.address] = found or replace(declared, in_preview=replace(own, left_out=True))
+    return replace(desired, objects=list(previewed.values()))
+
+
+def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, str], list[Stamped]]:
+    """Everybody's, by main's owner and the preview's name."""
+    found = defaultdict(list)
+    for kind in desired.kinds:
+        for item in kind.stamped(observed):
+            main_owner, preview = split_owner(item.owner)
+            if preview:
+                found[main_owner, preview].append(item)
+    return dict(found)
+
+
+def namesakes(desired: Desired, observed: Observed) -> Iterator[Notice]:
+    """The files may have named another owner when the preview was applied."""
+    for main_owner, preview in sorted(objects_by_preview(desired, observed)):
+        if preview == desired.workspace.preview and preview_owner(main_owner, preview) not in desired.owners:
+            detail = f"`{main_owner}` has a preview of this name, which is left alone. If it is yours, pass --owner."
+            yield Notice(address=f"preview.{preview}", notice="other_owner", detail=detail)
