@@ -29,6 +29,7 @@ _WHY = {
     "renamed": "with its new name; it keeps its id and runs",
     "unstamped": "as it is; nothing is published",
     "undeclared": "because it is no longer declared",
+    "rule_failed": "because the service reports an error for it",
 }
 
 
