@@ -11,7 +11,6 @@ import click
 from reconciler.api import session as api
 from reconciler.cli.base import Options
 from reconciler.cli.output import Output
-from reconciler.core.suggestions import scoped
 from reconciler.views.terminal import Styled, render
 from schemas.errors import AzevalError
 
@@ -32,9 +31,6 @@ class Session(api.Session):
             if not Path(self.options.cwd).is_dir():
                 raise AzevalError(f"There is no folder `{self.options.cwd}`.", "Check -C.", code="usage")
             self._cleanup.enter_context(chdir(self.options.cwd))
-        options = self.options
-        flags = {"-C": options.cwd, "--path": options.path, "-e": options.environment}
-        self._cleanup.enter_context(scoped(flags | {"--project-endpoint": options.project_endpoint}))
         return self
 
     @property

@@ -1,8 +1,12 @@
 """A suggested command, pasted, does what it says and no more."""
 
 import json
+import re
 import shlex
 
+import pytest
+
+from tests.review.support import rendered
 from tests.support.folder import Folder
 from tests.support.shop import CONFIG, ROWS, RUBRIC, Shop
 
@@ -61,3 +65,61 @@ def test_a_new_eval_that_may_be_an_old_one_says_how_to_keep_its_runs(applied):
     applied.write("azure.yaml", "name: store\n")
     assert "`shop` owns an eval of this name" in applied.run("plan").out
     assert "`previous_owners`" in applied.run("drift", code=2).out
+
+
+SUGGESTED = re.compile(r"azeval (?:apply|create|delete|init|list|plan|pull|run|validate)\b[^`\"\n]*")
+
+
+@pytest.mark.parametrize("output", ["text", "json", "markdown"])
+def test_every_format_repeats_the_options(applied, portal, output):
+    applied.write(".azure/prod/.env", "")
+    options = ["-C", str(applied.path), "--path", "evals", "-e", "prod"]
+    portal.publish_rows("golden", "2.0", ROWS[:1])
+    applied.config["evals"].remove(applied.words)
+    applied.save()
+    for arguments in (["drift"], ["plan"], ["apply", "--auto-approve"], ["run", "show", "--eval", "gate"]):
+        printed = applied.run(*arguments, *options, "-o", output, code=None).text
+        suggested = SUGGESTED.findall(printed)
+        assert suggested, arguments
+        for command in suggested:
+            assert shlex.split(command)[-8:] == [*options, "--project-endpoint", applied.endpoint], printed
+
+
+def test_an_option_stays_text_in_markdown(applied, portal):
+    applied.write(".azure/a|b `c` <i>/.env", "")
+    applied.config["evals"].remove(applied.words)
+    page = rendered(applied.save().run("plan", "-e", "a|b `c` <i>", "-o", "markdown").out)
+    assert "azeval plan --prune -e 'a|b `c` <i>'" in page.text and "i" not in page.tags
+
+
+def test_only_commands_that_take_a_preview_repeat_it(shop, monkeypatch):
+    monkeypatch.setenv("AZEVAL_PREVIEW", "pr-1")
+    assert "--preview pr-1`" in shop.json("run", "start", "--eval", "words", code=1)["error"]["suggestion"]
+    (shop.path / CONFIG).unlink()
+    suggestion = shop.json("plan", code=1)["error"]["suggestion"]
+    assert "`azeval init --project-endpoint" in suggestion and "--preview" not in suggestion
+
+
+def test_an_invalid_endpoints_secret_is_not_repeated(folder):
+    folder.endpoint = "https://me:hunter2@example.invalid/?sig=hunter2"
+    assert "hunter2" not in folder.run("plan", code=1).text
+
+
+def test_a_row_that_holds_a_command_is_printed_as_it_is(folder):
+    def write(*answers):
+        rows = [
+            {"id": str(n), "query": text, "response": text, "ground_truth": "x", "fix": text, "error": {"fix": text}}
+            for n, text in enumerate(answers)
+        ]
+        folder.write("evals/rows.jsonl", rows)
+
+    evals = [{"name": "docs", "dataset": "rows", "evaluators": [{"evaluator": "builtin.f1_score"}]}]
+    folder.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.jsonl"}], "evals": evals})
+    write("azeval drift", "Run `azeval drift`.")
+    folder.apply()
+    printed = [folder.run("run", "start").text]
+    printed += [folder.run("run", "show", "-o", output).text for output in ("json", "markdown")]
+    printed += [folder.run("run", "output", "list", "-o", output).text for output in ("text", "json")]
+    write("Then: azeval drift", "azeval drift")
+    printed += [folder.run("plan", "-o", output).text for output in ("text", "json", "markdown")]
+    assert all("azeval drift" in text and "azeval drift --" not in text for text in printed)
