@@ -15,8 +15,8 @@ from reconciler.engine.planner import Planner
 from reconciler.kinds.applied import applied_dataset, applied_revision
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint
+from reconciler.kinds.evals import sources
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.runs import sources
 from reconciler.runs.history import Found
 from reconciler.runs.pins import NONCE_KEY, Origin, evaluator_pin, run_metadata
 from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
@@ -79,6 +79,9 @@ class Prepared:
 def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight: Preflight) -> Prepared:
     """The revision and the dataset version are those that hold what the files declare."""
     source, settings = declared.source, planner.desired.settings.evals.get(declared.name)
+    if declared.is_continuous:
+        message = f"`{declared.name}` grades responses as they end, so only a monitor runs it."
+        raise AzevalError(message, f"`{command('monitor', 'status')}` shows its results.", code="no_rows")
     if request.agent_version and not declared.agent:
         raise AzevalError(f"`{declared.name}` has no agent.", "Leave out --agent-version.", code="usage")
     if request.dataset and source:

@@ -11,9 +11,8 @@ from typing import Any
 
 from reconciler.core.stamps import PREFIX, new_nonce
 from reconciler.core.wording import count, listed
-from reconciler.kinds.evals import templates
+from reconciler.kinds.evals import sources, templates
 from reconciler.kinds.evals.revisions import REGRADES_KEY
-from reconciler.runs import sources
 from reconciler.runs.classify import ROW_COLUMN, answer_column
 from reconciler.runs.history import Found
 from reconciler.runs.lenient_json import as_count, as_map

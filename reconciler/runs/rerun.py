@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from providers.foundry.project import Project
+from reconciler.kinds.evals import sources
 from reconciler.rows.remote import RemoteRows
-from reconciler.runs import sources
 from reconciler.runs.changes import changes_between
 from reconciler.runs.classify import ROW_COLUMN
 from reconciler.runs.history import Found

@@ -50,7 +50,8 @@ class StartedRuns:
 
 
 def runnable_evals(lookup: Lookup) -> list[str]:
-    names = [name for name, item in lookup.declared.items() if item.dataset or item.source or item.id]
+    runnable = (item for item in lookup.declared.values() if not item.is_continuous)
+    names = [item.name for item in runnable if item.dataset or item.source or item.id]
     if not names:
         raise AzevalError("No eval with rows is declared.", f"Add one with `{command('init')}`.", code="no_eval")
     return names
