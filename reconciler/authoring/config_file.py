@@ -10,7 +10,7 @@ from reconciler.config.azd import MANIFEST_NAMES
 from reconciler.config.includes import REF, Includes, is_file, path_from
 from reconciler.config.sections import is_older_format
 from reconciler.config.variables import expand_text
-from reconciler.config.workspace import CATALOGS, SETTINGS_NAME, Workspace, declarations_of
+from reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace, declarations_of
 from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from reconciler.core.documents import load_document
 from reconciler.core.files import FileSet
@@ -102,7 +102,7 @@ class ConfigFile:
     def add(self, catalog: str, entry: dict[str, Any]) -> None:
         """`entry` is in snake_case, and a `Path` in it is written relative to the file that gets it."""
         path, keys = self._list_at(catalog)
-        later = CATALOGS[CATALOGS.index(catalog) + 1 :]
+        later = CONFIG_SECTIONS[CONFIG_SECTIONS.index(catalog) + 1 :]
         self.files[path].append(keys, self._written(catalog, entry, path), before=later)
 
     def replace(self, catalog: str, old: Map, entry: dict[str, Any]) -> None:
@@ -122,7 +122,7 @@ class ConfigFile:
 
     def _list_at(self, catalog: str) -> tuple[Path, KeyPath]:
         """A list that came through `$ref` grows where it is: one beside the `$ref` would hide it."""
-        if key := self.document.spelled(catalog, *CATALOGS):
+        if key := self.document.spelled(catalog, *CONFIG_SECTIONS):
             location = self.document.locations[key]
             return location.file, (*location.keys[:-1], catalog)
         return self.workspace.config_path, (catalog,)
@@ -162,7 +162,7 @@ def _read(workspace: Workspace) -> Map:
             message = f"{workspace.shown(path)} is in the older format of `azd ai agent eval`."
             raise AzevalError(message, f"Run `{command('migrate')}` first.", code="older_format")
         document = Includes(workspace.variables, diagnostics).resolve(document)
-        for key in [key for key in CATALOGS if not isinstance(document.get(key) or [], list)]:
+        for key in [key for key in CONFIG_SECTIONS if not isinstance(document.get(key) or [], list)]:
             diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
     except FileError as error:
         diagnostics.add(error)

@@ -21,12 +21,13 @@ from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
 from reconciler.kinds.evaluators.stored import holds
 from reconciler.kinds.registry import load_desired
-from reconciler.kinds.versioned import DesiredVersioned
 from reconciler.rows.reading import is_table
 from reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
 from schemas.authoring import Pulled
 from schemas.errors import AzevalError, ConfigError
 from schemas.remote import DatasetVersion, EvaluatorVersion
+
+DesiredVersioned = DesiredDataset | DesiredEvaluator
 
 
 @dataclass(frozen=True)

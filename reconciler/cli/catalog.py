@@ -26,6 +26,7 @@ def pairs(_context: click.Context, parameter: click.Parameter, texts: tuple[str,
 FILE, FOLDER = click.Path(path_type=Path, dir_okay=False), click.Path(path_type=Path, file_okay=False)
 force_option = click.option("--force", is_flag=True, help="Do not ask.")
 replace_option = click.option("--force", is_flag=True, help="Replace an existing file.")
+previews_option = click.option("--previews", is_flag=True, help="Also those of previews.")
 version_option = click.option("--version", metavar="VERSION", help="Default: the highest.")
 tag_option = click.option(
     "--tag", "tags", multiple=True, metavar="KEY=VALUE", callback=pairs, help="Only with this tag. Repeatable."

@@ -13,6 +13,7 @@ from reconciler.cli.catalog import (
     download_options,
     force_option,
     pairs,
+    previews_option,
     show_published,
     show_versions,
     tag_option,
@@ -88,12 +89,13 @@ def add(session: Session, name: str, from_run: str | None, eval_name: str | None
 
 @dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])
 @tag_option
+@previews_option
 @click.option("--internal", is_flag=True, help="Also the eval-data-* copies that the service keeps of runs' rows.")
 @paging_options()
-def list_(session: Session, tags: set[tuple[str, str]], internal: bool, paging: Paging) -> None:
+def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:
     """List datasets, each at its latest version."""
-    found, hidden = Datasets(session).latest(tags, internal=internal)
-    session.output.result(*views.dataset_list(found, hidden, paging, filtered=bool(tags)))
+    found = Datasets(session).latest(tags, **included)
+    session.output.result(*views.dataset_list(found, paging, filtered=bool(tags)))
 
 
 @dataset.command(example="azeval dataset show golden --version 2.0")

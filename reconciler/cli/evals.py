@@ -4,7 +4,7 @@ import click
 
 from reconciler.api.catalog import evals
 from reconciler.cli.base import Command
-from reconciler.cli.catalog import confirm_deletion, declared_names, force_option
+from reconciler.cli.catalog import confirm_deletion, declared_names, force_option, previews_option
 from reconciler.cli.paging import paging_options
 from reconciler.cli.session import Session
 from reconciler.core.paging import Paging
@@ -16,10 +16,11 @@ _eval_argument = click.argument("reference", metavar="EVAL", shell_complete=decl
 
 @click.command("list", cls=Command, example=["azeval list", "azeval list --name gate --all"])
 @click.option("--name", metavar="TEXT", help="Only names that contain this, in any case.")
+@previews_option
 @paging_options()
-def list_(session: Session, name: str | None, paging: Paging) -> None:
+def list_(session: Session, name: str | None, previews: bool, paging: Paging) -> None:
     """List the project's evals, newest first. Each revision of an eval is one of them."""
-    session.output.result(*views.eval_list(evals.list_evals(session, name), paging, name))
+    session.output.result(*views.eval_list(evals.list_evals(session, name, previews=previews), paging, name))
 
 
 @click.command(cls=Command, example="azeval show support-gate")

@@ -14,6 +14,7 @@ from reconciler.cli.catalog import (
     delete_version,
     download_options,
     force_option,
+    previews_option,
     replace_option,
     show_published,
     show_versions,
@@ -55,12 +56,13 @@ def update(session: Session, name: str, from_file: Path) -> None:
 @evaluator.command("list", example=["azeval evaluator list", "azeval evaluator list --builtin"])
 @click.option("--builtin", is_flag=True, help="Microsoft's, all of them, in place of the project's own.")
 @tag_option
+@previews_option
 @paging_options()
-def list_(session: Session, builtin: bool, tags: set[tuple[str, str]], paging: Paging) -> None:
+def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, str]], paging: Paging) -> None:
     """List evaluators, each at its latest version."""
     if builtin and not paging.limit:
         paging = replace(paging, everything=True)
-    found = Evaluators(session).latest(tags, builtin=builtin)
+    found = Evaluators(session).latest(tags, previews=previews, builtin=builtin)
     session.output.result(*views.evaluator_list(found, paging, builtin=builtin, filtered=bool(tags)))
 
 

@@ -35,8 +35,8 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
 def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool) -> None:
     """Write a config, rows and rubrics from what the project holds. The next plan publishes nothing.
 
-    With no name it takes everything. An eval brings its dataset and evaluators. What the config already declares is
-    left as it is, and nothing is written to the project.
+    With no name it takes everything but previews' objects. An eval brings its dataset and evaluators. What the config
+    already declares is left as it is, and nothing is written to the project.
     """
     config = ConfigFile(session.workspace, DIALECTS[dialect])
     importer = Importer(session.project, session.remote_rows, config, session.settings)

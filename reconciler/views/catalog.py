@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from reconciler.api.catalog.evals import EvalDeletion, EvalInfo
-from reconciler.api.catalog.versions import VersionInfo
+from reconciler.api.catalog.versions import Hidden, VersionInfo, Visible
 from reconciler.authoring.downloads import owner_of
 from reconciler.core.paging import Page, Paging
 from reconciler.core.stamps import without_stamp
@@ -20,6 +20,10 @@ T = TypeVar("T")
 Listed = tuple[Listing, list[Line]]
 
 _RUNS_NAMED = 3
+_HIDDEN: dict[Hidden, str] = {
+    "previews": "of previews",
+    "internal": "that the service made to hold a run's rows (eval-data-*)",
+}
 _PUBLISHED = {
     "published": "Published version {version} of `{name}`.",
     "updated": "Version {version} of `{name}` already has this content; its catalog fields were updated.",
@@ -33,15 +37,18 @@ def listing(
     header: Sequence[str],
     cells: Callable[[T], Sequence[Part]],
     empty: Part,
+    hidden: Mapping[Hidden, int] | None = None,
 ) -> Listed:
     items = list(map(document, page.items))
     lines: list[Line] = table(header, map(cells, page.items)) if items else [empty]
     if page.token:
         lines += ["", Styled(f"{len(items)} of {page.total}. For more, pass --all or --after {page.token}", "dim")]
+    for flag, number in (hidden or {}).items():
+        lines.append(Styled(f"Not shown: {number:,} {_HIDDEN[flag]}. Pass --{flag} to list them.", "dim"))
     return Listing(items=items, count=len(items), total_count=page.total, continuation_token=page.token), lines
 
 
-def eval_list(evals: Sequence[EvalInfo], paging: Paging, name: str | None) -> Listed:
+def eval_list(evals: Visible[EvalInfo], paging: Paging, name: str | None) -> Listed:
     def cells(item: EvalInfo) -> list[Part]:
         remote = item.remote
         return [remote.name, remote.id, _revision_text(item), item.stamp.owner, moment_text(remote.created_at)]
@@ -49,38 +56,32 @@ def eval_list(evals: Sequence[EvalInfo], paging: Paging, name: str | None) -> Li
     empty: Part = advice(f"There are no evals. `{command('apply')}` registers yours.")
     if name:
         empty = f"No eval's name contains `{name}`."
-    page = paging.page(evals, lambda item: item.remote.id)
-    return listing(page, lambda item: item.document, ["NAME", "ID", "REVISION", "OWNER", "CREATED"], cells, empty)
+    page = paging.page(evals.items, lambda item: item.remote.id)
+    header = ["NAME", "ID", "REVISION", "OWNER", "CREATED"]
+    return listing(page, lambda item: item.document, header, cells, empty, evals.hidden)
 
 
-def dataset_list(datasets: Sequence[DatasetVersion], hidden: int, paging: Paging, *, filtered: bool) -> Listed:
-    document, lines = listing(
-        paging.page(datasets, lambda item: item.name),
+def dataset_list(datasets: Visible[DatasetVersion], paging: Paging, *, filtered: bool) -> Listed:
+    return listing(
+        paging.page(datasets.items, lambda item: item.name),
         DatasetVersion.as_json,
         ["NAME", "VERSION", "OWNER", "TAGS"],
         lambda item: [item.name, item.version, owner_of(item), tags_text(item.tags)],
         "No dataset has those tags." if filtered else "There are no datasets.",
+        datasets.hidden,
     )
-    if hidden:
-        what = f"{count(hidden, 'dataset')} that the service made to hold a run's rows (eval-data-*)"
-        lines += ["", Styled(f"Not shown: {what}. Pass --internal to list them.", "dim")]
-    return document, lines
 
 
-def evaluator_list(evaluators: Sequence[EvaluatorVersion], paging: Paging, *, builtin: bool, filtered: bool) -> Listed:
-    return listing(
-        paging.page(evaluators, lambda item: item.name),
-        EvaluatorVersion.as_json,
-        ["NAME", "VERSION", "TYPE", "LEVELS", "" if builtin else "OWNER"],
-        lambda item: [
-            item.name,
-            item.version,
-            str(item.definition.get("type") or ""),
-            levels_text(item),
-            owner_of(item),
-        ],
-        "No evaluator has those tags." if filtered else "There are no custom evaluators. --builtin lists Microsoft's.",
+def evaluator_list(evaluators: Visible[EvaluatorVersion], paging: Paging, *, builtin: bool, filtered: bool) -> Listed:
+    def cells(item: EvaluatorVersion) -> list[Part]:
+        return [item.name, item.version, str(item.definition.get("type") or ""), levels_text(item), owner_of(item)]
+
+    header = ["NAME", "VERSION", "TYPE", "LEVELS", "" if builtin else "OWNER"]
+    empty = (
+        "No evaluator has those tags." if filtered else "There are no custom evaluators. --builtin lists Microsoft's."
     )
+    page = paging.page(evaluators.items, lambda item: item.name)
+    return listing(page, EvaluatorVersion.as_json, header, cells, empty, evaluators.hidden)
 
 
 def version_list(versions: Sequence[VersionInfo], paging: Paging) -> Listed:
@@ -88,10 +89,8 @@ def version_list(versions: Sequence[VersionInfo], paging: Paging) -> Listed:
         local = Styled("matches", "good") if item.matches_local else ""
         return [item.remote.version, local, owner_of(item.remote), runs_text(item.runs)]
 
-    page, header = (
-        paging.page(versions, lambda item: item.remote.version),
-        ["VERSION", "LOCAL FILE", "OWNER", "PINNED BY"],
-    )
+    page = paging.page(versions, lambda item: item.remote.version)
+    header = ["VERSION", "LOCAL FILE", "OWNER", "PINNED BY"]
     document, lines = listing(page, lambda item: item.document, header, cells, "No more.")
     if all(item.matches_local is False for item in versions):
         lines += ["", advice(f"No version matches the local file; `{command('plan')}` shows the difference.")]

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from reconciler.authoring.downloads import safe_file_name
-from tests.support.shop import ROWS, RUBRIC, with_runs
+from tests.support.shop import ADDRESSES, ROWS, RUBRIC, with_runs
 
 
 @pytest.fixture
@@ -159,5 +159,20 @@ def test_declining_a_delete_exits_1(revised, service, monkeypatch, words):
 def test_the_services_copies_of_inline_rows_are_listed_only_on_request(applied, portal):
     portal.publish_rows("eval-data-2026-12-01_101500_UTC", "1", ROWS)
     listed = applied.run("dataset", "list").out
-    assert ("2026-12-01" in listed, "Not shown: 1 dataset" in listed) == (False, True)
+    assert ("2026-12-01" in listed, "Not shown: 1 that the service made" in listed) == (False, True)
     assert applied.json("dataset", "list", "--internal")["count"] == 2
+
+
+def test_a_previews_objects_are_listed_and_imported_only_on_request(applied, folder, service):
+    applied.rows.pop()
+    applied.rubric["pass_threshold"] = 0.9
+    applied.save().apply("--preview", "pr-7")
+    for words, ours in ((["list"], 3), (["dataset", "list"], 1), (["evaluator", "list"], 1)):
+        assert (applied.json(*words)["count"], applied.json(*words, "--previews")["count"]) == (ours, 2 * ours)
+        assert f"Not shown: {ours} of previews" in applied.run(*words).out
+
+    imported = {item["address"]: item["source"] for item in folder.on(service).json("import")["imported"]}
+    assert (sorted(imported), imported["eval.gate"]) == (sorted(ADDRESSES), applied.json("show", "gate")["id"])
+    (copy,) = [item["name"] for item in applied.json("list", "--previews", "--name", "gate--")["items"]]
+    assert [item["address"].partition("--pv-")[0] for item in folder.json("import", copy)["imported"]] == ADDRESSES[:3]
+    assert folder.json("validate")["valid"]

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reconciler.api.catalog.versions import readable_config
+from reconciler.api.catalog.versions import Visible, readable_config, visible
 from reconciler.api.session import Session
+from reconciler.core.previews import split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
@@ -40,12 +41,14 @@ class EvalDeletion:
     still_declared: bool
 
 
-def list_evals(session: Session, name: str | None) -> list[EvalInfo]:
+def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible[EvalInfo]:
     """Newest first."""
     evals = read_evals(session.project)
     found = [item for item in _described(evals, evals) if (name or "").casefold() in item.remote.name.casefold()]
     found.sort(key=lambda item: (bool(item.remote.created_at), item.remote.created_at, item.stamp.revision_number))
-    return found[::-1]
+    return visible(
+        reversed(found), lambda item: "previews" if split_owner(item.stamp.owner)[1] else None, previews=previews
+    )
 
 
 def find_eval(session: Session, reference: str) -> list[EvalInfo]:

@@ -1,10 +1,10 @@
 """Datasets and evaluators: `list`, `show`, `create`, `update`, `download`, `delete` and `versions list`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,6 +16,7 @@ from reconciler.authoring.names import check_name
 from reconciler.authoring.publishing import A, Published, evaluator_in, publish_definition, publish_rows, rows_in
 from reconciler.core.files import FileSet
 from reconciler.core.parallel import gather
+from reconciler.core.previews import local_name
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine.desired import Desired
@@ -31,6 +32,31 @@ from schemas.errors import AzevalError
 from schemas.jobs import JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
 from schemas.settings import DatasetSettings
+
+T = TypeVar("T")
+Hidden = Literal["previews", "internal"]  # the flag that lists them
+
+
+@dataclass(frozen=True)
+class Visible(Generic[T]):
+    items: list[T]
+    hidden: dict[Hidden, int]
+
+
+def visible(items: Iterable[T], hidden_as: Callable[[T], Hidden | None], **included: bool) -> Visible[T]:
+    found = Visible[T]([], {})
+    for item in items:
+        if (reason := hidden_as(item)) and not included.get(reason):
+            found.hidden[reason] = found.hidden.get(reason, 0) + 1
+        else:
+            found.items.append(item)
+    return found
+
+
+def _hidden_as(remote: RemoteVersion) -> Hidden | None:
+    if isinstance(remote, DatasetVersion) and remote.name.startswith(INLINE_RUN_DATASETS):
+        return "internal"
+    return "previews" if local_name(remote.name) != remote.name else None
 
 
 @dataclass(frozen=True)
@@ -164,11 +190,9 @@ class Datasets(Catalog[DatasetVersion]):
     def _client(self) -> Versioned[DatasetVersion]:
         return self._session.project.datasets
 
-    def latest(self, tags: set[tuple[str, str]], *, internal: bool) -> tuple[list[DatasetVersion], int]:
-        """Also how many were left out because the service made them to hold a run's inline rows."""
+    def latest(self, tags: set[tuple[str, str]], *, previews: bool, internal: bool) -> Visible[DatasetVersion]:
         found = [item for item in self._session.project.datasets.latest() if tags <= item.tags.items()]
-        shown = [item for item in found if internal or not item.name.startswith(INLINE_RUN_DATASETS)]
-        return sorted(shown, key=lambda item: item.name), len(found) - len(shown)
+        return visible(sorted(found, key=lambda item: item.name), _hidden_as, previews=previews, internal=internal)
 
     def publish(self, name: str, path: Path, version: str | None, *, is_new: bool) -> PublishResult:
         try:
@@ -212,13 +236,13 @@ class Evaluators(Catalog[EvaluatorVersion]):
     def _client(self) -> Versioned[EvaluatorVersion]:
         return self._session.project.evaluators
 
-    def latest(self, tags: set[tuple[str, str]], *, builtin: bool) -> list[EvaluatorVersion]:
+    def latest(self, tags: set[tuple[str, str]], *, previews: bool, builtin: bool) -> Visible[EvaluatorVersion]:
         found = [
             item
             for item in self._session.project.evaluators.latest("builtin" if builtin else "custom")
             if all(pair in {**item.metadata, **(item.as_json().get("tags") or {})}.items() for pair in tags)
         ]
-        return sorted(found, key=lambda item: item.name)
+        return visible(sorted(found, key=lambda item: item.name), _hidden_as, previews=previews)
 
     def publish(self, name: str, path: Path, *, is_new: bool) -> PublishResult:
         declared = evaluator_in(path, check_name(_custom(name), "evaluator"))

@@ -7,6 +7,7 @@ from typing import Any
 
 from providers.foundry.project import Project
 from reconciler.core.parallel import gather
+from reconciler.core.previews import split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
@@ -41,13 +42,20 @@ class FoundEval:
         return [name for name in names if name and not name.startswith(BUILTIN_PREFIX)]
 
 
-def find_evals(project: Project, owners: Collection[str]) -> dict[str, FoundEval]:
-    """One for each name: our current revision, else another owner's, else the one last run, else the newest."""
-    evals = read_evals(project)
+def find_evals(project: Project, owners: Collection[str], named: Collection[str]) -> dict[str, FoundEval]:
+    """One for each name: our current revision, else another owner's, else the one last run, else the newest.
+
+    A preview's is found only when it is `named`.
+    """
+    evals, previews = list[Eval](), list[Eval]()
+    for remote in read_evals(project):
+        stamp = eval_stamp(remote)
+        (previews if stamp and split_owner(stamp.owner)[1] else evals).append(remote)
     heads: dict[str, Eval] = {}
     for owner in sorted({stamp.owner for stamp in map(eval_stamp, evals) if stamp}, key=lambda owner: owner in owners):
         heads |= {name: history.head.remote for name, history in find_histories(evals, [owner]).items()}
     same_name = {name: [remote] for name, remote in heads.items()}
+    same_name |= {remote.name: [remote] for remote in previews if remote.name in named}
     for remote in evals:
         if eval_stamp(remote) is None and remote.name not in heads:
             same_name.setdefault(remote.name or remote.id, []).append(remote)

@@ -15,6 +15,7 @@ from reconciler.core.documents import located
 from reconciler.core.files import FileSet
 from reconciler.core.locations import Location, Map
 from reconciler.core.parallel import gather
+from reconciler.core.previews import local_name
 from reconciler.core.stamps import Stamp
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine.kind import Depth
@@ -44,14 +45,17 @@ class Importer:
 
     def run(self, names: Sequence[str], *, force: bool) -> list[Imported]:
         """`names` are addresses or bare names. An eval brings its dataset and evaluators."""
-        datasets = [item.name for item in self._project.datasets.latest()]
-        datasets = sorted(name for name in datasets if not name.startswith(INLINE_RUN_DATASETS) or name in names)
+        datasets = sorted(item.name for item in self._project.datasets.latest())
         evaluators = sorted(item.name for item in self._project.evaluators.latest())
-        evals = find_evals(self._project, self._desired.owners)
+        evals = find_evals(self._project, self._desired.owners, {name.removeprefix("eval.") for name in names})
         chosen = _chosen(names, {"dataset": datasets, "evaluator": evaluators, "eval": evals})
+        if not names:
+            chosen -= {f"dataset.{name}" for name in datasets if name.startswith(INLINE_RUN_DATASETS)}
+            chosen = {address for address in chosen if local_name(address) == address}  # not a preview's
         found = [item for name, item in evals.items() if f"eval.{name}" in chosen]
         for item in found:
-            chosen |= {f"dataset.{name}" for name in item.datasets} | {f"evaluator.{name}" for name in item.evaluators}
+            chosen |= {f"dataset.{name}" for name in item.datasets if not name.startswith(INLINE_RUN_DATASETS)}
+            chosen |= {f"evaluator.{name}" for name in item.evaluators}
 
         newest_datasets = gather(self._newest_dataset, [name for name in datasets if f"dataset.{name}" in chosen])
         newest_evaluators = gather(
