@@ -10,15 +10,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 def _check_address(address: str) -> str:
     parts = urlsplit(address)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an http:// or https:// address, such as http://localhost:11434/v1")
+        raise ValueError("an http:// or https:// address, such as http://localhost:11434/v1")
     if "@" in parts.netloc:
-        raise ValueError("must not hold a user name or password")
+        raise ValueError("It must not hold a user name or password")
     return address
 
 
 def _check_agent_key(key: str) -> str:
     if ":" in key and not re.fullmatch(r"[^:]+:[1-9][0-9]{0,8}", key):
-        raise ValueError("must be an agent's name, or its name and a version number, such as support:2")
+        raise ValueError("NAME or NAME:VERSION with a whole number, such as support:2")
     return key
 
 

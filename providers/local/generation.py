@@ -98,7 +98,9 @@ def _write_rows(configuration: Json, about: list[Any], inference: Inference) -> 
     return list(found.values())[:wanted]
 
 
-def _write_dimensions(model: str, question: str, inference: Inference) -> list[Json]:
+def _write_dimensions(model: str, about: list[Any], previous: Any, inference: Inference) -> list[Json]:
+    question = as_text({"about": about, "previous": previous})
+    sources = [_words(entry) for entry in about if isinstance(entry, str)]
     schema = object_of(dimensions={"type": "array", "items": _DIMENSION, "minItems": 3, "maxItems": _MOST_DIMENSIONS})
     last_error = ""
     for attempt in range(_FRUITLESS_REQUESTS):
@@ -106,19 +108,23 @@ def _write_dimensions(model: str, question: str, inference: Inference) -> list[J
             output = inference.ask_for_json(model, prompt(_RUBRIC, question), schema, _TEMPERATURE if attempt else 0)
         except ModelOutputError as error:
             output, last_error = {}, f" {error}"
-        if written := _usable(output.get("dimensions"), ["id", "description"], _RUBRIC):
+        usable = _usable(output.get("dimensions"), ["id", "description"], _RUBRIC)
+        by_id = {each["id"]: each for each in usable if _words(each["description"]) not in sources}
+        written = list({tuple(_words(each["description"])): each for each in by_id.values()}.values())
+        if len(written) > 1:  # A model that could fill only one of three has not understood the task.
             return written
-    raise WorkError(f"The model wrote no dimensions that can be used. Try a more capable one.{last_error}")
+    raise WorkError(
+        f"The model wrote no usable rubric: it needs two different dimensions. Try a more capable one.{last_error}"
+    )
 
 
 def _generate_rubric(store: Store, job: Json, inference: Inference) -> Callable[[float], Json]:
     name, about = job["evaluator_name"], _about(store, job)
     previous = (evaluators.find(store, name, None) or {}).get("definition", {})
-    question = as_text({"about": about, "previous": previous.get("dimensions")})
-    written = _write_dimensions(job["model"], question, inference)
+    written = _write_dimensions(job["model"], about, previous.get("dimensions"), inference)
     weighted = all(type(each.get("weight")) is int and 1 <= each["weight"] <= 10 for each in written)
     keys = ("id", "description", "weight") if weighted else ("id", "description")
-    dimensions = list({each["id"]: {key: each[key] for key in keys} for each in written}.values())
+    dimensions = [{key: each[key] for key in keys} for each in written]
     threshold = previous.get("pass_threshold") if job.get("pass_threshold") is None else job["pass_threshold"]
 
     def publish(now: float) -> Json:
@@ -168,8 +174,11 @@ def _usable(value: Any, keys: list[str], instructions: str) -> list[Json]:
 
 
 def _repeats(text: str, instructions: str) -> bool:
+    """Whether the text is one of the keys that the instructions name, or a phrase from them."""
     words = _words(text)
-    return len(words) > 1 and f" {' '.join(words)} " in f" {' '.join(_words(instructions))} "
+    if len(words) == 1:
+        return f'"{words[0]}"' in instructions
+    return f" {' '.join(words)} " in f" {' '.join(_words(instructions))} "
 
 
 def _words(text: str) -> list[str]:

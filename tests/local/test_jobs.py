@@ -22,6 +22,10 @@ def data_job(kind="simple_qna", samples=15, **fields):
     } | fields
 
 
+def with_a_good_one(name, description):
+    return {"dimensions": [{"id": "brief", "description": "Is brief."}, {"id": name, "description": description}]}
+
+
 def complete(api, route, body):
     return api.finished(f"{route}/{api.post(route, body)['id']}")
 
@@ -59,7 +63,7 @@ def test_a_model_that_repeats_itself_or_writes_nothing_is_reported_truly(connect
     assert result["outputs"][0]["tags"]["data_generation_type"] == "conversation_simulation"
     job = complete(connected, RUBRICS, RUBRIC_JOB)
     assert (job["status"], connected.linked("/evaluators")) == ("failed", [])
-    assert "no dimensions" in job["error"]["message"]
+    assert "no usable rubric" in job["error"]["message"]
 
 
 def test_bad_outputs_lose_no_rows_and_a_cut_one_makes_the_batches_smaller(connected, model):
@@ -76,8 +80,11 @@ def test_bad_outputs_lose_no_rows_and_a_cut_one_makes_the_batches_smaller(connec
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        ({"dimensions": [{"id": "short_snake_case", "description": "Is kind.", "weight": 5}]}, "no dimensions"),
-        ({"dimensions": [{"id": "kind", "description": "What a good answer does.", "weight": 5}]}, "no dimensions"),
+        (with_a_good_one("short_snake_case", "Is kind."), "no usable rubric"),
+        (with_a_good_one("kind", "What a good answer does."), "no usable rubric"),
+        (with_a_good_one("id", "Is kind."), "no usable rubric"),
+        (with_a_good_one("about_it", SOURCES[0]["prompt"]), "no usable rubric"),
+        (with_a_good_one("short", "is brief"), "no usable rubric"),
         (cut_off('{"dimensions": ['), "cut off at 4,096 tokens"),
     ],
 )

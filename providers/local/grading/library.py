@@ -54,17 +54,18 @@ def library_grader(criterion: Criterion, inference: Inference, level: str) -> Gr
     low, high, pass_mark = (1, 5, 3) if criterion.scale["max_value"] == 5 else (0, 1, 1)
     schema = object_of(
         reason=REASON,
-        status={"type": "string", "enum": ["completed", "skipped"]},
         score={"anyOf": [whole_numbers(low, high), {"type": "null"}]},
+        status={"type": "string", "enum": ["completed", "skipped"]},
     )
     # The package has no prompts for a whole conversation. A task is judged at its end, a quality at every turn.
     every_turn = level == "conversation" and name != "task_completion"
 
     def ask(messages: list[Json]) -> Json:
         output = inference.ask_for_json(criterion.deployment, messages, schema)
-        if output.get("status") != "skipped":
-            checked_score(output.get("score"), low, high)  # The package would put the lowest score in its place.
-        return output
+        if output.get("score") is None and output.get("status") == "skipped":
+            return output
+        checked_score(output.get("score"), low, high)  # The package would put the lowest score in its place.
+        return output | {"status": "completed"}  # A small model calls a row skipped even as it scores it.
 
     def judge(inputs: Json) -> tuple[float | None, str]:
         _ASK.set(ask)
