@@ -108,7 +108,7 @@ def earlier_reports(lookup: Lookup, judgement: Judgement, most: int) -> list[Run
     results = judgement.runs[0][0]
     if not most or not isinstance(results, ProjectResults):
         return []
-    subject = Subject(results.pins.eval, results.pins, results.found.eval, results.found)
+    subject = Subject(lookup.name_of(results.found), results.pins, results.found.eval, results.found)
     history = (found for found in baselines.earlier_runs(lookup, subject) if found.completed and found.stands_alone)
     runs = list(islice((found for found in history if baselines.stands_for(found.pins, results.pins)), most))[::-1]
     with lookup.reporter.progress("Reading earlier runs"):
@@ -217,7 +217,9 @@ def compare(
     if baseline and baseline_kind(baseline) == "id" and not (eval_name or candidate):
         with suppress(NoSuchRun):
             found = baselines.run_with_id(lookup, baseline)
-            eval_name = lookup.name_of(found) if lookup.catalog.history_of(found.eval) else found.eval.id
+            name = lookup.name_of(found)
+            is_ours = lookup.catalog.history_of(found.eval) or (lookup.session.preview and name in lookup.declared)
+            eval_name = name if is_ours else found.eval.id
     recorded, twin = None, None
     if candidate and baseline_kind(candidate) == "file":
         runs, subject = _file_candidate(lookup, candidate, baseline, eval_name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from reconciler.core.previews import is_same_object
 from reconciler.core.suggestions import command
 from reconciler.runs.comparison.collect import Collector, Regrade
 from reconciler.runs.comparison.comparability import needs_regrade
@@ -129,14 +130,8 @@ def no_match(name: str, when: str = "") -> NoSuchRun:
     return NoSuchRun(f"the eval has no completed run {which}{when}")
 
 
-def _revisions(lookup: Lookup, subject: Subject) -> list[Eval]:
-    if subject.revision:
-        return lookup.catalog.revisions_beside(subject.revision)
-    return lookup.revisions(subject.eval_name)
-
-
 def _history(lookup: Lookup, subject: Subject, *, later_too: bool) -> Iterator[Found]:
-    revisions = _revisions(lookup, subject)
+    revisions = lookup.baseline_revisions(subject.eval_name, subject.revision)
     if subject.first and not later_too:
         revisions = existing_at(revisions, subject.first)
     return lookup.catalog.runs(revisions, filter(None, [subject.revision]))
@@ -174,7 +169,7 @@ def _search(lookup: Lookup, name: str, most: int, subject: Subject) -> list[Foun
             yield fitting(_history(lookup, subject, later_too=True))
 
     for runs in searches():
-        if chosen := list(islice((found for found in runs if found.pins.dataset == subject.pins.dataset), most)):
+        if chosen := list(islice((found for found in runs if _same_dataset(found.pins, subject.pins)), most)):
             return chosen
     if last_resort := next(chain.from_iterable(searches()), None):
         return [last_resort]
@@ -185,11 +180,15 @@ def earlier_runs(lookup: Lookup, subject: Subject) -> Iterator[Found]:
     first = subject.first
     if first is None and subject.run_ids:  # a file, whose run may still be in the project
         first = next((run for run in _history(lookup, subject, later_too=True) if run.run.id in subject.run_ids), None)
-    passed = first is None or first.eval not in _revisions(lookup, subject)
+    passed = first is None or first.eval not in lookup.baseline_revisions(subject.eval_name, subject.revision)
     for found in _history(lookup, subject, later_too=False):
         if first is None or found.started < first.started or (passed and found.started == first.started):
             yield found
         passed = passed or (first is not None and found.run.id == first.run.id)
+
+
+def _same_dataset(one: Pins, other: Pins) -> bool:
+    return is_same_object(one.dataset or "", other.dataset or "")
 
 
 def stands_for(baseline: Pins, candidate: Pins) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from reconciler.core.previews import is_same_object
 from schemas.results import EvaluatorPin, Pins, Result
 
 Pinned = Literal["dataset", "evaluator", "judge", "agent", "model"]
@@ -31,7 +32,10 @@ def changes_between(before: Pins, after: Pins) -> list[Change]:
 
 
 def _subjects(before: Pins, after: Pins) -> Iterator[tuple[Pinned, str]]:
-    if moved := _moved(before.dataset, after.dataset) or _moved(before.dataset_version, after.dataset_version):
+    if _is_previews_copy(before.dataset, after.dataset):
+        if before.dataset_fingerprint != after.dataset_fingerprint:
+            yield "dataset", "rows edited"
+    elif moved := _moved(before.dataset, after.dataset) or _moved(before.dataset_version, after.dataset_version):
         yield "dataset", f"dataset {moved}"
     elif _moved(before.dataset_fingerprint, after.dataset_fingerprint):
         yield "dataset", "rows edited"
@@ -43,7 +47,10 @@ def _subjects(before: Pins, after: Pins) -> Iterator[tuple[Pinned, str]]:
 
 
 def _evaluator(old: EvaluatorPin, new: EvaluatorPin) -> Iterator[tuple[Pinned, str]]:
-    if moved := _moved(old.evaluator, new.evaluator) or _moved(old.version, new.version):
+    if _is_previews_copy(old.evaluator, new.evaluator):
+        if old.digest != new.digest:
+            yield "evaluator", f"{new.name} edited"
+    elif moved := _moved(old.evaluator, new.evaluator) or _moved(old.version, new.version):
         yield "evaluator", f"{new.name} {moved}"
     elif _moved(old.digest, new.digest):
         yield "evaluator", f"{new.name} edited"
@@ -61,6 +68,11 @@ def _settings(old: EvaluatorPin, new: EvaluatorPin) -> Iterator[tuple[Pinned, st
         yield "evaluator", f"{new.name} settings"
     if moved := _moved(old.judge, new.judge) or _moved(old.judge_model, new.judge_model):
         yield "judge", f"judge {moved}"
+
+
+def _is_previews_copy(old: str | None, new: str | None) -> bool:
+    """Its versions are numbered apart from main's, so only the content can be compared."""
+    return old != new and is_same_object(old or "", new or "")
 
 
 def _moved(old: str | None, new: str | None) -> str | None:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast, get_args
 
+from reconciler.core.previews import local_name
 from reconciler.core.wording import closest, did_you_mean, listed
 from reconciler.runs.slices import NO_VALUE
 from schemas.errors import AzevalError
@@ -160,7 +161,7 @@ Labels = Mapping[str, str]  # each label's evaluator
 
 
 def labels_of(pins: "Pins") -> dict[str, str]:
-    return {pin.name: pin.evaluator for pin in pins.evaluators}
+    return {pin.name: local_name(pin.evaluator) for pin in pins.evaluators}
 
 
 def find_label(name: str, labels: Labels) -> str | None:

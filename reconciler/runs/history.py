@@ -140,9 +140,8 @@ class Catalog:
         fix = did_you_mean(wanted, [item.name for item in self._evals], f"See `{command('list')}`.")
         raise AzevalError(f"The project has no eval with the name or id `{wanted}`.", fix, code="not_found")
 
-    def revisions_of_owners(self, name: str, owners: Collection[str]) -> list[Eval]:
-        history = find_histories(self._evals, owners).get(name)
-        return [member.remote for member in history.members] if history else []
+    def histories_of(self, owners: Collection[str]) -> dict[str, RevisionHistory]:
+        return find_histories(self._evals, owners)
 
     def eval_with_id(self, eval_id: str) -> Eval | None:
         known = next((item for item in self._everything if item.id == eval_id), None)
@@ -158,11 +157,12 @@ class Catalog:
         return [member.remote for member in history.members] if history else [remote]
 
     def regrading_evals(self, revision: Eval) -> list[Eval]:
-        """Ours that copy this revision's criteria, newest first."""
+        """Those that copy this revision's criteria, newest first. They are ours, or its owner's."""
+        owners = {*self._owners, Stamp.read(revision.metadata).owner}
         return [
             remote
             for remote in reversed(self._everything)
-            if remote.metadata.get(REGRADES_KEY) == revision.id and Stamp.read(remote.metadata).owner in self._owners
+            if remote.metadata.get(REGRADES_KEY) == revision.id and Stamp.read(remote.metadata).owner in owners
         ]
 
     def add_eval(self, remote: Eval) -> None:

@@ -11,6 +11,7 @@ from typing import Protocol
 from providers.foundry.project import Project
 from reconciler.config.workspace import Workspace
 from reconciler.core.git import current_commit
+from reconciler.core.previews import is_same_object, split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import listed
@@ -125,6 +126,33 @@ class Lookup:
             return self.catalog.revisions(declared.id)
         return self.catalog.revisions(name, declared=declared is not None)
 
+    def baseline_revisions(self, name: str, revision: Eval | None) -> list[Eval]:
+        """Where a baseline comes from. For a preview that is main, whether or not the command names the preview."""
+        stamp = Stamp.read(revision.metadata if revision else {})
+        main_owner, preview = split_owner(stamp.owner)
+        if not (preview if revision else self.session.preview):
+            return self.catalog.revisions_beside(revision) if revision else self.revisions(name)
+        histories = self.catalog.histories_of(
+            {main_owner} if revision and main_owner not in self._main_owners else self._main_owners
+        )
+        # A branch that only renames an eval must still be compared with it.
+        renamed = (
+            each
+            for old_name, each in histories.items()
+            if old_name not in self.declared and each.head.stamp.fingerprint == stamp.fingerprint
+        )
+        history = histories.get(name) or next(renamed, None)
+        return [member.remote for member in history.members] if history else []
+
+    def owner_of_regrades(self, revision: Eval) -> str:
+        """A preview's regrades go when the preview does."""
+        owner = Stamp.read(revision.metadata).owner
+        return owner if split_owner(owner)[1] else self.session.workspace.owner(self.session.settings)
+
+    @cached_property
+    def _main_owners(self) -> frozenset[str]:
+        return self.session.workspace.main_owners(self.session.settings)
+
     def history(self, name: str) -> Iterator[Found]:
         """Newest first, and read as it is taken."""
         revisions = self.revisions(name)
@@ -155,6 +183,8 @@ class Lookup:
         names = [name for name, declared in self.declared.items() if declared.id == found.eval.id]
         if history:
             names += [history.name, found.pins.eval, *(member.name for member in history.members)]
+        elif split_owner(Stamp.read(found.eval.metadata).owner)[0] in self._main_owners:
+            names.append(found.pins.eval)  # main's seen from a preview, or a preview's seen from main
         names.append(found.eval.name)
         known = self.declared or self.session.settings.evals
         return next((name for name in names if name in known), names[0])
@@ -242,18 +272,20 @@ class Lookup:
         return (
             is_whole
             and (not pins.commit or not self.commit or pins.commit == self.commit)
-            and (declared.dataset is None or pins.dataset == declared.dataset)
+            and (declared.dataset is None or is_same_object(declared.dataset, pins.dataset or ""))
             and self._has_these_rows(name, found)
         )
 
     def _has_these_rows(self, name: str, found: Found) -> bool:
         pins = found.pins
-        dataset = self.session.desired.of(DesiredDataset).get(pins.dataset or "")
+        datasets = self.session.desired.of(DesiredDataset).values()
+        dataset = next((each for each in datasets if is_same_object(each.name, pins.dataset or "")), None)
         rows = dataset.rows if dataset else self.declared[name].rows
         if rows and pins.dataset_fingerprint:
             return rows.summary.fingerprint == pins.dataset_fingerprint
         if dataset:
-            return applied_dataset(self.project, self.session.remote_rows, dataset).version == pins.dataset_version
+            applied = applied_dataset(self.project, self.session.remote_rows, dataset, self.session.desired.owner)
+            return (applied.name, applied.version) == (pins.dataset, pins.dataset_version)
         return rows is None and self.declared[name].dataset is None
 
     def _matching_files(self, name: str, revisions: Sequence[Eval]) -> list[Eval]:

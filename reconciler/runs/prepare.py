@@ -176,7 +176,8 @@ def _rows(
     rows, version = declared.rows, None
     pinned: dict[str, Any] = {}
     if declared.dataset:
-        version = applied_dataset(planner.project, planner.rows, planner.desired.of(DesiredDataset)[declared.dataset])
+        dataset = planner.desired.of(DesiredDataset)[declared.dataset]
+        version = applied_dataset(planner.project, planner.rows, dataset, planner.desired.owner)
         pinned |= {"dataset": version.name, "dataset_version": version.version}
         if not version.id:
             version = planner.project.datasets.get(version.name, version.version) or version

@@ -138,7 +138,7 @@ def _regrading_eval(lookup: Lookup, request: RegradeRequest) -> Eval:
         templates.column_of(each) for criterion in criteria for each in criterion.get("data_mapping", {}).values()
     }
     properties = {column: {"type": "array"} if column == "messages" else {} for column in sorted(filter(None, columns))}
-    owner, nonce = lookup.session.workspace.owner(lookup.session.settings), new_nonce()
+    owner, nonce = lookup.owner_of_regrades(request.revision), new_nonce()
     body = {
         "name": f"{request.revision.name}-regrade",
         "metadata": {f"{PREFIX}owner": owner, REGRADES_KEY: request.revision.id, NONCE_KEY: nonce},

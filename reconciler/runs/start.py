@@ -50,8 +50,9 @@ class StartedRuns:
 
 
 def runnable_evals(lookup: Lookup) -> list[str]:
+    """A preview has no copy of an eval that is bound by `id`."""
     runnable = (item for item in lookup.declared.values() if not item.is_continuous)
-    names = [item.name for item in runnable if item.dataset or item.source or item.id]
+    names = [item.name for item in runnable if (not lookup.session.preview if item.id else item.dataset or item.source)]
     if not names:
         raise AzevalError("No eval with rows is declared.", f"Add one with `{command('init')}`.", code="no_eval")
     return names
@@ -132,7 +133,7 @@ def dry_run(lookup: Lookup, item: CheckedRun) -> DryRun:
 
 def _estimate_tokens(lookup: Lookup, item: CheckedRun, attempts: int | None) -> TokenEstimate | None:
     """From the last completed run, scaled to this one's rows."""
-    history = lookup.catalog.runs(lookup.catalog.revisions_beside(item.prepared.eval))
+    history = lookup.catalog.runs(lookup.baseline_revisions(item.eval_name, item.prepared.eval))
     last = next(
         (each for each in islice(history, _RUNS_SEARCHED_FOR_TOKENS) if each.completed and each.stands_alone), None
     )

@@ -1,6 +1,5 @@
 """Flags that the `run` commands share. Each decorator hands its command one value."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import wraps
@@ -11,22 +10,20 @@ import click
 
 from reconciler.api.runs import RunName
 from reconciler.cli.base import preview_option
+from reconciler.core.durations import parse_duration
 from reconciler.runs.gates import GateFlags, check_baseline, parse_gate
 from schemas.run_settings import MOST_BASELINE_RUNS
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
-_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smh]?)")
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    if not (match := _DURATION.fullmatch(text)):
+    if (duration := parse_duration(text if text[-1:].isalpha() else f"{text}s")) is None:
         raise click.BadParameter(f"`{text}` is not a time such as 90s, 30m or 2h.")
-    return float(match[1]) * _UNITS[match[2]]
+    return duration.total_seconds()
 
 
 def pairs(_: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> dict[str, list[str]]:
