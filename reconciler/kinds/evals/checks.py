@@ -26,14 +26,16 @@ def _at(data: Map, field: str) -> Location:
 
 
 def check_source(source: Source, data: Map, target_is_invalid: bool, diagnostics: Diagnostics) -> None:
+    is_continuous = source.type == "responses" and not source.response_ids
     for kind, fields in _SOURCE_KEYS.items():
         for field in fields if kind != source.type else ():
-            if key := data.spelled(to_camel(field), field):
+            if (key := data.spelled(to_camel(field), field)) and not (is_continuous and field == "agent_name"):
                 diagnostics.error(data.at(key), f"`{key}` belongs to a {kind} source, not {source.type}.", "Remove it.")
     if source.type == "traces" and not source.agent_name and not target_is_invalid:
         diagnostics.error(data.location, "A traces source must say whose traces.", "Add `agentName`.")
-    if source.type == "responses" and not source.response_ids:
-        diagnostics.error(data.location, "A responses source must list them.", "Add `responseIds`.")
+    if is_continuous and not source.agent_name and not target_is_invalid:
+        fix = "Add `responseIds`, or `agentName` for a monitor that grades that agent's responses as they end."
+        diagnostics.error(data.location, "A responses source must list them.", fix)
     if source.type == "local" and not source.file:
         diagnostics.error(data.location, "A local source must name its rows.", "Add `file`.")
     if source.lookback_hours and source.start_time:
