@@ -18,7 +18,7 @@ def _check_address(address: str) -> str:
 
 def _check_agent_key(key: str) -> str:
     if ":" in key and not re.fullmatch(r"[^:]+:[1-9][0-9]{0,8}", key):
-        raise ValueError("NAME or NAME:VERSION with a whole number, such as support:2")
+        raise ValueError("Write NAME, or NAME:VERSION with a whole number, such as support:2")
     return key
 
 
