@@ -1,4 +1,4 @@
-"""Breaks one request of an apply, applies once more, and checks that the project is exactly right.
+"""Breaks one request of an apply or a destroy, runs it once more, and checks that the project is exactly right.
 
 Every request, with every fault: `python -m tests.engine.sweep`. The tests run a seeded sample.
 """
@@ -53,7 +53,37 @@ def adoption(shop, portal):
     return {"golden": [ROWS], "tone": [0.7], "evals": ["live"]}
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (first_apply, edits_and_pruning, adoption)}
+def preview(shop, portal):
+    shop.apply()
+    shop.rows, shop.rubric["pass_threshold"] = ROWS[:2], 0.9
+    shop.save()
+    return {"golden": [ROWS], "tone": [0.7], "evals": ["gate", "live", "words"]}
+
+
+def destroying_a_preview(shop, portal):
+    expected = preview(shop, portal)
+    shop.apply(*PREVIEW)
+    return expected
+
+
+def destroying_main(shop, portal):
+    shop.apply()
+    shop.rubric["pass_threshold"] = 0.9
+    shop.save().apply()
+
+
+PREVIEW = ("--preview", "pr-1")
+SCENARIOS = {
+    scenario.__name__: (scenario, command)
+    for scenario, command in (
+        (first_apply, ("apply", "--prune")),
+        (edits_and_pruning, ("apply", "--prune")),
+        (adoption, ("apply", "--prune")),
+        (preview, ("apply", *PREVIEW)),
+        (destroying_a_preview, ("destroy", *PREVIEW)),
+        (destroying_main, ("destroy",)),
+    )
+}
 
 
 class Wire:
@@ -89,17 +119,29 @@ def trial(folder, scenario, switch, wire):
     service = Service(folder / "service", lag_ms=LAG_MS, page_size=2)
     shop, portal = Shop(folder / "shop").on(service), Portal(service)
     service.middleware += [few_builtins(service), *([SWITCHES[switch]] if switch else [])]
-    expected = SCENARIOS[scenario](shop, portal)
+    prepare, command = SCENARIOS[scenario]
+    expected = prepare(shop, portal)
     service.advance(LAG_MS / 1000)
 
     service.middleware.insert(0, wire)
     with contextlib.suppress(Killed):
-        shop.apply("--prune", "--parallelism", 1)
+        shop.run(*command, "--auto-approve", "--parallelism", 1)
     del service.middleware[0]
     service.advance(LAG_MS / 1000 if wire.fault == "killed" else 0)
-    shop.apply("--prune")
+    shop.run(*command, "--auto-approve")
 
-    assert shop.pending("--prune") == {}
+    if command == ("apply", *PREVIEW):
+        assert (shop.pending(*PREVIEW), shop.findings("--deep", *PREVIEW)) == ({}, [])
+        # One version of each edited object, and one of each eval.
+        removed = shop.json("destroy", "--auto-approve", *PREVIEW)["changes"]
+        assert [len(change["deletes"]) for change in removed] == [1] * 5
+    if expected is None:
+        service.advance(LAG_MS / 1000)
+        assert (portal.names("dataset"), portal.names("evaluator"), portal.evals()) == ([], [], [])
+        return wire
+    if "--preview" in command:
+        shop.rows, shop.rubric["pass_threshold"] = ROWS, 0.7
+    assert shop.save().pending("--prune") == {}
     service.advance(LAG_MS / 1000)
     check(portal, expected)
     assert shop.findings("--deep") == []
@@ -148,7 +190,7 @@ def _outcome(case):
 def main():
     cases = []
     for switch in (None, *SWITCHES):
-        for scenario in SCENARIOS:
+        for scenario in SCENARIOS if switch is None else list(SCENARIOS)[:3]:
             with tempfile.TemporaryDirectory() as folder:
                 requests = trial(Path(folder), scenario, switch, Wire()).requests
             chosen = [request for request in requests if switch is None or is_write(request)]

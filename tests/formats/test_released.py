@@ -27,3 +27,11 @@ def test_the_run_keeps_its_pins_and_its_export_is_a_baseline(released):
     assert (run["pins"]["dataset_version"], run["pins"]["labels"], run["gate"]) == ("1.0", {"branch": "main"}, "passed")
     assert (run["summary"]["counts"]["passed"], run["summary"]["id_column"]) == (1, "key")
     released.run("run", "start", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
+
+
+def test_the_example_as_that_release_applied_it_plans_nothing(folder):
+    applied = Path(__file__).parent / "applied-v1"
+    shutil.copytree(applied, folder.path, dirs_exist_ok=True)
+    shutil.copytree(applied / "local", folder.path / ".azeval" / "local")
+    assert folder.pending() == folder.pending("--prune") == {}
+    assert folder.json("drift", "--deep")["drift"] == []

@@ -1,0 +1,16 @@
+# What azeval needs and azure.eval.yaml has no key for. `azeval run start` exits 2 when a gate is breached.
+evals:
+  support-gate:
+    fail_on:
+      - pass-rate=0.8
+      - error-rate=0.1
+      - support-quality.mean=0.7
+
+  # One of the ten stored answers is wrong on purpose. A second one would breach these gates.
+  support-offline:
+    fail_on:
+      - pass-rate=0.9
+      - error-rate=0
+      - states-the-facts.mean=0.9
+    advisory:
+      - f1_score # word overlap is worth watching, but a good answer may use other words
