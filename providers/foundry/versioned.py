@@ -1,5 +1,6 @@
 """What datasets and evaluators share: numbered versions, behind lists that trail every write."""
 
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from providers.foundry.errors import ServiceError
@@ -26,6 +27,13 @@ class Versioned(Generic[A]):
 
     def version_after(self, latest: A | None) -> str:
         return self._version_format.format(next_number(latest))
+
+    def each_latest(self) -> Iterator[A]:
+        """What the service regards as the latest version of each name, a page at a time."""
+        return (
+            parse(self._model, item)
+            for item in by_link(self._transport, route(self._resource), may_be_absent=False, **self._list_params)
+        )
 
     def get(self, name: str, version: str) -> A | None:
         return self._transport.find(self._model, self._path(name, version))

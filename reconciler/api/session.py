@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from providers.endpoint import Endpoint
 from reconciler.api.files import load_files, load_settings
 from reconciler.config.workspace import Workspace, find_workspace
+from reconciler.core.lists import Lists
 from reconciler.core.scope import Scope
 from reconciler.engine.desired import Desired
 from schemas.settings import Settings
@@ -27,6 +28,7 @@ class Session:
         self.options = options
         self._wiring = wiring
         self._cleanup = ExitStack()
+        self.lists = Lists()
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +83,7 @@ class Session:
         from reconciler.engine.planner import Planner
 
         desired = self.desired  # first, so that invalid files send no request
-        return Planner(self.project, self.remote_rows, desired)
+        return Planner(self.project, self.remote_rows, desired, lists=self.lists)
 
     @cached_property
     def apply_context(self) -> "ApplyContext":

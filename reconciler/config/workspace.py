@@ -26,7 +26,6 @@ SETTINGS_NAME = "azeval.yaml"
 DEFAULT_OWNER = "default"
 CONFIG_SECTIONS = ("datasets", "evaluators", "evals")
 _LIKE_SETTINGS = re.compile(r"(?i)\.?azeval\.(ya?ml|json)(\.txt)?")
-CATALOGS = CONFIG_SECTIONS
 _ENDPOINT_VARIABLES = ("FOUNDRY_PROJECT_ENDPOINT", "AZURE_AI_PROJECT_ENDPOINT")
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from reconciler.config.context import ReadContext
 from reconciler.core.declared import Declared, InPreview
+from reconciler.core.lists import Lists
 from reconciler.core.locations import Map
 from reconciler.core.parallel import DEFAULT_PARALLELISM
 from reconciler.core.stamps import Stamp, new_nonce
@@ -42,14 +43,11 @@ class ObserveContext:
     options: PlanOptions
     depth: Depth
     _observation: Callable[[str], Observation]
-    lists: dict[str, Any] = field(default_factory=dict)
+    lists: Lists
 
-    def listed(self, key: str, read: Callable[[], T]) -> T:
+    def listed(self, key: str, read: Callable[[], Iterable[T]]) -> list[T]:
         """A list of the project's, read once even where a preview observes main too."""
-        if key not in self.lists:
-            self.lists[key] = read()
-        found: T = self.lists[key]
-        return found
+        return self.lists.get(key, read)
 
     def observed(self, observation: type[O]) -> O:
         """Kinds are observed side by side, so this waits. While observing, ask only for an earlier kind."""

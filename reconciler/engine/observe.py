@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from providers.foundry.project import Project
+from reconciler.core.lists import Lists
 from reconciler.core.parallel import gather
 from reconciler.engine.decisions import Observation, Observed
 from reconciler.engine.desired import Desired
@@ -20,12 +21,12 @@ def observe(
     desired: Desired,
     options: PlanOptions,
     depth: Depth,
-    lists: dict[str, Any] | None = None,
+    lists: Lists | None = None,
 ) -> Observed:
     selected = [item for item in select(desired, options.targets) if not item.is_left_out]
     results: dict[str, Future[Observation]] = {kind.name: Future() for kind in desired.kinds}
     context = ObserveContext(
-        project, rows, desired, options, depth, lambda name: results[name].result(), {} if lists is None else lists
+        project, rows, desired, options, depth, lambda name: results[name].result(), lists or Lists()
     )
 
     def observe_kind(kind: Kind[Any]) -> None:

@@ -1,10 +1,10 @@
 """From files and a project to a plan or a drift report: observe, plan, explain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from providers.foundry.project import Project
+from reconciler.core.lists import Lists
 from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from reconciler.engine import saved_plans
 from reconciler.engine.decisions import Decision
@@ -26,6 +26,7 @@ class Planner:
     rows: RemoteRows
     desired: Desired
     workers: int = DEFAULT_PARALLELISM
+    lists: Lists = field(default_factory=Lists)  # what the command has already read
 
     def plan(self, options: PlanOptions, *, explained: bool = True) -> Planned:
         """Raises `ConfigError` where the files do not fit the project. Conflicts are in the plan."""
@@ -52,7 +53,15 @@ class Planner:
     def decisions(self, targets: Sequence[str], depth: Depth) -> Sequence[Decision]:
         return self.decide(PlanOptions(targets=list(targets)), depth).decisions
 
-    def decide(self, options: PlanOptions, depth: Depth) -> Planned:
+    def decide(self, options: PlanOptions, depth: Depth, *, keep_lists: bool = False) -> Planned:
+        """Unless `keep_lists`, the next call reads the project afresh."""
+        try:
+            return self._decide(options, depth)
+        finally:
+            if not keep_lists:
+                self.lists.clear()
+
+    def _decide(self, options: PlanOptions, depth: Depth) -> Planned:
         """What can be refused without a request is refused first."""
         if options.prune:
             check_can_prune(self.desired)
@@ -60,11 +69,11 @@ class Planner:
             check_targets(options.targets, [item.address for item in self.desired.objects])
         if self.desired.workspace.preview:
             return self._decide_preview(options, depth)
-        return plan(self.desired, observe(self.project, self.rows, self.desired, options, depth), options)
+        return plan(self.desired, observe(self.project, self.rows, self.desired, options, depth, self.lists), options)
 
     def _decide_preview(self, options: PlanOptions, depth: Depth) -> Planned:
         """Main's plan says which objects can be shared. It is only read, so its errors and conflicts stop nothing."""
-        main, lists = as_main(self.desired), dict[str, Any]()
+        main, lists = as_main(self.desired), self.lists
         main_options = PlanOptions(targets=[] if options.prune else options.targets, upgrade=options.upgrade)
         main_observed = observe(self.project, self.rows, main, main_options, Depth(workers=depth.workers), lists)
         on_main = plan(main, main_observed, main_options)

@@ -52,7 +52,7 @@ def test_a_case_converges(folder, service, monkeypatch, name):
     if name == "choir-registered":
         folder.run("dataset", "create", "singer-requests", "--from-file", "published-elsewhere")
     if name == "bakery-older-format":
-        folder.run("migrate", "--force")
+        folder.run("migrate")
     assert converge(folder) == CREATED[name]
 
 

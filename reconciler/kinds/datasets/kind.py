@@ -17,14 +17,14 @@ from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
 from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
 from reconciler.kinds.datasets.observe import observe_datasets
 from reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
-from reconciler.kinds.datasets.stamp import dataset_stamp
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
 from reconciler.kinds.versioned.observe import owned_versions
 from reconciler.kinds.versioned.plan import shared_or_own, with_version
 from reconciler.rows.diff import diff_rows, id_column_of, published_lines
 from reconciler.rows.remote import RemoteRows
 from reconciler.rows.summary import RowFile
 from schemas.errors import AzevalError
-from schemas.plan import Change, State
+from schemas.plan import Change, Notice, State
 from schemas.remote import DatasetVersion
 
 
@@ -42,6 +42,9 @@ class DatasetKind(Kind[DesiredDataset]):
 
     def plan(self, declared: DesiredDataset, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         return decide_dataset(declared, inputs)
+
+    def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
+        return inputs.observed.of(ObservedDatasets).listing.notices(self.name, inputs)
 
     def in_preview(
         self, declared: DesiredDataset, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
@@ -72,11 +75,12 @@ class DatasetKind(Kind[DesiredDataset]):
         return change
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
-        stamps = {name: Stamp.read(item.tags) for name, item in observed.of(ObservedDatasets).listed.items()}
+        stamps = {name: Stamp.read(item.tags) for name, item in observed.of(ObservedDatasets).listing.latest.items()}
         return [Stamped(name, stamp.owner, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
-        listed = observed.of(ObservedDatasets).listed
+        latest = observed.of(ObservedDatasets).listing.latest
+        listed = {name: item for name, item in latest.items() if item.tags or not name.startswith(INLINE_RUN_DATASETS)}
         return owned_versions(self.name, context.project.datasets, listed, dataset_stamp, observed, context)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:

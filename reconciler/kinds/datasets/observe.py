@@ -7,35 +7,27 @@ from reconciler.core.parallel import gather
 from reconciler.engine.kind import Depth, ObserveContext
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned.observe import every_version, surely_new, surely_newest
+from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
+from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
+from reconciler.kinds.versioned.plan import Listing
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, newest, version_order
 
 
 def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:
     by_name = {item.name: item for item in selected}
-    names = {item.remote_name for item in selected}
-    listed = {
-        item.name: item
-        for item in context.listed("datasets", context.project.datasets.latest)
-        if item.name in names or not item.name.startswith(INLINE_RUN_DATASETS)
-    }
-    new = surely_new(selected, listed, context.depth)
+    listing = read_listing("dataset", context.project.datasets, selected, context)
+    new = surely_new(selected, listing, context.depth)
 
     def read(name: str) -> DatasetState:
         declared = by_name[name]
-        return (
-            DatasetState()
-            if name in new or declared.shared_version
-            else _read(declared, listed.get(declared.remote_name), context)
-        )
+        return DatasetState() if name in new or declared.shared_version else _read(declared, listing, context)
 
-    return ObservedDatasets(listed, gather(read, by_name, context.depth.workers))
+    return ObservedDatasets(listing, gather(read, by_name, context.depth.workers))
 
 
-def _read(declared: DesiredDataset, listed: DatasetVersion | None, context: ObserveContext) -> DatasetState:
-    versions = _versions(context.project, declared, listed, context.depth)
+def _read(declared: DesiredDataset, listing: Listing[DatasetVersion], context: ObserveContext) -> DatasetState:
+    versions = _versions(context.project, declared, listing, context.depth)
     current = newest(versions)
     if current is None or declared.rows is None:
         return DatasetState(versions, current)
@@ -49,14 +41,15 @@ def _read(declared: DesiredDataset, listed: DatasetVersion | None, context: Obse
 
 
 def _versions(
-    project: Project, declared: DesiredDataset, listed: DatasetVersion | None, depth: Depth
+    project: Project, declared: DesiredDataset, listing: Listing[DatasetVersion], depth: Depth
 ) -> list[DatasetVersion]:
     """Up to the version that the files pin, or else the highest."""
     client, name = project.datasets, declared.remote_name
+    listed = listing.latest.get(name)
     if listed and _settles(listed, declared) and not depth.every_version:
         return [listed]
     if not declared.version:
-        return every_version(client, name, listed)
+        return every_version(client, name, listing)
     if exact := client.get(name, declared.version):
         return [exact]
     if declared.rows is None:

@@ -9,7 +9,14 @@ from reconciler.core.suggestions import command
 from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present, decide_shared
+from reconciler.kinds.versioned.plan import (
+    Listing,
+    Newest,
+    decide_absent,
+    decide_named_only,
+    decide_present,
+    decide_shared,
+)
 from schemas.errors import AzevalError
 from schemas.plan import FieldChange, Finding, Notice
 from schemas.remote import DatasetVersion, next_number, version_order
@@ -26,7 +33,7 @@ class DatasetState:
 @dataclass(frozen=True)
 class ObservedDatasets(Observation):
     kind = "dataset"
-    listed: Mapping[str, DatasetVersion] = field(default_factory=dict)  # everybody's latest versions
+    listing: Listing[DatasetVersion] = field(default_factory=Listing)
     states: Mapping[str, DatasetState] = field(default_factory=dict)  # by declared name
 
 
@@ -36,7 +43,7 @@ def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
     observed = inputs.observed.of(ObservedDatasets)
     state = observed.states[declared.name]
     if declared.rows is None:
-        return decide_named_only(declared, state.current, list(observed.listed), inputs)
+        return decide_named_only(declared, state.current, list(observed.listing.latest), inputs)
     if state.current is None:
         decision = decide_absent(declared, declared.version or "1.0")
     else:
@@ -47,7 +54,7 @@ def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
                 decision = decide_absent(declared, declared.version)
         elif declared.version and state.fingerprint != declared.fingerprint:
             decision = _refuse_fixed_version(decision, declared, state, inputs)
-    notices = _other_latest(declared, state, observed.listed.get(declared.remote_name), inputs)
+    notices = _other_latest(declared, state, observed.listing.latest.get(declared.remote_name), inputs)
     return replace(
         decision.amended(row_count=declared.rows.summary.count), notices=notices, unreadable=state.unreadable
     )

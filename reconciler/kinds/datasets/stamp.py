@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from reconciler.core.fingerprints import SCHEME, digest
 from reconciler.core.stamps import Stamp
-from reconciler.rows.remote import RemoteRows
 from schemas.remote import DatasetVersion
+
+if TYPE_CHECKING:
+    from reconciler.rows.remote import RemoteRows
 
 INLINE_RUN_DATASETS = "eval-data-"  # the service leaves one behind for each run with inline rows
 
@@ -45,6 +48,6 @@ def claimed_fingerprint(dataset: DatasetVersion) -> str | None:
     return stamp.fingerprint if stamp else fingerprint_in_blob_name(dataset)
 
 
-def trusted_fingerprint(rows: RemoteRows, dataset: DatasetVersion) -> str:
+def trusted_fingerprint(rows: "RemoteRows", dataset: DatasetVersion) -> str:
     """The one that it claims. Only a version that claims none is downloaded."""
     return claimed_fingerprint(dataset) or rows.fingerprint(dataset)

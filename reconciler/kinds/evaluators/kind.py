@@ -16,7 +16,7 @@ from reconciler.kinds.evaluators.observe import observe_evaluators
 from reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
 from reconciler.kinds.versioned.observe import owned_versions
 from reconciler.kinds.versioned.plan import shared_or_own, with_version
-from schemas.plan import Change, State
+from schemas.plan import Change, Notice, State
 from schemas.remote import EvaluatorVersion
 
 
@@ -34,6 +34,9 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
 
     def plan(self, declared: DesiredEvaluator, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
         return decide_evaluator(declared, inputs)
+
+    def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
+        return inputs.observed.of(ObservedEvaluators).listing.notices(self.name, inputs)
 
     def in_preview(
         self, declared: DesiredEvaluator, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
@@ -53,12 +56,12 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
         return change
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
-        for name, item in observed.of(ObservedEvaluators).listed.items():
+        for name, item in observed.of(ObservedEvaluators).listing.latest.items():
             if owner := Stamp.read(item.metadata).owner:
                 yield Stamped(name, owner, item.created_at)
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
-        listed = observed.of(ObservedEvaluators).listed
+        listed = observed.of(ObservedEvaluators).listing.latest
         return owned_versions(self.name, context.project.evaluators, listed, evaluator_stamp, observed, context)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:

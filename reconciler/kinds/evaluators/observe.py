@@ -8,29 +8,31 @@ from reconciler.engine.kind import ObserveContext
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, was_overwritten
 from reconciler.kinds.evaluators.plan import ObservedEvaluators
-from reconciler.kinds.versioned.observe import every_version, surely_new, surely_newest
+from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
+from reconciler.kinds.versioned.plan import Listing
 from schemas.remote import EvaluatorVersion
 
 
 def observe_evaluators(selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:
     by_name = {item.name: item for item in selected}
-    listed = {item.name: item for item in context.listed("evaluators", context.project.evaluators.latest)}
-    new = surely_new(selected, listed, context.depth)
+    listing = read_listing("evaluator", context.project.evaluators, selected, context)
+    new = surely_new(selected, listing, context.depth)
 
     def read(name: str) -> list[EvaluatorVersion]:
         declared = by_name[name]
-        return [] if name in new else _versions(declared, listed.get(declared.remote_name), context)
+        return [] if name in new else _versions(declared, listing, context)
 
-    return ObservedEvaluators(listed, gather(read, by_name, context.depth.workers))
+    return ObservedEvaluators(listing, gather(read, by_name, context.depth.workers))
 
 
 def _versions(
-    declared: DesiredEvaluator, listed: EvaluatorVersion | None, context: ObserveContext
+    declared: DesiredEvaluator, listing: Listing[EvaluatorVersion], context: ObserveContext
 ) -> list[EvaluatorVersion]:
     client, name = context.project.evaluators, declared.remote_name
+    listed = listing.latest.get(name)
     if listed and _settles(listed, declared) and not context.depth.every_version:
         return [listed]
-    versions = every_version(client, name, listed)
+    versions = every_version(client, name, listing)
     if versions and (was_overwritten(versions[-1]) or _is_unconfirmed(versions[-1])):  # the list may be behind
         versions[-1] = client.get(name, versions[-1].version) or versions[-1]
     return versions

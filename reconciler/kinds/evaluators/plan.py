@@ -19,7 +19,14 @@ from reconciler.kinds.evaluators.content import (
     was_overwritten,
 )
 from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
-from reconciler.kinds.versioned.plan import Newest, decide_absent, decide_named_only, decide_present, decide_shared
+from reconciler.kinds.versioned.plan import (
+    Listing,
+    Newest,
+    decide_absent,
+    decide_named_only,
+    decide_present,
+    decide_shared,
+)
 from schemas.plan import FieldChange, Notice
 from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
 
@@ -27,7 +34,7 @@ from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
 @dataclass(frozen=True)
 class ObservedEvaluators(Observation):
     kind = "evaluator"
-    listed: Mapping[str, EvaluatorVersion] = field(default_factory=dict)  # everybody's latest versions
+    listing: Listing[EvaluatorVersion] = field(default_factory=Listing)
     versions: Mapping[str, Sequence[EvaluatorVersion]] = field(default_factory=dict)  # by declared name, oldest first
 
 
@@ -38,7 +45,7 @@ def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
     versions = observed.versions[declared.name]
     if declared.definition is None:
         remote = newest(item for item in versions if declared.version in (None, item.version))
-        return decide_named_only(declared, remote, list(observed.listed), inputs)
+        return decide_named_only(declared, remote, list(observed.listing.latest), inputs)
     if not versions:
         return decide_absent(declared, "1").amended(diff=content_diff(None, declared))
     decision = decide_present(declared, _newest(declared, versions, inputs), inputs)

@@ -8,14 +8,25 @@ from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp, has_stamp
 from reconciler.engine.decisions import Deletable, Observed
 from reconciler.engine.kind import Depth, ObserveContext
+from reconciler.kinds.versioned.plan import Listing
 
 _MOST_SECOND_LOOKS = 16
+_LISTED_AT_LEAST, _LISTED_PER_OBJECT = 100, 4
 
 
-def surely_new(selected: Sequence[Declared], listed: Collection[str], depth: Depth) -> set[str]:
+def read_listing(kind: str, client: Versioned[A], selected: Sequence[Declared], context: ObserveContext) -> Listing[A]:
+    """Pages come one after another, so past a few it is quicker to ask for each declared name."""
+    limit = None
+    if not (context.options.prune or context.depth.every_version):
+        limit = max(_LISTED_AT_LEAST, _LISTED_PER_OBJECT * len(selected))
+    items = context.lists.get(kind, client.each_latest, limit)
+    return Listing({item.name: item for item in items}, is_complete=limit is None or len(items) < limit)
+
+
+def surely_new(selected: Sequence[Declared], listing: Listing[A], depth: Depth) -> set[str]:
     """Lists trail writes, so what they lack gets a second look. On a first plan that is all, and apply looks too."""
-    new = {item.name for item in selected if item.fingerprint and item.remote_name not in listed}
-    return new if len(new) > _MOST_SECOND_LOOKS and not depth.every_version else set()
+    new = {item.name for item in selected if item.fingerprint and item.remote_name not in listing.latest}
+    return new if listing.is_complete and len(new) > _MOST_SECOND_LOOKS and not depth.every_version else set()
 
 
 def surely_newest(listed_version: str) -> bool:
@@ -23,8 +34,8 @@ def surely_newest(listed_version: str) -> bool:
     return not listed_version.startswith("9")
 
 
-def every_version(client: Versioned[A], name: str, listed: A | None) -> list[A]:
-    if listed is None and client.get(name, client.version_after(None)) is None:
+def every_version(client: Versioned[A], name: str, listing: Listing[A]) -> list[A]:
+    if listing.is_complete and name not in listing.latest and client.get(name, client.version_after(None)) is None:
         return []
     versions = client.versions(name)
     if versions and not has_stamp(versions[-1].labels):  # the list may have left it out

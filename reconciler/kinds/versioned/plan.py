@@ -1,8 +1,8 @@
 """The rule that datasets and evaluators share: after an apply, the newest version holds the declared content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from reconciler.core.declared import Declared, InPreview
 from reconciler.core.diffs import reversed_diff
@@ -11,10 +11,27 @@ from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean
 from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
-from schemas.plan import Action, Change, FieldChange, Finding, FindingName, State
+from schemas.plan import Action, Change, FieldChange, Finding, FindingName, Notice, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
 D = TypeVar("D", bound=Declared)
+V = TypeVar("V", DatasetVersion, EvaluatorVersion)
+
+
+@dataclass(frozen=True)
+class Listing(Generic[V]):
+    """Everybody's latest versions, by name."""
+
+    latest: Mapping[str, V] = field(default_factory=dict)
+    is_complete: bool = True
+
+    def notices(self, kind: str, inputs: PlanInput) -> Iterator[Notice]:
+        if not self.is_complete and not inputs.options.targets:
+            detail = (
+                f"The project has many {kind}s, so this plan did not search them for undeclared ones of ours. "
+                "`azeval drift` and `azeval plan --prune` do."
+            )
+            yield Notice(address=f"{kind}.*", notice="not_searched", detail=detail)
 
 
 @dataclass(frozen=True)

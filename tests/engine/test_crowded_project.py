@@ -1,0 +1,50 @@
+"""A project that other teams have filled: azeval's requests follow its own objects."""
+
+import pytest
+
+from tests.support.shop import ROWS, RUBRIC
+
+OTHERS = 220
+
+
+@pytest.fixture
+def crowded(applied, service, portal):
+    criterion = {"name": "f1", "evaluator_name": "builtin.f1_score"}
+    mapping = {"data_mapping": {"response": "{{item.a}}", "ground_truth": "{{item.b}}"}}
+    for number in range(OTHERS):
+        for prefix in "az":  # ours are in the middle, in whichever order the service lists them
+            portal.call(
+                "PUT",
+                f"/datasets/{prefix}{number}/versions/3.0",
+                {"type": "uri_file", "dataUri": "https://s.invalid/c/f"},
+            )
+        portal.publish_evaluator(f"z{number}", RUBRIC)
+    for number in range(20):
+        portal.azd_eval(f"theirs-{number}", criterion | mapping)
+    service.requests.clear()
+    return applied
+
+
+def paths(service):
+    found = [request.url.path.removeprefix("/api/projects/test") for request in service.requests]
+    service.requests.clear()
+    return found
+
+
+def test_only_drift_and_prune_walk_the_lists_and_nothing_reads_other_teams_objects(crowded, service, portal):
+    assert crowded.notices("plan") == [("dataset.*", "not_searched"), ("evaluator.*", "not_searched")]
+    short_walk = paths(service).count("/datasets")
+    assert crowded.pending() == crowded.pending("--target", "eval.gate") == {}
+    portal.publish_rows("golden", "5.0", ROWS[:1])
+    portal.call("DELETE", "/datasets/golden/versions/1.0")
+    assert crowded.json("plan", code=1)["error"]["code"] == "conflict"
+    crowded.apply("--overwrite-drift")
+
+    crowded.config = {"datasets": [crowded.dataset], "evals": [crowded.words]}
+    assert ("evaluator.tone", "undeclared") in crowded.save().notices("drift")
+    paths(service)
+    assert set(crowded.pending("--prune")) == {"eval.gate", "eval.live", "evaluator.tone"}
+    asked = paths(service)
+    assert asked.count("/datasets") > 2 * short_walk
+    assert asked.count("/openai/v1/evals") == 1
+    assert len([path for path in asked if path not in ("/datasets", "/evaluators")]) < 12
