@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
 
 from providers.foundry.errors import ServiceError
 from reconciler.core.paging import Page, Paging
@@ -19,6 +19,7 @@ from reconciler.runs.history import Found
 from reconciler.runs.lookup import Lookup
 from reconciler.runs.prepare import Request, pin_evaluators
 from reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
+from reconciler.runs.repeats import group_of
 from reconciler.runs.rerun import prepare_retry, prepare_same, same_graders
 from reconciler.runs.results import FileResults, ProjectResults, Results
 from reconciler.runs.tracking import (
@@ -104,13 +105,22 @@ def report(lookup: Lookup, name: RunName, flags: GateFlags) -> Judgement:
 
 
 def earlier_reports(lookup: Lookup, judgement: Judgement, most: int) -> list[RunReport]:
-    """Oldest first, and counted row by row: the service's own totals can call a crash a pass."""
+    """Of the last `most` builds, oldest first. Rows are counted: the service's totals can call a crash a pass."""
     results = judgement.runs[0][0]
     if not most or not isinstance(results, ProjectResults):
         return []
     subject = Subject(lookup.name_of(results.found), results.pins, results.found.eval, results.found)
-    history = (found for found in baselines.earlier_runs(lookup, subject) if found.completed and found.stands_alone)
-    runs = list(islice((found for found in history if baselines.stands_for(found.pins, results.pins)), most))[::-1]
+    own = {each.run.id for each, _ in judgement.runs}
+    history = (
+        found
+        for found in baselines.earlier_runs(lookup, subject)
+        if found.completed
+        and found.stands_alone
+        and found.run.id not in own
+        and baselines.stands_for(found.pins, results.pins)
+    )
+    builds = groupby(history, lambda found: group_of(found.pins) or found.run.id)
+    runs = [found for _, build in islice(builds, most) for found in build][::-1]
     with lookup.reporter.progress("Reading earlier runs"):
         read = [ProjectResults(lookup, found, quiet=True) for found in runs]
         for each in read:

@@ -72,7 +72,8 @@ def scale_of(evaluator: EvaluatorVersion) -> Scale:
     metrics = {name: as_map(metric) for name, metric in as_map(evaluator.definition.get("metrics")).items()}
     marked = [name for name, metric in metrics.items() if metric.get("is_primary")]
     namesake = [name for name in metrics if len(metrics) == 1 or name == evaluator.name.removeprefix(BUILTIN_PREFIX)]
-    primary = next(iter(marked + namesake), None)
+    strict = [name for name in metrics if name == "ifeval_strict"]  # it implies the loose one, and neither is marked
+    primary = next(iter(marked + namesake + strict), None)
     metric = metrics[primary] if primary else next(iter(metrics.values()), {})
     kind, direction = evaluator.definition.get("type"), metric.get("desirable_direction")
     minimum, maximum = as_number(metric.get("min_value")), as_number(metric.get("max_value"))

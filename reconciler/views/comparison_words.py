@@ -270,7 +270,8 @@ def row_label(row: Row) -> str:
 
 
 def question_of(columns: dict[str, Any]) -> str | None:
-    asked = columns.get(column_for("query", columns)) or columns.get("messages") or columns.get("test_case_description")
+    names = (column_for("query", columns), "messages", "test_case_description", "last_query_text", "query_history_list")
+    asked = next(filter(None, map(columns.get, names)), None)
     return last_said(asked, "user")
 
 

@@ -110,6 +110,7 @@ def test_across_dataset_versions_only_shared_rows_count(compare):
         ({"mapping": {"ground_truth": "{{item.other}}"}}, "input mapping"),
         ({"version": "3"}, None),  # the same content, published again
         ({"judge": "renamed"}, None),
+        ({"judge_model": None, "judge": None}, None),  # code, for which an older export names a judge
     ],
 )
 def test_a_changed_evaluator_is_kept_out_of_the_verdict(compare, change, reason):

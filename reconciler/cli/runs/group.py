@@ -111,7 +111,11 @@ def compare(
     "--output-file", type=click.Path(path_type=Path, dir_okay=False), default="report.html", help="Default report.html."
 )
 @click.option(
-    "--history", type=click.IntRange(0, 100), default=10, metavar="N", help="Earlier runs in the trend. Default 10."
+    "--history",
+    type=click.IntRange(0, 100),
+    default=10,
+    metavar="N",
+    help="Earlier builds in the trend; repeats count as one. Default 10.",
 )
 @gate_options("junit_file")
 def report(session: Session, name: api.RunName, output_file: Path, history: int, flags: GateFlags) -> None:

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from reconciler.kinds.evals.templates import column_for
-from reconciler.rows.diff import USUAL_ID_COLUMNS
+from reconciler.rows.summary import USUAL_ID_COLUMNS
 from reconciler.runs.classify import answer_column
 from reconciler.runs.comparison.comparability import grader_of
 from reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score

@@ -21,7 +21,7 @@ def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
         "content": (pin.fingerprint, pin.digest, pin.version and f"{pin.evaluator}@{pin.version}", pin.evaluator),
         "parameters": (_canonical(pin.parameters),),
         "hidden parameters": (pin.hidden_digest,),
-        "judge model": (pin.judge_model, pin.judge or ""),
+        "judge model": (pin.judge_model, pin.judge),  # older pins name one for code, which calls none
         "input mapping": (_canonical(inputs),),
         "level": (pins.level,),
     }

@@ -91,7 +91,7 @@ def _results(report: RunReport) -> Iterator[Block]:
         yield from repeats_page(report.repeats)
     if report.comparison:
         yield from comparison_page(report.comparison, titled=False)
-    yield table(("Row", "Input", "Answer", "Why"), map(_failure_cells, report.failures), fold="Worst failures")
+    yield table(("Row", "Input", "Answer", "Why"), map(failure_cells, report.failures), fold="Worst failures")
     yield table(("Rows", "Error"), ((f"{rows:,}", code(text)) for text, rows in summary.errors.items()), fold="Errors")
 
 
@@ -106,7 +106,7 @@ def _evaluator_cells(item: EvaluatorSummary, direction: str) -> tuple[str, ...]:
     )
 
 
-def _failure_cells(row: Row) -> tuple[str, ...]:
+def failure_cells(row: Row) -> tuple[str, ...]:
     reasons = (
         f"{code(name)} {score_text(verdict.score)} {code(verdict.error or verdict.reason or '')}".strip()
         for name, verdict in row.verdicts.items()
