@@ -15,7 +15,7 @@ inputs:
     description: The folder to run in.
     default: "."
   comment:
-    description: On a pull request, keep one comment with this name up to date. Empty posts nothing.
+    description: On a pull request, keep one comment with this name up to date. A job's steps can share it. Empty posts nothing.
     default: ""
   github-token:
     description: The token that comments. It needs `pull-requests` write permission.
@@ -51,10 +51,24 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.11"
         update-environment: false
+
+    - id: locate
+      name: Look for azeval
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        SOURCE: ${{ github.action_path }}
+      run: '"$PYTHON" "$SOURCE/scripts/action/install.py" locate'
+
+    - if: steps.locate.outputs.installed != 'true'
+      uses: actions/cache@v6
+      with:
+        key: ${{ steps.locate.outputs.key }}-${{ runner.os }}-${{ runner.arch }}
+        path: ${{ steps.locate.outputs.folder }}
 
     - id: install
       name: Install azeval

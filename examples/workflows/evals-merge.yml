@@ -24,8 +24,8 @@ jobs:
     outputs:
       has-changes: ${{ steps.plan.outputs.has-changes }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: azure/login@v2
+      - uses: actions/checkout@v7
+      - uses: azure/login@v3
         with:
           client-id: ${{ vars.AZURE_PLAN_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
@@ -34,7 +34,7 @@ jobs:
         uses: OWNER/azeval@main
         with:
           args: plan --out plan.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: plan
           path: plan.json
@@ -44,11 +44,11 @@ jobs:
     runs-on: ubuntu-latest
     environment: production # give it required reviewers, and someone approves the plan first
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           name: plan
-      - uses: azure/login@v2
+      - uses: azure/login@v3
         with:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
@@ -61,26 +61,27 @@ jobs:
       # Deploy the agent here.
 
       # A sign-in by OIDC can fetch new tokens for only a few minutes, so it is renewed before the long step.
-      - uses: azure/login@v2
+      - uses: azure/login@v3
         with:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
           allow-no-subscriptions: true
-
-      # The first run has no baseline, nor has the first after every evaluator changed. The floor holds then too.
+      # The first run has no baseline. The floor holds then too.
       - id: gate
         uses: OWNER/azeval@main
         with:
           args: >-
             run start --eval support-gate --label branch=main
-            --fail-on pass-rate=0.7 --fail-on regression --baseline branch=main --allow-missing-baseline
+            --fail-on pass-rate=0.7 --fail-on regression
+            --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline
+      # The run recorded its gates and baseline, so the report gives the same verdict.
       - id: report
         if: ${{ !cancelled() && steps.gate.outputs.run-id != '' }}
-        env:
-          RUN_ID: ${{ steps.gate.outputs.run-id }}
-        run: azeval run report "$RUN_ID" --baseline branch=main --output-file report.html
+        uses: OWNER/azeval@main
+        with:
+          args: run report ${{ steps.gate.outputs.run-id }}
       - if: ${{ !cancelled() && steps.report.outcome == 'success' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: report
           path: report.html

@@ -6,51 +6,18 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
+import tempfile
 
 import pytest
-from flask import Flask, request
 from ruamel.yaml import YAML
-from werkzeug.serving import make_server
 
+from scripts.action import install
+from scripts.action.comments import comment_text
+from tests.review.ci_hosts import github_api
 from tests.support.folder import REPOSITORY, environment
 
 ACTION = YAML(typ="safe", pure=True).load(REPOSITORY / "action.yml")
 pytestmark = pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
-
-
-@contextmanager
-def github_api(comments):
-    app = Flask(__name__)
-
-    @app.before_request
-    def refuse():
-        allowed = request.path != "/user" and request.headers["Authorization"] == "Bearer can-write"
-        return None if allowed else ({}, 403)
-
-    @app.get("/repos/team/agent/issues/7/comments")
-    def listing():
-        size, page = int(request.args["per_page"]), int(request.args["page"])
-        return comments[(page - 1) * size : page * size]
-
-    @app.post("/repos/team/agent/issues/7/comments")
-    def create():
-        comments.append({"id": len(comments), "user": {"type": "Bot"}, "body": request.json["body"]})
-        return comments[-1], 201
-
-    @app.patch("/repos/team/agent/issues/comments/<int:number>")
-    def update(number):
-        comments[number]["body"] = request.json["body"]
-        return comments[number]
-
-    server = make_server("127.0.0.1", 0, app)
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.server_port}"
-    finally:
-        server.shutdown()
-        server.server_close()
 
 
 def run_step(folder, api, **inputs):
@@ -65,6 +32,7 @@ def run_step(folder, api, **inputs):
         "GITHUB_SERVER_URL": api,
         "GITHUB_REPOSITORY": "team/agent",
         "GITHUB_RUN_ID": "1",
+        "RUNNER_TEMP": tempfile.mkdtemp(dir=folder.path.parent),  # each step here is a job of its own
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
@@ -81,12 +49,13 @@ def test_one_comment_is_kept_up_to_date(example, github):
         assert done.returncode == 2, done.stderr
         assert github.outputs == {"has-changes": "true", "has-conflicts": "false", "exit-code": "2"}
         assert set(github.outputs) <= set(ACTION["outputs"])
-        assert "Plan: 7 to create" in comments[130]["body"] and github.summary in comments[130]["body"]
+        assert "Plan: 7 to create" in comments[130]["body"] and github.summary.strip() in comments[130]["body"]
         assert (example.path / "$(touch x) plan.json").exists() and not (example.path / "x").exists()
 
         example.edit("evals/azure.eval.yaml", "lookbackHours", "lookback")
         assert run_step(example, api, args="plan").returncode == 1
     assert len(comments) == 131 and "The eval files have 1 error" in comments[130]["body"]
+    assert "to create" not in comments[130]["body"]
     assert comments[0]["body"] == pasted["body"]
 
 
@@ -99,3 +68,22 @@ def test_a_refused_comment_is_a_warning(example, github):
 
 def test_no_input_is_spliced_into_a_script():
     assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
+
+
+def test_a_comment_that_would_be_too_long_keeps_its_verdict_and_every_heading():
+    plan, applied, verdict = "### Plan\n" + "é" * 29_000, "### Applied\nAll of it.", "### Verdict\n" + "x" * 59_000
+    text = comment_text("evals", [plan, applied, verdict], "footer")
+    assert len(text.encode()) < 65_536
+    assert text.index(verdict) < text.index(applied) < text.index("### Plan")
+
+
+def test_the_cache_key_follows_what_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
+    monkeypatch.setattr(install, "SOURCE", tmp_path)
+    (tmp_path / "reconciler" / "__pycache__").mkdir(parents=True)
+    (tmp_path / "pyproject.toml").touch()
+    keys = []
+    for name in ("constraints.txt", "reconciler/a.py", "reconciler/__pycache__/a.pyc", "README.md"):
+        (tmp_path / name).write_text("text")
+        keys.append(install.cache_key())
+    assert keys[0] != keys[1] == keys[2] == keys[3]

@@ -1,71 +1,116 @@
-"""The example pipelines: their azeval commands run against the local project, and the workflows lint."""
+"""The example pipelines, step by step, against the local project and stand-ins for the hosts."""
 
 import os
-import shlex
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
-from ruamel.yaml import YAML
 
-from tests.review.support import write_project
+from tests.review.ci_hosts import ACTION, WORKFLOWS, AzurePipelines, GitHubActions, azure_repos_api, github_api, load
+from tests.review.support import Page
 from tests.support.folder import REPOSITORY
+from tests.support.scripted import ScriptedAgent
 
-WORKFLOWS = REPOSITORY / "examples" / "workflows"
-ACTION = "OWNER/azeval@main"
-needs_bash = pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
+pytestmark = pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
 
-
-def steps(node):
-    """Every map in a pipeline, in the order written."""
-    if isinstance(node, dict):
-        yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from steps(child)
+BROKEN = [f"Question {n}" for n in range(8)]  # 32 of 40 still pass, which is over the pipelines' floor
 
 
-def commands(path, folder, variables):
-    """A script is run by bash, with an `azeval` that only notes its arguments."""
-    for step in steps(YAML(typ="safe", pure=True).load(path)):
-        if step.get("uses") == ACTION:
-            yield shlex.split(step["with"]["args"])
-        elif script := step.get("run") or step.get("inlineScript"):
-            noting = f"azeval() {{ printf '%s\\n' \"$@\" >&2; }}\n{script}"
-            options = {"cwd": folder.path, "env": os.environ | variables(), "capture_output": True, "text": True}
-            yield subprocess.run(["bash", "-euc", noting], check=True, **options).stderr.splitlines()
+@pytest.fixture
+def team(folder):
+    """Version 1 of the agent is right, and version 2 breaks eight rows. `deploy(N)` makes N the latest."""
+    with ScriptedAgent("yes") as good, ScriptedAgent(lambda request: "no" if request.text in BROKEN else "yes") as bad:
+
+        def deploy(version):
+            agents = {"support:1": good.url} | ({"support:2": bad.url} if version == 2 else {})
+            folder.write("evals/azeval.yaml", {"owner": "team", "local": {"agents": agents}})
+
+        def write_rows(size):
+            rows = [{"id": f"row-{n}", "query": f"Question {n}", "ground_truth": "yes"} for n in range(size)]
+            folder.write("evals/rows.jsonl", rows)
+
+        gate = {"name": "support-gate", "dataset": "golden", "target": {"type": "agent", "name": "support"}}
+        evals = [gate | {"evaluators": [{"evaluator": "builtin.f1_score"}]}]
+        folder.write("evals/azure.eval.yaml", {"datasets": [{"name": "golden", "file": "rows.jsonl"}], "evals": evals})
+        folder.deploy, folder.write_rows = deploy, write_rows
+        deploy(1)
+        write_rows(40)
+        yield folder
 
 
-@needs_bash
-def test_the_github_workflows(folder, github):
-    def play(name):
-        found = commands(WORKFLOWS / name, folder, lambda: {"RUN_ID": github.outputs["run-id"]})
-        return [folder.run(*arguments, code=None).code for arguments in found]
-
-    write_project(folder, size=40)
-    assert play("evals-plan.yml") == [0, 0]
-    assert play("evals-drift.yml") == [2]
-    assert play("evals-merge.yml") == [0, 0, 0, 0]
-    assert play("evals-drift.yml") == [0]
-
-    write_project(folder, size=40, wrong=range(8))  # 80%, which is over the floor
-    assert play("evals-merge.yml") == [0, 0, 2, 0]
-    assert (github.outputs["gate"], github.outputs["comparison"]) == ("breached", "regressed")
-    assert "regressed" in folder.read("report.html")
+def previews(team):
+    return [item["name"] for item in team.json("preview", "list")["items"]]
 
 
-@needs_bash
-def test_the_azure_pipelines(folder):
-    def play(name):
-        path = WORKFLOWS / "azure-pipelines" / name
-        for arguments in commands(path, folder, lambda: {"PIPELINE_WORKSPACE": str(folder.path)}):
-            yield folder.run(*arguments)
-            if "--out" in arguments:  # published, and downloaded by the next stage
-                folder.write("plan/plan.json", folder.read("plan.json"))
+def verdicts(text):
+    return {verdict for verdict in ("passed", "breached") if f"gate {verdict}" in text.lower()}
 
-    write_project(folder)
-    assert [result.out[:3] for result in play("plan.yml")] == ["###"]
-    assert len(list(play("merge.yml"))) == 3 and "<testsuites" in folder.read("results.xml")
-    assert ["No drift" in result.out for result in play("drift.yml")] == [True]
+
+def test_a_pull_requests_life_on_github(team):
+    comments = []
+    with github_api(comments) as api:
+        host = GitHubActions(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local"})
+
+        def push(agent_version):
+            host.variables["AGENT_VERSION"] = agent_version
+            code = host.play("evals-pull-request.yml", "synchronize")["preview"]
+            (comment,) = comments
+            return code, verdicts(comment["body"]), verdicts(Page(host.artifacts.get("report", ("", ""))[1]).text)
+
+        assert host.play("evals-drift.yml") == {"drift": 2, "old-previews": 0}
+        assert host.play("evals-merge.yml") == {"plan": 0, "apply-and-gate": 0}
+
+        team.deploy(2)
+        team.write_rows(41)
+        assert push("2") == (2, {"breached"}, {"breached"})
+        assert all(words in comments[0]["body"] for words in ("dataset.golden", "row-40", "row-0", "abc1234"))
+        assert push("1") == (0, {"passed"}, {"passed"})
+        assert push("") == (1, set(), set())  # with no version given, nothing is graded and no old verdict stays
+
+        team.write_rows(40)
+        assert host.play("evals-drift.yml") == {"drift": 0, "old-previews": 0}
+        assert previews(team) == ["pr-7"]
+        assert host.play("evals-pull-request.yml", "closed") == {"destroy": 0}
+        assert previews(team) == []
+
+        assert host.play("evals-merge.yml") == {"plan": 0, "apply-and-gate": 2}  # version 2 is the latest
+        assert verdicts(Page(host.artifacts["report"][1]).text) == {"breached"}
+
+
+def test_a_fork_gets_no_identity(team):
+    host = GitHubActions(team, "", {})
+    assert host.play("evals-pull-request.yml", "opened", head="stranger/agent") == {"validate": 0}
+    assert host.play("evals-pull-request.yml", "closed", head="stranger/agent") == {}
+    workflow = load(WORKFLOWS / "evals-pull-request.yml")
+    assert (list(workflow["on"]), workflow["permissions"]) == (["pull_request"], {"contents": "read"})
+    assert not {"permissions", "environment"} & set(workflow["jobs"]["validate"])
+
+
+def test_a_pull_requests_life_on_azure_pipelines(team):
+    comments, statuses = [{"author": "somebody", "content": "<!-- azeval:evals -->\nPasted."}], {7: "active"}
+    with azure_repos_api(comments, statuses) as api:
+        host = AzurePipelines(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local"})
+
+        def push(agent_version):
+            host.variables["AGENT_VERSION"] = agent_version
+            code = host.play("pull-request.yml", "preview")
+            _, comment = comments
+            gates = ElementTree.parse(team.path / "results.xml").iter("testcase")
+            regression = next(case for case in gates if "regression" in case.get("name"))
+            return code, verdicts(comment["content"]), regression.find("failure") is not None
+
+        assert host.play("merge.yml") == 0
+        team.deploy(2)
+        assert push("2") == (2, {"breached"}, True)
+        assert all(words in comments[1]["content"] for words in ("eval.support-gate", "row-0"))
+        assert push("1") == (0, {"passed"}, False)
+        assert host.play("drift.yml") == 0
+
+        team.apply("--preview", "pr-8")  # of another repository
+        assert (host.play("previews.yml"), sorted(previews(team))) == (0, ["pr-7", "pr-8"])
+        statuses[7] = "abandoned"
+        assert (host.play("previews.yml"), previews(team)) == (0, ["pr-8"])
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

@@ -65,7 +65,10 @@ stages:
                     scriptLocation: inlineScript
                     workingDirectory: $(Pipeline.Workspace)/s
                     inlineScript: |
-                      azeval run start --eval support-gate --label branch=main   --fail-on pass-rate=0.7 --fail-on regression --baseline branch=main --allow-missing-baseline   --junit results.xml
+                      azeval run start --eval support-gate --label branch=main \
+                        --fail-on pass-rate=0.7 --fail-on regression \
+                        --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline \
+                        --junit results.xml
                 - task: PublishTestResults@2
                   condition: succeededOrFailed()
                   inputs:
