@@ -46,7 +46,7 @@ class EvaluatorEntry(Entry):
     """A rubric, prompt or code evaluator. A name alone means one that is already registered."""
 
     name: AssetName
-    source: str | None = Field(None, description="The evaluator's JSON file, relative to this one.")
+    source: str | None = Field(None, description="A JSON definition, a .py file, or a .md or .prompty prompt.")
     definition: dict[str, Any] | None = Field(None, description="The definition itself, in place of `source`.")
     version: Version | None = Field(None, description="Pins a registered version.")
     display_name: str | None = None

@@ -60,6 +60,14 @@ class Catalog(Open):
     supported_evaluation_levels: Annotated[list[Level], Field(min_length=1)] | None = None
 
 
+class FrontMatter(Catalog):
+    """The settings between `---` lines at the top of a prompt file."""
+
+    name: str | None = None
+    scale: str | None = None
+    threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+
 CATALOG_FIELDS = tuple(Catalog.model_fields)
 MODELS: dict[str, type[Definition]] = {"rubric": Rubric, "prompt": Prompt, "code": Code}
 

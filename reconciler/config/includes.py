@@ -11,6 +11,8 @@ from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map, Seq
 
 REF = "$ref"
+_TEXT_KEYS = ("code_text", "prompt_text")
+_DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 def path_from(base: Path, written: str) -> Path:
@@ -25,6 +27,16 @@ def is_file(path: Path) -> bool:
         return False
 
 
+def included_path(written: Any, location: Location) -> Path:
+    """The file that a `$ref` at `location` names. Raises `FileError`."""
+    if not isinstance(written, str) or "://" in written:
+        raise FileError(location, "`$ref` takes the path of a file.", "Save the file in the project and name its path.")
+    path = path_from(location.file.parent, written)
+    if not is_file(path):
+        raise FileError(location, f"`{written}` does not exist.", "The path is relative to the file that holds it.")
+    return path.resolve()
+
+
 class Includes:
     def __init__(self, variables: Mapping[str, str], diagnostics: Diagnostics) -> None:
         self._variables = variables
@@ -35,7 +47,8 @@ class Includes:
     def resolve(self, value: Any, chain: tuple[Path, ...] = (), depth: int = 0) -> Any:
         """A copy with every include spliced in. Raises `FileError` past a limit.
 
-        A map whose include failed keeps its `$ref` key, so that later checks know it is incomplete.
+        A map whose include failed keeps its `$ref` key, so that later checks know it is incomplete. So does an
+        include of code or a prompt, which is text: the evaluator reads that itself.
         """
         self._values += 1
         if not isinstance(value, Map | Seq):
@@ -57,7 +70,8 @@ class Includes:
         for key, item in value.items():
             if key != REF or included is None:
                 merged.pop(_other_spelling(key, included or {}), None)
-                merged.put(key, self.resolve(item, chain, depth + 1), value.locations[key])
+                resolved = item if _includes_text(key, item) else self.resolve(item, chain, depth + 1)
+                merged.put(key, resolved, value.locations[key])
         return merged
 
     def _included(self, holder: Map, chain: tuple[Path, ...], depth: int) -> Map | None:
@@ -81,18 +95,19 @@ class Includes:
         return resolved
 
     def _path(self, written: Any, location: Location, chain: tuple[Path, ...]) -> Path:
-        if not isinstance(written, str) or "://" in written:
-            raise FileError(
-                location, "`$ref` takes the path of a file.", "Save the file in the project and name its path."
-            )
-        path = path_from(location.file.parent, expand_text(written, location, self._variables, self._diagnostics))
-        if not is_file(path):
-            raise FileError(location, f"`{written}` does not exist.", "The path is relative to the file that holds it.")
-        if (path := path.resolve()) in chain or path == location.file.resolve():
+        if isinstance(written, str):
+            written = expand_text(written, location, self._variables, self._diagnostics)
+        if (path := included_path(written, location)) in chain or path == location.file.resolve():
             raise FileError(location, f"`{written}` includes itself.", "Break the cycle of `$ref`s.")
         if len(chain) >= limits.INCLUDE_DEPTH:
             raise FileError(location, f"`$ref` is nested more than {limits.INCLUDE_DEPTH} files deep.", "Flatten it.")
         return path
+
+
+def _includes_text(key: str, value: Any) -> bool:
+    if key not in _TEXT_KEYS or not isinstance(value, Map) or REF not in value:
+        return False
+    return not str(value[REF]).lower().endswith(_DOCUMENT_SUFFIXES)
 
 
 def _other_spelling(key: str, included: Mapping[str, Any]) -> str:

@@ -26,7 +26,11 @@ def load_document(path: Path, diagnostics: Diagnostics) -> Any:
     text = read_text(path, limits.DOCUMENT_BYTES)
     if not text.strip():
         return None
-    return _from_json(text, path) if path.suffix.lower() == ".json" else _Builder(path, diagnostics).read(text)
+    return _from_json(text, path) if path.suffix.lower() == ".json" else parse_yaml(text, path, diagnostics)
+
+
+def parse_yaml(text: str, path: Path, diagnostics: Diagnostics) -> Any:
+    return _Builder(path, diagnostics).read(text)
 
 
 def compose(text: str) -> list[Node]:

@@ -11,7 +11,8 @@ evaluators:
     source: ./evaluators/support-quality.json
     displayName: Support quality
   - name: states-the-facts
-    source: ./evaluators/states-the-facts.json
+    source: ./evaluators/states_the_facts.py
+    displayName: States the facts
 
 evals:
   # The merge gate: the deployed agent answers each golden question.

@@ -92,8 +92,26 @@ def check_mappings(declared: DesiredEval, diagnostics: Diagnostics) -> None:
                 fix = f'Write "{templates.item(name)}"' + (", or add a `target`." if declared.grades_rows else ".")
                 diagnostics.error(at.at(name), f"Nothing is called in this eval, so there is no {template}.", fix)
             elif field and field not in templates.SAMPLE_FIELDS:
-                fix = did_you_mean(field, templates.SAMPLE_FIELDS, f"Use {listed(templates.SAMPLE_FIELDS, 'or')}.")
-                diagnostics.warning(at.at(name), f"A sample is not known to have `{field}`.", fix)
+                _warn_of_sample_field(field, at.at(name), diagnostics)
+
+
+def check_parameters(declared: DesiredEval, diagnostics: Diagnostics) -> None:
+    for used in [used for criterion in declared.criteria for used in templates.in_parameters(criterion)]:
+        field = templates.sample_field_of(used.text)
+        if field and not declared.has_samples:
+            report = diagnostics.error if used.is_filled and declared.grades_rows else diagnostics.warning
+            fix = f'Write "{templates.item("response")}"' + (", or add a `target`." if declared.grades_rows else ".")
+            report(used.location, f"Nothing is called in this eval, so there is no {used.text}.", fix)
+        elif field and field not in templates.SAMPLE_FIELDS:
+            _warn_of_sample_field(field, used.location, diagnostics)
+        elif templates.tidy(used.text) is None:
+            fix = "Use names of letters, digits and `_`. `columns` in azeval.yaml renames a header."
+            diagnostics.warning(used.location, f"Foundry is not known to fill {used.text}.", fix)
+
+
+def _warn_of_sample_field(field: str, location: Location, diagnostics: Diagnostics) -> None:
+    fix = did_you_mean(field, templates.SAMPLE_FIELDS, f"Use {listed(templates.SAMPLE_FIELDS, 'or')}.")
+    diagnostics.warning(location, f"A sample is not known to have `{field}`.", fix)
 
 
 def warn_of_twins(evals: Iterable[DesiredEval], diagnostics: Diagnostics) -> None:

@@ -15,13 +15,14 @@ from reconciler.core.locations import Map
 from reconciler.core.wording import did_you_mean
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.checks import check_combination, check_mappings, check_source
+from reconciler.kinds.evals.checks import check_combination, check_mappings, check_parameters, check_source
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from reconciler.kinds.evals.evaluator_inputs import check_evaluator_inputs
 from reconciler.kinds.evals.row_checks import check_rows
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, CriterionEntry, EvalEntry, Source, Target
 
-# With a fault under one of these, the kind of eval is unknown, and checks that depend on it would mislead.
+# With an error under one of these, the kind of eval is unknown, and checks that depend on it would mislead.
 _DECIDING = frozenset(("dataset", "source", "target", "simulation", REF))
 
 
@@ -31,7 +32,7 @@ def read_eval(
     evaluators: Mapping[str, DesiredEvaluator | None],
     context: ReadContext,
 ) -> DesiredEval | None:
-    """A catalog's value is None where its entry was declared but faulty."""
+    """A catalog's value is None where its entry was declared but invalid."""
     diagnostics = context.diagnostics
     expand(data, context.workspace.variables, diagnostics)
     checked = check(EvalEntry, data, diagnostics)
@@ -71,8 +72,10 @@ def read_eval(
     if not checked.invalid & _DECIDING:
         check_combination(declared, "evaluation_level" in checked.invalid, diagnostics)
         check_mappings(declared, diagnostics)
+        check_parameters(declared, diagnostics)
         if rows:
             check_rows(declared, rows, diagnostics)
+        check_evaluator_inputs(declared, evaluators, diagnostics)
     return declared
 
 
@@ -113,12 +116,13 @@ def _criterion(
     evaluator = evaluators.get(name)
     version = entry.version or (evaluator.version if evaluator else None)
     version = None if version == "latest" else version
+    defaults = evaluator.default_parameters if evaluator and not version else {}
     return DesiredCriterion(
         label=entry.name or name.removeprefix(BUILTIN_PREFIX),
         evaluator=name,
         version=version,
         content=evaluator.fingerprint if evaluator and not version else None,
-        parameters=_parameters(entry, data, diagnostics),
+        parameters={**defaults, **_parameters(entry, data, diagnostics)},
         mapping={key: templates.tidy(value) or value for key, value in (entry.data_mapping or {}).items()},
         entry=data,
     )

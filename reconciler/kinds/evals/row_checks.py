@@ -47,17 +47,35 @@ class RowChecks:
             for name, template in criterion.mapping.items():
                 if mapped := templates.column_of(template):
                     self.require(mapped, criterion.mapping_at.at(name), "maps")
+            for used in templates.in_parameters(criterion):
+                self._check_parameter(used)
 
-    def require(self, column: str, location: Location, use: str) -> None:
+    def _check_parameter(self, used: templates.ParameterTemplate) -> None:
+        """Only warns while some rows can be graded, or the text may be no template."""
+        column, columns = templates.column_of(used.text), self._summary.columns
+        if column is None:
+            return
+        if column in columns:
+            self.require(column, used.location, "reads", only_warn=True)
+            return
+        match = closest(column, columns)
+        template = templates.tidy(templates.item(match)) if match else None
+        is_response = column == "response" and self._eval.target is not None
+        fix = f"Did you mean {template}?" if template and not is_response else self._fix_for_missing(column)
+        report = self._diagnostics.error if used.is_filled else self._diagnostics.warning
+        report(used.location, f"No row has a `{column}` column.", fix)
+
+    def require(self, column: str, location: Location, use: str, *, only_warn: bool = False) -> None:
+        report = self._diagnostics.warning if only_warn else self._diagnostics.error
         missing, lines = self._summary.lacking(column)
         if missing == self._summary.count:
-            self._diagnostics.error(location, f"No row has a `{column}` column.", self._fix_for_missing(column))
+            report(location, f"No row has a `{column}` column.", self._fix_for_missing(column))
         elif missing:
             rest = f" So do {count(missing - 1, 'more row')}." if missing > 1 else ""
             subject = "The row" if self._path else f"Row {lines[0]} of the registered dataset"
             message = f"{subject} lacks `{column}`, which {self._diagnostics.cite(location)} {use}.{rest}"
             also = f" (lines {', '.join(map(str, lines))}{', ...' if missing > len(lines) else ''})" if rest else ""
-            self._diagnostics.error(self._row(lines[0]), message, f"Add `{column}` to every row{also}.")
+            report(self._row(lines[0]), message, f"Add `{column}` to every row{also}.")
 
     def _row(self, line: int) -> Location:
         return Location(self._path, line) if self._path else self._eval.entry.at("dataset")

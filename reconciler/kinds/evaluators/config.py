@@ -1,9 +1,8 @@
 """One entry under `evaluators`, and the definition that it holds or points to."""
 
-import ast
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,21 @@ from pydantic.alias_generators import to_camel
 from reconciler.config.context import ReadContext
 from reconciler.config.includes import REF
 from reconciler.config.validation import check
-from reconciler.config.variables import expand
+from reconciler.config.variables import expand, expand_text
+from reconciler.core import limits
 from reconciler.core.declared import Declared
 from reconciler.core.diagnostics import Diagnostics, FileError
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map
-from reconciler.core.wording import closest
+from reconciler.core.text import read_text
+from reconciler.core.wording import closest, listed
 from reconciler.kinds.evaluators.content import evaluator_fingerprint, extra_keys
+from reconciler.kinds.evaluators.prompts import check_prompt
+from reconciler.kinds.evaluators.python_code import check_code
+from reconciler.kinds.evaluators.text_files import TEXT_SUFFIXES, holds_document, read_include, read_source
+from reconciler.kinds.evaluators.texts import TEXT_KEYS, EvaluatorText, TextKey
 from schemas.config import BUILTIN_PREFIX, EvaluatorEntry
-from schemas.evaluator import CATALOG_FIELDS, MODELS, Catalog, Code, Dimension, Rubric, model_for
+from schemas.evaluator import CATALOG_FIELDS, MODELS, Catalog, Dimension, Rubric, model_for
 from schemas.scalars import typed
 
 
@@ -32,6 +37,8 @@ class DesiredEvaluator(Declared):
     written_at: Location | None  # the map that holds the definition's keys
     version: str | None
     catalog: Mapping[str, Any]  # the declared display name, description, categories and levels
+    text: EvaluatorText | None = None  # its code or prompt
+    default_parameters: Mapping[str, Any] = field(default_factory=dict)  # for an eval that leaves them out
 
     @cached_property
     def extras(self) -> tuple[str, ...]:
@@ -49,7 +56,28 @@ class DesiredEvaluator(Declared):
     def in_place_fields(self) -> Mapping[str, Any]:
         return self.catalog
 
+    def ending_as(self, stored: Mapping[str, Any]) -> "DesiredEvaluator | None":
+        """Itself with the final line ends of a stored text, if only those differ. A source file cannot hold them."""
+        if not (self.definition and self.text and self.text.form == "source"):
+            return None
+        ours, theirs = self.definition[self.text.key], str(stored.get(self.text.key)).replace("\r\n", "\n")
+        if ours == theirs or ours.rstrip("\n") != theirs.rstrip("\n"):
+            return None
+        return replace(self, definition={**self.definition, self.text.key: theirs})
 
+
+@dataclass(frozen=True)
+class _Body:
+    """What `source` or `definition` gives."""
+
+    definition: dict[str, Any] | None = None
+    catalog: Mapping[str, Any] = field(default_factory=dict)
+    written_at: Location | None = None
+    text: EvaluatorText | None = None
+    default_parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+_NO_BODY = _Body()
 _ENTRY_KEYS = {spelling for name in EvaluatorEntry.model_fields for spelling in (name, to_camel(name))}
 _DOCUMENT_KEYS = ("name", "version", *CATALOG_FIELDS)
 
@@ -69,29 +97,40 @@ def read_evaluator(data: Map, context: ReadContext) -> DesiredEvaluator | None:
         fix = "Keep one. The service numbers new versions itself; `version` alone pins a registered one."
         diagnostics.error(data.at(given[1]), f"`{given[0]}` and `{given[1]}` exclude each other.", fix)
 
-    catalog: dict[str, Any] = {}
-    definition, written_at = None, None
+    body = _NO_BODY
     if entry.source is not None and (path := context.file(entry.source, data.at("source"))):
-        definition, catalog, written_at = read_evaluator_file(path, diagnostics)
+        body = _read_file(path, context.workspace.variables, diagnostics)
     elif entry.definition is not None:
-        definition, catalog, written_at = _read_document(spliced or data["definition"], diagnostics)
-    catalog |= entry.model_dump(include=set(CATALOG_FIELDS), exclude_none=True)
-    return DesiredEvaluator(entry.name, data, definition, written_at, entry.version, catalog)
+        body = _read_document(spliced or data["definition"], context.workspace.variables, diagnostics)
+    catalog = {**body.catalog, **entry.model_dump(include=set(CATALOG_FIELDS), exclude_none=True)}
+    return DesiredEvaluator(
+        entry.name, data, body.definition, body.written_at, entry.version, catalog, body.text, body.default_parameters
+    )
 
 
 def read_evaluator_file(
     path: Path, diagnostics: Diagnostics
 ) -> tuple[dict[str, Any] | None, dict[str, Any], Location | None]:
     """The definition to publish, the catalog fields around it, and where its keys stand."""
+    body = _read_file(path, {}, diagnostics)
+    return body.definition, dict(body.catalog), body.written_at
+
+
+def _read_file(path: Path, variables: Mapping[str, str], diagnostics: Diagnostics) -> _Body:
     try:
+        if path.suffix.lower() in TEXT_SUFFIXES:
+            content = read_text(path, limits.DOCUMENT_BYTES)
+            if not holds_document(content, path):
+                source = read_source(content, path, diagnostics)
+                _check_text(source.text, source.definition, diagnostics)
+                return _Body(source.definition, source.catalog, Location(path), source.text, source.default_parameters)
         if not isinstance(document := load_document(path, diagnostics), Map):
-            raise FileError(
-                Location(path, 1), "An evaluator file holds one JSON object.", 'Write {"dimensions": [...]}.'
-            )
+            fix = f'Write {{"dimensions": [...]}}. Code or a prompt needs a {listed(TEXT_SUFFIXES, "or")} file.'
+            raise FileError(Location(path, 1), "An evaluator file holds one JSON object.", fix)
     except FileError as error:
         diagnostics.add(error)
-        return None, {}, None
-    return _read_document(document, diagnostics)
+        return _NO_BODY
+    return _read_document(document, variables, diagnostics)
 
 
 def _lift_spliced_document(entry: Map) -> Map | None:
@@ -116,21 +155,51 @@ def _lift_spliced_document(entry: Map) -> Map | None:
     return document
 
 
-def _read_document(
-    document: Map, diagnostics: Diagnostics
-) -> tuple[dict[str, Any] | None, dict[str, Any], Location | None]:
+def _read_document(document: Map, variables: Mapping[str, str], diagnostics: Diagnostics) -> _Body:
     """A document is a bare definition, or `definition` with catalog fields around it."""
     around, body = Map(document.location), document.get("definition", document)
     if not isinstance(body, Map):
         diagnostics.error(document.at("definition"), "`definition` must be a map.", 'Write {"dimensions": [...]}.')
-        return None, {}, None
-    for key in [key for key in _DOCUMENT_KEYS if key in document]:
-        around.put(key, document.pop(key), document.locations.pop(key))
+        return _NO_BODY
+    for name in [name for name in _DOCUMENT_KEYS if name in document]:
+        around.put(name, document.pop(name), document.locations.pop(name))
     checked = check(Catalog, around, diagnostics).value
     catalog = checked.model_dump(include=set(CATALOG_FIELDS), exclude_none=True) if checked else {}
     main = body.at("dimensions", "prompt_text", "code_text", "type")
     written_at = Location(main.file, main.line, main.keys[:-1], main.find_line)
-    return _read_definition(body, diagnostics), catalog, written_at
+    key = TEXT_KEYS.get(str(body.get("type")))
+    try:
+        text = _included_text(body, key, variables, diagnostics) if key else None
+    except FileError as error:
+        diagnostics.add(error)
+        return _NO_BODY
+    definition = _read_definition(body, diagnostics)
+    if definition and key:
+        text = text or EvaluatorText(key, definition[key], body.at(key), "inline")
+        _check_text(text, definition, diagnostics)
+    return _Body(definition, catalog, written_at, text)
+
+
+def _included_text(
+    body: Map, key: TextKey, variables: Mapping[str, str], diagnostics: Diagnostics
+) -> EvaluatorText | None:
+    """Replaces `{$ref: FILE}` under `key` with the file's text."""
+    if not isinstance(holder := body.get(key), Map) or REF not in holder:
+        return None
+    expanded = Map(holder.location)
+    for name, value in holder.items():
+        location = holder.at(name)
+        expanded.put(name, expand_text(str(value), location, variables, diagnostics), location)
+    text = replace(read_include(expanded, key, diagnostics), reference=str(holder[REF]))
+    body[key] = text.text
+    return text
+
+
+def _check_text(text: EvaluatorText, definition: Mapping[str, Any], diagnostics: Diagnostics) -> None:
+    if text.key == "code_text":
+        check_code(text, diagnostics)
+    else:
+        check_prompt(text, definition, diagnostics)
 
 
 def _read_definition(body: Map, diagnostics: Diagnostics) -> dict[str, Any] | None:
@@ -141,6 +210,11 @@ def _read_definition(body: Map, diagnostics: Diagnostics) -> dict[str, Any] | No
         return None
     if body.get("type", "") is None:
         del body["type"]
+    if "type" not in body and "dimensions" not in body:
+        for kind, key in TEXT_KEYS.items():
+            if key in body:
+                diagnostics.error(body.at(key), f"A definition with `{key}` needs its type.", f"Add `type: {kind}`.")
+                return None
     # Any other type passes through, since the service gains new ones.
     if (kind := str(body.get("type", "rubric"))) not in MODELS and (meant := closest(kind, MODELS)):
         diagnostics.error(body.at("type"), f"`{kind}` is not a type of evaluator.", f"Did you mean `{meant}`?")
@@ -150,8 +224,6 @@ def _read_definition(body: Map, diagnostics: Diagnostics) -> dict[str, Any] | No
         return None
     if isinstance(checked.value, Rubric):
         _check_rubric(checked.value, body, diagnostics)
-    elif isinstance(checked.value, Code):
-        _check_code(checked.value.code_text, body.at("code_text"), diagnostics)
     written = typed(body) | checked.value.model_dump(include=set(type(checked.value).model_fields), exclude_none=True)
     if isinstance(checked.value, Rubric):
         written["dimensions"] = [
@@ -165,9 +237,9 @@ def _check_rubric(rubric: Rubric, body: Map, diagnostics: Diagnostics) -> None:
     ids = Counter(dimension.id for dimension in rubric.dimensions)
     boolean = rubric.scoring is not None and rubric.scoring.mode == "boolean"
     weighted = any(dimension.weight for dimension in rubric.dimensions)
-    _warn_of_slips(rubric.model_extra or {}, Rubric.model_fields, body, diagnostics)
+    _warn_of_typos(rubric.model_extra or {}, Rubric.model_fields, body, diagnostics)
     for dimension, written in zip(rubric.dimensions, body["dimensions"], strict=True):
-        _warn_of_slips(dimension.model_extra or {}, Dimension.model_fields, written, diagnostics)
+        _warn_of_typos(dimension.model_extra or {}, Dimension.model_fields, written, diagnostics)
         if ids[dimension.id] > 1:
             diagnostics.error(written.at("id", "name"), f"Two dimensions have the id `{dimension.id}`.", "Rename one.")
         if boolean and dimension.weight:
@@ -179,22 +251,9 @@ def _check_rubric(rubric: Rubric, body: Map, diagnostics: Diagnostics) -> None:
         diagnostics.error(body.at("pass_threshold"), "A boolean rubric passes only at 1.", "Remove `pass_threshold`.")
 
 
-def _warn_of_slips(extra: dict[str, Any], known: dict[str, Any], written: Map, diagnostics: Diagnostics) -> None:
+def _warn_of_typos(extra: dict[str, Any], known: dict[str, Any], written: Map, diagnostics: Diagnostics) -> None:
     for key in extra:
         if (match := closest(key, known)) and match not in written:
             diagnostics.warning(
                 written.at(key), f"`{key}` is sent as it is, but means nothing.", f"Did you mean `{match}`?"
             )
-
-
-def _check_code(code: str, location: Location, diagnostics: Diagnostics) -> None:
-    """Only warns: the service's Python may accept what this one does not."""
-    try:
-        tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        diagnostics.warning(
-            location, f"`code_text` is not valid Python: {error}.", "Correct it, or every row will error."
-        )
-        return
-    if not any(getattr(node, "name", None) == "grade" for node in tree.body):
-        diagnostics.warning(location, "`code_text` has no top-level `grade`.", "Define `grade(sample, item)`.")

@@ -25,6 +25,8 @@ from schemas.remote import EvaluatorVersion
 def holds(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> bool:
     if remote is None or declared.definition is None:
         return False
+    if (same_ending := declared.ending_as(remote.definition)) and holds(remote, same_ending):
+        return True
     keys = content_keys(remote, declared)
     if stamp := verified_stamp(remote):
         return declared.fingerprint in (stamp.fingerprint, evaluator_fingerprint(remote.definition, keys))

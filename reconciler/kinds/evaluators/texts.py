@@ -1,0 +1,38 @@
+"""An evaluator's code or prompt, with where it is written."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from reconciler.core.diagnostics import Diagnostics
+from reconciler.core.locations import Location
+
+TextKey = Literal["code_text", "prompt_text"]
+TEXT_KEYS: dict[str, TextKey] = {"code": "code_text", "prompt": "prompt_text"}
+
+
+@dataclass(frozen=True)
+class EvaluatorText:
+    key: TextKey
+    text: str
+    start: Location  # its first line in its own file, or the key that holds it inline
+    form: Literal["inline", "include", "source"]
+    reference: str = ""  # the path of an include, as written
+
+    def warn(self, diagnostics: Diagnostics, line: int | None, message: str, fix: str) -> None:
+        if self.form == "inline":
+            diagnostics.warning(self.start, f"{message} (line {line} of `{self.key}`)" if line else message, fix)
+        else:
+            diagnostics.warning(self._at(line), message, fix)
+
+    def refuse(self, diagnostics: Diagnostics, line: int | None, message: str, fix: str) -> None:
+        """Inline text only draws a warning: it may be published already, and must not stop the rest of a config."""
+        if self.form == "inline":
+            self.warn(diagnostics, line, message, fix)
+        else:
+            diagnostics.error(self._at(line), message, fix)
+
+    def line_of(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def _at(self, line: int | None) -> Location:
+        return Location(self.start.file, (self.start.line or 1) + (line or 1) - 1)
