@@ -1,27 +1,16 @@
 """The command classes: global options at any position, an example in every help page. Imports only click."""
 
 import os
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from reconciler.core.scope import Scope
+from reconciler.cli.global_options import Options, has_colour
+
+__all__ = ["Command", "Group", "Options", "has_colour", "preview_option"]
 
 TEXT_FORMATS = ("text", "table")  # azd calls it `table`
-
-
-@dataclass
-class Options(Scope):
-    """The global options, wherever on the command line they stood."""
-
-    output: str = "text"
-    cwd: str | None = None
-    no_prompt: bool = False
-    debug: bool = False
-    wiring: Any = None  # a `providers.connect.Wiring` from a test; naming the type would import httpx
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: Any) -> None:
@@ -100,6 +89,8 @@ class Command(_Documented):
         if options.output not in self.formats:
             raise click.UsageError(f"-o takes {' or '.join(self.formats)} here, not `{options.output}`.", ctx)
         _fill_from_azd_variables(options)
+        if isinstance(root := ctx.find_root().command, click.Group):
+            options.commands = root
         assert self.callback
         with Session(options) as session:
             return self.callback(session, **ctx.params)
@@ -128,8 +119,3 @@ def _fill_from_azd_variables(options: Options) -> None:
     options.no_prompt = options.no_prompt or is_set("AZD_NO_PROMPT", "GITHUB_ACTIONS", "TF_BUILD", "GITLAB_CI")
     options.environment = options.environment or os.environ.get("AZD_ENVIRONMENT") or None
     options.cwd = options.cwd or os.environ.get("AZD_CWD") or None
-
-
-def has_colour(*, stderr: bool = False) -> bool:
-    stream = sys.stderr if stderr else sys.stdout
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -10,7 +10,7 @@ import click
 from click.exceptions import NoArgsIsHelpError
 
 from reconciler.cli import github
-from reconciler.cli.base import Options
+from reconciler.cli.global_options import Options
 from reconciler.cli.output import Output
 from reconciler.cli.process import discard
 from reconciler.config.azd import find_manifest

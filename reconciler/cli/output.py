@@ -12,7 +12,7 @@ import click
 from pydantic import BaseModel
 
 from reconciler.cli import github
-from reconciler.cli.base import Options, has_colour
+from reconciler.cli.global_options import Options, has_colour
 from reconciler.cli.process import discard
 from reconciler.cli.suggestions import repeated_options
 from reconciler.views.errors import error_json, error_lines

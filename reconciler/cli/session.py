@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from reconciler.api import session as api
-from reconciler.cli.base import Options
+from reconciler.cli.global_options import Options
 from reconciler.cli.output import Output
 from reconciler.views.terminal import Styled, render
 from schemas.errors import AzevalError

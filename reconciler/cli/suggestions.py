@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import click
 
-from reconciler.cli.base import Options
-from reconciler.cli.main import cli
+from reconciler.cli.global_options import Options
 
 _NEED_NO_PROJECT = ("local", "schema", "completion")
 
 
 def repeated_options(options: Options, words: Sequence[str]) -> dict[str, str]:
     """`words` follow `azeval`. Empty when they are no command, as in the sentence "azeval cannot read it"."""
-    context = click.Context(cli)
-    if not words or words[0] not in cli.list_commands(context) or words[0] in _NEED_NO_PROJECT or "--help" in words:
+    if options.commands is None or not words or "--help" in words:
+        return {}
+    context = click.Context(options.commands)
+    if words[0] not in options.commands.list_commands(context) or words[0] in _NEED_NO_PROJECT:
         return {}
     repeated = {
         "-C": options.cwd,
@@ -31,7 +32,7 @@ def _may_hold_secret(endpoint: str) -> bool:
 
 
 def _takes_preview(context: click.Context, words: Sequence[str]) -> bool:
-    command: click.Command = cli
+    command = context.command
     for word in words:
         if not isinstance(command, click.Group):
             break

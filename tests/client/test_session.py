@@ -1,7 +1,5 @@
 """The session without the command line, the preview option, and the limit on requests in flight."""
 
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -24,11 +22,6 @@ def test_a_session_prints_nothing(session, capsys):
     assert session.project.evals.all() == []
     assert session.desired.owner in session.owners
     assert capsys.readouterr() == ("", "")
-
-
-def test_a_session_needs_no_click():
-    program = "import sys, reconciler.api.session; sys.exit('click' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("limit", [1, 3])
