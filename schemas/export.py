@@ -3,16 +3,26 @@
 import json
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from schemas.config import Config, Entry, EvaluatorEntry
 from schemas.evaluator import Dimension, Rubric
+from schemas.monitors import MonitorEntry
 from schemas.plan import Plan
 from schemas.settings import Settings
 
-MODELS: dict[str, type[BaseModel]] = {"config": Config, "rubric": Rubric, "settings": Settings, "plan": Plan}
+
+class _SettingsFile(Settings):
+    """Optional settings and monitors, kept beside azure.eval.yaml."""
+
+    model_config = ConfigDict(title="Settings")
+
+    monitors: dict[str, MonitorEntry] = Field({}, description="Evals that Foundry runs by itself, by name.")
+
+
+MODELS: dict[str, type[BaseModel]] = {"config": Config, "rubric": Rubric, "settings": _SettingsFile, "plan": Plan}
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
@@ -43,11 +53,14 @@ def _add_spellings(model: type[BaseModel], properties: dict[str, Any]) -> None:
             properties.update(dict.fromkeys(others, properties[first]))
 
 
-def _allow_includes_and_variables(described: dict[str, Any]) -> None:
+def _allow_variables(described: dict[str, Any]) -> None:
     for name, original in described["properties"].items():
         about = {key: original[key] for key in ("description", "default") if key in original}
         choices = original.get("anyOf") or [{key: original[key] for key in original.keys() - about.keys()}]
         described["properties"][name] = {**about, "anyOf": [*choices, _VARIABLE]}
+
+
+def _allow_includes(described: dict[str, Any]) -> None:
     described["properties"]["$ref"] = {"type": "string", "description": "A YAML or JSON file to take keys from."}
     if required := described.pop("required", None):
         described["anyOf"] = [{"required": required}, {"required": ["$ref"]}]
@@ -62,5 +75,8 @@ def json_schema(name: str) -> str:
     schema = MODELS[name].model_json_schema(schema_generator=_AsWritten)
     if name == "config":
         for described in (schema, *schema["$defs"].values()):
-            _allow_includes_and_variables(described)
+            _allow_variables(described)
+            _allow_includes(described)
+    if name == "settings":
+        _allow_variables(schema["$defs"][MonitorEntry.__name__])
     return json.dumps({"$schema": GenerateJsonSchema.schema_dialect, **schema}, indent=2, sort_keys=True) + "\n"

@@ -34,6 +34,7 @@ COMMANDS = {
     },
     "Run evals": {
         "run": ("runs.group:run", "Start runs, read their results, and gate on them."),
+        "monitor": ("monitor:monitor", "Tell whether monitors are grading, and gate on their results."),
     },
     "Write the files": {
         "init": ("init:init", "Write or extend the config, and wire it into azure.yaml."),

@@ -11,10 +11,11 @@ from reconciler.engine.load import Check, load
 from reconciler.kinds.datasets.kind import DatasetKind
 from reconciler.kinds.evals.kind import EvalKind
 from reconciler.kinds.evaluators.kind import EvaluatorKind
+from reconciler.kinds.monitors.kind import MonitorKind
 from schemas.settings import Settings
 
 # Each comes after those that it may depend on.
-KINDS: list[Kind[Any]] = [DatasetKind(), EvaluatorKind(), EvalKind()]
+KINDS: list[Kind[Any]] = [DatasetKind(), EvaluatorKind(), EvalKind(), MonitorKind()]
 
 
 def load_desired(workspace: Workspace, check: Check | None = None) -> Desired:

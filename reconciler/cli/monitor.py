@@ -1,0 +1,39 @@
+"""`monitor`: evals that Foundry runs by itself."""
+
+from datetime import timedelta
+
+import click
+
+from reconciler.api.monitors import read_status
+from reconciler.cli.base import Group
+from reconciler.cli.durations import Duration
+from reconciler.cli.runs.options import gate_options, not_blank
+from reconciler.cli.runs.printing import exit_code, lookup_for
+from reconciler.cli.session import Session
+from reconciler.runs.gates import GateFlags
+from reconciler.runs.monitoring.status import status_error
+from reconciler.views.monitors import status_lines, status_page
+
+
+@click.group(cls=Group, example="azeval monitor status")
+def monitor() -> None:
+    """Check the monitors that azeval.yaml declares. `apply` creates and updates them."""
+
+
+@monitor.command(
+    formats=["markdown"],
+    example=["azeval monitor status", "azeval monitor status traffic --since 6h --fail-on pass-rate=0.9"],
+)
+@click.argument("name", required=False, callback=not_blank)
+@click.option("--since", type=Duration(), default="24h", metavar="TIME", help="How far back to look. Default 24h.")
+@gate_options("baseline", "baseline_runs", "allow_missing_baseline", "junit_file")
+def status(session: Session, name: str | None, since: timedelta, flags: GateFlags) -> int:
+    """Tell whether monitors are really grading, and gate on their results.
+
+    The gates are those of each monitor's eval in azeval.yaml, over all its runs in the window. Exits 2 when one is
+    breached, and 1 when a monitor is not grading: silence is never a pass.
+    """
+    report = read_status(lookup_for(session), name, since, flags)
+    error = status_error(report)
+    session.output.result(report, status_lines(report), error, page=status_page(report), outputs={"gate": report.gate})
+    return exit_code(error)

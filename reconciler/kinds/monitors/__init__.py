@@ -1,0 +1,1 @@
+"""Monitors: evals that Foundry runs by itself, through its evaluation rules."""

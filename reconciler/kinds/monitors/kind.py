@@ -1,0 +1,54 @@
+"""Monitors, as the engine sees them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from reconciler.config.context import ReadContext
+from reconciler.core.locations import Map
+from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
+from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from reconciler.engine.selection import select
+from reconciler.kinds.monitors import prune
+from reconciler.kinds.monitors.apply import RuleWriter
+from reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
+from reconciler.kinds.monitors.observe import observe_monitors
+from reconciler.kinds.monitors.observed import ObservedMonitors
+from reconciler.kinds.monitors.plan import decide_monitor
+from schemas.plan import Change, Notice, State
+
+
+class MonitorKind(Kind[DesiredMonitor]):
+    name = "monitor"
+    section = "monitors"
+
+    def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredMonitor | None]:
+        return read_monitors(document, earlier["eval"], context)
+
+    def observe(self, selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
+        return observe_monitors(selected, context)
+
+    def plan(self, declared: DesiredMonitor, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
+        return decide_monitor(declared, decided, inputs)
+
+    def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
+        return () if inputs.desired.workspace.preview else prune.left_behind(decided, inputs)
+
+    def apply(
+        self, declared: DesiredMonitor, decision: Decision, needed: Mapping[str, State], context: ApplyContext
+    ) -> Change:
+        context.shared(RuleWriter).write(declared, decision, needed)
+        return decision.change
+
+    def stamped(self, observed: Observed) -> Iterable[Stamped]:
+        """Only our own that no monitor uses: a rule's stamp has no room for the owner's name."""
+        return [Stamped(each.name, each.owner) for each in observed.of(ObservedMonitors).leftovers]
+
+    def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        return prune.owned_rules(observed.of(ObservedMonitors))
+
+    def uses(self, deletable: Sequence[Deletable], context: ObserveContext) -> Iterable[Use]:
+        selected = select(context.desired, context.options.targets)
+        written = [each.name for each in selected if each.kind == self.name and not each.is_left_out]
+        return prune.uses_of_rules(context.observed(ObservedMonitors), written)
+
+    def delete(self, name: str, part: str, context: ApplyContext) -> None:
+        context.shared(RuleWriter).delete(part)

@@ -1,0 +1,84 @@
+"""Reads the project's rules and schedules. A project that refuses them is no error here."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from providers.foundry.errors import ServiceError
+from providers.foundry.project import Project
+from reconciler.core.parallel import gather
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import ObserveContext
+from reconciler.kinds.monitors.config import DesiredMonitor
+from reconciler.kinds.monitors.observed import Leftover, ObservedMonitors, ProjectRules
+from reconciler.kinds.monitors.stamp import RuleStamp, default_id, match_rules, owner_of, rule_id_for
+from schemas.rules import Rule
+
+_PROVISIONING_SECONDS = 30  # a rule that was just written is not drift
+
+
+def observe_monitors(selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
+    project = context.project
+    (listed,) = context.listed("rules", lambda: [read_rules(project)])
+    rules, matched = find_rules(project, listed, context.desired, selected)
+    agents = [each.eval.agent for each in selected if each.enabled and each.watches == "responses" and each.eval.agent]
+    kinds = gather(lambda name: _agent_kind(project, name), agents)
+    leftovers = list(_leftovers(rules, matched, context.desired))
+    return ObservedMonitors(datetime.fromtimestamp(project.clock.now(), UTC), rules, matched, leftovers, kinds)
+
+
+def read_rules(project: Project) -> ProjectRules:
+    """The two lists, side by side. Their errors are in the result."""
+    reads: dict[str, Callable[[], Any]] = {"rules": project.rules.all, "schedules": project.rules.schedules}
+    errors: dict[str, ServiceError] = {}
+
+    def read(key: str) -> Any:
+        try:
+            return reads[key]()
+        except ServiceError as error:
+            errors[key] = error
+            return []
+
+    found = gather(read, reads)
+    rules = [*(schedule.as_rule() for schedule in found["schedules"] or ()), *(found["rules"] or ())]
+    by_id = {rule.id: rule for rule in rules}
+    return ProjectRules(by_id, found["rules"] is not None, errors.get("rules"), errors.get("schedules"))
+
+
+def find_rules(
+    project: Project, rules: ProjectRules, desired: Desired, selected: Collection[DesiredMonitor]
+) -> tuple[ProjectRules, dict[str, Rule]]:
+    """Everybody's, and by name those of the declared monitors. A list may lag, so `selected` are read by id."""
+    monitors = desired.of(DesiredMonitor).values()
+    matched = match_rules(monitors, rules.by_id, desired.owner, desired.owners)
+    if not selected or rules.rules_error or not rules.is_served:
+        return rules, matched
+    ids = [matched[each.name].id if each.name in matched else rule_id_for(each, desired.owner) for each in selected]
+    by_id = dict(rules.by_id)
+    for rule_id, rule in gather(lambda each: project.rules.settled(each, _PROVISIONING_SECONDS), ids).items():
+        if rule:
+            by_id[rule_id] = rule
+        elif rule_id in by_id and by_id[rule_id].action.get("type"):  # a schedule that is no rule has no type
+            del by_id[rule_id]
+    return replace(rules, by_id=by_id), match_rules(monitors, by_id, desired.owner, desired.owners)
+
+
+def _leftovers(rules: ProjectRules, matched: Mapping[str, Rule], desired: Desired) -> Iterator[Leftover]:
+    in_use = {rule.id for rule in matched.values()}
+    for rule in rules.by_id.values():
+        stamp = RuleStamp.read(rule)
+        name = stamp.name if stamp else rule.display_name or ""
+        by_id = (owner for owner in desired.owners if not stamp and rule.id == default_id(owner, name))
+        if rule.id not in in_use and (owner := owner_of(rule, desired.owners) or next(by_id, None)):
+            yield Leftover(rule, rule.id if name in desired.of(DesiredMonitor) else name, owner, bool(stamp))
+
+
+def _agent_kind(project: Project, name: str) -> str:
+    """Empty where it cannot be read. The eval reports that, and the service has the last word."""
+    try:
+        agent = project.agent(name)
+    except ServiceError:
+        return ""
+    definition = (agent.versions.get("latest") or {}).get("definition") if agent else None
+    return str(definition.get("kind") or "").lower() if isinstance(definition, dict) else ""

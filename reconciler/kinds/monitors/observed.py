@@ -1,0 +1,53 @@
+"""What the project held of rules and schedules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from reconciler.engine.decisions import Observation
+from reconciler.kinds.monitors.content import content_of
+from schemas.errors import AzevalError
+from schemas.rules import Rule
+
+
+@dataclass(frozen=True)
+class ProjectRules:
+    """Everybody's rules and schedules, each once."""
+
+    by_id: Mapping[str, Rule] = field(default_factory=dict)
+    is_served: bool = True  # False where the project has no route for rules, and so has none
+    rules_error: AzevalError | None = None
+    schedules_error: AzevalError | None = None
+
+    @property
+    def error(self) -> AzevalError | None:
+        """Why there may be more than `by_id` has."""
+        return self.rules_error or self.schedules_error
+
+    def naming_eval(self, eval_id: str) -> list[Rule]:
+        return [rule for rule in self.by_id.values() if rule.eval_id == eval_id]
+
+    def naming_dataset(self, name: str, version: str | None = None) -> list[Rule]:
+        """With no version, those that name any."""
+        contents = ((rule, content_of(rule)) for rule in self.by_id.values())
+        return [rule for rule, each in contents if each.dataset == name and version in (None, each.dataset_version)]
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """A rule that azeval made, and that no declared monitor uses."""
+
+    rule: Rule
+    name: str  # its id, where the monitor is still declared and has moved to another rule
+    owner: str
+    is_stamped: bool
+
+
+@dataclass(frozen=True)
+class ObservedMonitors(Observation):
+    kind = "monitor"
+    now: datetime
+    rules: ProjectRules
+    matched: Mapping[str, Rule] = field(default_factory=dict)  # by declared name
+    leftovers: Sequence[Leftover] = ()
+    agent_kinds: Mapping[str, str] = field(default_factory=dict)  # of the agents whose responses are watched

@@ -1,0 +1,158 @@
+"""Judges what a monitor graded in a window, with the same verdict as any other run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from reconciler.core.parallel import gather
+from reconciler.core.wording import count, listed
+from reconciler.kinds.monitors.timing import timer_of
+from reconciler.runs.gates import GateFlags, gating_for, labels_of, on_label, parse_gate
+from reconciler.runs.history import Found
+from reconciler.runs.lenient_json import as_map, as_text
+from reconciler.runs.lookup import Lookup
+from reconciler.runs.monitoring.health import health_of, run_counts, started_at
+from reconciler.runs.monitoring.window import MonitorRuns
+from reconciler.runs.results import ProjectResults
+from reconciler.runs.verdict import Candidate, gate_error, judge
+from schemas.errors import AzevalError
+from schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
+from schemas.remote import version_order
+from schemas.results import GateRules, Pins, Row, RunReport
+
+_FAILURES_SHOWN = 5
+_RUNS_READ_AHEAD = 64
+_SMALL_RUN = 100  # rows: one page
+
+
+class _MonitorResults(ProjectResults):
+    """A continuous monitor makes a run of each response, so small runs are read ahead, side by side."""
+
+    def __init__(self, lookup: Lookup, found: Found, batch: list["_MonitorResults"]) -> None:
+        super().__init__(lookup, found, quiet=True)
+        self.agent_versions: set[str] = set()
+        self._batch = batch
+        self._read_ahead: list[Row] | None = None
+        self.prefetch()
+
+    def rows(self, after: str | None = None) -> Iterator[Row]:
+        small = [each for each in self._batch if 0 < (each._expected or 0) <= _SMALL_RUN]
+        self._batch.clear()
+        gather(_MonitorResults._read, small)
+        rows, self._read_ahead = self._read_ahead, None
+        for row in super().rows(after) if rows is None else rows:
+            if version := as_text(as_map(row.item.get("datasource_item")).get("agent_version")):
+                self.agent_versions.add(version)
+            yield row
+
+    def _read(self) -> None:
+        self._read_ahead = list(super().rows())
+
+
+def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> MonitorStatus:
+    declared, rule = monitor.declared, monitor.rule
+    rules = flags.over(lookup.rules_for(declared.eval.name))
+    skipped = [text for text in rules.fail_on if parse_gate(text).needs_baseline]
+    rules = rules.model_copy(update={"fail_on": [text for text in rules.fail_on if text not in skipped]})
+    by_revision: dict[str, list[Found]] = defaultdict(list)
+    for found in monitor.runs:
+        if found.completed:
+            by_revision[found.eval.id].append(found)
+    results = []
+    reports: dict[str, RunReport] = {}
+    for eval_id, runs in by_revision.items():
+        judged, own_reports = _judged(lookup, runs, rules, is_current=rule is not None and eval_id == rule.eval_id)
+        results.append(judged)
+        reports |= own_reports
+    graded = {run_id for run_id, report in reports.items() if _has_verdicts(report)}
+    ungraded = (reports[each.run.id] for each in monitor.runs if each.run.id in reports.keys() - graded)
+    health = health_of(monitor, graded, next((error for report in ungraded for error in report.summary.errors), None))
+    timer = timer_of(rule.schedule) if rule and rule.enabled is not False else None
+    counts = run_counts(monitor)
+    return MonitorStatus(
+        name=declared.name,
+        eval=declared.eval.name,
+        rule_id=rule.id if rule else None,
+        health=health,
+        last_run_at=started_at(monitor.runs[0]) if monitor.runs else None,
+        next_run_at=timer.next_after(monitor.until) if timer else None,
+        runs=counts,
+        results=results,
+        notes=list(_notes(monitor, counts, skipped if results else ())),
+    )
+
+
+def status_error(report: StatusReport) -> AzevalError | None:
+    """Not knowing outranks a breach, and silence is never a pass."""
+    watching = [monitor for monitor in report.monitors if monitor.health.state != "off"]
+    if not watching:
+        message = f"Nothing is graded while {listed(monitor.name for monitor in report.monitors)} stays off."
+        return AzevalError(message, "Set `enabled`, and apply.", code="monitor_not_grading")
+    if broken := [monitor for monitor in watching if monitor.health.state != "grading"]:
+        message = f"{listed(monitor.name for monitor in broken)} {'is' if len(broken) == 1 else 'are'} not grading."
+        return AzevalError(message, code="monitor_not_grading")
+    named = [gate.model_copy(update={"gate": f"{each.name}: {gate.gate}"}) for each in watching for gate in each.gates]
+    return gate_error(named)
+
+
+def _judged(
+    lookup: Lookup, runs: Sequence[Found], rules: GateRules, *, is_current: bool
+) -> tuple[RevisionResults, dict[str, RunReport]]:
+    results: list[_MonitorResults] = []
+    for start in range(0, len(runs), _RUNS_READ_AHEAD):
+        batch: list[_MonitorResults] = []
+        batch += [_MonitorResults(lookup, found, batch) for found in runs[start : start + _RUNS_READ_AHEAD]]
+        results += batch
+    pins = results[0].pins
+    gating = gating_for(pins, rules if is_current else _for_earlier_revision(rules, pins))
+    judgement = judge(Candidate(results, each_complete=False), gating)
+    reports = {each.run.id: report for each, report in judgement.runs}
+    failures: dict[str, FailedRow] = {}  # a dataset's bad row fails in every run, and is shown once
+    for run_id, report in reports.items():
+        for row in report.failures:
+            failures.setdefault(row.key or repr((row.input, row.answer)), FailedRow(run_id=run_id, row=row))
+    with_rows = [report.summary for report in reports.values() if report.summary.counts.total]
+    assert judgement.report.gated
+    judged = RevisionResults(
+        eval_id=pins.eval_id,
+        revision=pins.revision,
+        run_ids=list(reports),
+        figures=judgement.report.gated,
+        groups=judgement.report.groups,
+        # Runs that all found nothing are silence, which the monitor's health reports.
+        gates=judgement.report.gates if with_rows else [],
+        failures=list(islice(failures.values(), _FAILURES_SHOWN)),
+        agent_versions=sorted({version for each in results for version in each.agent_versions}, key=version_order),
+        judge_tokens=_total(summary.judge_tokens for summary in with_rows),
+        target_tokens=_total(summary.target_tokens for summary in with_rows),
+    )
+    return judged, reports
+
+
+def _for_earlier_revision(rules: GateRules, pins: Pins) -> GateRules:
+    """Without the gates on evaluators that were added since."""
+
+    def applicable(texts: Iterable[str]) -> list[str]:
+        return [text for text in texts if on_label(parse_gate(text), labels_of(pins))]
+
+    return rules.model_copy(update={"fail_on": applicable(rules.fail_on), "flags": applicable(rules.flags)})
+
+
+def _has_verdicts(report: RunReport) -> bool:
+    return any(each.counts.passed + each.counts.failed for each in report.summary.evaluators)
+
+
+def _total(numbers: Iterable[int | None]) -> int | None:
+    listed_numbers = list(numbers)
+    return None if None in listed_numbers or not listed_numbers else sum(filter(None, listed_numbers))
+
+
+def _notes(monitor: MonitorRuns, counts: RunCounts, skipped_gates: Sequence[str]) -> Iterator[str]:
+    if counts.failed and counts.completed:
+        yield f"The figures leave out {count(counts.failed, 'run')} that failed."
+    if monitor.unattributed and monitor.runs:
+        yield f"The figures leave out {count(monitor.unattributed, 'run')} that could be another rule's."
+    if skipped_gates:
+        yield f"A monitor has no baseline, so it is not gated on {listed(skipped_gates)}."
+    if monitor.rule and monitor.rule.enabled is not False and not monitor.declared.enabled:
+        yield "It is on in the project, but off in these files. An apply from here would turn it off."

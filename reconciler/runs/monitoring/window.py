@@ -1,0 +1,79 @@
+"""A monitor's rule, and the runs that it started in a window of time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+
+from reconciler.core.wording import did_you_mean, listed
+from reconciler.kinds.monitors.config import DesiredMonitor
+from reconciler.kinds.monitors.observe import find_rules, read_rules
+from reconciler.kinds.monitors.observed import ProjectRules
+from reconciler.kinds.monitors.plan import rules_unavailable
+from reconciler.runs.history import Found
+from reconciler.runs.lenient_json import as_map, as_text
+from reconciler.runs.lookup import Lookup
+from schemas.errors import AzevalError
+from schemas.remote import Run
+from schemas.rules import Rule
+
+_RULE_IN_NAME = re.compile(r" - Scheduled Run \[(.+)\]$|\(Rule: (.+)\)$")
+_LONGEST_WINDOW = timedelta(days=3660)
+
+
+@dataclass(frozen=True)
+class MonitorRuns:
+    declared: DesiredMonitor
+    rule: Rule | None  # None if the project has none for it
+    since: datetime
+    until: datetime
+    runs: Sequence[Found] = ()  # newest first, in any state, on any revision of its eval
+    unattributed: int = 0  # runs that name no rule, on an eval that several rules share
+    eval_is_gone: bool = False
+
+
+def monitor_runs(lookup: Lookup, name: str | None, window: timedelta) -> list[MonitorRuns]:
+    """For the monitor of this name, or else for each that is declared."""
+    desired = lookup.session.desired
+    monitors = desired.of(DesiredMonitor)
+    if not monitors:
+        raise AzevalError("No monitor is declared.", "Add one under `monitors` in azeval.yaml.", code="no_monitor")
+    if name is not None and name not in monitors:
+        fix = did_you_mean(name, monitors, f"azeval.yaml declares {listed(monitors)}.")
+        raise AzevalError(f"No monitor is called `{name}`.", fix, code="unknown_monitor")
+    selected = [monitor for monitor in monitors.values() if name in (None, monitor.name)]
+    rules, matched = find_rules(lookup.project, read_rules(lookup.project), desired, selected)
+    if error := rules_unavailable(rules, needed=True):
+        raise error
+    until = datetime.fromtimestamp(lookup.project.clock.now(), UTC)
+    since = until - min(window, _LONGEST_WINDOW)
+    return [_with_runs(lookup, rules, each, matched.get(each.name), since, until) for each in selected]
+
+
+def rule_named_by(run: Run) -> str | None:
+    properties = as_map((run.model_extra or {}).get("properties"))
+    match = _RULE_IN_NAME.search(run.name or "")
+    return as_text(properties.get("evaluation_rule_id")) or (match and (match[1] or match[2])) or None
+
+
+def _with_runs(
+    lookup: Lookup, rules: ProjectRules, declared: DesiredMonitor, rule: Rule | None, since: datetime, until: datetime
+) -> MonitorRuns:
+    if rule is None:
+        return MonitorRuns(declared, rule, since, until)
+    if (current := lookup.catalog.eval_with_id(rule.eval_id or "")) is None:
+        return MonitorRuns(declared, rule, since, until, eval_is_gone=True)
+    revisions = lookup.catalog.revisions_beside(current)
+    is_shared = any(other.id != rule.id for each in revisions for other in rules.naming_eval(each.id))
+    recent: Iterator[Found] = takewhile(
+        lambda found: found.started[0] >= since.timestamp(), lookup.catalog.runs(revisions, [current])
+    )
+    runs, unattributed = [], 0
+    for found in recent:
+        named = rule_named_by(found.run)
+        if named == rule.id or (named is None and found.by_monitor and not is_shared):
+            runs.append(found)
+        elif named is None and found.by_monitor:
+            unattributed += 1
+    return MonitorRuns(declared, rule, since, until, runs, unattributed)
