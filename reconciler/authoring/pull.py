@@ -20,6 +20,7 @@ from reconciler.kinds.evaluators.cleaning import clean_definition
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
 from reconciler.kinds.evaluators.stored import holds
+from reconciler.kinds.evaluators.write_back import text_file_of, write_back
 from reconciler.kinds.registry import load_desired
 from reconciler.rows.reading import is_table
 from reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
@@ -37,11 +38,9 @@ class _Candidate:
 
     @property
     def path(self) -> Path:
-        if isinstance(self.declared, DesiredDataset):
-            assert self.declared.rows
-            return self.declared.rows.path
-        assert self.declared.written_at
-        return self.declared.written_at.file
+        path = _file_of(self.declared)
+        assert path
+        return path
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Pull:
             edits, evaluators = EditedFiles(), {}
             for item in candidates:
                 if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
-                    _edit_definition(edits, item.declared, item.remote)
+                    _stage_evaluator(files, edits, item.declared, item.remote)
                     evaluators[item.declared.name] = item.remote
             edits.stage(files)
             files.commit(lambda: self._check_evaluators(evaluators))
@@ -133,9 +132,13 @@ class Pull:
 
     def _sharers(self, item: _Candidate, candidates: Sequence[_Candidate]) -> Iterator[str]:
         pulled = {candidate.declared.address for candidate in candidates}
-        for other in self.planner.desired.of(DesiredDataset).values():
-            if other.rows and other.rows.path == item.path and other.address not in pulled:
+        for other in self.planner.desired.objects:
+            if not isinstance(other, DesiredVersioned) or other.address in pulled or _file_of(other) != item.path:
+                continue
+            if isinstance(other, DesiredDataset):
                 yield f"{other.address} reads the same file, so its rows changed too."
+            elif text_file_of(other):
+                yield f"{other.address} reads the same file, so it changed too."
 
     def _claim(self, item: _Candidate) -> Iterator[str]:
         """Stamps the version, so that editing the file next is no conflict. Yields what is worth saying."""
@@ -156,14 +159,27 @@ class Pull:
                 yield f"It belongs to `{owner}`, so an edit to it will be a conflict."
 
 
-def _edit_definition(files: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion) -> None:
+def _file_of(declared: DesiredVersioned) -> Path | None:
+    if isinstance(declared, DesiredDataset):
+        return declared.rows.path if declared.rows else None
+    return text_file_of(declared) or (declared.written_at.file if declared.written_at else None)
+
+
+def _stage_evaluator(files: FileSet, edits: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion) -> None:
+    definition: dict[str, Any] | None = clean_definition(remote)
+    if path := text_file_of(declared):
+        written = write_back(declared, clean_definition(remote))
+        files.write(path, written.content)
+        definition = written.definition
+    if definition is None:  # the text file is the whole source
+        return
     assert declared.written_at and declared.definition
-    file, keys = files[declared.written_at.file], declared.written_at.keys
+    file, keys = edits[declared.written_at.file], declared.written_at.keys
     # A name, a display name or a rubric's own schema may stand among the definition's keys.
     is_rubric = remote.definition.get("type", "rubric") == "rubric"
     content = declared.definition.keys() - set(DERIVED_FOR_RUBRICS if is_rubric else ())
     beside = {key: value for key, value in file.get(keys).items() if key not in content}
-    file.set(keys, beside | _in_style_of(file.get(keys), clean_definition(remote)))
+    file.set(keys, beside | _in_style_of(file.get(keys), definition))
 
 
 def _in_style_of(written: dict[str, Any], definition: dict[str, Any]) -> dict[str, Any]:

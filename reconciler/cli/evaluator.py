@@ -23,18 +23,25 @@ from reconciler.cli.catalog import (
 )
 from reconciler.cli.paging import paging_options
 from reconciler.cli.session import Session
+from reconciler.cli.trial import try_
 from reconciler.core.paging import Paging
 from reconciler.views import catalog as views
 
 _name_argument = click.argument("name", shell_complete=declared_names("evaluators"))
 _file_option = click.option(
-    "--from-file", required=True, type=click.Path(path_type=Path), help="Its JSON file, or a folder with one."
+    "--from-file",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A .json, .yaml, .py, .md or .prompty file, or a folder with one .json file.",
 )
 
 
 @click.group(cls=Group, example=["azeval evaluator list --builtin", "azeval evaluator versions list tone"])
 def evaluator() -> None:
-    """List, publish, download and delete evaluators. For those that the config declares, use `apply` to publish."""
+    """List, try, publish, download and delete evaluators. Use `apply` to publish those that the config declares."""
+
+
+evaluator.add_command(try_)
 
 
 @evaluator.command(example="azeval evaluator create tone --from-file tone.json")

@@ -98,15 +98,17 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
 
     if failing == "replacing":
         monkeypatch.setattr(Path, "replace", lambda path, to: refuse() if to.name == name else replace(path, to))
-    elif name == "golden.jsonl":
-        monkeypatch.setattr(shutil, "copyfile", refuse)
     else:
-        opened = Path.open
-        monkeypatch.setattr(
-            Path,
-            "open",
-            lambda path, *a, **k: (refuse if applied.path in path.parents and a == ("x",) else opened)(path, *a, **k),
-        )
+        opened, staged = Path.open, []
+
+        def open_or_refuse(path, *arguments, **options):
+            if applied.path in path.parents and path.suffix == ".tmp":
+                staged.append(path)
+                if len(staged) == (1 if name == "golden.jsonl" else 2):
+                    refuse()
+            return opened(path, *arguments, **options)
+
+        monkeypatch.setattr(Path, "open", open_or_refuse)
     service.requests.clear()
     assert f"{name}: Permission denied" in applied.run("pull", code=1).err
     assert (snapshot(applied), service.writes) == (before, [])
