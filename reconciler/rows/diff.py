@@ -10,8 +10,7 @@ from reconciler.core.diffs import diff_fields
 from reconciler.core.fingerprints import canonical
 from reconciler.rows.json_files import as_line, jsonl_lines
 from reconciler.rows.reading import is_jsonl, raise_error, read_rows
-from reconciler.rows.summary import USUAL_ID_COLUMNS as USUAL_ID_COLUMNS
-from reconciler.rows.summary import RowFile
+from reconciler.rows.summary import RowFile, id_candidates
 from schemas.plan import FieldChange, RowChange, RowDiff
 
 _SHOWN_OF_EACH = 3
@@ -27,7 +26,7 @@ class _Row(NamedTuple):
 
 
 def id_column_of(rows: RowFile, setting: str | None) -> str | None:
-    candidates = (setting, *USUAL_ID_COLUMNS) if setting else USUAL_ID_COLUMNS
+    candidates = id_candidates(setting)
     return next((column for column in candidates if rows.summary.lacking(column)[0] == 0), None)
 
 

@@ -38,6 +38,11 @@ _LINES_KEPT = 5
 SeedError = Literal["description", "settings", "turns", "turns_over_maximum"]
 
 
+def id_candidates(setting: str | None) -> tuple[str, ...]:
+    """The columns that may identify a row, best first. `setting` is `id_column` in azeval.yaml."""
+    return (setting, *USUAL_ID_COLUMNS) if setting else USUAL_ID_COLUMNS
+
+
 class Shape(BaseModel):
     """The rows that have exactly these columns."""
 
@@ -75,10 +80,6 @@ class RowSummary(BaseModel):
     def ordered_columns(self) -> list[str]:
         """In the order in which the file first has them."""
         return list(dict.fromkeys(column for shape in self.shapes for column in shape.columns))
-
-    @property
-    def first_lines(self) -> dict[str, int]:
-        return {"oversized": self.oversized_line} if self.oversized_line else {}
 
     def lacking(self, column: str) -> tuple[int, list[int]]:
         """How many rows have no such column, and the first of their lines."""
@@ -166,7 +167,7 @@ class _ErrorCounter:
 
 def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_setting: str | None) -> RowSummary:
     hasher, count, verbatim, most_turns = RowHasher(), 0, is_jsonl(path), (0, 0)
-    id_columns = (id_setting, *USUAL_ID_COLUMNS) if id_setting else USUAL_ID_COLUMNS
+    id_columns = id_candidates(id_setting)
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
     blank_lines: dict[str, int] = {}
     seed_errors: dict[SeedError, int] = {}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from reconciler.kinds.evals import templates
-from reconciler.rows.summary import USUAL_ID_COLUMNS
+from reconciler.rows.summary import id_candidates
 from reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from schemas.config import BUILTIN_PREFIX
 from schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
@@ -47,7 +47,7 @@ class Classifier:
         self._pins = {pin.name: pin for pin in pins.evaluators}
         self._has_target = pins.has_target
         self._answer_column = answer_column(pins)
-        self._id_columns = (id_column, *USUAL_ID_COLUMNS) if id_column else USUAL_ID_COLUMNS
+        self._id_columns = id_candidates(id_column)
         untouched = pins.source in ("dataset", "local") and self._answer_column
         injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
         self._added = injected | {ROW_COLUMN}

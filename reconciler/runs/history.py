@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, groupby, islice, tee
 
 from providers.foundry.project import Project
+from reconciler.core.lists import Lists
 from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
@@ -100,18 +101,18 @@ class _RunList:
         self.is_whole = True
 
 
-class Catalog:
+class RunCatalog:
     """The project's evals, listed once, and their runs."""
 
-    def __init__(self, project: Project, owners: Collection[str]) -> None:
-        self._project, self._owners = project, owners
+    def __init__(self, project: Project, owners: Collection[str], lists: Lists) -> None:
+        self._project, self._owners, self._shared_lists = project, owners, lists
         self._lists: dict[str, _RunList] = {}
         self._known: dict[str, dict[str, Found]] = defaultdict(dict)
         self._started: set[str] = set()
 
     @cached_property
     def _everything(self) -> list[Eval]:
-        return read_evals(self._project, regrades=True)
+        return self._shared_lists.get("evals", lambda: read_evals(self._project, regrades=True))
 
     @cached_property
     def _evals(self) -> list[Eval]:

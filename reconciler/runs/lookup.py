@@ -11,6 +11,7 @@ from typing import Protocol
 from providers.foundry.project import Project
 from reconciler.config.workspace import Workspace
 from reconciler.core.git import current_commit
+from reconciler.core.lists import Lists
 from reconciler.core.previews import is_same_object, split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
@@ -22,7 +23,7 @@ from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.rows.remote import RemoteRows
 from reconciler.runs.gates import baseline_kind
-from reconciler.runs.history import OLDER_REVISIONS_READ, Catalog, Found
+from reconciler.runs.history import OLDER_REVISIONS_READ, Found, RunCatalog
 from reconciler.runs.pins import Origin, origin_of
 from reconciler.runs.preflight import Preflight
 from reconciler.runs.scales import EvaluatorReader
@@ -50,6 +51,8 @@ class Session(Protocol):
     def preview(self) -> str | None: ...
     @property
     def project(self) -> Project: ...
+    @property
+    def lists(self) -> Lists: ...
     @property
     def remote_rows(self) -> RemoteRows: ...
     @property
@@ -90,8 +93,8 @@ class Lookup:
         return self.session.project
 
     @cached_property
-    def catalog(self) -> Catalog:
-        return Catalog(self.project, self.session.owners)
+    def catalog(self) -> RunCatalog:
+        return RunCatalog(self.project, self.session.owners, self.session.lists)
 
     @cached_property
     def evaluators(self) -> EvaluatorReader:

@@ -7,7 +7,7 @@ from typing import Any
 
 from reconciler.core.fingerprints import digest
 from reconciler.core.wording import did_you_mean, listed
-from reconciler.rows.summary import USUAL_ID_COLUMNS
+from reconciler.rows.summary import id_candidates
 from reconciler.runs.lenient_json import as_text
 from reconciler.runs.slices import values_of
 from schemas.errors import AzevalError
@@ -35,7 +35,7 @@ class Selection:
 
     def pick(self, rows: Iterable[dict[str, Any]], id_column: str | None) -> Iterator[dict[str, Any]]:
         """Raises at the end if a value or an id is in no row: a typing mistake must not shrink the run unseen."""
-        id_columns = (id_column, *USUAL_ID_COLUMNS) if id_column else USUAL_ID_COLUMNS
+        id_columns = id_candidates(id_column)
         values: dict[str, set[str]] = {column: set() for column in self.where}
         columns: set[str] = set()
         ids, picked = set(), 0

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections import Counter
 
 import httpx
 import pytest
@@ -85,3 +86,20 @@ def test_monitors_runs_are_no_baseline_and_do_not_flood_the_list(bench):
     listed = shop.run("run", "list")
     assert "evalrun_m" not in listed.out and "branch=main" in listed.out and "--monitors" in listed.err
     assert shop.json("run", "list", "--monitors", "--all")["count"] == 30
+
+
+def test_a_start_lists_the_evals_once_and_walks_no_long_list(bench, service):
+    def crowded(request, forward):
+        if not request.url.path.endswith("/datasets"):
+            return forward(request)
+        page = int(request.url.params.get("page", 0))
+        theirs = [{"name": f"theirs-{page}-{number}", "version": "1"} for number in range(50)]
+        link = str(request.url.copy_set_param("page", page + 1)) if page < 60 else None
+        return httpx.Response(200, json={"value": theirs, "nextLink": link})
+
+    bench.start()
+    service.middleware.append(crowded)
+    service.requests.clear()
+    bench.start(*gates("regression"))
+    paths = Counter(request.url.path.rpartition("/")[2] for request in service.requests)
+    assert paths["evals"] == 1 and paths["datasets"] <= 3, paths
