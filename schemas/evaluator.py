@@ -8,6 +8,9 @@ from schemas.config import Level
 from schemas.scalars import FreeMap, Whole
 
 Text = Annotated[str, Field(min_length=1)]
+TextKey = Literal["code_text", "prompt_text"]
+
+TEXT_SUFFIXES: dict[str, TextKey] = {".py": "code_text", ".md": "prompt_text", ".prompty": "prompt_text"}
 
 
 class Open(BaseModel):

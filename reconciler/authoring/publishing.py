@@ -7,11 +7,10 @@ from typing import Generic, TypeVar
 from providers.foundry.datasets import VersionTaken
 from providers.foundry.project import Project
 from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.locations import Location, Map
 from reconciler.core.stamps import Stamp, key_list, new_nonce, without_stamp
 from reconciler.core.wording import count
 from reconciler.kinds.datasets.stamp import blob_name, trusted_fingerprint
-from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator_file
+from reconciler.kinds.evaluators.config import DesiredEvaluator, evaluator_from_file
 from reconciler.kinds.evaluators.stored import catalog_after, holds
 from reconciler.rows.reading import check_row_suffix
 from reconciler.rows.remote import RemoteRows
@@ -44,9 +43,9 @@ def rows_in(path: Path, name: str, settings: DatasetSettings | None) -> RowFile:
 
 def evaluator_in(path: Path, name: str) -> DesiredEvaluator:
     diagnostics = Diagnostics(Path.cwd())
-    definition, catalog, location = read_evaluator_file(_the_file(path, ".json"), diagnostics)
+    declared = evaluator_from_file(name, _the_file(path, ".json"), diagnostics)
     diagnostics.conclude()
-    return DesiredEvaluator(name, Map(Location(path)), definition, location, None, catalog)
+    return declared
 
 
 def publish_rows(

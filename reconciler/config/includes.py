@@ -1,6 +1,7 @@
 """Resolves `$ref`: the named file's keys, under the keys written beside it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,9 @@ from reconciler.core import limits, strict_json
 from reconciler.core.diagnostics import Diagnostics, FileError
 from reconciler.core.documents import load_document
 from reconciler.core.locations import Location, Map, Seq
+from schemas.evaluator import TEXT_SUFFIXES
 
 REF = "$ref"
-_TEXT_KEYS = ("code_text", "prompt_text")
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")
 
 
@@ -82,7 +83,7 @@ class Includes:
         try:
             path = self._path(written, holder.locations[REF], chain)
             if path not in self._documents:
-                self._documents[path] = load_document(path, self._diagnostics)
+                self._documents[path] = self._load(path, holder.locations[REF])
             if not isinstance(document := self._documents[path], Map):
                 what = "is empty" if document is None else "does not hold a map"
                 raise FileError(
@@ -93,6 +94,17 @@ class Includes:
             return None
         resolved: Map = self.resolve(document, (*chain, path), depth)
         return resolved
+
+    def _load(self, path: Path, location: Location) -> Any:
+        if path.suffix.lower() not in TEXT_SUFFIXES:
+            return load_document(path, self._diagnostics)
+        with suppress(FileError):
+            document = load_document(path, self._diagnostics)
+            # To YAML, `def grade(sample, item):` is a key.
+            if isinstance(document, Map) and not any(" " in key for key in document):
+                return document
+        fix = f"Name it as an evaluator's `source`, or include it under `{TEXT_SUFFIXES[path.suffix.lower()]}`."
+        raise FileError(location, f"`{path.name}` is text, and a map belongs here.", fix)
 
     def _path(self, written: Any, location: Location, chain: tuple[Path, ...]) -> Path:
         if isinstance(written, str):
@@ -105,7 +117,7 @@ class Includes:
 
 
 def _includes_text(key: str, value: Any) -> bool:
-    if key not in _TEXT_KEYS or not isinstance(value, Map) or REF not in value:
+    if key not in TEXT_SUFFIXES.values() or not isinstance(value, Map) or REF not in value:
         return False
     return not str(value[REF]).lower().endswith(_DOCUMENT_SUFFIXES)
 

@@ -108,7 +108,7 @@ def test_what_a_prompty_file_publishes(folder, service, portal):
 def test_a_source_has_one_fingerprint_however_it_is_saved(folder, name, content, expected):
     """The value is fixed, since a change in what is added around the text would republish everyone's evaluators."""
     crlf = content.replace("\n", "\r\n")
-    for saved in (content, crlf, f"\ufeff{crlf}", content.replace("\n", "\r"), content.rstrip(), content + "\n\n"):
+    for saved in (content, crlf, f"\ufeff{crlf}", content.replace("\n", "\r"), content.rstrip(), content + " \n\n"):
         with_source(folder, name, saved)
         assert fingerprint(folder)[:19] == expected
 
@@ -150,7 +150,7 @@ FINDINGS = {
     "swapped": ("a.py", "def grade(item, sample):\n    return 1\n", "a.py:1: warning: `grade` gets `sample` first"),
     "size": ("a.py", CODE + "#" * 262_144, "a.py:1: error: The code is 256 KB"),
     "empty": ("a.py", "\n", "a.py:1: error: The file has no code"),
-    "utf-16": ("a.py", "def grade(a, b): return 1".encode("utf-16-le"), "a.py:1: error: The file is not UTF-8"),
+    "utf-16": ("a.py", "def grade(a, b): return 1".encode("utf-16-le"), "a.py:1: error: The file holds a NUL"),
     "package": ("a.py", f"import re\nimport requests\n{CODE}", "a.py:2: warning: Foundry is not known to have `req"),
     "network": ("a.py", f"from urllib import request\n{CODE}", "a.py:1: warning: Code has no network"),
     "relative": ("a.py", f"from . import shared\n{CODE}", "a.py:1: error: A relative import"),
@@ -233,6 +233,8 @@ def test_an_include_that_is_missing_or_broken(folder):
     assert "`a.py` does not exist" in findings(folder)[0]
     folder.write("evals/a.py", "\n\ndef grade(:\n")
     assert findings(folder)[0].startswith("a.py:3: error: Not valid Python")
+    declare(folder, {"definition": {"$ref": "a.py"}})
+    assert "Name it as an evaluator's `source`" in findings(folder)[0]
 
 
 GRADER = """\
@@ -268,6 +270,12 @@ def test_templates_in_parameters_are_checked_at_any_depth(folder, grader, templa
     folder.write(CONFIG, GRADER % (grader, template))
     (found,) = findings(folder)
     assert expected in found
+
+
+def test_rows_that_the_service_may_unwrap_only_draw_warnings(folder):
+    folder.write("evals/rows.jsonl", [{"item": row, "sample": {"output_text": "Hi"}} for row in ROWS])
+    folder.write(CONFIG, GRADER % ("label_model", "{{sample.output_text}}"))
+    assert [": warning: " in found for found in findings(folder)] == [True, True]
 
 
 def test_templates_are_checked_against_a_registered_dataset(folder, service, portal):

@@ -96,10 +96,12 @@ def check_mappings(declared: DesiredEval, diagnostics: Diagnostics) -> None:
 
 
 def check_parameters(declared: DesiredEval, diagnostics: Diagnostics) -> None:
+    columns = declared.rows.summary.columns if declared.rows and not declared.id else None
+    rows_may_hold_samples = columns is None or any(column.partition(".")[0] == "sample" for column in columns)
     for used in [used for criterion in declared.criteria for used in templates.in_parameters(criterion)]:
         field = templates.sample_field_of(used.text)
         if field and not declared.has_samples:
-            report = diagnostics.error if used.is_filled and declared.grades_rows else diagnostics.warning
+            report = diagnostics.error if used.is_filled and not rows_may_hold_samples else diagnostics.warning
             fix = f'Write "{templates.item("response")}"' + (", or add a `target`." if declared.grades_rows else ".")
             report(used.location, f"Nothing is called in this eval, so there is no {used.text}.", fix)
         elif field and field not in templates.SAMPLE_FIELDS:

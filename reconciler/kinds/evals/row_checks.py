@@ -7,10 +7,12 @@ from reconciler.core.locations import Location
 from reconciler.core.wording import closest, count, listed
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.rows.columns import WRAPPER
 from reconciler.rows.missing_columns import missing_columns_fix
 from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS
 from reconciler.rows.summary import LONGEST_SEED, RowFile, RowSummary, SeedError
 
+_ADDED_TO_ROWS = ("sample", "agent_id", "agent_name", "agent_version", "conversation_id", "response_id", "trace_id")
 _SEED_MESSAGES: dict[SeedError, str] = {
     "description": f"`{SEED_COLUMN}` must be text of 1 to {LONGEST_SEED} characters.",
     "settings": f"`{SEED_SETTINGS}` must be an object.",
@@ -62,7 +64,10 @@ class RowChecks:
         template = templates.tidy(templates.item(match)) if match else None
         is_response = column == "response" and self._eval.target is not None
         fix = f"Did you mean {template}?" if template and not is_response else self._fix_for_missing(column)
-        report = self._diagnostics.error if used.is_filled else self._diagnostics.warning
+        # The service may unwrap rows of {"item": ...}, and adds keys of its own to a row that a target answers.
+        may_exist = WRAPPER in columns or (self._eval.has_samples and column in _ADDED_TO_ROWS)
+        is_fatal = used.is_filled and not may_exist and not self._eval.id
+        report = self._diagnostics.error if is_fatal else self._diagnostics.warning
         report(used.location, f"No row has a `{column}` column.", fix)
 
     def require(self, column: str, location: Location, use: str, *, only_warn: bool = False) -> None:

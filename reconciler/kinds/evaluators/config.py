@@ -23,10 +23,10 @@ from reconciler.core.wording import closest, listed
 from reconciler.kinds.evaluators.content import evaluator_fingerprint, extra_keys
 from reconciler.kinds.evaluators.prompts import check_prompt
 from reconciler.kinds.evaluators.python_code import check_code
-from reconciler.kinds.evaluators.text_files import TEXT_SUFFIXES, holds_document, read_include, read_source
-from reconciler.kinds.evaluators.texts import TEXT_KEYS, EvaluatorText, TextKey
+from reconciler.kinds.evaluators.text_files import holds_document, read_include, read_source
+from reconciler.kinds.evaluators.texts import TEXT_KEYS, EvaluatorText
 from schemas.config import BUILTIN_PREFIX, EvaluatorEntry
-from schemas.evaluator import CATALOG_FIELDS, MODELS, Catalog, Dimension, Rubric, model_for
+from schemas.evaluator import CATALOG_FIELDS, MODELS, TEXT_SUFFIXES, Catalog, Dimension, Rubric, TextKey, model_for
 from schemas.scalars import typed
 
 
@@ -57,11 +57,11 @@ class DesiredEvaluator(Declared):
         return self.catalog
 
     def ending_as(self, stored: Mapping[str, Any]) -> "DesiredEvaluator | None":
-        """Itself with the final line ends of a stored text, if only those differ. A source file cannot hold them."""
+        """Itself with the final white space of a stored text, if only that differs. A source file cannot hold it."""
         if not (self.definition and self.text and self.text.form == "source"):
             return None
         ours, theirs = self.definition[self.text.key], str(stored.get(self.text.key)).replace("\r\n", "\n")
-        if ours == theirs or ours.rstrip("\n") != theirs.rstrip("\n"):
+        if ours == theirs or ours.rstrip() != theirs.rstrip():
             return None
         return replace(self, definition={**self.definition, self.text.key: theirs})
 
@@ -108,12 +108,13 @@ def read_evaluator(data: Map, context: ReadContext) -> DesiredEvaluator | None:
     )
 
 
-def read_evaluator_file(
-    path: Path, diagnostics: Diagnostics
-) -> tuple[dict[str, Any] | None, dict[str, Any], Location | None]:
-    """The definition to publish, the catalog fields around it, and where its keys stand."""
+def evaluator_from_file(name: str, path: Path, diagnostics: Diagnostics) -> DesiredEvaluator:
+    """An evaluator that no entry declares."""
     body = _read_file(path, {}, diagnostics)
-    return body.definition, dict(body.catalog), body.written_at
+    entry = Map(Location(path))
+    return DesiredEvaluator(
+        name, entry, body.definition, body.written_at, None, body.catalog, body.text, body.default_parameters
+    )
 
 
 def _read_file(path: Path, variables: Mapping[str, str], diagnostics: Diagnostics) -> _Body:

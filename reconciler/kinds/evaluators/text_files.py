@@ -21,10 +21,10 @@ from reconciler.core.locations import Location, Map
 from reconciler.core.text import read_text
 from reconciler.core.wording import closest
 from reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders, warn_of_other_scale
-from reconciler.kinds.evaluators.texts import EvaluatorText, TextKey
-from schemas.evaluator import CATALOG_FIELDS, FrontMatter
+from reconciler.kinds.evaluators.texts import EvaluatorText
+from schemas.evaluator import CATALOG_FIELDS, FrontMatter, TextKey
+from schemas.evaluator import TEXT_SUFFIXES as TEXT_SUFFIXES
 
-TEXT_SUFFIXES: dict[str, TextKey] = {".py": "code_text", ".md": "prompt_text", ".prompty": "prompt_text"}
 CODE_THRESHOLD = 0.5
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)(?:[ \t]*\n)*", re.DOTALL | re.MULTILINE)
@@ -88,7 +88,7 @@ def read_source(content: str, path: Path, diagnostics: Diagnostics) -> TextSourc
     """Raises `FileError`."""
     key = TEXT_SUFFIXES[path.suffix.lower()]
     text, written = _read(content, path, key, diagnostics)
-    text = replace(text, text=text.text.rstrip("\n") + "\n", form="source")
+    text = replace(text, text=text.text.rstrip() + "\n", form="source")
     if key == "code_text":
         definition = {
             "type": "code",
@@ -143,7 +143,10 @@ def parse_scale(written: str) -> Scale | None:
 
 def _read(content: str, path: Path, key: TextKey, diagnostics: Diagnostics) -> tuple[EvaluatorText, Map]:
     if "\x00" in content:
-        raise FileError(Location(path, 1), "The file is not UTF-8 text.", "Save it as UTF-8; this looks like UTF-16.")
+        location = Location(path, content.count("\n", 0, content.index("\x00")) + 1)
+        raise FileError(
+            location, "The file holds a NUL character.", "Remove it. If the file is UTF-16, save it as UTF-8."
+        )
     written, start = Map(Location(path, 1)), 0
     if key == "prompt_text":
         written, start = split_front_matter(content, path, diagnostics)

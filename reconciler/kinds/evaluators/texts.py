@@ -5,8 +5,8 @@ from typing import Literal
 
 from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.locations import Location
+from schemas.evaluator import TextKey
 
-TextKey = Literal["code_text", "prompt_text"]
 TEXT_KEYS: dict[str, TextKey] = {"code": "code_text", "prompt": "prompt_text"}
 
 

@@ -46,7 +46,7 @@ def write_back(declared: DesiredEvaluator, stored: Mapping[str, Any]) -> WriteBa
     )
     if text.form == "include":
         return WriteBack(_as_saved(head + new, path), {**stored, text.key: {REF: text.reference}})
-    wanted = _content({**stored, text.key: new.rstrip("\n") + "\n"})
+    wanted = _content({**stored, text.key: new.rstrip() + "\n"})
     differing: list[str] = [text.key]
     for candidate in _candidates(text, head, new, declared.definition or {}, stored):
         with suppress(FileError):
@@ -65,7 +65,7 @@ def _candidates(
     text: EvaluatorText, head: str, new: str, before: Mapping[str, Any], stored: Mapping[str, Any]
 ) -> list[str]:
     """A prompt file is best without the instruction that is added when it is read."""
-    new = new.rstrip("\n") + "\n"
+    new = new.rstrip() + "\n"
     if text.key == "code_text":
         return [new]
     old, metric = _settings_of(before), _settings_of(stored)
