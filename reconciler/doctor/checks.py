@@ -11,6 +11,9 @@ from reconciler.core.wording import count, did_you_mean, listed
 from reconciler.engine.desired import Desired
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.presence import named_by
+from reconciler.kinds.monitors.config import DesiredMonitor
+from reconciler.kinds.monitors.observe import read_rules
+from reconciler.kinds.monitors.plan import rules_unavailable
 from schemas.doctor import Check
 from schemas.errors import AzevalError, ConfigError
 from schemas.local import LocalSettings
@@ -50,6 +53,8 @@ def check_project(project: Project, desired: Desired | None) -> Iterator[Check]:
     yield attempt("storage", lambda: _storage(project))
     if desired is None:
         return
+    if any(monitor.enabled for monitor in desired.of(DesiredMonitor).values()):
+        yield attempt("rules", lambda: _rules(project))
     needed = {key for declared in desired.of(DesiredEval).values() for key, _ in named_by(declared)}
     for kind, name in sorted(needed):
         yield attempt(
@@ -72,6 +77,13 @@ def _storage(project: Project) -> str | Check:
         return Check(name="storage", status="skipped", detail="There is no dataset to read yet.")
     project.datasets.blob_headers(dataset)
     return f"Can read the rows of `{dataset.name}`."
+
+
+def _rules(project: Project) -> str:
+    rules = read_rules(project)
+    if error := rules_unavailable(rules, needed=True):
+        raise error
+    return f"Can list them ({len(rules.by_id):,})."
 
 
 def _agent(project: Project, name: str, local: LocalSettings) -> str | Check:

@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from providers.foundry.errors import ServiceError
 from providers.foundry.evals import eval_path
 from providers.foundry.project import Project
+from providers.foundry.transport import route
 from providers.foundry.versioned import LISTED_WITHIN_SECONDS
 from reconciler.core.stamps import new_nonce
 from reconciler.core.wording import listed
 from reconciler.doctor.questions import MARK, Questions, mark_in_list
-from reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch
-from reconciler.doctor.traffic import Traffic
+from reconciler.doctor.rules import ScratchRules
+from reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch, Stage
+from reconciler.doctor.traffic import NotHeld, Traffic
 from reconciler.engine.apply import Apply
 from reconciler.engine.kind import ApplyContext
 from reconciler.engine.planner import Planner
@@ -28,10 +30,7 @@ from schemas.plan import PlanOptions, State
 from schemas.remote import Run
 
 _RUN_WITHIN_SECONDS = 900
-
-
-class NotHeld(AzevalError):
-    """Its message is the probe's own, and safe to publish."""
+_NEEDS_EARLIER = "It needs an earlier step."
 
 
 class Stopped(Exception):
@@ -51,8 +50,9 @@ class Probe:
         self._folder = tempfile.TemporaryDirectory(prefix="azeval-", ignore_cleanup_errors=True)
         self._scratch = Scratch(Path(self._folder.name).resolve(), f"azeval-probe-{new_nonce()[:8]}")
         self._questions = Questions(project, f"{self._scratch.name}-limits")
-        own_texts = [text for edited in (False, True) for _, text in self._scratch.files(None, edited=edited)]
+        own_texts = [text for stage in get_args(Stage) for _, text in self._scratch.files("model", stage)]
         self._traffic = Traffic(project, own_texts)
+        self._rules = ScratchRules(project)
         self._rows = RemoteRows(project)
         self._deployment: str | None = None
         self._applied: dict[str, State] = {}  # by address
@@ -87,12 +87,26 @@ class Probe:
         test("There is no drift after the edit", self._expect_no_drift, possible=edited)
         finished = test("A run of a dataset version completes, and keeps its metadata", self._run_eval, possible=edited)
         test("It passes the right row and fails the wrong one", self._check_verdicts, possible=finished)
+        self._test_rules(possible=edited)
         test("A version published elsewhere is reported as drift", self._publish_elsewhere, possible=edited)
 
-    def _test(self, assumption: str, step: Callable[[], None], *, possible: bool = True) -> bool:
+    def _test_rules(self, *, possible: bool) -> None:
+        is_served = self._rules.are_served()
+        why_not = _NEEDS_EARLIER if is_served else "The project's evaluation rules cannot be listed."
+        test = partial(self._test, why_not=why_not)
+        made = test(
+            "A disabled timer rule is stored as it was sent", self._create_rule, possible=possible and is_served
+        )
+        test("Apply changes a rule in place, and then plans nothing", self._reschedule, possible=made)
+        if made:
+            self._ask("rule", lambda: self._rules.ask(load_desired(self._workspace), self._applied))
+
+    def _test(
+        self, assumption: str, step: Callable[[], None], *, possible: bool = True, why_not: str = _NEEDS_EARLIER
+    ) -> bool:
         if possible and not self._stop.is_set():
             return self._record(assumption, step)
-        detail = "Interrupted." if self._stop.is_set() else "It needs an earlier step."
+        detail = "Interrupted." if self._stop.is_set() else why_not
         self._assumptions.append(Assumption(assumption=assumption, status="skipped", detail=detail))
         return False
 
@@ -144,10 +158,10 @@ class Probe:
     def _first_apply(self) -> None:
         with suppress(ServiceError):
             self._deployment = next((item.name for item in self._project.deployments()), None)
-        self._apply(edited=False)
+        self._apply("first")
 
-    def _apply(self, *, edited: bool) -> None:
-        self._workspace = self._scratch.write(self._deployment, edited=edited)
+    def _apply(self, stage: Stage) -> None:
+        self._workspace = self._scratch.write(self._deployment, stage)
         planner = self._planner()
         context = ApplyContext(self._project, self._rows, planner.desired.owner, "")
         result = Apply(planner.plan(PlanOptions()), context).run(4, self._stop)
@@ -186,7 +200,7 @@ class Probe:
             raise NotHeld(f"It reports {', '.join(findings)}.")
 
     def _edit(self) -> None:
-        self._apply(edited=True)
+        self._apply("edited")
         scratch, project = self._scratch, self._project
         counts = {"the dataset": len(project.datasets.versions(scratch.name))}
         for evaluator_type in EVALUATOR_TYPES:
@@ -240,6 +254,15 @@ class Probe:
         if wrong:
             raise NotHeld(f"{', '.join(wrong)}.")
 
+    def _create_rule(self) -> None:
+        self._apply("monitored")
+        self._rules.create_timer(load_desired(self._workspace), self._applied)
+        self._differences += self._traffic.differences(route("evaluationrules", self._rules.ids[0]))
+
+    def _reschedule(self) -> None:
+        self._apply("rescheduled")
+        self._expect_empty_plan()
+
     def _publish_elsewhere(self) -> None:
         client, name = self._project.evaluators, self._scratch.evaluator("rubric")
         definition = {"type": "rubric", "dimensions": [{"id": "other", "description": "Somebody else's edit."}]}
@@ -260,6 +283,11 @@ class Probe:
             removals[f"the evaluator `{evaluator}`"] = partial(self._remove_versions, "evaluators", evaluator)
         for dataset in (name, limits):
             removals[f"the dataset `{dataset}`"] = partial(self._remove_versions, "datasets", dataset)
+        try:
+            self._rules.remove()
+        except AzevalError as error:  # a rule must not be left naming something deleted
+            self._say_in_full(error.message)
+            raise NotHeld(f"Delete these by hand: the rules `{name}*`, then {', '.join(removals)}.") from error
         left = []
         for what, remove in removals.items():
             try:

@@ -4,9 +4,12 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from reconciler.config.workspace import CONFIG_NAME, SETTINGS_NAME, Workspace
+
+# The edit changes the dataset and each evaluator. Then disabled monitors are added, and then one's time changes.
+Stage = Literal["first", "edited", "monitored", "rescheduled"]
 
 ROWS = [
     {"id": "right", "query": "Is it open?", "response": "yes", "ground_truth": "yes"},
@@ -24,9 +27,8 @@ class Scratch:
     def evaluator(self, evaluator_type: str) -> str:
         return f"{self.name}-{evaluator_type}"
 
-    def write(self, deployment: str | None, *, edited: bool) -> Workspace:
-        """The edit changes the content of the dataset and of each evaluator."""
-        for name, content in self.files(deployment, edited=edited):
+    def write(self, deployment: str | None, stage: Stage) -> Workspace:
+        for name, content in self.files(deployment, stage):
             (self.folder / name).write_text(content, encoding="utf-8")
         return Workspace(
             root=self.folder,
@@ -38,11 +40,22 @@ class Scratch:
             service=None,
         )
 
-    def files(self, deployment: str | None, *, edited: bool) -> Iterator[tuple[str, str]]:
-        note = "edited" if edited else "first"
+    def files(self, deployment: str | None, stage: Stage) -> Iterator[tuple[str, str]]:
+        note = "first" if stage == "first" else "edited"
         yield f"rows-{note}.jsonl", "".join(json.dumps(row | {"note": note}) + "\n" for row in ROWS)
-        yield CONFIG_NAME, json.dumps(self._config(deployment, note))
-        yield SETTINGS_NAME, json.dumps({"owner": self.name})
+        config = self._config(deployment, note)
+        monitors: dict[str, dict[str, Any]] = {}
+        if stage in ("monitored", "rescheduled"):
+            monitors["dataset"] = {"eval": self.name, "cron": "0 3 1 1 *" if stage == "monitored" else "0 4 1 1 *"}
+        if monitors and deployment:  # these evals must name a judge, though they never run
+            judged = {"evaluator": "builtin.coherence", "initializationParameters": {"model": deployment}}
+            for source, trigger in (("traces", {"every": "1h"}), ("responses", {"sample_percent": 1})):
+                name, rows = f"{self.name}-{source}", {"type": source, "agentName": self.name}
+                config["evals"].append({"name": name, "source": rows, "evaluators": [judged]})
+                monitors[source] = {"eval": name, **trigger}
+        disabled = {name: monitor | {"enabled": False} for name, monitor in monitors.items()}
+        yield CONFIG_NAME, json.dumps(config)
+        yield SETTINGS_NAME, json.dumps({"owner": self.name, "monitors": disabled})
 
     def _config(self, deployment: str | None, note: str) -> dict[str, Any]:
         # Microsoft's docs require a deployment for a code evaluator, which never calls it.

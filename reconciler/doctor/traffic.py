@@ -15,16 +15,22 @@ import httpx
 from providers.foundry.errors import error_codes
 from providers.foundry.project import Project
 from schemas.doctor import Difference
+from schemas.errors import AzevalError
 
 _SERVICE_WORDS = """
     array auto azure ai boolean builtin completed continuous conversation custom decrease eval evaluator false file
     increase integer item jsonl latest likert number object ordinal quality run sample string true turn uri v1
     openai evals runs output items datasets evaluators versions credentials startpendingupload deployments agents
+    evaluationrules schedules succeeded creating updating failed utc cron recurrence hourly timertrigger
 """
 _WORD = re.compile(r"[^\W_]+")
 _FIELD_NAME = re.compile(r"[A-Za-z_$][A-Za-z_]{0,40}\d?")  # so no address, GUID or host
-_OBJECTS = {"datasets": "dataset", "evaluators": "evaluator", "evals": "eval", "runs": "run"}
+_OBJECTS = {"datasets": "dataset", "evaluators": "evaluator", "evals": "eval", "runs": "run", "evaluationrules": "rule"}
 _ABSENT: Any = object()
+
+
+class NotHeld(AzevalError):
+    """An assumption failed. The message is the probe's own, and safe to publish."""
 
 
 @dataclass
@@ -82,7 +88,8 @@ class Traffic:
             except (ValueError, KeyError, TypeError):  # the client reports that it cannot read the response
                 return
         kind = next((_OBJECTS[part] for part in reversed(path.split("/")) if part in _OBJECTS), "object")
-        label = f"{sent['definition']['type']} {kind}" if "definition" in sent else kind
+        variety = (sent.get("definition") or sent.get("action") or {}).get("type")
+        label = f"{variety} {kind}" if variety else kind
         self.written[path] = Written(label, sent)
 
     def _path(self, request: httpx.Request) -> str | None:

@@ -30,7 +30,8 @@ def check_lines(checks: Sequence[Check]) -> Iterator[Line]:
 
 
 def probe_question(endpoint: Endpoint) -> str:
-    return f"Make scratch objects and a two-row run that uses no model in {endpoint.label}, and then remove them?"
+    what = "scratch objects, disabled rules and a two-row run that uses no model"
+    return f"Make {what} in {endpoint.label}, and then remove them?"
 
 
 def probe_report(result: ProbeResult, endpoint: Endpoint) -> list[str]:

@@ -88,7 +88,10 @@ def probe(shop, service, portal):
         service.middleware.append(wait_for_the_grader)
         result = shop.run("doctor", "--probe", "--auto-approve", "-o", "json", code=code)
         service.advance(5)
-        assert (not any((portal.names("dataset"), portal.names("evaluator"), portal.evals()))) == leaves_nothing
+        rules = service.call("GET", "/evaluationrules")["value"]
+        assert any((portal.names("dataset"), portal.names("evaluator"), portal.evals(), rules)) != leaves_nothing
+        sent = [json.loads(item.content) for item in service.requests if is_a(item, "PUT", "/evaluationrules/")]
+        assert not any(rule["enabled"] for rule in sent)
         return result.json["probe"] | {"stderr": result.err}
 
     return run
@@ -109,7 +112,7 @@ def failed(result):
     ],
 )
 def test_the_probe_reports_what_the_service_does(probe, service, switches, expected):
-    service.configure(lag_ms=1400)
+    service.configure(lag_ms=1400, deployments=("judge",))
     service.middleware += [SWITCHES[name] for name in switches]
     result = probe()
     assert ({item["status"] for item in result["assumptions"]}, result["failures"]) == ({"held"}, [])
@@ -118,6 +121,7 @@ def test_the_probe_reports_what_the_service_does(probe, service, switches, expec
     assert [answers[question] for question in questions] == expected
     assert answers["Dataset tags: 16 pairs of 64 and 512 characters"] == "kept"
     assert answers["Eval metadata: 17 pairs"] == "refused (400)"
+    assert [answer for question, answer in answers.items() if "does not exist" in question] == ["kept", "kept"]
     assert answers["HEAD with the read SAS returns Content-MD5"] == "yes"
 
 
@@ -132,6 +136,7 @@ def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
             if "prompt_text" in body["definition"]:
                 body["definition"]["prompt_text"] = body["definition"]["prompt_text"].strip()
 
+    service.configure(deployments=("judge", "clerk-model"))
     service.middleware.append(embellish)
     as_foundry(shop, service)
     result = probe()
@@ -140,7 +145,16 @@ def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
     sent, received = differences["prompt evaluator", "definition.prompt_text"]
     assert json.loads(sent).strip() == json.loads(received)
     published = json.dumps(result | {"stderr": ""})
-    for text in (*private, "projects/test", "services.ai", "storage.invalid", "sig=", "azureai:", "token-1"):
+    for text in (
+        *private,
+        "projects/test",
+        "services.ai",
+        "storage.invalid",
+        "sig=",
+        "azureai:",
+        "clerk-model",
+        "token-1",
+    ):
         assert str(text) not in published
 
 
@@ -175,13 +189,15 @@ def test_a_service_that_drops_stamps_fails_the_probe(probe, service):
     assert {"object": "dataset", "path": "tags", "sent": "an object", "received": None} in result["differences"]
 
 
-@pytest.mark.parametrize("route", ["/evaluators/.*/versions$", "/evals$", "/runs$", "-limits/versions/"])
+@pytest.mark.parametrize(
+    "route", ["/evaluators/.*/versions$", "/evals$", "/runs$", "/evaluationrules/", "-limits/versions/"]
+)
 def test_ctrl_c_leaves_nothing(probe, service, route):
     service.configure(lag_ms=1400)
     pressed = []
 
     def interrupt(request, forward):
-        if is_a(request, "POST", route) and not pressed:
+        if (is_a(request, "POST", route) or is_a(request, "PUT", route)) and not pressed:
             pressed.append(True)
             signal.raise_signal(signal.SIGINT)
         return forward(request)
@@ -196,3 +212,33 @@ def test_what_cannot_be_removed_is_named(probe, service, portal):
     )
     (detail,) = failed(probe(code=1, leaves_nothing=False)).values()
     assert all(f"`{name}`" in detail for name in portal.names("dataset")) and portal.names("evaluator") == []
+
+
+def test_a_project_without_rules_skips_them(probe, shop, service):
+    service.middleware.append(
+        lambda request, forward: httpx.Response(404) if "/evaluationrules" in request.url.path else forward(request)
+    )
+    assert [item["status"] for item in probe()["assumptions"] if "rule" in item["assumption"]] == ["skipped"] * 2
+    shop.write("evals/azeval.yaml", {"owner": "shop", "monitors": {"nightly": {"eval": "words", "every": "1d"}}})
+    assert statuses(shop, 1)["rules"][0] == "failed"
+
+
+def test_a_service_that_ignores_a_second_put_fails_the_probe(probe, service):
+    first = {}
+
+    def keep_the_first(request, forward):
+        is_put = is_a(request, "PUT", "/evaluationrules/")
+        return forward(first.setdefault(request.url.path, request) if is_put else request)
+
+    service.middleware.append(keep_the_first)
+    (detail,) = failed(probe(code=1)).values()
+    assert "rule_not_stored" in detail
+
+
+def test_what_a_stuck_rule_names_is_kept(probe, service, portal):
+    service.middleware.append(
+        lambda request, forward: httpx.Response(409) if is_a(request, "DELETE", "rules/") else forward(request)
+    )
+    (detail,) = failed(probe(code=1, leaves_nothing=False)).values()
+    named = {rule["action"]["evalId"] for rule in service.call("GET", "/evaluationrules")["value"]}
+    assert "the rules `azeval-probe-" in detail and named and named <= {item["id"] for item in portal.evals()}
