@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +13,14 @@ from reconciler.api.runs import RunName, read_results
 from reconciler.api.session import Session
 from reconciler.authoring.add_rows import Conversation, RowAppender
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.core.wording import listed
+from reconciler.core.suggestions import command
+from reconciler.core.wording import count, listed
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.templates import column_for
 from reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
 from reconciler.runs.lookup import Lookup, Reporter
-from reconciler.runs.results import Results
+from reconciler.runs.monitoring.window import monitor_runs
+from reconciler.runs.results import ProjectResults, Results
 from schemas.authoring import AddResult, SkipReason
 from schemas.errors import AzevalError, ConfigError
 from schemas.results import Row
@@ -26,6 +30,12 @@ _ANSWER_KEYS = ("response_text", "response", "sample.output_text", "messages")
 _HISTORY_KEYS = ("messages", "query_history_list", "query")
 _ID_KEYS = ("trace_id", "conversation_id", "response_id")
 _INSTRUCTION_ROLES = ("system", "developer")
+
+
+@dataclass(frozen=True)
+class MonitorWindow:
+    name: str
+    since: timedelta
 
 
 class _DraftLookup(Lookup):
@@ -43,7 +53,7 @@ def add_rows(
     session: Session,
     reporter: Reporter,
     dataset: str,
-    run: RunName,
+    source: RunName | MonitorWindow,
     *,
     failed_only: bool,
     items: Collection[str],
@@ -51,9 +61,20 @@ def add_rows(
     dry_run: bool,
 ) -> AddResult:
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)
-    runs = [read_results(_DraftLookup(session, reporter), run)]
+    lookup = _DraftLookup(session, reporter)
+    runs = [read_results(lookup, source)] if isinstance(source, RunName) else _monitor_results(lookup, source)
     skipped = Counter[SkipReason]()
     return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
+
+
+def _monitor_results(lookup: Lookup, window: MonitorWindow) -> list[ProjectResults]:
+    """Oldest first. The service's own counts can call a failure a pass, so no run is left out by them."""
+    (monitor,) = monitor_runs(lookup, window.name, window.since)
+    if not (runs := [found for found in reversed(monitor.runs) if found.completed]):
+        fix = f"Pass a longer --since, or see `{command('monitor', 'status', window.name)}`."
+        raise AzevalError(f"The monitor `{window.name}` completed no run in that time.", fix, code="no_runs")
+    lookup.reporter.say(f"Reading {count(len(runs), 'run')} of the monitor `{window.name}`.")
+    return [ProjectResults(lookup, found, quiet=True) for found in runs]
 
 
 def _conversations(

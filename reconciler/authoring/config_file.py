@@ -16,6 +16,8 @@ from reconciler.core.documents import load_document
 from reconciler.core.files import FileSet
 from reconciler.core.locations import KeyPath, Location, Map
 from reconciler.core.suggestions import command
+from reconciler.engine.load import settings_sections
+from reconciler.kinds.registry import KINDS
 from schemas.errors import AzevalError
 from schemas.settings import DatasetSettings, Settings
 
@@ -65,7 +67,7 @@ class ConfigFile:
     @cached_property
     def settings(self) -> Settings:
         diagnostics = Diagnostics(self.workspace.root)
-        settings, _ = self.workspace.read_settings(diagnostics)
+        settings, _ = self.workspace.read_settings(diagnostics, settings_sections(KINDS))
         diagnostics.conclude()
         return settings
 

@@ -19,7 +19,9 @@ from reconciler.cli.catalog import (
     tag_option,
     version_option,
 )
+from reconciler.cli.durations import Duration
 from reconciler.cli.paging import paging_options
+from reconciler.cli.prompter import refuse_flags
 from reconciler.cli.session import Session
 from reconciler.core.paging import Paging
 from reconciler.views import catalog as views
@@ -60,30 +62,36 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
 
 @dataset.command(
     example=[
-        "azeval dataset add golden --from-run latest --eval support-live --failed-only --dry-run",
+        "azeval dataset add golden --from-monitor traffic --failed-only --dry-run",
         "azeval dataset add golden --from-run evalrun_1f3c --item 7 --set 'ground_truth=Within 30 days.'",
     ]
 )
 @_name_argument
 @click.option("--from-run", metavar="RUN", help="A run's id, or `latest`.")
 @click.option("--eval", "eval_name", metavar="NAME|ID", help="The run's eval. `latest` needs it if there are several.")
+@click.option("--from-monitor", metavar="NAME", help="The recent runs of this monitor.")
+@click.option("--since", type=Duration(), default="24h", metavar="TIME", help="Of the monitor's runs. Default: 24h.")
 @click.option("--failed-only", is_flag=True, help="Only items that an evaluator failed.")
 @click.option("--item", "items", multiple=True, metavar="ID", help="Only this item or row id. Repeatable.")
 @click.option("--set", "values", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="In every new row.")
 @click.option("--dry-run", is_flag=True, help="Show the rows, and write nothing.")
-def add(session: Session, name: str, from_run: str | None, eval_name: str | None, **flags: Any) -> None:
-    """Append the questions of a run to a dataset's file.
+def add(session: Session, name: str, from_run: str | None, from_monitor: str | None, **flags: Any) -> None:
+    """Append the questions of a run or a monitor to a dataset's file.
 
     It publishes nothing, so the rows can be reviewed as a diff. Questions that the file already has are skipped.
     """
-    from reconciler.api.add_rows import add_rows  # late, so that the other commands do not load the code for runs
+    from reconciler.api.add_rows import MonitorWindow, add_rows  # late: no other command here needs runs
     from reconciler.api.runs import RunName
     from reconciler.cli.runs.printing import lookup_for
 
-    if not from_run:
-        raise click.UsageError("Pass --from-run.")
-    run = RunName(None if from_run == "latest" else from_run, eval_name)
-    result = add_rows(session, lookup_for(session).reporter, name, run, **flags)
+    if bool(from_run) == bool(from_monitor):
+        raise click.UsageError("Pass either --from-run or --from-monitor.")
+    refuse_flags("is for --from-monitor", "--since") if from_run else refuse_flags(
+        "is for --from-run", "--eval", "--item"
+    )
+    run, since = RunName(None if from_run == "latest" else from_run, flags.pop("eval_name")), flags.pop("since")
+    source = MonitorWindow(from_monitor, since) if from_monitor else run
+    result = add_rows(session, lookup_for(session).reporter, name, source, **flags)
     session.output.result(result, added_lines(result))
 
 

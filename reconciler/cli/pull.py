@@ -31,12 +31,12 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
 @click.option(
     "--dialect", type=click.Choice(list(DIALECTS)), default="howto", show_default=True, help="For a new config."
 )
-@click.option("--force", is_flag=True, help="Overwrite row and rubric files that exist.")
+@click.option("--force", is_flag=True, help="Overwrite row and evaluator files that exist.")
 def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool) -> None:
-    """Write a config, rows and rubrics from what the project holds. The next plan publishes nothing.
+    """Write a config, rows and evaluators from what the project holds. The next plan publishes nothing.
 
-    With no name it takes everything but previews' objects. An eval brings its dataset and evaluators. What the config
-    already declares is left as it is, and nothing is written to the project.
+    With no name it takes everything but previews' objects. A monitor brings its eval, and an eval its dataset and
+    evaluators. What the files already declare is left as it is, and nothing is written to the project.
     """
     config = ConfigFile(session.workspace, DIALECTS[dialect])
     importer = Importer(session.project, session.remote_rows, config, session.settings)

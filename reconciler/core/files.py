@@ -80,7 +80,7 @@ class FileSet:
     def _stage(self, path: Path) -> Path:
         target = path.resolve()
         if target.exists() and not target.is_file():
-            raise AzevalError(f"Cannot write {path}: it is not a file.", "Name a file.", code="cannot_write")
+            raise AzevalError(f"Cannot write {_shown(path)}: it is not a file.", "Name a file.", code="cannot_write")
         target.parent.mkdir(parents=True, exist_ok=True)
         staged = self._staged[target] = self._temporary(target)
         self._names[target] = path
@@ -122,9 +122,13 @@ def _prefix(target: Path) -> str:
     return f".azeval-{zlib.crc32(bytes(Path(target.name))):08x}-"
 
 
+def _shown(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 @contextmanager
 def _reported(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise AzevalError(f"Cannot write {path}: {error.strerror}.", code="cannot_write") from error
+        raise AzevalError(f"Cannot write {_shown(path)}: {error.strerror}.", code="cannot_write") from error

@@ -34,7 +34,8 @@ def import_lines(imported: Sequence[Imported], config: str) -> Iterator[Line]:
     ]
     yield from [*notes, ""] if notes else ()
     if added := sum(item.status in ("imported", "named") for item in imported):
-        yield Styled(f"Added {count(added, 'object')} to {config}.", "good")
-        yield advice(f"Next, `{command('apply')}` stamps those that have no owner as yours. It publishes nothing.")
+        has_monitors = any(item.file and item.address.startswith("monitor.") for item in imported)
+        yield Styled(f"Added {count(added, 'object')} to {config}{' and azeval.yaml' if has_monitors else ''}.", "good")
+        yield advice(f"Next, `{command('apply')}` stamps those that have no owner as yours. It publishes no version.")
     else:
         yield "Nothing to import."

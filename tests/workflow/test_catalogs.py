@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from reconciler.authoring.downloads import safe_file_name
+from tests.monitors.support import refusing, their_rule
 from tests.support.shop import ADDRESSES, ROWS, RUBRIC, with_runs
 
 
@@ -176,3 +177,24 @@ def test_a_previews_objects_are_listed_and_imported_only_on_request(applied, fol
     (copy,) = [item["name"] for item in applied.json("list", "--previews", "--name", "gate--")["items"]]
     assert [item["address"].partition("--pv-")[0] for item in folder.json("import", copy)["imported"]] == ADDRESSES[:3]
     assert folder.json("validate")["valid"]
+
+
+@pytest.mark.parametrize("kind", ["eval", "dataset", "evaluator"])
+def test_what_a_rule_needs_is_kept_even_with_force(revised, service, monkeypatch, kind):
+    words = {
+        "eval": ["delete", revised.first],
+        "dataset": ["dataset", "delete", "golden", "--version", "1.0"],
+        "evaluator": ["evaluator", "delete", "tone", "--version", "1"],
+    }[kind]
+    service.requests.clear()
+    with monkeypatch.context() as patch:  # the rule appears while the question is open
+        patch.setattr(
+            "reconciler.cli.session.Session.confirm", lambda *_: their_rule(service, "theirs", revised.first, "1.0")
+        )
+        assert "The rule `theirs` needs" in revised.run(*words, code=1).err
+    assert revised.json(*words, "--force", code=1)["error"]["code"] == "in_use"
+    service.middleware.append(refusing(503, "evaluationrules", "schedules"))
+    revised.run(*words, "--force", code=1)
+    assert service.writes == []
+    service.middleware[-1] = refusing(403, "evaluationrules", "schedules")
+    assert "could not be read" in revised.run(*words, "--force").err

@@ -1,8 +1,10 @@
 import json
+import time
 
 import openpyxl
 import pytest
 
+from tests.monitors.support import BAD, GOOD, HOUR, Desk
 from tests.runs.staged import Stage, crashed, item, result
 from tests.support.shop import CONFIG, ROWS
 from tests.workflow.projects import snapshot
@@ -167,3 +169,20 @@ def test_a_refusal_changes_nothing(applied, add):
     for value in ("query=x", "id=1", "nonsense"):
         assert add([], "--set", value, code=1)["error"]["code"] == "usage"
     assert snapshot(applied) == files
+
+
+@pytest.mark.parametrize("monitor", ["traffic", "sampled"])
+def test_a_monitors_failures_are_added_once(tmp_path, service, monitor):
+    desk = Desk(tmp_path / "desk", service, monitor)
+    words = ("dataset", "add", "golden", "--from-monitor", monitor, "--failed-only")
+    assert desk.json(*words, code=1)["error"]["code"] == "no_runs"
+    desk.chats([GOOD, BAD])
+    desk.apply()
+    service.advance(HOUR + 60)
+    for _ in range(100):
+        if (document := desk.json(*words, code=None)).get("added"):
+            break
+        time.sleep(0.1)  # the local project grades in the background
+    assert [(item["row"]["query"], item["row"]["response"]) for item in document["added"]] == [tuple(BAD.values())]
+    assert desk.json(*words)["added"] == []
+    assert desk.json(*words, "--item", "1", code=1)["error"]["code"] == "usage"

@@ -110,5 +110,5 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
 
         monkeypatch.setattr(Path, "open", open_or_refuse)
     service.requests.clear()
-    assert f"{name}: Permission denied" in applied.run("pull", code=1).err
+    assert f"Cannot write {Path('evals', name)}: Permission denied" in applied.run("pull", code=1).err
     assert (snapshot(applied), service.writes) == (before, [])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from reconciler.api.catalog.rules import refuse_if_monitored
 from reconciler.api.catalog.versions import Visible, readable_config, visible
 from reconciler.api.session import Session
 from reconciler.core.previews import split_owner
@@ -39,6 +40,7 @@ class EvalDeletion:
     runs: Mapping[str, Sequence[Run]]
     owners: set[str]  # ours
     still_declared: bool
+    warning: str | None
 
 
 def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible[EvalInfo]:
@@ -67,14 +69,24 @@ def plan_deletion(session: Session, reference: str, *, all_revisions: bool) -> E
         raise _ambiguous(reference, evals, fix)
     runs = read_usage(session.project, [item.remote for item in evals]).runs
     config = readable_config(session)
-    return EvalDeletion(evals, runs, session.owners, bool(ours and config and config.entry("evals", reference)))
+    still_declared = bool(ours and config and config.entry("evals", reference))
+    return EvalDeletion(evals, runs, session.owners, still_declared, _refuse_if_monitored(session, evals))
 
 
 def delete(session: Session, deletion: EvalDeletion) -> DeletedEvals:
     ids = [item.remote.id for item in deletion.evals]
+    _refuse_if_monitored(session, deletion.evals)  # again, since the confirmation may have taken long
     for eval_id in reversed(ids):  # oldest first, so that an earlier revision never becomes the current one
         session.project.evals.delete(eval_id)
     return DeletedEvals(id=ids[0], ids=ids, runs_deleted=sum(map(len, deletion.runs.values())))
+
+
+def _refuse_if_monitored(session: Session, evals: Sequence[EvalInfo]) -> str | None:
+    return refuse_if_monitored(
+        session.project,
+        f"the eval `{evals[0].remote.name}`",
+        lambda rules: (rule for item in evals for rule in rules.naming_eval(item.remote.id)),
+    )
 
 
 def _matches(session: Session, reference: str) -> tuple[list[EvalInfo], list[EvalInfo]]:

@@ -35,6 +35,8 @@ def plan_deletion(session: Session, kind: JobKind, job_id: str) -> VersionInfo |
 
 
 def delete(session: Session, kind: JobKind, job_id: str, output: VersionInfo | None) -> DeletedJob:
+    if output:
+        Datasets(session).refuse_if_monitored(output.remote)
     session.project.jobs.delete(kind, job_id)
     gone = output is not None and session.project.datasets.get(output.remote.name, output.remote.version) is None
     return DeletedJob(id=job_id, kind=kind, output_deleted=gone)

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from providers.foundry.versioned import Versioned
+from reconciler.api.catalog.rules import refuse_if_monitored
 from reconciler.api.session import Session
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.downloads import RemoteVersion, owner_of, safe_file_name, stage_download
@@ -25,12 +26,14 @@ from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_fingerp
 from reconciler.kinds.evals.usage import read_usage
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
+from reconciler.kinds.monitors.observed import ProjectRules
 from reconciler.rows.reading import format_of
 from schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
 from schemas.config import BUILTIN_PREFIX, Version
 from schemas.errors import AzevalError
 from schemas.jobs import JobKind
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
+from schemas.rules import Rule
 from schemas.settings import DatasetSettings
 
 T = TypeVar("T")
@@ -66,6 +69,7 @@ class VersionInfo:
     runs: Sequence[Run]  # those that pin it, newest first
     evals: Sequence[str] = ()  # the names of those that use it
     matches_local: bool | None = None  # None when there is no local file
+    warning: str | None = None
 
     @property
     def document(self) -> VersionItem:
@@ -104,6 +108,9 @@ class Catalog(ABC, Generic[A]):
     def _local_matches(self, desired: Desired, versions: Sequence[A]) -> dict[str, bool]:
         """By version, whether it holds the local content. Empty when there is no local file."""
 
+    @abstractmethod
+    def _rules_needing(self, remote: RemoteVersion, rules: ProjectRules) -> Iterable[Rule]: ...
+
     def find(self, name: str, version: str | None) -> A:
         if version == "":
             raise AzevalError("--version is empty.", "Is its variable unset?", code="usage")
@@ -140,10 +147,17 @@ class Catalog(ABC, Generic[A]):
         return DownloadResult(name=remote.name, version=remote.version, path=str(path), rows=size)
 
     def plan_deletion(self, name: str, version: str) -> VersionInfo:
-        return self._with_usage([self.find(name, version)], {})[0]
+        remote = self.find(name, version)
+        warning = self.refuse_if_monitored(remote)
+        return replace(self._with_usage([remote], {})[0], warning=warning)
+
+    def refuse_if_monitored(self, remote: RemoteVersion) -> str | None:
+        what = f"version {remote.version} of the {self.kind} `{remote.name}`"
+        return refuse_if_monitored(self._session.project, what, lambda rules: self._rules_needing(remote, rules))
 
     def delete(self, info: VersionInfo) -> DeletedVersion:
         name, version = info.remote.name, info.remote.version
+        self.refuse_if_monitored(info.remote)  # again, since the confirmation may have taken long
         self._client.delete(name, version)
         return DeletedVersion(name=name, version=version, runs_stranded=[run.id for run in info.runs])
 
@@ -214,6 +228,9 @@ class Datasets(Catalog[DatasetVersion]):
     def _names(self) -> list[str]:
         return [item.name for item in self._session.project.datasets.latest()]
 
+    def _rules_needing(self, remote: RemoteVersion, rules: ProjectRules) -> Iterable[Rule]:
+        return rules.naming_dataset(remote.name, remote.version)
+
     def _with_usage(self, versions: Sequence[DatasetVersion], matches: Mapping[str, bool]) -> list[VersionInfo]:
         usage = read_usage(self._session.project, self._session.project.evals.all())
         found = []
@@ -255,6 +272,15 @@ class Evaluators(Catalog[EvaluatorVersion]):
     def _names(self) -> list[str]:
         client = self._session.project.evaluators
         return [item.name for item in client.latest() + client.latest("builtin")]
+
+    def _rules_needing(self, remote: RemoteVersion, rules: ProjectRules) -> Iterable[Rule]:
+        """Through their evals. A criterion that is not pinned uses the newest version."""
+        is_newest = self._versions(remote.name)[-1].version == remote.version
+        pins = (remote.version, None) if is_newest else (remote.version,)
+        eval_ids = filter(None, (rule.eval_id for rule in rules.by_id.values()))
+        for eval_id, found in gather(self._session.project.evals.get, eval_ids).items():
+            if found and any(use.evaluator_name == remote.name and use.pin in pins for use in found.testing_criteria):
+                yield from rules.naming_eval(eval_id)
 
     def _with_usage(self, versions: Sequence[EvaluatorVersion], matches: Mapping[str, bool]) -> list[VersionInfo]:
         project, name = self._session.project, versions[0].name

@@ -1,4 +1,4 @@
-"""An eval on the service, as an entry of the config. Its rows and target are known only from its stamp or its runs."""
+"""An eval on the service, as an entry of the config. Only its stamp, rule or runs tell its rows and target."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,11 @@ from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
 from reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
 from reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
+from reconciler.kinds.monitors.content import Content, content_of
+from reconciler.kinds.monitors.observed import ProjectRules
 from schemas.config import BUILTIN_PREFIX
 from schemas.remote import Criterion, Eval, Run, age_order
+from schemas.rules import Rule
 
 Entry = dict[str, Any]
 
@@ -24,6 +27,11 @@ class FoundEval:
     name: str
     remote: Eval
     last_run: Run | None
+    rule: Rule | None  # one that runs it
+
+    @cached_property
+    def watched(self) -> Content | None:
+        return content_of(self.rule) if self.rule else None
 
     @cached_property
     def stamp(self) -> Stamp:
@@ -33,7 +41,8 @@ class FoundEval:
     def datasets(self) -> list[str]:
         """Names that its dataset may have, the likeliest first."""
         run = self.last_run
-        names = [self.stamp.dataset, run and run.metadata.get(DATASET_KEY), run and (dataset_of(run) or [""])[0]]
+        names = [self.stamp.dataset, self.watched and self.watched.dataset]
+        names += [run.metadata.get(DATASET_KEY), (dataset_of(run) or [""])[0]] if run else []
         return [name for name in names if name]
 
     @property
@@ -42,8 +51,10 @@ class FoundEval:
         return [name for name in names if name and not name.startswith(BUILTIN_PREFIX)]
 
 
-def find_evals(project: Project, owners: Collection[str], named: Collection[str]) -> dict[str, FoundEval]:
-    """One for each name: our current revision, else another owner's, else the one last run, else the newest.
+def find_evals(
+    project: Project, owners: Collection[str], named: Collection[str], rules: ProjectRules
+) -> dict[str, FoundEval]:
+    """One for each name: our current revision, else another owner's, else a monitored one, else the last run.
 
     A preview's is found only when it is `named`.
     """
@@ -61,12 +72,14 @@ def find_evals(project: Project, owners: Collection[str], named: Collection[str]
             same_name.setdefault(remote.name or remote.id, []).append(remote)
     runs = gather(project.runs.with_metadata, [remote.id for group in same_name.values() for remote in group])
 
-    def preference(remote: Eval) -> tuple[bool, Any]:
-        return (True, age_order(runs[remote.id][-1])) if runs[remote.id] else (False, age_order(remote))
+    def preference(remote: Eval) -> tuple[bool, bool, Any]:
+        last_used = runs[remote.id][-1] if runs[remote.id] else remote
+        return bool(rules.naming_eval(remote.id)), bool(runs[remote.id]), age_order(last_used)
 
     def found(name: str) -> FoundEval:
         remote = max(same_name[name], key=preference)
-        return FoundEval(name, remote, runs[remote.id][-1] if runs[remote.id] else None)
+        rule = min(rules.naming_eval(remote.id), key=lambda rule: rule.id, default=None)
+        return FoundEval(name, remote, runs[remote.id][-1] if runs[remote.id] else None, rule)
 
     return {name: found(name) for name in sorted(same_name)}
 
@@ -121,24 +134,29 @@ def _criterion(item: Criterion, newest: Mapping[str, str]) -> Entry:
 def _subject(found: FoundEval, dataset: str | None) -> Entry:
     """Where its rows come from, what answers them, and at which level."""
     remote, stamp = found.remote, found.stamp
-    source = found.last_run.data_source if found.last_run else {}
+    watched = found.watched
+    source = (found.rule and found.rule.source) or (found.last_run.data_source if found.last_run else {})
     mappings = [item.data_mapping for item in remote.testing_criteria]
     whole = stamp.shape.startswith("conversation") if stamp.shape else all("messages" in item for item in mappings)
     level = {"evaluation_level": "conversation"} if whole else {}
     target = _at(source, "target") or {}
-    agent = stamp.target or target.get("name") or remote.metadata.get(AGENT_KEY)
+    agent = stamp.target or (watched and watched.agent) or target.get("name") or remote.metadata.get(AGENT_KEY)
     scenario = str(remote.data_source_config.get("scenario") or "")
 
     if scenario.startswith("traces") or "trace" in str(source.get("type")):
         name = agent or _at(source, "trace_source", "agent_name") or source.get("agent_name")
-        return {"source": {"type": "traces", "agent_name": name}, **level}
+        limits = {"agent_version": watched.agent_version, "max_traces": watched.max_traces} if watched else {}
+        return {"source": {"type": "traces", "agent_name": name, **_without_blanks(limits)}, **level}
+    if "/continuous/" in stamp.shape or (watched and watched.watches == "responses"):
+        return {"source": {"type": "responses", "agent_name": agent}, **level}
     if scenario.startswith("responses"):
         rows = _at(source, "item_generation_params", "source", "content") or []
         ids = [value for row in rows for value in (_at(row, "item") or {}).values()]
         return {"source": {"type": "responses", "response_ids": ids}, **level}
     subject: Entry = {"dataset": dataset, **level}
     if model := _at(source, "model_configuration", "model"):
-        subject["simulation"] = {"model": model}
+        limits = {"max_turns": watched.max_turns, "num_conversations": watched.num_conversations} if watched else {}
+        subject["simulation"] = {"model": model, **_without_blanks(limits)}
     answered = model or any(templates.sample_field_of(text) for item in mappings for text in item.values())
     if model_target := (stamp.target if stamp.shape.endswith("/model") else target.get("model")):
         subject["target"] = {"type": "model", "name": model_target}

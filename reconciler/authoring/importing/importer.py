@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 from providers.foundry.project import Project
 from reconciler.authoring.config_file import ConfigFile, escaped
-from reconciler.authoring.downloads import RemoteVersion, file_holds, safe_file_name, stage_download
+from reconciler.authoring.downloads import file_holds, safe_file_name, stage_download
 from reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
+from reconciler.authoring.importing.evaluator_files import evaluator_files
+from reconciler.authoring.importing.monitors import FoundMonitor, find_monitors
 from reconciler.config.context import ReadContext
 from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.documents import located
@@ -18,6 +20,7 @@ from reconciler.core.parallel import gather
 from reconciler.core.previews import local_name
 from reconciler.core.stamps import Stamp
 from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.decisions import Decision
 from reconciler.engine.kind import Depth
 from reconciler.engine.planner import Planner
 from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
@@ -26,6 +29,9 @@ from reconciler.kinds.evals.config import read_eval
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evaluators.cleaning import clean_definition
 from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
+from reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
+from reconciler.kinds.monitors.content import content_of
+from reconciler.kinds.monitors.observe import read_rules
 from reconciler.kinds.registry import declare
 from reconciler.rows.remote import RemoteRows
 from schemas.authoring import Imported
@@ -39,19 +45,24 @@ class Importer:
         self._project, self._rows, self._config = project, rows, config
         self._datasets: dict[str, DesiredDataset] = {}
         self._evaluators: dict[str, DesiredEvaluator] = {}
+        self._evals: dict[str, DesiredEval] = {}
         workspace = config.workspace
         self._desired = declare(workspace, settings, ())
-        self._files: dict[Path, RemoteVersion] = {}
+        self._files: dict[Path, DatasetVersion | str] = {}  # the rows to download, or the text
 
     def run(self, names: Sequence[str], *, force: bool) -> list[Imported]:
-        """`names` are addresses or bare names. An eval brings its dataset and evaluators."""
+        """`names` are addresses or bare names. A monitor brings its eval, and an eval its dataset and evaluators."""
         datasets = sorted(item.name for item in self._project.datasets.latest())
         evaluators = sorted(item.name for item in self._project.evaluators.latest())
-        evals = find_evals(self._project, self._desired.owners, {name.removeprefix("eval.") for name in names})
-        chosen = _chosen(names, {"dataset": datasets, "evaluator": evaluators, "eval": evals})
+        rules = read_rules(self._project)
+        evals = find_evals(self._project, self._desired.owners, {name.removeprefix("eval.") for name in names}, rules)
+        monitors = {item.name: item for item in find_monitors(rules, evals, self._monitor_ids(), self._desired)}
+        chosen = _chosen(names, {"dataset": datasets, "evaluator": evaluators, "eval": evals, "monitor": monitors})
         if not names:
             chosen -= {f"dataset.{name}" for name in datasets if name.startswith(INLINE_RUN_DATASETS)}
             chosen = {address for address in chosen if local_name(address) == address}  # not a preview's
+        watching = [item for name, item in monitors.items() if f"monitor.{name}" in chosen]
+        chosen |= {f"eval.{item.entry['eval']}" for item in watching if item.entry}
         found = [item for name, item in evals.items() if f"eval.{name}" in chosen]
         for item in found:
             chosen |= {f"dataset.{name}" for name in item.datasets if not name.startswith(INLINE_RUN_DATASETS)}
@@ -64,6 +75,10 @@ class Importer:
         results = [self._add_dataset(*read) for read in newest_datasets.values()]
         results += map(self._add_evaluator, newest_evaluators.values())
         results += self._add_evals(found, {name: remote.version for name, remote in newest_evaluators.items()})
+        results += self._add_monitors(watching)
+        if rules.error and not names:
+            note = f"The project's rules could not all be read. {rules.error.message}"
+            results.append(Imported(address="monitor.*", status="skipped", notes=[note]))
         self._save(force)
         return results
 
@@ -91,17 +106,16 @@ class Importer:
         # Tags that nobody declared stay other people's, which apply leaves alone.
         tags = {key: remote.tags[key] for key in Stamp.read(remote.tags).declared_keys if key in remote.tags}
         path = self._path("datasets", remote.name, ".jsonl")
-        return self._add(
-            "datasets", {"name": remote.name, "file": path} | ({"tags": tags} if tags else {}), result, remote
-        )
+        entry = {"name": remote.name, "file": path} | ({"tags": tags} if tags else {})
+        return self._add("datasets", entry, result, {path: remote})
 
     def _add_evaluator(self, remote: EvaluatorVersion) -> Imported:
         result = Imported(address=f"evaluator.{remote.name}", status="imported", source=remote.version)
         declared, problem = self._checked(read_evaluator, {"name": remote.name}, definition=clean_definition(remote))
         if declared:
             self._evaluators[remote.name] = declared
-            path = self._path("evaluators", remote.name, ".json")
-            return self._add("evaluators", {"name": remote.name, "source": path}, result, remote)
+            files = evaluator_files(remote, self._path("evaluators", remote.name, ".json"))
+            return self._add("evaluators", {"name": remote.name, "source": next(iter(files))}, result, files)
         if (named := self._checked(read_evaluator, {"name": remote.name})[0]) is None:
             return _noted(result, "skipped", problem)
         self._evaluators[remote.name] = named
@@ -110,10 +124,7 @@ class Importer:
     def _add_evals(self, evals: Sequence[FoundEval], newest: Mapping[str, str]) -> Iterator[Imported]:
         """An eval that a plan would not keep as it is gets bound by its id."""
         drafts = {found.name: self._draft(found, newest) for found in evals}
-        declared = {name: draft[1] for name, draft in drafts.items() if draft[1]}
-        objects = [*self._datasets.values(), *self._evaluators.values(), *declared.values()]
-        desired = declare(self._desired.workspace, self._desired.settings, objects)
-        decisions = Planner(self._project, self._rows, desired).decisions((), Depth())
+        decisions = self._plan([draft[1] for draft in drafts.values() if draft[1]])
         kept = {item.change.after.id for item in decisions if item.change.after and item.change.kind == "eval"}
         for found in evals:
             entry, _, problem = drafts[found.name]
@@ -125,7 +136,62 @@ class Importer:
                 entry = self._bound(found, entry)
             if not entry.keys() & {"dataset", "source"}:
                 result.notes.append("Nothing says which rows it grades. Add `dataset` or `source` before you run it.")
+            if declared := self._checked_eval(entry)[0]:
+                self._evals[found.name] = declared
             yield self._add("evals", entry, result)
+
+    def _monitor_ids(self) -> dict[str, str | None]:
+        written = self._config.files[self._config.workspace.settings_path].get(("monitors",))
+        entries = written.items() if isinstance(written, dict) else ()
+        return {name: self._config.text(entry.get("id")) for name, entry in entries if isinstance(entry, dict)}
+
+    def _add_monitors(self, monitors: Sequence[FoundMonitor]) -> Iterator[Imported]:
+        """Writing a rule can start a billed run, so one that the next apply would write gets a note."""
+        drafts = {found.name: self._draft_monitor(found) for found in monitors if found.entry}
+        declared = [monitor for monitor, _ in drafts.values() if monitor]
+        decisions = self._plan([*self._evals.values(), *declared]) if declared else []
+        changes = {decision.change.address: decision.change for decision in decisions}
+        for found in monitors:
+            result = Imported(address=f"monitor.{found.name}", status="imported", source=found.rule.id)
+            monitor, problem = drafts.get(found.name, (None, found.problem))
+            if found.is_declared:
+                yield Imported(address=result.address, status="already_declared")
+            elif monitor is None:
+                yield _noted(result, "skipped", problem)
+            elif (change := changes[result.address]).reason in ("conflict", "other_owner"):
+                yield _noted(result, "skipped", "Its rule has another owner. To take it over, set `previous_owners`.")
+            else:
+                self._config.set_setting(("monitors", found.name), found.entry)
+                result.file = self._config.workspace.shown(self._config.workspace.settings_path)
+                if monitor.agent_version and monitor.watches == "dataset":
+                    self._pin_agent(monitor, result)
+                if change.action != "none":
+                    fields = f" with another {listed(item.path for item in change.diff)}" if change.diff else ""
+                    result.notes.append(f"The next apply writes its rule{fields}, which can start a billed run.")
+                yield result
+
+    def _draft_monitor(self, found: FoundMonitor) -> tuple[DesiredMonitor | None, str]:
+        def read(data: Map, reading: ReadContext) -> DesiredMonitor | None:
+            return read_monitors(data, self._evals, reading)[found.name]
+
+        monitor, problem = self._checked(read, {"monitors": {found.name: found.entry}})
+        if monitor and monitor.watches == "dataset":
+            monitor = replace(monitor, agent_version=content_of(found.rule).agent_version)
+        return monitor, problem
+
+    def _pin_agent(self, monitor: DesiredMonitor, result: Imported) -> None:
+        """Only an eval can pin a version, and that pins its other runs too."""
+        name, version = monitor.eval.name, monitor.agent_version
+        if name in self._config.names("evals"):
+            result.notes.append(f"Its rule pins version {version} of the agent. To keep that, set `agent_version`.")
+        else:
+            self._config.set_setting(("evals", name, "agent_version"), version)
+            result.notes.append(f"Its rule pins version {version} of the agent, so every run of `{name}` now does.")
+
+    def _plan(self, objects: Sequence[DesiredEval | DesiredMonitor]) -> list[Decision]:
+        everything = [*self._datasets.values(), *self._evaluators.values(), *objects]
+        desired = declare(self._desired.workspace, self._desired.settings, everything)
+        return list(Planner(self._project, self._rows, desired).decisions((), Depth()))
 
     def _draft(self, found: FoundEval, newest: Mapping[str, str]) -> tuple[Entry, DesiredEval | None, str]:
         dataset = next((name for name in found.datasets if name in self._datasets), None)
@@ -157,32 +223,40 @@ class Importer:
         return declared, ""
 
     def _path(self, folder: str, name: str, suffix: str) -> Path:
-        taken = {str(path).casefold() for path in self._files}
+        taken = {str(path.with_suffix(suffix)).casefold() for path in self._files}
         path = self._config.folder / folder / safe_file_name(name, suffix)
         return path.with_name(safe_file_name(f"{name} ", suffix)) if str(path).casefold() in taken else path
 
-    def _add(self, catalog: str, entry: Entry, result: Imported, remote: RemoteVersion | None = None) -> Imported:
+    def _add(
+        self, catalog: str, entry: Entry, result: Imported, files: Mapping[Path, DatasetVersion | str] | None = None
+    ) -> Imported:
         if entry["name"] in self._config.names(catalog):
             return Imported(address=result.address, status="already_declared")
         self._config.add(catalog, escaped(entry))
-        if remote:
-            path = next(value for value in entry.values() if isinstance(value, Path))
-            self._files[path], result.file = remote, self._config.workspace.shown(path)
+        if files:
+            self._files |= files
+            result.file = self._config.workspace.shown(next(iter(files)))
         return result
 
     def _save(self, force: bool) -> None:
         """A file that already has the right content is kept, so an import that was stopped can be run again."""
-        new = {
-            path: remote for path, remote in self._files.items() if force or not file_holds(path, self._rows, remote)
-        }
+        new = {path: content for path, content in self._files.items() if force or not self._holds(path, content)}
         if not force and (existing := [self._config.workspace.shown(path) for path in new if path.exists()]):
             message = f"Importing would overwrite {listed(existing)}. Nothing was written."
             raise AzevalError(message, "Move them away, or pass --force.", code="file_exists")
         with FileSet() as files:
-            for path, remote in new.items():
-                stage_download(files, self._rows, remote, path, with_catalog=True)
+            for path, content in new.items():
+                if isinstance(content, str):
+                    files.write(path, content)
+                else:
+                    stage_download(files, self._rows, content, path)
             self._config.files.stage(files)
             files.commit()
+
+    def _holds(self, path: Path, content: DatasetVersion | str) -> bool:
+        if isinstance(content, str):
+            return path.is_file() and path.read_bytes() == content.encode(errors="backslashreplace")
+        return file_holds(path, self._rows, content)
 
 
 def _noted(result: Imported, status: Literal["named", "skipped"], note: str) -> Imported:

@@ -9,9 +9,9 @@ from reconciler.authoring.names import known_builtins
 from reconciler.authoring.publishing import evaluator_in
 from reconciler.config.includes import is_file, path_from
 from reconciler.kinds.evaluators.contracts import Contract, contract_of
-from reconciler.kinds.evaluators.text_files import TEXT_SUFFIXES
 from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
 from schemas.errors import AzevalError
+from schemas.evaluator import TEXT_SUFFIXES
 
 _SUFFIXES = (".json", ".yaml", ".yml", *TEXT_SUFFIXES)
 

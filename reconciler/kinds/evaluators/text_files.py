@@ -22,8 +22,7 @@ from reconciler.core.text import read_text
 from reconciler.core.wording import closest
 from reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders, warn_of_other_scale
 from reconciler.kinds.evaluators.texts import EvaluatorText
-from schemas.evaluator import CATALOG_FIELDS, FrontMatter, TextKey
-from schemas.evaluator import TEXT_SUFFIXES as TEXT_SUFFIXES
+from schemas.evaluator import CATALOG_FIELDS, TEXT_SUFFIXES, FrontMatter, TextKey
 
 CODE_THRESHOLD = 0.5
 

@@ -1,0 +1,26 @@
+"""Keeps whatever a rule or schedule names, whoever made it. Without it, that monitor would stop grading."""
+
+from collections.abc import Callable, Iterable
+
+from providers.foundry.errors import ServiceError
+from providers.foundry.project import Project
+from reconciler.core.wording import listed
+from reconciler.kinds.monitors.observe import read_rules
+from reconciler.kinds.monitors.observed import ProjectRules
+from schemas.errors import AzevalError
+from schemas.rules import Rule
+
+
+def refuse_if_monitored(project: Project, what: str, naming: Callable[[ProjectRules], Iterable[Rule]]) -> str | None:
+    """Returns a warning if the project does not let this identity read its rules."""
+    rules = read_rules(project)
+    if ids := sorted({rule.id for rule in naming(rules)}):
+        subject = f"The rule {listed(ids)} needs" if len(ids) == 1 else f"The rules {listed(ids)} need"
+        fix = "For a declared monitor, change or remove it and run `azeval apply --prune`. Else do so in the portal."
+        raise AzevalError(f"{subject} {what}. Nothing was deleted.", fix, code="in_use")
+    for error in filter(None, (rules.rules_error, rules.schedules_error)):
+        if not isinstance(error, ServiceError) or error.status not in (400, 401, 403):
+            raise error
+    return (
+        f"A rule or schedule may need it, and those could not be read: {rules.error.message}" if rules.error else None
+    )
