@@ -18,7 +18,7 @@ class Health(Result):
 
 class RunCounts(Result):
     completed: int = 0
-    failed: int = Field(default=0, description="Failed or cancelled. Their rows are in no figure.")
+    failed: int = Field(default=0, description="Failed or cancelled.")
     no_traces: int = Field(default=0, description="Failed only because they found no trace to grade.")
     running: int = 0
 
@@ -29,7 +29,7 @@ class FailedRow(Result):
 
 
 class RevisionResults(Result):
-    """The completed runs on one revision of the eval, judged together. Other revisions have other criteria."""
+    """The runs on one revision of the eval, judged together. Other revisions have other criteria."""
 
     eval_id: str
     revision: int | None

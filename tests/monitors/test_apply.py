@@ -298,3 +298,18 @@ def test_a_preview_leaves_monitors_alone(desk):
     project.save().apply("--preview", "7")
     project.run("destroy", "--preview", "7", "--auto-approve")
     assert project.rules() == before
+
+
+def test_a_conflict_that_is_not_with_our_own_write_is_shown(desk, service):
+    body = {"error": {"message": "The agent has a rule already."}}
+    service.middleware.append(refusing(409, "evaluationrules", method="PUT", body=body))
+    assert "The agent has a rule already." in outcome(desk("sampled").apply(code=1), "sampled")["error"]
+
+
+def test_a_saved_plan_does_not_follow_a_named_dataset_past_the_version_that_it_saw(desk, portal):
+    project = desk("nightly")
+    project.datasets = [{"name": "golden"}]
+    portal.publish_rows("golden", "1.0", project.rows)
+    project.save().run("plan", "--out", "plan.json")
+    portal.publish_rows("golden", "2.0", project.rows[:1])
+    assert project.json("apply", "plan.json", code=1)["error"]["code"] == "plan_remote_changed"

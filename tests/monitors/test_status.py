@@ -180,3 +180,22 @@ def test_items_with_other_keys_are_judged_alike(desk, service):
 )
 def test_wrong_arguments(desk, arguments, said):
     assert said in desk("traffic").run("monitor", "status", *arguments, code=1).text
+
+
+def test_no_gate_passes_over_a_run_that_failed(watching, service):
+    runs = service.call("GET", f"/openai/v1/evals/{watching.eval_id('live')}/runs")["data"]
+    first = min(runs, key=lambda run: run["created_at"])["id"]
+    service.middleware.append(editing_runs(lambda run: run["id"] != first or run.update(status="failed")))
+    assert watching.status()["traffic"]["notes"] == ["The figures are incomplete: 1 run failed."]
+    assert watching.json("monitor", "status", *GATE, code=1)["error"]["code"] == "gate_unjudged"
+    watching.status(*GATE, "--since", "1h")
+
+
+def test_a_response_that_could_not_be_graded_is_an_errored_row(desk, service):
+    project = desk("sampled")
+    project.chats([GOOD | {"query": f"Question {number}?"} for number in range(4)])
+    project.apply()
+    lost = project.status()["sampled"]["results"][0]["run_ids"][0]
+    service.middleware.append(editing_runs(lambda run: run["id"] != lost or run.update(status="failed")))
+    project.status("--fail-on", "error-rate=0.25", "--fail-on", "pass-rate=0.75")
+    project.status("--fail-on", "error-rate=0.2", code=2)

@@ -54,11 +54,14 @@ class RuleWriter:
             body = rule_body(declared, eval_id, dataset_id, columns, start_time(declared, existing, now))
             body["displayName"] = (existing and existing.display_name) or declared.name
             body["description"] = stamp.onto(existing.description if existing else None)
-            self._put(rule_id, body, is_new=existing is None)
+            conflict = self._put(rule_id, body, is_new=existing is None)
             for _ in self._project.clock.polls(_READ_BACK_SECONDS):
                 stored = self._settled(rule_id)
                 if stored and (RuleStamp.read(stored) == stamp or not differences(content_of(stored), wanted)):
                     break
+            else:
+                if conflict:
+                    raise conflict
             return _provisioned(rule_id, stored, enabled=declared.enabled)
 
         with self._lock:
@@ -109,12 +112,13 @@ class RuleWriter:
             raise AzevalError(message, f"Apply again in a few minutes. {STUCK_FIX}", code="rule_not_provisioned")
         return rule
 
-    def _put(self, rule_id: str, body: Json, *, is_new: bool) -> None:
+    def _put(self, rule_id: str, body: Json, *, is_new: bool) -> ServiceError | None:
+        """A conflict is returned: it may be with our own write, sent again after its response was lost."""
         try:
             self._rules.put(rule_id, body)
         except ServiceError as error:
-            if error.status == 409:  # it may be a repeat of our own write, whose response was lost
-                return
+            if error.status == 409:
+                return error
             if error.code == "forbidden" or "PermissionDenied" in error.message:
                 raise AzevalError(error.message, ROLES_FIX, code="forbidden") from error
             if error.status == 400 and is_new and "schedule" in body:
@@ -126,6 +130,7 @@ class RuleWriter:
                         "that is no longer declared."
                     )
             raise
+        return None
 
     def _verify(self, declared: DesiredMonitor, stored: Rule, stamp: RuleStamp, diff: Sequence[FieldChange]) -> None:
         found = RuleStamp.read(stored)

@@ -34,7 +34,8 @@ def decide_monitor(declared: DesiredMonitor, decided: Mapping[str, Decision], in
     if not declared.enabled:
         return Decision(change_of(declared, "none", "disabled"), declared)
     after = State(id=rule_id_for(declared, inputs.desired.owner))
-    change = change_of(declared, "create", "not_found", after=after, notes=_notes(declared, None, observed.now))
+    notes, remote_digest = _notes(declared, None, observed.now), _remote_digest(declared, None, decided)
+    change = change_of(declared, "create", "not_found", after=after, notes=notes, remote_digest=remote_digest)
     return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
 
 
@@ -83,7 +84,7 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
     stamp, owner = RuleStamp.read(rule), owner_of(rule, inputs.desired.owners)
     wanted, state = _wanted(declared, rule, decided), State(id=rule.id)
     diff = unaccepted(rule, wanted)
-    remote_digest = digest([rule.id, asdict(content_of(rule)), asdict(stamp) if stamp else None])
+    remote_digest = _remote_digest(declared, rule, decided)
     unchanged = change_of(declared, "none", "up_to_date", before=state, after=state, remote_digest=remote_digest)
     decision = Decision(unchanged, declared, rule)
 
@@ -98,7 +99,7 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
         finding = Finding(
             address=declared.address,
             finding="content_changed",
-            detail=detail,
+            detail=f"{detail} To take it over, apply with --overwrite-drift." if is_conflict else detail,
             conflict=is_conflict,
             diff=reversed_diff(diff),
         )
@@ -128,6 +129,13 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
     notes += _notes(declared, rule, inputs.observed.of(ObservedMonitors).now)
     updated = decision.amended(action="update", reason=reason, caused_by=causes, diff=diff, notes=notes)
     return replace(updated, findings=[finding])
+
+
+def _remote_digest(declared: DesiredMonitor, rule: Rule | None, decided: Mapping[str, Decision]) -> str:
+    """With the version of a dataset that is only named, which can move between a plan and its apply."""
+    dataset = decided[declared.dataset_address].change if declared.dataset_address else None
+    version = dataset.after.version if dataset and dataset.after and dataset.reason == "external" else None
+    return digest([version, [rule.id, rule.description, asdict(content_of(rule))] if rule else None])
 
 
 def _causes(declared: DesiredMonitor, diff: Sequence[FieldChange], decided: Mapping[str, Decision]) -> list[str]:

@@ -9,16 +9,16 @@ from reconciler.core.wording import count, listed
 from reconciler.kinds.monitors.timing import timer_of
 from reconciler.runs.gates import GateFlags, gating_for, labels_of, on_label, parse_gate
 from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_map, as_text
+from reconciler.runs.lenient_json import as_map, as_text, error_text
 from reconciler.runs.lookup import Lookup
 from reconciler.runs.monitoring.health import health_of, run_counts, started_at
 from reconciler.runs.monitoring.window import MonitorRuns
 from reconciler.runs.results import ProjectResults
-from reconciler.runs.verdict import Candidate, gate_error, judge
+from reconciler.runs.verdict import COMPLETE, Candidate, gate_error, judge
 from schemas.errors import AzevalError
 from schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
 from schemas.remote import version_order
-from schemas.results import GateRules, Pins, Row, RunReport
+from schemas.results import GateOutcome, GateRules, Pins, Row, RunReport, Verdict
 
 _FAILURES_SHOWN = 5
 _RUNS_READ_AHEAD = 64
@@ -40,13 +40,21 @@ class _MonitorResults(ProjectResults):
         self._batch.clear()
         gather(_MonitorResults._read, small)
         rows, self._read_ahead = self._read_ahead, None
-        for row in super().rows(after) if rows is None else rows:
+        for row in self._own_rows(after) if rows is None else rows:
             if version := as_text(as_map(row.item.get("datasource_item")).get("agent_version")):
                 self.agent_versions.add(version)
             yield row
 
     def _read(self) -> None:
-        self._read_ahead = list(super().rows())
+        self._read_ahead = list(self._own_rows(None))
+
+    def _own_rows(self, after: str | None) -> Iterable[Row]:
+        """A run of one response that failed is that response with an error."""
+        if self.found.completed:
+            return super().rows(after)
+        error = error_text(self.run.error) or f"The run ended as {self.run.state}."
+        verdicts = {pin.name: Verdict(outcome="errored", error=error) for pin in self.pins.evaluators}
+        return [Row(id=self.run.id, outcome="errored", input={}, error=error, verdicts=verdicts)]
 
 
 def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> MonitorStatus:
@@ -56,7 +64,7 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
     rules = rules.model_copy(update={"fail_on": [text for text in rules.fail_on if text not in skipped]})
     by_revision: dict[str, list[Found]] = defaultdict(list)
     for found in monitor.runs:
-        if found.completed:
+        if found.completed or (found.run.finished and declared.watches == "responses"):
             by_revision[found.eval.id].append(found)
     results = []
     reports: dict[str, RunReport] = {}
@@ -69,6 +77,11 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
     health = health_of(monitor, graded, next((error for report in ungraded for error in report.summary.errors), None))
     timer = timer_of(rule.schedule) if rule and rule.enabled is not False else None
     counts = run_counts(monitor)
+    gaps = list(_gaps(monitor, counts)) if results else []
+    if gaps and any(not gate.advisory for each in results for gate in each.gates):
+        fix = "To judge only what came after, pass a shorter --since."
+        unjudged = GateOutcome(gate=COMPLETE, held=False, unjudged=True, detail="; ".join(gaps), fix=fix)
+        results[0] = results[0].model_copy(update={"gates": [unjudged, *results[0].gates]})
     return MonitorStatus(
         name=declared.name,
         eval=declared.eval.name,
@@ -78,7 +91,7 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
         next_run_at=timer.next_after(monitor.until) if timer else None,
         runs=counts,
         results=results,
-        notes=list(_notes(monitor, counts, skipped if results else ())),
+        notes=list(_notes(monitor, gaps, skipped if results else ())),
     )
 
 
@@ -147,11 +160,16 @@ def _total(numbers: Iterable[int | None]) -> int | None:
     return None if None in listed_numbers or not listed_numbers else sum(filter(None, listed_numbers))
 
 
-def _notes(monitor: MonitorRuns, counts: RunCounts, skipped_gates: Sequence[str]) -> Iterator[str]:
-    if counts.failed and counts.completed:
-        yield f"The figures leave out {count(counts.failed, 'run')} that failed."
-    if monitor.unattributed and monitor.runs:
-        yield f"The figures leave out {count(monitor.unattributed, 'run')} that could be another rule's."
+def _gaps(monitor: MonitorRuns, counts: RunCounts) -> Iterator[str]:
+    """The runs whose rows are in no figure. No gate passes without them."""
+    if counts.failed and monitor.declared.watches != "responses":
+        yield f"{count(counts.failed, 'run')} failed"
+    if monitor.unattributed:
+        yield f"{count(monitor.unattributed, 'run')} could be another rule's"
+
+
+def _notes(monitor: MonitorRuns, gaps: Sequence[str], skipped_gates: Sequence[str]) -> Iterator[str]:
+    yield from (f"The figures are incomplete: {gap}." for gap in gaps)
     if skipped_gates:
         yield f"A monitor has no baseline, so it is not gated on {listed(skipped_gates)}."
     if monitor.rule and monitor.rule.enabled is not False and not monitor.declared.enabled:
