@@ -21,3 +21,19 @@ evals:
       - states-the-facts.mean=0.9
     advisory:
       - f1_score # word overlap is worth watching, but a good answer may use other words
+
+  # `azeval monitor status` applies these to all that the monitor below has graded.
+  support-live:
+    fail_on:
+      - pass-rate=0.9
+
+# Foundry runs these by itself, and bills for it. `azd env set MONITORING true` turns this one on in one environment.
+monitors:
+  traffic:
+    eval: support-live
+    every: 1h
+    enabled: ${MONITORING:-false}
+
+# What stands in for the agent's traffic with `--project-endpoint local`. One of its answers is wrong on purpose.
+local:
+  conversations: conversations.jsonl
