@@ -6,9 +6,9 @@ The agent is a script that forgets a fact now and then, and more often in its la
 """
 
 import html
-import json
 import random
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -35,12 +35,16 @@ TOPICS = {
     "broken": ("My {} came broken. What now?", "I am sorry about the {}", "and will hand you to a colleague"),
     "card": ("Need my card number for the {}?", "Please pay for the {} at checkout", "and never send a card number"),
 }
+AREAS = {"return": "returns", "refund": "returns", "warranty": "returns"} | dict.fromkeys(
+    ("delivery", "shipping", "abroad"), "delivery"
+)
 ROWS = [
     {
         "id": f"{topic}-{name}",
         "query": query.format(name),
         "ground_truth": f"{start.format(name)} {fact}.",
         "facts": [fact],
+        "area": AREAS.get(topic, "orders"),
     }
     for name in PRODUCTS
     for topic, (query, start, fact) in TOPICS.items()
@@ -58,26 +62,38 @@ RUNS = [("1", 90, 0.16)] * 2 + [("2", 90, 0.06)] * 2 + [("2", 100, 0.06)] * 3 + 
 
 
 def write_project(folder: Folder, agent: ScriptedAgent, rows: int) -> None:
-    checker = (EXAMPLE / "evals" / "evaluators" / "states-the-facts.json").read_text()
-    folder.write("evals/facts.json", checker)
-    brevity = json.loads(checker)["definition"] | {"code_text": BREVITY}
-    brevity["metrics"]["result"]["threshold"] = 0.7
-    folder.write("evals/brevity.json", {"definition": brevity})
+    folder.write("evals/facts.py", (EXAMPLE / "evals" / "evaluators" / "states_the_facts.py").read_text())
+    folder.write("evals/brevity.py", BREVITY)
     folder.write("evals/golden.jsonl", ROWS[:rows])
     answer = {"dataMapping": {"response": "{{sample.output_text}}"}}
-    criteria = [{"evaluator": name, **answer} for name in ("states-the-facts", "stays-brief", "builtin.f1_score")]
+    criteria = [
+        {"evaluator": name, "initializationParameters": {"model": "gpt-4.1-mini", "pass_threshold": mark}, **answer}
+        for name, mark in (("states-the-facts", 1), ("stays-brief", 0.7))
+    ]
+    criteria.append({"evaluator": "builtin.f1_score", **answer})
     target = {"type": "agent", "name": "support-agent"}
     config = {
         "datasets": [{"name": "support-golden", "file": "golden.jsonl"}],
         "evaluators": [
-            {"name": "states-the-facts", "source": "facts.json"},
-            {"name": "stays-brief", "source": "brevity.json"},
+            {"name": "states-the-facts", "source": "facts.py"},
+            {"name": "stays-brief", "source": "brevity.py"},
         ],
         "evals": [{"name": "support-gate", "dataset": "support-golden", "target": target, "evaluators": criteria}],
     }
     folder.write("evals/azure.eval.yaml", config)
-    gates = {"fail_on": ["pass-rate=0.6", "error-rate=0.05", "regression"], "allow_missing_baseline": True}
+    gates: dict[str, object] = {
+        "fail_on": ["pass-rate=0.6", "error-rate=0.05", "regression"],
+        "allow_missing_baseline": True,
+    }
+    gates["group_by"] = "area"
     folder.write("evals/azeval.yaml", {"local": {"agent": agent.url}, "evals": {"support-gate": gates}})
+
+
+def commit(folder: Folder, message: str) -> None:
+    """Each run pins the commit that it was started from."""
+    git = ["git", "-c", "user.name=azeval", "-c", "user.email=azeval@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init", "--quiet"], ["commit", "--quiet", "--allow-empty", "--message", message]):
+        subprocess.run([*git, *arguments], cwd=folder.path, check=True)
 
 
 def make_report(folder: Folder) -> Path:
@@ -96,6 +112,7 @@ def make_report(folder: Folder) -> Path:
 
             agent.script = answer
             write_project(folder, agent, rows)
+            commit(folder, f"Build {241 + number}")
             folder.apply()
             folder.run("run", "start", "--agent-version", version, "--name", f"build-{241 + number}", code=None)
     folder.run("run", "report")
@@ -108,7 +125,7 @@ def make_plan(folder: Folder) -> Path:
     folder.apply()
     folder.run("run", "start", "--eval", "support-offline", code=None)
     folder.edit("evals/datasets/golden.jsonl", "helmet within 30 days", "helmet within 60 days")
-    folder.edit("evals/evaluators/states-the-facts.json", '"threshold": 1', '"threshold": 0.8')
+    folder.edit("evals/evaluators/states_the_facts.py", "fact.casefold() in", "fact.casefold().strip() in")
     lines = [
         "".join(
             f'<span class="{part.style}">{html.escape(part.text)}</span>'
@@ -132,6 +149,9 @@ def photograph(browser: Browser, plan: Path, report: Path, target: Path) -> None
     page.goto(plan.as_uri())
     page.locator("pre").screenshot(path=target / "plan.png", omit_background=True)
     page.goto(report.as_uri())
+    page.locator(".row summary").nth(1).click()
+    page.mouse.move(0, 0)
+    page.evaluate("scrollTo(0, 0)")
     last = page.locator(".row").nth(2).bounding_box()
     assert last
     clip = {"x": 0, "y": 0, "width": 1160, "height": last["y"] + last["height"]}

@@ -1,19 +1,23 @@
 """Where things go in the report's charts. The templates draw them as SVG, which needs no script."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from reconciler.runs.changes import changes_between
 from reconciler.runs.comparison.collect import started_at
+from reconciler.runs.comparison.comparability import pin_changes
+from reconciler.runs.repeats import group_of
 from schemas.comparison import Comparison
 from schemas.results import RunReport, Scale
 
-TREND_WIDTH, TREND_HEIGHT = 1000, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 24, 34, 30
+TREND_HEIGHT = 190
+_TREND_MARGIN = 14
 _BINS = 10
-_MOST_DATES = 8
+_FIRST_HUE, _GOLDEN_ANGLE = 262, 137.5  # steps of this angle never return to a hue
+_DASHES = ("none", "7 4", "2 4")
+_HUES_PER_DASH = 5
 
 
 class Bar(NamedTuple):
@@ -47,59 +51,100 @@ def histogram(scores: Mapping[tuple[float, bool], int], scale: Scale | None) -> 
     return [Bar(label, ticks[index], bins[index, True], bins[index, False]) for index, label in enumerate(labels)]
 
 
+class Build(NamedTuple):
+    """A column of the trend: a run, or its repeats together."""
+
+    name: str
+    run_ids: list[str]
+    started: str
+    commit: str | None
+    changes: list[str]  # since the build before it, apart from the commit
+    x: float  # in percent of the chart's width, like `edge`
+    edge: float
+
+
 class Point(NamedTuple):
     x: float
     y: float
-    title: str
+    rate: float
 
 
-class Marker(NamedTuple):
-    x: float
-    changes: list[str]
+class Series(NamedTuple):
+    name: str
+    hue: float
+    dashes: str
+    points: list[Point | None]  # one for each build
+
+    @property
+    def segments(self) -> list[tuple[Point, Point]]:
+        """The line has a gap where a build has no rate."""
+        return [(start, end) for start, end in pairwise(self.points) if start and end]
 
 
 class Trend(NamedTuple):
-    series: dict[str, list[Point]]
-    markers: list[Marker]
-    rates: list[tuple[float, str]]  # the y axis
-    dates: list[tuple[float, str]]
-    left: int = _LEFT
-    right: int = TREND_WIDTH - _RIGHT
-    top: int = _TOP
-    bottom: int = TREND_HEIGHT - _BOTTOM
+    builds: list[Build]
+    series: list[Series]
+    ticks: list[tuple[float, str]]  # the y axis
 
 
-def trend(runs: Sequence[RunReport]) -> Trend | None:
-    """The last run's evaluators over `runs`, which are oldest first."""
-    if len(runs) < 2:
+def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | None:
+    """The pass rates of the judged runs' evaluators. `earlier` is oldest first."""
+    grouped: dict[str, list[RunReport]] = defaultdict(list)
+    own = {_build_key(run) for run in judged}
+    for run in earlier:
+        if _build_key(run) not in own:
+            grouped[_build_key(run)].append(run)
+    if not grouped:
         return None
-    names = [item.name for item in runs[-1].summary.evaluators]
-    rates = [{item.name: item.pass_rate for item in run.summary.evaluators if item.name in names} for run in runs]
-    lowest = min((rate for run in rates for rate in run.values() if rate is not None), default=0)
+    groups = [*grouped.values(), judged]
+    width = 100 / len(groups)
+    builds = [
+        Build(
+            name=str(first.run.get("name") or first.run.get("id")),
+            run_ids=[str(run.run.get("id")) for run in groups[index]],
+            started=(started_at(first.run) or "")[:16].replace("T", " "),
+            commit=first.pins.commit,
+            changes=_changes(groups[index - 1][0], first) if index else [],
+            x=round(width * (index + 0.5), 3),
+            edge=round(width * index, 3),
+        )
+        for index, (first, *_) in enumerate(groups)
+    ]
+    rates = {item.name: [_pass_rate(runs, item.name) for runs in groups] for item in judged[0].summary.evaluators}
+    lowest = min((rate for line in rates.values() for rate in line if rate is not None), default=0)
     floor = min(math.floor(lowest * 5 - 0.1) / 5, 0.8) if lowest > 0.02 else 0
-    step = (TREND_WIDTH - _LEFT - _RIGHT) / len(runs)
-    xs = [round(_LEFT + step * (index + 0.5), 1) for index in range(len(runs))]
-    times = [(started_at(run.run) or "")[:16].replace("T", " ") for run in runs]
 
     def y(rate: float) -> float:
-        return round(_TOP + (1 - rate) / (1 - floor) * (TREND_HEIGHT - _TOP - _BOTTOM), 1)
+        return round(_TREND_MARGIN + (1 - rate) / (1 - floor) * (TREND_HEIGHT - 2 * _TREND_MARGIN), 1)
 
-    series = {
-        name: [
-            Point(x, y(rate), f"{name}: {rate:.1%}, {when}, {run.run.get('id')}")
-            for x, when, run, found in zip(xs, times, runs, rates, strict=True)
-            if (rate := found.get(name)) is not None
-        ]
-        for name in names
-    }
-    markers = [
-        Marker(xs[index] - step / 2, changes)
-        for index in range(1, len(runs))
-        if (changes := [item.detail for item in changes_between(runs[index - 1].pins, runs[index].pins)])
+    series = [
+        Series(
+            name,
+            hue=(_FIRST_HUE + index * _GOLDEN_ANGLE) % 360,
+            dashes=_DASHES[index // _HUES_PER_DASH % len(_DASHES)],
+            points=[
+                None if rate is None else Point(build.x, y(rate), rate)
+                for build, rate in zip(builds, line, strict=True)
+            ],
+        )
+        for index, (name, line) in enumerate(rates.items())
     ]
     ticks = [floor + (1 - floor) * quarter / 4 for quarter in range(5)]
-    dates = [(x, when[5:]) for x, when in zip(xs, times, strict=True)][:: -math.ceil(len(runs) / _MOST_DATES)]
-    return Trend(series, markers, [(y(rate), f"{rate:.0%}") for rate in ticks], dates)
+    return Trend(builds, series, [(y(rate), f"{rate:.0%}") for rate in ticks])
+
+
+def _build_key(run: RunReport) -> str:
+    return group_of(run.pins) or str(run.run.get("id"))
+
+
+def _changes(before: RunReport, after: RunReport) -> list[str]:
+    return [change.detail for change in pin_changes(before.pins, after.pins) if change.what != "commit"]
+
+
+def _pass_rate(runs: Sequence[RunReport], evaluator: str) -> float | None:
+    summaries = [item for run in runs for item in run.summary.evaluators if item.name == evaluator]
+    applicable = sum(item.applicable for item in summaries)
+    return sum(item.counts.passed for item in summaries) / applicable if applicable else None
 
 
 def reach(comparison: Comparison) -> float:

@@ -4,135 +4,191 @@ import base64
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlencode
 
 from reconciler import __version__
-from reconciler.core.wording import count
+from reconciler.core.wording import count, listed
 from reconciler.runs.comparison.collect import started_at
+from reconciler.runs.gates import NO_VALUE_NAME
 from reconciler.runs.lenient_json import as_map
+from reconciler.runs.tally import RowTally, wilson
 from reconciler.runs.verdict import Judgement, gap_in
 from reconciler.views import comparison_words as words
 from reconciler.views.html import charts
-from reconciler.views.run import percent, pin_facts
-from reconciler.views.terminal import shortened, visible
-from schemas.comparison import Comparison, FlippedRow
-from schemas.results import Row, RunReport
+from reconciler.views.html.rows import RowList, advisory_names
+from reconciler.views.html.text import page_text, sentence_html
+from reconciler.views.run import NOT_REPORTED, direction_text, groups_note, part_text, percent, pin_facts
+from schemas.comparison import UsagePerRow
+from schemas.results import Figures, RunReport
 
-_TEXT_LENGTH = 10_000
-_FAILURES_FIRST = ("failed", "errored", "skipped", "passed")
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_SCRIPTS = ("elements.js", "diff.js", "detail.js", "rows.js")
+_ERRORS_SHOWN = 3
+
+
+class _Usage(NamedTuple):
+    label: str
+    figure: str
+    notes: list[str]
 
 
 def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
-    page, shown = Report(), judgement.report.run["id"]
-    for row in next(results for results, _ in judgement.runs if results.run.id == shown).rows():
-        page.add(row)
-    return page.html(judgement.report, earlier)
+    """Every figure is of all the judged runs together, as the gates' are. `earlier` runs are oldest first."""
+    report, runs = judgement.report, [own for _, own in judgement.runs]
+    rows, tally = RowList(judgement), RowTally(report.pins, advisory_names(report))
+    scores: dict[str, Counter[tuple[float, bool]]] = defaultdict(Counter)
+    thresholds: dict[str, set[float]] = defaultdict(set)
+    for index, (results, _) in enumerate(judgement.runs):
+        for row in results.rows():
+            rows.add(index, row)
+            tally.add(row)
+            for name, verdict in row.verdicts.items():
+                if verdict.score is not None and not verdict.off_scale:
+                    scores[name][verdict.score, verdict.outcome == "passed"] += 1
+                if verdict.threshold is not None:
+                    thresholds[name].add(verdict.threshold)
+    gated = report.gated
+    assert gated
+    counts = tally.counts(gated.counts.total)  # the gates' own, unless every evaluator is advisory
+    scales = {pin.name: pin.scale for pin in report.pins.evaluators}
+    link = str(report.run.get("portal_url") or "")
 
-
-class Report:
-    """Give `add` each row of the run, then `html` its report."""
-
-    def __init__(self) -> None:
-        self._rows: list[dict[str, Any]] = []
-        self._scores: dict[str, Counter[tuple[float, bool]]] = defaultdict(Counter)
-
-    def add(self, row: Row) -> None:
-        verdicts = []
-        for name, verdict in row.verdicts.items():
-            if verdict.score is not None:
-                self._scores[name][verdict.score, verdict.outcome == "passed"] += 1
-            dimensions = [[_text(part.id), part.score, _text(part.reason)] for part in verdict.dimensions]
-            reason = _text(verdict.error or verdict.reason)
-            verdicts.append([_text(name), verdict.outcome, verdict.score, reason, dimensions])
-        self._rows.append(
-            {
-                "row": _text(words.row_label(row)),
-                "index": row.index or 0,
-                "outcome": row.outcome,
-                "input": [[_text(name), _text(value)] for name, value in row.input.items() if value != row.answer],
-                "question": _text(shortened(words.input_text(row.input), 300)),
-                "answer": _text(row.answer),
-                "verdicts": verdicts,
-            }
-        )
-
-    def html(self, report: RunReport, earlier: Sequence[RunReport] = ()) -> str:
-        """`earlier` runs are oldest first."""
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-
-        loader = PackageLoader(__package__)
-        templates = Environment(
-            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        templates.filters |= {"text": _text, "words": _words, "percent": percent, "number": "{:,}".format}
-        script, style = (loader.get_source(templates, name)[0] for name in ("rows.js", "report.css"))
-        script = script.replace("\r\n", "\n")  # a browser would, before it checks the hash
-        scales = {pin.name: pin.scale for pin in report.pins.evaluators}
-        link = str(report.run.get("portal_url") or "")
-        return templates.get_template("report.html.j2").render(
-            report=report,
-            verdict=_verdict(report),
-            started=words.time_text(started_at(report.run)),
-            notice=as_map(report.run.get("properties")).get("notice"),
-            portal=link if link.startswith("https://") else None,
-            remarks=[*report.summary.discrepancies, *([f"Warning: {gap}."] if (gap := gap_in(report.summary)) else ())],
-            pins=list(pin_facts(report.pins)),
-            scales=scales,
-            histograms={name: charts.histogram(self._scores[name], scale) for name, scale in scales.items()},
-            trend=charts.trend([*earlier, report]),
-            charts=charts,
-            words=words,
-            count=count,
-            data=self._data(report.comparison),
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            style=style,
-            version=__version__,
-        )
-
-    def _data(self, comparison: Comparison | None) -> str:
-        flipped = {_text(row.row): _flip(row) for row in (comparison.flipped if comparison else ())}
-        rows = [row | flipped.get(row["row"], {}) for row in self._rows]
-        rows.sort(key=lambda row: (_FAILURES_FIRST.index(row["outcome"]), "changes" not in row, row["index"]))
+    templates = _templates()
+    # A browser changes the line ends before it checks the hash.
+    script = "".join(_source(templates, name) for name in _SCRIPTS).replace("\r\n", "\n")
+    return templates.get_template("report.html.j2").render(
+        report=report,
+        runs=runs,
+        gated=gated,
+        counts=counts,
+        overall_interval=None if report.repeats else wilson(counts.passed, counts.total),
+        advisory=advisory_names(report),
+        noun="attempt" if report.repeats else "row",
+        verdict=_verdict(report, runs),
+        portal=link if link.startswith("https://") else None,
+        notice=as_map(report.run.get("properties")).get("notice"),
+        remarks=list(dict.fromkeys(_remarks(report, runs))),
+        errors=sum((Counter(run.summary.errors) for run in runs), Counter[str]()).most_common(_ERRORS_SHOWN),
+        pins=list(pin_facts(report.pins)),
+        scales=scales,
+        thresholds=thresholds,
+        histograms={name: charts.histogram(scores[name], scale) for name, scale in scales.items()},
+        usage=list(_usage(report, runs, gated, tally)),
+        models=_tokens_by_model(runs),
+        trend=charts.trend(earlier, runs),
         # With no `<` in it, nothing can end the script element that holds it.
-        return json.dumps(rows, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+        data=json.dumps(rows.data(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=_source(templates, "report.css"),
+    )
 
 
-def _flip(row: FlippedRow) -> dict[str, Any]:
-    return {
-        "changes": [[_text(flip.evaluator), words.CHANGES[flip.change]] for flip in row.flips],
-        "answerBefore": _text(row.flips[0].baseline.answer),
-        "before": [
-            [_text(flip.evaluator), flip.baseline.status, flip.baseline.score, _text(flip.baseline.reason), []]
-            for flip in row.flips
-        ],
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"text": page_text, "words": sentence_html, "percent": percent, "number": "{:,}".format}
+    templates.globals |= {
+        "charts": charts,
+        "words": words,
+        "count": count,
+        "listed": listed,
+        "direction_text": direction_text,
+        "groups_note": groups_note,
+        "rows_link": _rows_link,
+        "started": lambda run: words.time_text(started_at(run)),
+        "NO_VALUE_NAME": NO_VALUE_NAME,
+        "NOT_REPORTED": NOT_REPORTED,
+        "version": __version__,
     }
+    return templates
 
 
-def _verdict(report: RunReport) -> tuple[str, str]:
+def _source(templates: "Environment", name: str) -> str:
+    assert templates.loader
+    return templates.loader.get_source(templates, name)[0]
+
+
+def _rows_link(**filters: str | None) -> str:
+    """The address of the rows with these filters, and no others."""
+    return "#rows?" + urlencode({name: page_text(value) for name, value in filters.items() if value is not None})
+
+
+def _verdict(report: RunReport, runs: Sequence[RunReport]) -> tuple[str, str]:
     """Its tone and its words."""
     if report.gate != "none":
         return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
     if comparison := report.comparison:
         return words.tone(comparison), words.headline(comparison).removesuffix(".")
-    counts = report.summary.counts
-    return "plain", f"{counts.passed:,} of {count(counts.total, 'row')} passed"
+    counts = [run.summary.gated_counts if advisory_names(report) else run.summary.counts for run in runs]
+    total = count(sum(each.total for each in counts), "attempt" if report.repeats else "row")
+    tone = "warn" if any(gap_in(run.summary) for run in runs) else "plain"
+    return tone, f"{sum(each.passed for each in counts):,} of {total} passed"
 
 
-def _text(value: Any) -> str:
-    """Line breaks stay, and other control characters are spelled out."""
-    if value is None:
-        return ""
-    text = shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), _TEXT_LENGTH)
-    return "\n".join(map(visible, text.replace("\r\n", "\n").replace("\t", "    ").split("\n")))
+def _remarks(report: RunReport, runs: Sequence[RunReport]) -> Iterator[str]:
+    """What a reader must know before trusting the figures."""
+    if report.no_baseline:
+        yield f"There is nothing to compare with: {report.no_baseline}."
+    if part := part_text(report.pins):
+        yield f"This run has only {part}."
+    for number, run in enumerate(runs, 1):
+        remarks = list(run.summary.discrepancies)
+        if gap := gap_in(run.summary):
+            remarks.append(f"Warning: {gap}.")
+        if run.summary.retries:
+            remarks.append(f"Some rows were retried, in {', '.join(run.summary.retries)}.")
+        yield from (f"Run {number}: {remark}" if len(runs) > 1 else remark for remark in remarks)
 
 
-def _words(sentence: str) -> str:
-    """One of azeval's own sentences, set for a page."""
-    from markupsafe import Markup
+def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures, tally: RowTally) -> Iterator[_Usage]:
+    """A total is not reported unless every run reports its part."""
+    summaries = [run.summary for run in runs]
+    before = report.comparison.baseline.usage if report.comparison else UsagePerRow()
 
-    pieces = _text(sentence).replace("->", "\N{RIGHTWARDS ARROW}").split("`")
-    return Markup().join(
-        Markup("<code>{}</code>").format(piece) if index % 2 else piece for index, piece in enumerate(pieces)
-    )
+    def entry(label: str, now: float | None, old: float | None, show: Callable[[float], str], *notes: str) -> _Usage:
+        baseline = [f"baseline {NOT_REPORTED if old is None else show(old)}"] if report.comparison else []
+        return _Usage(label, NOT_REPORTED if now is None else show(now), [*baseline, *filter(None, notes)])
+
+    def total(parts: list[int | None]) -> int | None:
+        return None if None in parts else sum(filter(None, parts))
+
+    def in_all(tokens: int | None) -> str:
+        return "" if tokens is None else f"{tokens:,} in all"
+
+    if report.pins.has_target:
+        median = summaries[0].latency_p50_ms if len(runs) == 1 else tally.latency(50)
+        yield entry("Target latency, median", median, before.latency_p50_ms, _duration)
+        yield entry("Target latency, p95", gated.latency_p95_ms, before.latency_p95_ms, _duration)
+        used = total([each.target_tokens for each in summaries])
+        yield entry("Target tokens per row", gated.tokens_per_row, before.target_tokens, _tokens, in_all(used))
+    if any(each.judge_tokens for each in summaries) or any(pin.calls_judge for pin in report.pins.evaluators):
+        used, returned = total([each.judge_tokens for each in summaries]), gated.counts.total - gated.counts.missing
+        per_row = used / returned if used and returned else None
+        yield entry("Judge tokens per row", per_row, before.judge_tokens, _tokens, in_all(used))
+
+
+def _tokens_by_model(runs: Sequence[RunReport]) -> dict[str, Counter[str]]:
+    models: dict[str, Counter[str]] = defaultdict(Counter)
+    for used in (used for run in runs for used in run.summary.usage if used.total_tokens):
+        models[used.model].update(used.model_dump(exclude={"model"}))
+    return models
+
+
+def _duration(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
+
+
+def _tokens(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"

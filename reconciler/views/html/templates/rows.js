@@ -1,111 +1,245 @@
-"use strict";
-// Text only ever reaches the page through textContent.
+// The list of rows. The address is its only state: a control changes the address, and `render` reads it.
 const PAGE = 50;
-const OUTCOMES = ["failed", "errored", "skipped", "passed"];
-const CHANGES = ["changed", "broke", "fixed"];
-const byId = (id) => document.getElementById(id);
-const rows = JSON.parse(byId("data").textContent);
-const view = { filter: "all", matches: [], shown: 0 };
+const MOST_MARKS = 4;
+const WORST_FIRST = ["failed", "flaky", "errored", "missing", "skipped", "passed"];
+const FILTERS = ["all", "failed", "always-failed", ...WORST_FIRST.slice(1), "changed", "broke", "fixed"];
+const ORDERS = { latency: "Slowest first", tokens: "Most tokens first" };
+// What each list box offers, by the name of its parameter. Null stands for the first option.
+const CHOICES = {
+  evaluator: [null, ...report.evaluators],
+  slice: [null, ...report.slices],
+  sort: [null, ...Object.keys(ORDERS).filter((key) => report.rows.some((row) => row.attempts.some((each) => each[key])))],
+};
+const NO_FILTER = { show: null, evaluator: null, slice: null, q: null, sort: null };
+const rowsById = new Map(report.rows.map((row) => [row.id, row]));
+const list = { filterKey: null, matches: [], nodes: new Map(), typing: false };
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children.filter((child) => child !== null));
-  return node;
+// `#rows?show=failed&row=ID`. What this report does not have is dropped, and named in `unknown`.
+function readAddress(hash = location.hash) {
+  const [section, ...query] = hash.slice(1).split("?");
+  const parameters = new URLSearchParams(query.join("?"));
+  const view = { section, q: parameters.get("q") || null, row: [], unknown: [] };
+  for (const [name, choices] of Object.entries({ show: [null, ...FILTERS], ...CHOICES })) {
+    const value = parameters.get(name);
+    view[name] = choices.includes(value) ? value : null;
+    if (view[name] !== value) view.unknown.push(`${name}=${value}`);
+  }
+  for (const id of parameters.getAll("row")) {
+    if (rowsById.has(id)) view.row.push(id);
+    else view.unknown.push(`row=${id}`);
+  }
+  return view;
 }
 
-const scoreText = (score) => (score === null ? "" : String(Number(score.toPrecision(3))));
-
-function haystack(row) {
-  const reasons = row.verdicts.flatMap(([, , , reason, dimensions]) => [reason, ...dimensions.map((part) => part[2])]);
-  return [row.row, ...row.input.map(([, text]) => text), row.answer, ...reasons].join("\n").toLowerCase();
+function addressOf(view) {
+  const filters = Object.keys(NO_FILTER).map((name) => [name, view[name] ?? null]).filter(([, value]) => value !== null);
+  const query = String(new URLSearchParams([...filters, ...(view.row ?? []).map((id) => ["row", id])]));
+  return `#${view.section}${query && "?"}${query}`;
 }
 
-function kindsOf(row, evaluator) {
-  const outcome = evaluator ? row.verdicts.find(([name]) => name === evaluator)?.[1] : row.outcome;
-  const changes = (row.changes ?? []).filter(([name]) => !evaluator || name === evaluator).map(([, change]) => change);
-  return new Set(["all", outcome, ...changes, ...(changes.length ? ["changed"] : [])]);
+// The keystrokes of one search are one step for Back.
+function go(changes, { typing = false } = {}) {
+  const hash = addressOf({ ...readAddress(), section: "rows", ...changes });
+  const method = hash === location.hash || (typing && list.typing) ? "replaceState" : "pushState";
+  history[method]({ visited: true }, "", location.href.split("#")[0] + hash);
+  list.typing = typing;
+  render();
 }
 
-function verdictBlock([name, outcome, score, reason, dimensions]) {
-  const parts = dimensions.map(([id, mark, why]) => element("li", "", element("b", "", `${id} ${scoreText(mark)} `), why));
-  return element(
-    "div", "judged",
-    element("div", "", element("span", `pill ${outcome}`, `${outcome} ${scoreText(score)}`.trim()), " ", element("b", "", name)),
-    reason ? element("p", "muted", reason) : null,
-    parts.length ? element("ul", "muted small", ...parts) : null,
-  );
+// Full-width and half-width forms become the usual ones.
+const folded = (text) => text.normalize("NFKC").toLowerCase();
+
+function searchText(row) {
+  const texts = (value) => (Array.isArray(value) ? value.flatMap(([, label, text]) => [label, text]) : [value ?? ""]);
+  const inputs = (input = []) => input.flatMap(([, value]) => texts(value));
+  const attempts = row.attempts.flatMap((attempt) => [
+    attempt.answer, ...texts(attempt.turns), ...inputs(attempt.input),
+    ...attempt.verdicts.flatMap(([, , , , reason, parts]) => [reason, ...parts.map((part) => part[2])]),
+  ]);
+  const baseline = (row.flips ?? []).flatMap((flip) => [flip.before.answer, flip.before.reason]);
+  return folded([row.id, ...inputs(row.input), ...attempts, ...baseline].join("\n"));
 }
 
-function side(title, answer, verdicts) {
-  return element("div", "", element("h4", "", title), element("p", "answer", answer || "(none)"), ...verdicts.map(verdictBlock));
+const counts = (name, evaluator) => (evaluator === null ? !report.advisory.includes(name) : name === evaluator);
+
+function outcomeOf(attempt, evaluator) {
+  return evaluator === null ? attempt.outcome : (attempt.verdicts.find(([name]) => name === evaluator)?.[1] ?? "errored");
 }
 
-function detail(row) {
-  const input = row.input.flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]);
-  const sides = [side("Answer", row.answer, row.verdicts)];
-  if (row.before) sides.push(side("In the baseline", row.answerBefore, row.before));
-  return element("div", "detail", element("dl", "facts small", ...input), element("div", "sides", ...sides));
+// How a row did by one evaluator, or by all that are not advisory, and the filters that it passes.
+function standing(row, evaluator) {
+  const outcomes = row.attempts.map((attempt) => outcomeOf(attempt, evaluator));
+  const kinds = new Set(["all"]);
+  let outcome = outcomes[0] ?? "missing";
+  if (report.repeated && outcomes.length) {
+    const wrong = row.attempts.some(({ verdicts }) => verdicts.some(([name, each]) => each === "failed" && counts(name, evaluator)));
+    const passed = outcomes.includes("passed");
+    if (outcomes.includes("errored") || outcomes.length < report.runs.length) kinds.add("errored");
+    if (wrong) kinds.add("failed").add(passed ? "flaky" : "always-failed");
+    outcome = WORST_FIRST.find((kind) => kinds.has(kind) && !(kind === "failed" && passed)) ?? (passed ? "passed" : "skipped");
+  }
+  const flips = (row.flips ?? []).filter((flip) => evaluator === null || flip.evaluator === evaluator);
+  const changes = flips.filter((flip) => counts(flip.evaluator, evaluator)).map((flip) => flip.change);
+  const change = ["broke", "fixed", "scored worse"].find((each) => changes.includes(each)) ?? (flips.length ? "changed" : null);
+  if (change) kinds.add("changed").add(change);
+  return { row, outcome, outcomes, change, kinds: kinds.add(outcome) };
 }
 
-function entry(row) {
-  const marks = row.verdicts.map(([name, outcome, score]) =>
-    Object.assign(element("span", `mark ${outcome}`, scoreText(score) || "-"), { title: `${name}: ${outcome}` }));
-  const changes = [...new Set((row.changes ?? []).map(([, change]) => change))];
+const highest = (row, key) => Math.max(0, ...row.attempts.map((attempt) => attempt[key] ?? 0));
+
+function marks(attempt, evaluator) {
+  const verdicts = attempt.verdicts.filter(([name]) => evaluator === null || name === evaluator);
+  const shown = verdicts.length > MOST_MARKS ? verdicts.filter(([, outcome]) => outcome !== "passed") : verdicts;
+  const nodes = shown.map(([name, outcome, score, threshold]) => {
+    let figure = scoreText(score, threshold) || outcome;
+    if (outcome === "failed" && score !== null && threshold !== null && score !== threshold) {
+      figure += ` ${score < threshold ? "<" : ">"} ${threshold}`;
+    }
+    const tone = outcome === "failed" && !counts(name, evaluator) ? "plain" : outcome;
+    const title = `${name}: ${outcome}${threshold === null ? "" : `, threshold ${threshold}`}`;
+    return Object.assign(element("span", `mark ${tone}`, `${name} `, element("b", "", figure)), { title });
+  });
+  const rest = verdicts.length - shown.length;
+  return rest ? [...nodes, element("span", "mark passed", `${rest} passed`)] : nodes;
+}
+
+function entry({ row, outcome, outcomes, change }, view) {
+  // The line shows the row's worst attempt, which is the one that a reader is looking for.
+  const worst = WORST_FIRST.find((each) => outcomes.includes(each));
+  const attempt = row.attempts[outcomes.indexOf(worst)];
+  const said = attempt ? attempt.error ?? attempt.answer.slice(0, 300) : "The run returned no result for this row.";
+  const passes = outcomes.filter((each) => each === "passed").length;
+  const figure = view.sort && highest(row, view.sort);
+  const facts = [
+    report.repeated && `passed ${passes} of ${report.runs.length}`,
+    view.sort && (!figure ? "not reported" : view.sort === "latency" ? durationText(figure) : `${numberText(figure)} tokens`),
+  ];
   const summary = element(
     "summary", "",
-    element("span", `pill ${row.outcome}`, row.outcome),
-    element("span", "key", row.row),
-    element("span", "said", element("span", "", row.question), element("span", "muted", row.answer.slice(0, 300))),
-    element("span", "marks", ...changes.map((change) => element("span", "pill plain", change)), ...marks),
+    element("span", "standing", pill(outcome), change && element("span", "change", change)),
+    element("span", "name", element("span", "key", row.id), ...facts.map((fact) => fact && element("span", "fact", fact))),
+    element("span", "said", element("span", "", row.question), element("span", attempt?.error ? "error" : "muted", said)),
+    element("span", "marks", ...(attempt && !attempt.error ? marks(attempt, view.evaluator) : [])),
   );
   const node = element("details", "row", summary);
-  node.addEventListener("toggle", () => node.append(detail(row)), { once: true });
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    const others = readAddress().row.filter((id) => id !== row.id);
+    go({ row: node.open ? others : [...others, row.id] });
+  });
+  list.nodes.set(row.id, node);
   return node;
 }
 
-function showMore() {
-  byId("list").append(...view.matches.slice(view.shown, view.shown + PAGE).map(entry));
-  view.shown = Math.min(view.shown + PAGE, view.matches.length);
-  byId("shown").textContent = view.matches.length
-    ? `Showing ${view.shown.toLocaleString("en")} of ${view.matches.length.toLocaleString("en")}`
+function showMore(view) {
+  const nodes = list.matches.slice(list.nodes.size, list.nodes.size + PAGE).map((match) => entry(match, view));
+  byId("list").append(...nodes);
+  byId("shown").textContent = list.matches.length
+    ? `Showing ${numberText(list.nodes.size)} of ${numberText(list.matches.length)}`
     : "No row matches.";
-  byId("more").hidden = view.shown === view.matches.length;
+  byId("more").hidden = list.nodes.size === list.matches.length;
+  return nodes;
 }
 
-function refresh() {
-  const terms = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const evaluator = byId("evaluator").value;
-  const totals = new Map();
-  view.matches = rows.filter((row) => {
-    if (!terms.every((term) => (row.haystack ??= haystack(row)).includes(term))) return false;
-    const kinds = kindsOf(row, evaluator);
-    kinds.forEach((kind) => totals.set(kind, (totals.get(kind) ?? 0) + 1));
-    return kinds.has(view.filter);
-  });
+function fillList(view) {
+  const terms = folded(view.q ?? "").split(/\s+/).filter(Boolean);
+  const found = report.rows
+    .filter((row) => view.slice === null || row.slices.includes(view.slice))
+    .filter((row) => terms.every((term) => (row.searchText ??= searchText(row)).includes(term)))
+    .map((row) => standing(row, view.evaluator));
+  const chosen = view.show ?? "all";
   for (const button of byId("filters").children) {
-    const total = totals.get(button.value) ?? 0;
-    button.lastChild.textContent = total.toLocaleString("en");
-    button.hidden = !total && button.value !== view.filter && button.value !== "all";
-    button.setAttribute("aria-pressed", button.value === view.filter);
+    const total = found.reduce((sum, match) => sum + match.kinds.has(button.value), 0);
+    button.lastChild.textContent = numberText(total);
+    button.hidden = !total && ![chosen, "all"].includes(button.value);
+    button.setAttribute("aria-pressed", button.value === chosen);
   }
-  view.shown = 0;
+  const rank = view.sort
+    ? (match) => -highest(match.row, view.sort)
+    : (match) => 3 * WORST_FIRST.indexOf(match.outcome) + (match.change === "broke" ? 0 : match.change ? 1 : 2);
+  const matches = found.filter((match) => match.kinds.has(chosen)).sort((a, b) => rank(a) - rank(b));
+  // An open row that is not on the first page goes to its top, so that a link to the last row opens at once.
+  const onPage = new Set(matches.slice(0, Math.max(PAGE - view.row.length, 0)).map((match) => match.row.id));
+  const lifted = new Set(view.row.filter((id) => !onPage.has(id)));
+  list.matches = [
+    ...[...lifted].map((id) => standing(rowsById.get(id), view.evaluator)),
+    ...matches.filter((match) => !lifted.has(match.row.id)),
+  ];
+  list.nodes.clear();
   byId("list").replaceChildren();
-  showMore();
+  do showMore(view);
+  while (list.nodes.size < lifted.size);
 }
 
-function choose(filter) {
-  view.filter = filter;
-  refresh();
+function render() {
+  const view = readAddress();
+  const filterKey = addressOf({ ...view, section: "", row: [] });
+  if (filterKey !== list.filterKey || view.row.some((id) => !list.nodes.has(id))) fillList(view);
+  list.filterKey = filterKey;
+  for (const [id, node] of list.nodes) {
+    node.open = view.row.includes(id);
+    if (node.open && node.children.length === 1) node.append(detail(rowsById.get(id), addressOf({ section: "rows", row: [id] })));
+  }
+  if (byId("search").value !== (view.q ?? "")) byId("search").value = view.q ?? "";
+  for (const [name, choices] of Object.entries(CHOICES)) byId(name).selectedIndex = choices.indexOf(view[name]);
+  byId("clear").hidden = filterKey === "#";
+  byId("unknown").hidden = !view.unknown.length;
+  byId("unknown").textContent = `The address asks for ${view.unknown.join(", ")}, which this report does not have.`;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.setAttribute("href", addressOf({ ...view, section: readAddress(link.getAttribute("href")).section }));
+  }
 }
 
-for (const kind of ["all", ...OUTCOMES, ...CHANGES]) {
-  const button = Object.assign(element("button", "", kind, element("span", "")), { type: "button", value: kind });
-  button.addEventListener("click", () => choose(kind));
-  byId("filters").append(button);
+// The keyboard goes where the eye does.
+function reveal() {
+  const view = readAddress();
+  const row = view.section === "rows" && list.nodes.get(view.row.at(-1));
+  const target = row ? row.firstChild : byId(view.section);
+  if (!target) return;
+  if (!row) target.tabIndex = -1;
+  target.scrollIntoView();
+  target.focus({ preventScroll: true });
 }
-byId("search").addEventListener("input", refresh);
-byId("evaluator").addEventListener("change", refresh);
-byId("more").addEventListener("click", showMore);
-byId("see-changed")?.addEventListener("click", () => choose("changed"));
-refresh();
+
+// After Back, the browser restores the scroll position itself.
+function arrive() {
+  list.typing = false;
+  render();
+  if (!history.state?.visited) reveal();
+}
+
+function setUpControls() {
+  for (const kind of FILTERS) {
+    const button = Object.assign(element("button", "", kind.replace("-", " "), element("span")), { type: "button", value: kind });
+    button.addEventListener("click", () => go({ show: kind === "all" ? null : kind, row: [] }));
+    byId("filters").append(button);
+  }
+  const optionTexts = {
+    evaluator: (name) => name ?? "All evaluators",
+    slice: (value) => `${report.sliceColumn}: ${value === null ? "all" : value || "(none)"}`,
+    sort: (key) => ORDERS[key] ?? "Failures first",
+  };
+  for (const [name, choices] of Object.entries(CHOICES)) {
+    const box = byId(name);
+    box.append(...choices.map((choice) => new Option(optionTexts[name](choice))));
+    box.hidden = choices.length === 1;
+    box.addEventListener("change", () => go({ [name]: choices[box.selectedIndex], row: [] }));
+  }
+  byId("search").addEventListener("input", ({ target }) => go({ q: target.value || null, row: [] }, { typing: true }));
+  byId("clear").addEventListener("click", () => {
+    go({ ...NO_FILTER, row: [] });
+    byId("filters").firstChild.focus();
+  });
+  byId("more").addEventListener("click", () => showMore(readAddress())[0].firstChild.focus());
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest('a[href^="#"]');
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(readAddress(link.getAttribute("href")));
+    reveal();
+  });
+  addEventListener("popstate", arrive);
+}
+
+setUpControls();
+arrive();

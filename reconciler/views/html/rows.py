@@ -1,0 +1,180 @@
+"""The rows as data for the page's script: each row once, with its attempt in every run, and what changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from reconciler.runs.classify import answer_column, combined
+from reconciler.runs.lenient_json import as_map
+from reconciler.runs.slices import values_of
+from reconciler.runs.verdict import Judgement
+from reconciler.views import comparison_words as words
+from reconciler.views.html.conversations import Turn, last_message, turns_of
+from reconciler.views.html.text import page_text
+from reconciler.views.terminal import shortened
+from schemas.comparison import FlippedRow, Seen
+from schemas.results import Row, RunReport, Verdict
+
+Json = dict[str, Any]
+_ORDERED_SOURCES = ("dataset", "local", "simulation")  # whose rows keep their index from run to run
+_QUESTION_LENGTH = 300
+
+
+@dataclass
+class _ListedRow:
+    label: str
+    number: int
+    input: Json
+    attempts: list[Json] = field(default_factory=list)
+    flipped: FlippedRow | None = None
+
+
+class RowList:
+    """Give `add` each row of each of the judgement's runs, in order."""
+
+    def __init__(self, judgement: Judgement) -> None:
+        self._report = report = judgement.report
+        self._run_ids = [results.run.id for results, _ in judgement.runs]
+        self._answer_column = answer_column(report.pins)
+        self._advisory = advisory_names(report)
+        self._rows: dict[Hashable, _ListedRow] = {}
+        self._by_number: dict[int, list[_ListedRow]] = defaultdict(list)
+        self._occurrences: Counter[Hashable] = Counter()
+        self._added = 0
+
+    def add(self, run: int, row: Row) -> None:
+        self._added += 1
+        number = self._added if row.index is None else row.index + 1  # as a comparison numbers it
+        is_ordered = row.index is not None and self._report.pins.source in _ORDERED_SOURCES
+        identity = row.index if is_ordered else (row.key, words.input_text(row.input))
+        self._occurrences[run, identity] += 1
+        place = (identity, self._occurrences[run, identity]) if self._report.repeats else self._added
+        listed = self._rows.setdefault(place, _ListedRow(words.row_label(row), number, row.input))
+        listed.attempts.append(self._attempt(run, row, listed))
+        self._by_number[number].append(listed)
+
+    def data(self) -> Json:
+        report, rows = self._report, list(self._rows.values())
+        for flipped in report.comparison.flipped if report.comparison else ():
+            if listed := self._listed_as(flipped):
+                listed.flipped = flipped
+            else:  # no run returned it
+                rows.append(_ListedRow(flipped.row, len(rows) + 1, flipped.input, flipped=flipped))
+        rows.sort(key=lambda row: row.number)
+        return {
+            "runs": list(map(page_text, self._run_ids)),
+            "repeated": report.repeats is not None,
+            "hasTarget": report.pins.has_target,
+            "answerColumn": page_text(self._answer_column),
+            "evaluators": [page_text(item.name) for item in report.summary.evaluators],
+            "advisory": list(map(page_text, self._advisory)),
+            "sliceColumn": page_text(report.groups.column) if report.groups else None,
+            "slices": list(map(page_text, report.groups.values)) if report.groups else [],
+            "rows": [self._row(row, label) for row, label in zip(rows, _unique_labels(rows), strict=True)],
+        }
+
+    def _listed_as(self, flipped: FlippedRow) -> _ListedRow | None:
+        """By number, since ids can repeat. Among copies of a row, it is the one that shows the change."""
+        flip = flipped.flips[0]
+        shown = [page_text(flip.evaluator), flip.candidate.status]
+
+        def likeness(row: _ListedRow) -> tuple[bool, bool]:
+            asked = (
+                row.input.get(name) == value for name, value in flipped.input.items() if name != self._answer_column
+            )
+            return all(asked), any(verdict[:2] == shown for attempt in row.attempts for verdict in attempt["verdicts"])
+
+        numbered = (row for number in flipped.numbers for row in self._by_number[number] if not row.flipped)
+        return max(numbered, key=likeness, default=None)
+
+    def _row(self, row: _ListedRow, label: str) -> Json:
+        data: Json = {
+            "id": label,
+            "question": shortened(_question(row.input), _QUESTION_LENGTH),
+            "input": self._input(row.input),
+            "attempts": row.attempts,
+        }
+        if groups := self._report.groups:
+            data["slices"] = list(map(page_text, values_of(row.input, groups.column)))
+        if row.flipped:
+            data["flips"] = [
+                {
+                    "evaluator": page_text(flip.evaluator),
+                    "change": words.CHANGES[flip.change],
+                    "before": _seen(flip.baseline),
+                    "after": _seen(flip.candidate),
+                    "sameAnswer": flip.baseline.answer == flip.candidate.answer,
+                }
+                for flip in row.flipped.flips
+            ]
+        return data
+
+    def _input(self, columns: Json) -> list[tuple[str, str | list[Turn]]]:
+        shown = ((name, value) for name, value in columns.items() if name != self._answer_column)
+        return [(page_text(name), turns_of(value) or page_text(value)) for name, value in shown]
+
+    def _attempt(self, run: int, row: Row, listed: _ListedRow) -> Json:
+        stored = row.input.get(self._answer_column or "")
+        turns = turns_of(stored or as_map(row.item.get("datasource_item")).get("sample.output_items"))
+        is_only_the_answer = [turn.text for turn in turns] == [_answer(row.answer)]
+        own_input = self._input(row.input) if row.input != listed.input else None
+        optional = {
+            "turns": None if is_only_the_answer else turns,
+            "input": own_input if own_input and own_input != self._input(listed.input) else None,
+            "error": page_text(row.error),
+            "latency": row.latency_ms,
+            "tokens": row.target_tokens,
+            "retry": page_text(row.retried_in),
+        }
+        return {
+            "run": run,
+            "item": page_text(row.id),
+            "outcome": combined([each.outcome for name, each in row.verdicts.items() if name not in self._advisory]),
+            "answer": _answer(row.answer),
+            "verdicts": [_verdict(name, verdict) for name, verdict in row.verdicts.items()],
+            **{key: value for key, value in optional.items() if value},
+        }
+
+
+def advisory_names(report: RunReport) -> list[str]:
+    """The evaluators that a row's outcome leaves out. Where all are advisory, all count."""
+    names = [item.name for item in report.summary.evaluators if item.advisory]
+    return names if len(names) < len(report.summary.evaluators) else []
+
+
+def _unique_labels(rows: Sequence[_ListedRow]) -> Iterator[str]:
+    """A row's label is also its address, so no two rows share one."""
+    uses = Counter(row.label for row in rows)
+    taken: Counter[str] = Counter()
+    for row in rows:
+        label = page_text(row.label if uses[row.label] == 1 else f"{row.label} (row {row.number})")
+        taken[label] += 1
+        yield label if taken[label] == 1 else f"{label} #{taken[label]}"
+
+
+def _question(columns: Json) -> str:
+    if question := words.question_of(columns):
+        return last_message(question, "user") or page_text(question)
+    asked = (last_message(value, "user") for value in columns.values())
+    return next(filter(None, asked), "") or page_text(columns)
+
+
+def _answer(answer: str | None) -> str:
+    return last_message(answer, "assistant") or page_text(answer)
+
+
+def _verdict(name: str, verdict: Verdict) -> list[Any]:
+    """A list, since the keys would be a large part of the page."""
+    parts = [
+        *([page_text(part.id), part.score, page_text(part.reason)] for part in verdict.dimensions),
+        *([page_text(metric), score, ""] for metric, score in verdict.metrics.items()),
+    ]
+    reason = page_text(verdict.error or verdict.reason)
+    return [page_text(name), verdict.outcome, verdict.score, verdict.threshold, reason, parts]
+
+
+def _seen(seen: Seen) -> Json:
+    texts = {"reason": page_text(seen.reason), "answer": _answer(seen.answer), "run": page_text(seen.run_id)}
+    figures = {"outcome": seen.status, "score": seen.score, "passes": seen.passes, "attempts": seen.tries}
+    return figures | texts

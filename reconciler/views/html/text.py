@@ -1,0 +1,30 @@
+"""Text as the page shows it."""
+
+import json
+from typing import Any
+
+from reconciler.views.terminal import visible
+
+LONGEST_TEXT = 10_000
+
+
+def page_text(value: Any) -> str:
+    """Line breaks stay, other control characters are spelled out, and a cut says how much is left out."""
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) > LONGEST_TEXT:
+        text = f"{text[:LONGEST_TEXT]}... [{len(text) - LONGEST_TEXT:,} more characters]"
+    if text.isprintable():
+        return text
+    return "\n".join(map(visible, text.replace("\r\n", "\n").replace("\t", "    ").split("\n")))
+
+
+def sentence_html(sentence: str) -> str:
+    """One of azeval's own sentences, with its arrows and its `code`."""
+    from markupsafe import Markup
+
+    pieces = page_text(sentence).replace("->", "\N{RIGHTWARDS ARROW}").split("`")
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if index % 2 else piece for index, piece in enumerate(pieces)
+    )
