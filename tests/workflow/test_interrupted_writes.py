@@ -97,7 +97,9 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
         raise PermissionError(errno.EACCES, "Permission denied")
 
     if failing == "replacing":
-        monkeypatch.setattr(Path, "replace", lambda path, to: refuse() if to.name == name else replace(path, to))
+        monkeypatch.setattr(
+            Path, "replace", lambda path, to: refuse() if to == applied.path / "evals" / name else replace(path, to)
+        )
     else:
         opened, staged = Path.open, []
 
