@@ -7,7 +7,6 @@ from reconciler.engine.desired import Desired
 from reconciler.engine.kind import Declarations
 from reconciler.engine.load import settings_sections
 from reconciler.kinds import registry
-from reconciler.runs.settings_checks import check_settings
 from schemas.settings import Settings
 
 
@@ -25,4 +24,7 @@ def load_settings(workspace: Workspace) -> Settings:
 
 
 def _check_gates(context: ReadContext, declarations: Declarations) -> None:
-    check_settings(context.settings, context.settings_at, declarations["eval"], context.diagnostics)
+    if context.settings.evals:
+        from reconciler.runs.settings_checks import check_settings
+
+        check_settings(context.settings, context.settings_at, declarations["eval"], context.diagnostics)

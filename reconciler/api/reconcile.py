@@ -1,6 +1,8 @@
 """Plan, apply and drift."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,17 +10,45 @@ from reconciler.api.session import Session
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.engine import saved_plans
 from reconciler.engine.apply import Apply, Progress
+from reconciler.engine.desired import Desired
+from reconciler.engine.kind import Depth
+from reconciler.engine.observe import observe
 from reconciler.engine.plan import Planned
 from reconciler.engine.planner import Planner
 from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.registry import declare
+from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
-from schemas.plan import Plan
+from schemas.plan import Plan, PlanOptions
+
+_LARGE_CONFIG_BYTES = 16_000
 
 
 def planner(session: Session, parallelism: int) -> Planner:
-    found = replace(session.planner, workers=parallelism)
+    with _reading_ahead(session, parallelism):
+        found = replace(session.planner, workers=parallelism)
     found.project.transport.limit(parallelism)
     return found
+
+
+@contextmanager
+def _reading_ahead(session: Session, parallelism: int) -> Iterator[None]:
+    """Signs in and reads the project's lists while a large config is parsed. A small, invalid one sends no request."""
+    config, reader = session.workspace.config_path, None
+    with suppress(AzevalError):  # whatever is wrong is reported in its turn, after the errors in the files
+        if config.is_file() and config.stat().st_size > _LARGE_CONFIG_BYTES:
+            nothing = declare(session.workspace, session.settings, ())
+            session.project.transport.limit(parallelism)
+            reader = threading.Thread(target=_read_lists, args=(session, nothing, session.remote_rows), daemon=True)
+            reader.start()
+    yield
+    if reader:
+        reader.join()
+
+
+def _read_lists(session: Session, nothing: Desired, rows: RemoteRows) -> None:
+    with suppress(AzevalError):
+        observe(session.project, rows, nothing, PlanOptions(), Depth(), session.lists)
 
 
 def load_saved_plan(session: Session, path: Path) -> Plan:

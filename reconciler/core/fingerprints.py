@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from threading import Thread
 from typing import Any
 
@@ -64,10 +63,10 @@ class RowHasher:
 
 def normalised(value: Any) -> Any:
     """Without nulls in maps or carriage returns in text, and with 1.0 as 1."""
-    if isinstance(value, Mapping):
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n")
+    if isinstance(value, dict):
         return {key: normalised(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return [normalised(item) for item in value]
-    if isinstance(value, str):
-        return value.replace("\r\n", "\n")
     return int(value) if isinstance(value, float) and value.is_integer() else value

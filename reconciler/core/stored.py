@@ -19,7 +19,7 @@ def is_empty(value: Any) -> bool:
 
 def comparable(value: Any) -> Any:
     """The same for every way in which the service may return one value."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return {key: kept for key, item in value.items() if not is_empty(kept := comparable(item))}
     if isinstance(value, list | tuple):
         return sorted(map(comparable, value), key=canonical)

@@ -1,4 +1,7 @@
-"""The kinds that azeval manages. It is not in `__init__`, so that importing one part of a kind loads no other."""
+"""The kinds that azeval manages. It is not in `__init__`, so that importing one part of a kind loads no other.
+
+Every command that reads the config imports this, so a kind imports what talks to a project only when it is called.
+"""
 
 from collections.abc import Iterable
 from typing import Any

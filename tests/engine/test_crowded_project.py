@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.shop import ROWS, RUBRIC
+from tests.support.shop import CONFIG, ROWS, RUBRIC
 
 OTHERS = 220
 
@@ -48,3 +48,15 @@ def test_only_drift_and_prune_walk_the_lists_and_nothing_reads_other_teams_objec
     assert asked.count("/datasets") > 2 * short_walk
     assert asked.count("/openai/v1/evals") == 1
     assert len([path for path in asked if path not in ("/datasets", "/evaluators")]) < 12
+
+
+def test_reading_ahead_for_a_large_config_changes_no_answer_and_repeats_no_list(applied, service):
+    paths(service)
+    applied.run("plan")
+    small = sorted(paths(service))
+    applied.write(CONFIG, "# padding\n" * 2000 + applied.read(CONFIG))
+    applied.run("plan", "--detailed-exitcode")
+    assert sorted(paths(service)) == small
+    applied.endpoint = None
+    applied.edit(CONFIG, '"golden.jsonl"', '"gone.jsonl"')
+    assert applied.json("plan", code=1)["error"]["code"] == "invalid_config"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from providers.foundry.project import Project
 from reconciler.config.context import ReadContext
 from reconciler.config.sections import read_section, warn_of_case_clashes
 from reconciler.core.declared import Declared, InPreview
@@ -13,19 +13,19 @@ from reconciler.core.stamps import Stamp
 from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
 from reconciler.engine.desired import Desired
 from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
 from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
-from reconciler.kinds.datasets.observe import observe_datasets
 from reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
 from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
-from reconciler.kinds.versioned.observe import owned_versions
 from reconciler.kinds.versioned.plan import shared_or_own, with_version
 from reconciler.rows.diff import diff_rows, id_column_of, published_lines
-from reconciler.rows.remote import RemoteRows
 from reconciler.rows.summary import RowFile
 from schemas.errors import AzevalError
 from schemas.plan import Change, Notice, State
 from schemas.remote import DatasetVersion
+
+if TYPE_CHECKING:
+    from providers.foundry.project import Project
+    from reconciler.rows.remote import RemoteRows
 
 
 class DatasetKind(Kind[DesiredDataset]):
@@ -38,6 +38,8 @@ class DatasetKind(Kind[DesiredDataset]):
         return found
 
     def observe(self, selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:
+        from reconciler.kinds.datasets.observe import observe_datasets
+
         return observe_datasets(selected, context)
 
     def plan(self, declared: DesiredDataset, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
@@ -52,7 +54,7 @@ class DatasetKind(Kind[DesiredDataset]):
         # A branch edits its rows again and again, which a pinned version would refuse.
         return shared_or_own(replace(declared, version=None) if declared.rows else declared, own, on_main)
 
-    def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
+    def explain(self, decision: Decision, project: "Project", rows: "RemoteRows", desired: Desired) -> Decision:
         declared, remote, change = decision.declared, decision.remote, decision.change
         differs = change.action == "new_version" or change.reason == "conflict"
         if not (
@@ -67,6 +69,8 @@ class DatasetKind(Kind[DesiredDataset]):
     def apply(
         self, declared: DesiredDataset, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
+        from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
+
         change, remote = decision.change, decision.remote
         assert change.after and change.after.version and (remote is None or isinstance(remote, DatasetVersion))
         if change.action == "new_version" or remote is None:
@@ -79,6 +83,8 @@ class DatasetKind(Kind[DesiredDataset]):
         return [Stamped(name, stamp.owner, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        from reconciler.kinds.versioned.observe import owned_versions
+
         latest = observed.of(ObservedDatasets).listing.latest
         listed = {name: item for name, item in latest.items() if item.tags or not name.startswith(INLINE_RUN_DATASETS)}
         return owned_versions(self.name, context.project.datasets, listed, dataset_stamp, observed, context)
@@ -88,7 +94,7 @@ class DatasetKind(Kind[DesiredDataset]):
 
 
 def _with_row_diff(
-    decision: Decision, local: RowFile, remote: DatasetVersion, rows: RemoteRows, id_setting: str | None
+    decision: Decision, local: RowFile, remote: DatasetVersion, rows: "RemoteRows", id_setting: str | None
 ) -> Decision:
     """A change goes from the project to the files, and so does a finding of unapplied edits. Any other goes back."""
     path, id_column = rows.path(remote), id_column_of(local, id_setting)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from providers.foundry.project import Project
 from reconciler.config.context import ReadContext
 from reconciler.config.sections import read_section
 from reconciler.core.declared import Declared, InPreview
@@ -12,17 +12,18 @@ from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput
 from reconciler.engine.desired import Desired
 from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
 from reconciler.kinds.evals import prune
-from reconciler.kinds.evals.apply import EvalWriter
 from reconciler.kinds.evals.checks import warn_of_twins
 from reconciler.kinds.evals.config import read_eval, with_levels_in_use
 from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.observe import observe_evals
 from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.plan import EvalDecision, decide_eval
 from reconciler.kinds.evals.revisions import eval_stamp
-from reconciler.rows.remote import RemoteRows
 from schemas.errors import AzevalError
 from schemas.plan import Change, State
+
+if TYPE_CHECKING:
+    from providers.foundry.project import Project
+    from reconciler.rows.remote import RemoteRows
 
 
 class EvalKind(Kind[DesiredEval]):
@@ -41,6 +42,8 @@ class EvalKind(Kind[DesiredEval]):
         return found
 
     def observe(self, selected: Sequence[DesiredEval], context: ObserveContext) -> ObservedEvals:
+        from reconciler.kinds.evals.observe import observe_evals
+
         return observe_evals(selected, context)
 
     def plan(self, declared: DesiredEval, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
@@ -61,7 +64,7 @@ class EvalKind(Kind[DesiredEval]):
         dataset = earlier[f"dataset.{declared.dataset}"].remote_name if declared.dataset else None
         return replace(declared, in_preview=own, criteria=criteria, preview_dataset=dataset)
 
-    def explain(self, decision: Decision, project: Project, rows: RemoteRows, desired: Desired) -> Decision:
+    def explain(self, decision: Decision, project: "Project", rows: "RemoteRows", desired: Desired) -> Decision:
         before, after = decision.change.before, decision.change.after
         if not (before and before.id and before.revision and after and after.revision != before.revision):
             return decision
@@ -73,10 +76,14 @@ class EvalKind(Kind[DesiredEval]):
     def apply(
         self, declared: DesiredEval, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
+        from reconciler.kinds.evals.apply import EvalWriter
+
         assert isinstance(decision, EvalDecision)
         return context.shared(EvalWriter).write(decision, declared, needed)
 
     def settle(self, context: ApplyContext) -> Mapping[str, State | AzevalError]:
+        from reconciler.kinds.evals.apply import EvalWriter
+
         return context.shared(EvalWriter).settle()
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from providers.foundry.project import Project
 from reconciler.core.parallel import gather
 from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
 from schemas.remote import Eval, Run
+
+if TYPE_CHECKING:
+    from providers.foundry.project import Project
 
 DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
 _DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
@@ -36,7 +39,7 @@ class Usage:
         ]
 
 
-def read_usage(project: Project, evals: Iterable[Eval]) -> Usage:
+def read_usage(project: "Project", evals: Iterable[Eval]) -> Usage:
     evals = list(evals)
     return Usage(evals, gather(project.runs.with_metadata, [remote.id for remote in evals]))
 

@@ -9,12 +9,9 @@ from reconciler.core.locations import Map
 from reconciler.core.stamps import Stamp
 from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
 from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
 from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
 from reconciler.kinds.evaluators.content import evaluator_stamp
-from reconciler.kinds.evaluators.observe import observe_evaluators
 from reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
-from reconciler.kinds.versioned.observe import owned_versions
 from reconciler.kinds.versioned.plan import shared_or_own, with_version
 from schemas.plan import Change, Notice, State
 from schemas.remote import EvaluatorVersion
@@ -30,6 +27,8 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
         return found
 
     def observe(self, selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:
+        from reconciler.kinds.evaluators.observe import observe_evaluators
+
         return observe_evaluators(selected, context)
 
     def plan(self, declared: DesiredEvaluator, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
@@ -48,6 +47,8 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
     def apply(
         self, declared: DesiredEvaluator, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
+        from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
+
         change, remote = decision.change, decision.remote
         assert remote is None or isinstance(remote, EvaluatorVersion)
         if change.action == "new_version" or remote is None:
@@ -61,6 +62,8 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
                 yield Stamped(name, owner, item.created_at)
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
+        from reconciler.kinds.versioned.observe import owned_versions
+
         listed = observed.of(ObservedEvaluators).listing.latest
         return owned_versions(self.name, context.project.evaluators, listed, evaluator_stamp, observed, context)
 

@@ -87,7 +87,9 @@ def _without_additions(stored: Any, declared: Any, known: Any) -> Any:
 
 def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], inputs: PlanInput) -> Newest:
     *older, remote = versions
-    fingerprint, stamp = remote_fingerprint(remote, declared), evaluator_stamp(remote)
+    stamp = evaluator_stamp(remote)
+    is_unchanged = stamp is not None and stamp.fingerprint == declared.fingerprint
+    fingerprint = declared.fingerprint if is_unchanged else remote_fingerprint(remote, declared)
     claimed = Stamp.read(remote.metadata)
     same = [item for item in reversed(older) if holds(item, declared)]
     return Newest(
@@ -102,7 +104,7 @@ def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], in
             (item.version for item in same if (evaluator_stamp(item) or Stamp()).owner in inputs.desired.owners), None
         ),
         ours_before=any(Stamp.read(item.metadata).owner in inputs.desired.owners for item in older),
-        overwritten=was_overwritten(remote),
+        overwritten=stamp is None and was_overwritten(remote),
         in_place_diff=claimed.unaccepted(catalog_diff(remote, declared)),
         unconfirmed=claimed.mark("stored") == UNCONFIRMED,
         content_diff=() if fingerprint == declared.fingerprint else content_diff(remote, declared),

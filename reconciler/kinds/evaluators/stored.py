@@ -29,7 +29,9 @@ def holds(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> bool:
         return True
     keys = content_keys(remote, declared)
     if stamp := verified_stamp(remote):
-        return declared.fingerprint in (stamp.fingerprint, evaluator_fingerprint(remote.definition, keys))
+        if stamp.fingerprint == declared.fingerprint:
+            return True
+        return evaluator_fingerprint(remote.definition, keys) == declared.fingerprint
     claimed = Stamp.read(remote.metadata)
     if claimed.version == remote.version and claimed.fingerprint == declared.fingerprint and claimed.mark("stored"):
         return False  # it held this content once, and has been edited
