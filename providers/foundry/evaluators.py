@@ -69,6 +69,9 @@ class Evaluators(Versioned[EvaluatorVersion]):
     def update(self, name: str, version: str, fields: Mapping[str, Any]) -> EvaluatorVersion:
         return parse(EvaluatorVersion, self._transport.call("PATCH", self._path(name, version), fields))
 
+    def set_metadata(self, evaluator: EvaluatorVersion, metadata: Mapping[str, str]) -> EvaluatorVersion:
+        return self.update(evaluator.name, evaluator.version, {"metadata": dict(metadata)})
+
     def _margin_left(self, listed: EvaluatorVersion) -> float:
         if self._transport.endpoint.kind != "foundry":
             return 0

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from reconciler.api.catalog.versions import readable_config
 from reconciler.api.session import Session
+from reconciler.config.workspace import CONFIG_SECTIONS
 from reconciler.core.parallel import gather
 from reconciler.core.previews import preview_owner
 from reconciler.engine.desired import Desired
@@ -59,6 +61,14 @@ def older_than(previews: Sequence[Preview], age: timedelta) -> list[Preview]:
 def destroyer(session: Session, parallelism: int, owner: str | None, previews: Sequence[Preview] | None) -> Planner:
     """A prune with nothing declared: of `previews` if given, else of the session's preview, else of main."""
     desired = _nothing_declared(session, owner)
+    if previews is None and not session.preview and (config := readable_config(session)):
+        named = [
+            f"{kind.name}.{name}"
+            for kind in desired.kinds
+            if kind.section in CONFIG_SECTIONS
+            for name in config.names(kind.section)
+        ]
+        desired = replace(desired, once_declared=named)
     if previews is not None:
         desired = replace(desired, only_owners=frozenset(preview_owner(item.owner, item.name) for item in previews))
     session.project.transport.limit(parallelism)
@@ -66,7 +76,7 @@ def destroyer(session: Session, parallelism: int, owner: str | None, previews: S
 
 
 def _nothing_declared(session: Session, owner: str | None) -> Desired:
-    """It reads no config, so it works when the files are gone or broken."""
+    """It needs no config, so it works when the files are gone or broken."""
     settings = (
         session.settings.model_copy(update={"owner": owner, "previous_owners": []}) if owner else session.settings
     )

@@ -65,6 +65,6 @@ def preview() -> None:
 @preview.command("list", example="azeval preview list")
 @owner_option
 def list_(session: Session, owner: str | None) -> None:
-    """List this owner's previews, with the time since each was last applied or run."""
+    """List this owner's previews, with the time since each was last changed or run."""
     found = previews.list_previews(session, owner)
     session.output.result(PreviewList(items=found), preview_lines(found))

@@ -13,6 +13,7 @@ class InPreview:
     remote_name: str
     local_digest: str  # of the object as the files declare it
     shared_version: str | None = None  # main's version that has its content, so that the preview writes none
+    next_in_main: str | None = None  # the version that its own copy would be in main
     left_out: bool = False  # its kind has no place in a preview
 
 

@@ -17,6 +17,7 @@ from schemas.plan import FieldChange
 
 PREFIX = "azeval_"
 PAIRS, KEY_LENGTH, VALUE_LENGTH = 16, 64, 512
+CLOCK_SKEW_SECONDS = 60  # between a time in a stamp and the service's time for the same write
 
 _DISPENSABLE = (f"{PREFIX}commit", "azd_agent")
 

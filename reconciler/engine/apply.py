@@ -41,7 +41,8 @@ class Apply:
             for change in self._plan.changes
             if change.action == "none"
         }
-        self._reasons_to_keep: Mapping[PartKey, str | None] = {}
+        self._planned_parts = set(planned.inputs.observed.deletable)
+        self._reasons_to_keep: dict[PartKey, str | None] = {}
 
     def run(self, workers: int, stop: threading.Event) -> Plan:
         """The plan, with each change's outcome. Once `stop` is set, writes in flight finish and no other starts."""
@@ -87,7 +88,10 @@ class Apply:
         observed = observe(project, self._context.rows, self._desired, options, Depth(workers=workers))
         planned = {(change.address, part) for change in deletes for part in change.deletes}
         reasons = reasons_to_keep(self._desired, observed, planned)
-        self._reasons_to_keep = {(part.address, part.id): reason for part, reason in reasons.items()}
+        for part, reason in reasons.items():
+            if not reason and part.loses and part not in self._planned_parts:
+                reason = f"{part.label} would now go with {part.loses}"
+            self._reasons_to_keep[part.address, part.id] = reason
 
     def _walk(
         self, graph: Mapping[str, Collection[str]], act: Callable[[str], Change], workers: int, stop: threading.Event

@@ -24,6 +24,7 @@ class Desired:
     objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
     cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
+    once_declared: Collection[str] = ()  # addresses that a destroy looks at, even if the lists show nothing of ours
     only_owners: frozenset[str] | None = None  # in place of the workspace's, to destroy several previews at once
 
     @cached_property

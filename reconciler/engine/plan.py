@@ -87,6 +87,8 @@ def conflict_error(document: Plan) -> AzevalError | None:
         return None
     addresses = listed(finding.address for finding in document.conflicts)
     fix = f"Take it into the files with `{command('pull')}`, or publish over it with --overwrite-drift."
+    if document.preview:
+        fix = "Publish over it with --overwrite-drift."
     if not any(finding.resolve for finding in document.conflicts):
         fix = "Its owner's apply comes first. Then plan again."
     message = f"The project holds content for {addresses} that these files did not publish. Nothing was written."

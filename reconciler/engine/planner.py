@@ -91,6 +91,10 @@ class Planner:
             for item in on_main.notices
             if item.notice == "undeclared"
         ]
+        differing = [
+            item.amended(notes=[item.findings[0].detail]) if item.change.reason == "conflict" else item
+            for item in differing
+        ]
         return replace(planned, on_main=differing, notices=[*planned.notices, *dropped])
 
     def _explained(self, decisions: Sequence[Decision]) -> list[Decision]:

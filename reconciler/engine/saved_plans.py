@@ -85,12 +85,19 @@ def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
     if then is None or now.reason == "conflict":
         return False
     if now.action == "delete":
-        return set(now.deletes) <= set(then.deletes)
+        return set(now.deletes) <= set(then.deletes) and set(now.notes) <= set(then.notes)
     if now.action == "none":
         return True
-    if now.reason in ("unstamped", "unconfirmed") and now.after and now.after.version and then.action in _PUBLISHES:
-        return True  # published, and interrupted before its stamp could be corrected
-    return _essence(now, shown) == _essence(then, shown)
+    if now.action in ("update", "adopt") and then.action in _PUBLISHES and now.after and then.after:
+        # It was published, and the apply ended before it could finish the stamp.
+        return now.after.fingerprint == then.after.fingerprint and (
+            now.reason != "unstamped" or bool(now.after.version)
+        )
+    # An apply that ended between two writes leaves the same version, with part of the diff still to do.
+    is_partly_done = (
+        now.before is not None and now.before == then.before and all(item in then.diff for item in now.diff)
+    )
+    return (now.remote_digest == then.remote_digest or is_partly_done) and _essence(now, shown) == _essence(then, shown)
 
 
 def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
@@ -101,4 +108,4 @@ def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
         for item in sorted(change.criteria, key=lambda item: item.name)
         if change.action in _PUBLISHES
     ]
-    return change.action, change.remote_digest, criteria
+    return change.action, criteria

@@ -31,6 +31,9 @@ def progress_line(change: Change) -> Line:
 
 
 def apply_lines(plan: Plan) -> Iterator[Line]:
+    verb = "Destroy" if plan.options.destroy else "Apply"
+    if plan.options.destroy and not plan.changes:
+        return
     rows: list[list[Part]] = [
         [change.address, status_of(change), state_text(change.after) or ", ".join(change.deletes)]
         for change in plan.changes
@@ -51,7 +54,9 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
     counts = ", ".join(f"{totals[status]} {status}" for status in _STYLES if totals[status] or status == "applied")
     if unfinished:
         yield ""
-    yield Styled(f"Apply incomplete: {counts}.", "bad") if unfinished else Styled(f"Apply complete: {counts}.", "good")
+    yield (
+        Styled(f"{verb} incomplete: {counts}.", "bad") if unfinished else Styled(f"{verb} complete: {counts}.", "good")
+    )
 
 
 def create_document(result: Plan) -> Created | NotCreated:

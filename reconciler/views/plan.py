@@ -112,7 +112,7 @@ def state_text(state: State | None) -> str:
 def headline(change: Change) -> str:
     before, after = change.before or State(), change.after or State()
     if change.reason == "conflict":
-        return "is in conflict with a version that was published elsewhere"
+        return "could not be applied to main"
     if change.action == "create":
         rows = f", {count(change.row_count, 'row')}" if change.row_count else ""
         named = f" as {change.remote_name}" if change.remote_name else ""

@@ -70,9 +70,12 @@ class DatasetKind(Kind[DesiredDataset]):
         self, declared: DesiredDataset, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
         from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
+        from reconciler.kinds.versioned.apply import hand_over
 
         change, remote = decision.change, decision.remote
         assert change.after and change.after.version and (remote is None or isinstance(remote, DatasetVersion))
+        client = context.project.datasets
+        hand_over(client, remote, dataset_stamp, client.set_tags, context)
         if change.action == "new_version" or remote is None:
             return with_version(change, publish_dataset(context, declared, change.after.version, remote))
         restamp_dataset(context, declared, remote, highest=not declared.version)

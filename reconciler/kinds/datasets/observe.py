@@ -1,6 +1,7 @@
 """Reads the project's datasets. A version is downloaded only when it does not say which rows it holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from providers.foundry.project import Project
 from reconciler.core.parallel import gather
@@ -21,6 +22,8 @@ def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext
 
     def read(name: str) -> DatasetState:
         declared = by_name[name]
+        if declared.shared_version and context.depth.every_blob:
+            return _read(replace(declared, version=declared.shared_version), listing, context)
         return DatasetState() if name in new or declared.shared_version else _read(declared, listing, context)
 
     return ObservedDatasets(listing, gather(read, by_name, context.depth.workers))

@@ -38,10 +38,10 @@ class ObservedDatasets(Observation):
 
 
 def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
-    if declared.shared_version:
-        return decide_shared(declared)
     observed = inputs.observed.of(ObservedDatasets)
     state = observed.states[declared.name]
+    if declared.shared_version:
+        return _shared(declared, state)
     if declared.rows is None:
         return decide_named_only(declared, state.current, list(observed.listing.latest), inputs)
     if state.current is None:
@@ -58,6 +58,14 @@ def decide_dataset(declared: DesiredDataset, inputs: PlanInput) -> Decision:
     return replace(
         decision.amended(row_count=declared.rows.summary.count), notices=notices, unreadable=state.unreadable
     )
+
+
+def _shared(declared: DesiredDataset, state: DatasetState) -> Decision:
+    decision = replace(decide_shared(declared), unreadable=state.unreadable)
+    if state.fingerprint in (None, declared.fingerprint):
+        return decision
+    detail = f"Main's version {declared.shared_version}, which this preview shares, was overwritten in place."
+    return replace(decision, findings=[Finding(address=declared.address, finding="content_changed", detail=detail)])
 
 
 def tags_after(declared: DesiredDataset, remote: DatasetVersion | None) -> dict[str, str]:

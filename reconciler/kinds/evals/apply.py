@@ -24,6 +24,7 @@ from reconciler.kinds.evals.revisions import (
     RevisionHistory,
     addition_token,
     find_histories,
+    name_mark,
     read_evals,
 )
 from schemas.errors import AzevalError
@@ -81,7 +82,7 @@ class EvalWriter:
             shape=declared.shape,
             dataset=declared.remote_dataset or "",
             target=declared.subject or "",
-        )
+        ).marked(name=name_mark(declared.name))
         if isinstance(decision.remote, Eval):
             self._written[declared.address] = self._update(decision.remote, declared, stamp, criteria)
         else:

@@ -19,6 +19,7 @@ from reconciler.rows.summary import RowSummary
 from schemas.config import JUDGE_PARAMETERS
 from schemas.errors import AzevalError
 from schemas.plan import PlannedCriterion
+from schemas.remote import version_order
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _version(
         users = [item for item in head.remote.testing_criteria if item.evaluator_name == criterion.evaluator]
         for item in sorted(users, key=lambda item: item.name != criterion.label):
             if inputs.observed.of(ObservedEvals).evaluator(criterion.evaluator, head.pins[item.name]):
-                return head.pins[item.name]
+                return max(head.pins[item.name] or "", criterion.main_version or "", key=version_order)
     if criterion.main_version:
         return criterion.main_version
     newest = inputs.observed.of(ObservedEvals).newest_evaluator(criterion.evaluator)

@@ -1,7 +1,7 @@
 """An eval as the files declare it, checked and in one format."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -34,6 +34,13 @@ class DesiredCriterion:
     @property
     def remote_evaluator(self) -> str:
         return self.preview_evaluator or self.evaluator
+
+    def in_preview(self, evaluator: Declared | None, main_version: str | None) -> "DesiredCriterion":
+        """A pin of the version that a merge would publish means the preview's own copy."""
+        own = evaluator.in_preview if evaluator else None
+        if evaluator and own and (self.content or (self.version and self.version == own.next_in_main)):
+            return replace(self, version=None, content=evaluator.fingerprint, preview_evaluator=own.remote_name)
+        return replace(self, main_version=main_version)
 
     @property
     def judge(self) -> str | None:

@@ -56,9 +56,7 @@ class EvalKind(Kind[DesiredEval]):
             return None
         versions = {item.name: item.version for item in on_main.change.criteria} if on_main else {}
         criteria = tuple(
-            replace(item, preview_evaluator=earlier[f"evaluator.{item.evaluator}"].remote_name)
-            if item.content
-            else replace(item, main_version=versions.get(item.label))
+            item.in_preview(earlier.get(f"evaluator.{item.evaluator}"), versions.get(item.label))
             for item in declared.criteria
         )
         dataset = earlier[f"dataset.{declared.dataset}"].remote_name if declared.dataset else None

@@ -19,7 +19,7 @@ from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
 from schemas.config import JUDGE_PARAMETERS
 from schemas.plan import PlannedCriterion
-from schemas.remote import Criterion, Eval
+from schemas.remote import Criterion, Eval, version_order
 from schemas.scalars import Unquoted, typed
 
 MatchedCriterion = tuple[DesiredCriterion, PlannedCriterion, Criterion]
@@ -55,7 +55,10 @@ def contradictions(declared: DesiredEval, criteria: Sequence[Criterion]) -> str:
 
 def stale_reasons(declared: DesiredEval, draft: Draft, revision: Revision, inputs: PlanInput) -> Iterator[StaleReason]:
     """For a revision whose stamp has the declared fingerprint. The stamp is only a claim, so look at the eval."""
-    if contradictions(declared, revision.criteria) not in ("", revision.stamp.mark("criteria")):
+    if not revision.is_as_we_made_it and contradictions(declared, revision.criteria) not in (
+        "",
+        revision.stamp.mark("criteria"),
+    ):
         yield StaleReason("stamp_mismatch", "Its criteria are not those that its stamp describes.")
         return
     matched = paired(declared, draft, revision.criteria) or ()
@@ -69,6 +72,8 @@ def stale_reasons(declared: DesiredEval, draft: Draft, revision: Revision, input
                     yield StaleReason(
                         "column_vanished", f"`{item.label}` reads `{column}`, which no row has any more.", cause
                     )
+        if item.main_version and version_order(item.main_version) > version_order(revision.pins[item.label] or ""):
+            yield StaleReason("upgrade", f"Main has moved `{item.label}` to version {item.main_version}.")
         pin_moves = not item.content and drafted.version != revision.pins[item.label]
         moved = pin_moves or drafted.mapping != _tidied(stored.data_mapping)
         if (

@@ -64,14 +64,15 @@ def _managed(
 ) -> EvalDecision:
     draft = draft_criteria(declared, history.head if history else None, decided, inputs)
     if history is None:
-        decision = _without_history(declared, draft, inputs)
+        decision = _adopted(declared, draft, None, inputs) or _created(declared, draft, inputs)
     else:
         unchanged = history.head.stamp.fingerprint == declared.fingerprint
         found = list(stale_reasons(declared, draft, history.head, inputs)) if unchanged else []
         if unchanged and not found:
             decision = _in_place(declared, draft, history, inputs)
         else:
-            decision = _replaced(declared, draft, history, found, inputs)
+            adopted = None if unchanged else _adopted(declared, draft, history, inputs)
+            decision = adopted or _replaced(declared, draft, history, found, inputs)
     inputs.diagnostics.absorb(draft.diagnostics, errors=decision.change.action in ("create", "new_version"))
     duplicates = duplicate_notices(
         declared, decision.remote.id if isinstance(decision.remote, Eval) else None, history, inputs
@@ -98,23 +99,41 @@ def _bound(declared: DesiredEval, inputs: PlanInput) -> EvalDecision:
     return EvalDecision(change_of(declared, "none", "external", before=state, after=state), declared, remote)
 
 
-def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> EvalDecision:
-    namesakes = inputs.observed.of(ObservedEvals).unstamped_evals.get(declared.remote_name, ())
-    last_runs = inputs.observed.of(ObservedEvals).last_runs
+def _created(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> EvalDecision:
+    has_namesakes = declared.remote_name in inputs.observed.of(ObservedEvals).unstamped_evals
+    notes = ["An eval of this name exists, but its criteria differ from the file's."] if has_namesakes else []
+    hints = list(history_hints(declared, inputs))
+    change = change_of(
+        declared,
+        "create",
+        "not_found",
+        after=State(revision=1, fingerprint=declared.fingerprint),
+        notes=[*notes, *hints, *draft.notes],
+        criteria=eval_diffs.for_display(draft.criteria),
+    )
+    finding = finding_of(declared, "missing", " ".join(["It is not in the project.", *hints]))
+    return EvalDecision(change, declared, criteria=draft.criteria, findings=[finding])
+
+
+def _adopted(
+    declared: DesiredEval, draft: Draft, history: RevisionHistory | None, inputs: PlanInput
+) -> EvalDecision | None:
+    """An unstamped eval that matches the files. Beside a history it must be a later revision that lost its stamp."""
+    observed = inputs.observed.of(ObservedEvals)
+
+    def follows_history(remote: Eval) -> bool:
+        is_pinned = not Revision(remote, Stamp()).unpinned
+        return history is None or (is_pinned and age_order(remote)[0] >= age_order(history.head.remote)[0])
 
     def preference(remote: Eval) -> tuple[bool, Any]:
-        return (True, (last_runs[remote.id], remote.id)) if remote.id in last_runs else (False, age_order(remote))
+        last_run = observed.last_runs.get(remote.id)
+        return (True, (last_run, remote.id)) if last_run else (False, age_order(remote))
 
+    namesakes = filter(follows_history, observed.unstamped_evals.get(declared.remote_name, ()))
     matching = [remote for remote in namesakes if can_adopt(declared, draft, remote, inputs)]
-    if (remote := max(matching, key=preference, default=None)) is None:
-        notes = ["An eval of this name exists, but its criteria differ from the file's."] if namesakes else []
-        hints = list(history_hints(declared, inputs))
-        notes += [*hints, *draft.notes]
-        after = State(revision=1, fingerprint=declared.fingerprint)
-        shown = eval_diffs.for_display(draft.criteria)
-        change = change_of(declared, "create", "not_found", after=after, notes=notes, criteria=shown)
-        finding = finding_of(declared, "missing", " ".join(["It is not in the project.", *hints]))
-        return EvalDecision(change, declared, criteria=draft.criteria, findings=[finding])
+    if not matching:
+        return None
+    remote = max(matching, key=preference)
     revision = Revision(
         remote, Stamp(pins=",".join(_drafted_version(draft, item.name) for item in remote.testing_criteria))
     )
@@ -124,13 +143,13 @@ def _without_history(declared: DesiredEval, draft: Draft, inputs: PlanInput) -> 
         "adopt",
         "unstamped",
         before=State(id=remote.id),
-        after=State(id=remote.id, revision=1, fingerprint=declared.fingerprint),
+        after=State(id=remote.id, revision=history.head.number + 1 if history else 1, fingerprint=declared.fingerprint),
         notes=[_UNPINNED] if revision.unpinned else [],
         criteria=eval_diffs.for_display(stored),
         remote_digest=_remote_digest(remote),
     )
     finding = finding_of(declared, "metadata_changed", f"{remote.id} matches the files, but has no stamp from azeval.")
-    return EvalDecision(change, declared, remote, criteria=stored, findings=[finding])
+    return EvalDecision(change, declared, remote, [finding], history=history, criteria=stored)
 
 
 def _drafted_version(draft: Draft, label: str) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 from reconciler.core.fingerprints import digest
 from reconciler.core.parallel import gather
-from reconciler.core.stamps import Stamp, has_stamp
+from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp, has_stamp
 from reconciler.core.stored import comparable
 from schemas.remote import Criterion, Eval, age_order
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from providers.foundry.project import Project
 
 NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
+_LONGEST_NAME_MARK = 100
 REGRADES_KEY = "azeval_regrades"  # the id of the revision whose criteria such an eval copies
 
 
@@ -31,7 +33,13 @@ class Revision:
     @property
     def name(self) -> str:
         """The name that was applied, which a rename in the portal leaves alone."""
-        return self.remote.metadata.get(NAME_KEY) or self.remote.name
+        return unquote(self.stamp.mark("name")) or self.remote.metadata.get(NAME_KEY) or self.remote.name
+
+    @property
+    def is_as_we_made_it(self) -> bool:
+        """Criteria cannot be edited, so they are ours if the eval is as old as its stamp. A copy is younger."""
+        made, created = self.stamp.made_at, self.remote.created_at
+        return bool(made and created and abs((created - made).total_seconds()) <= CLOCK_SKEW_SECONDS)
 
     @cached_property
     def criteria(self) -> list[Criterion]:
@@ -111,6 +119,12 @@ def _as_data(revision: Revision) -> list[Any]:
         for item in revision.criteria
     ]
     return [revision.remote.name, criteria]
+
+
+def name_mark(name: str) -> str:
+    """The service may tidy the spaces in a name, and the history is found by it."""
+    encoded = quote(name, safe="").replace(".", "%2E")
+    return encoded if name != " ".join(name.split()) and len(encoded) <= _LONGEST_NAME_MARK else ""
 
 
 def addition_token(label: str, key: str) -> str:

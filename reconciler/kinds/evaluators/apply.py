@@ -64,7 +64,7 @@ def _confirm(context: ApplyContext, declared: DesiredEvaluator, stored: Evaluato
     catalog_changes = catalog_diff(stored, declared)
     mark = stored_mark(stored, declared.extras, context.project.clock.now())
     stamp = _stamp(context, declared, stored.version).marked(stored=mark).accepting(catalog_changes)
-    updated = client.update(name, stored.version, {"metadata": stamp.onto(stored.metadata, f"Evaluator `{name}`")})
+    updated = client.set_metadata(stored, stamp.onto(stored.metadata, f"Evaluator `{name}`"))
     if not has_stamp(updated.metadata) and not has_stamp((client.get(name, stored.version) or updated).metadata):
         raise stamp_not_kept(f"evaluator `{name}`")
     changed = changed_values(stored, declared) if before.mark("stored") == UNCONFIRMED else []

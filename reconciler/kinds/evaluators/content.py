@@ -5,7 +5,7 @@ from itertools import combinations, product
 from typing import Any
 
 from reconciler.core.fingerprints import digest, fingerprint, normalised
-from reconciler.core.stamps import Stamp
+from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
 from reconciler.core.stored import comparable
 from schemas.remote import EvaluatorVersion
 
@@ -77,7 +77,6 @@ def _metric(metric: Any) -> Any:
 UNCONFIRMED = "unconfirmed"  # the `stored` mark of a version that was published and not yet read back
 EMPTY_SCHEMA: Mapping[str, Any] = {"type": "object", "properties": {}, "required": []}
 _SCHEMA_KEYWORDS = ("type", "required", "enum", "default", "minimum", "maximum")
-_CLOCK_SKEW_SECONDS = 60
 
 
 def evaluator_stamp(evaluator: EvaluatorVersion) -> Stamp | None:
@@ -123,15 +122,16 @@ def verified_stamp(remote: EvaluatorVersion) -> Stamp | None:
         return None
     if not (mark := stamp.mark("stored")):  # from a release that remembered only what it sent
         return stamp if as_sent(remote) is not None else None
-    if mark == UNCONFIRMED:
-        return stamp
+    modified = remote.modified_at.timestamp() if remote.modified_at else 0
+    if mark == UNCONFIRMED:  # whatever it holds is the answer to our write, unless it was modified since
+        created = remote.created_at.timestamp() if remote.created_at else 0
+        return stamp if modified <= created + 1 else None
     known, _, rest = mark.partition("-")
     whole, _, written = rest.partition("-")
     if known != _known_digest(remote, stamp.declared_keys):
         return None
     # An unknown key may be a new default of the service, so it is an edit only if someone has modified the version.
-    modified = remote.modified_at.timestamp() if remote.modified_at else 0
-    edited = written.isdecimal() and modified > int(written) + _CLOCK_SKEW_SECONDS and whole != _whole_digest(remote)
+    edited = written.isdecimal() and modified > int(written) + CLOCK_SKEW_SECONDS and whole != _whole_digest(remote)
     return None if edited else stamp
 
 

@@ -48,9 +48,12 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
         self, declared: DesiredEvaluator, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
         from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
+        from reconciler.kinds.versioned.apply import hand_over
 
         change, remote = decision.change, decision.remote
         assert remote is None or isinstance(remote, EvaluatorVersion)
+        client = context.project.evaluators
+        hand_over(client, remote, evaluator_stamp, client.set_metadata, context)
         if change.action == "new_version" or remote is None:
             return with_version(change, publish_evaluator(context, declared, remote))
         restamp_evaluator(context, declared, remote.version)

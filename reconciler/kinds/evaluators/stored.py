@@ -11,6 +11,7 @@ from reconciler.core.stamps import Stamp
 from reconciler.core.stored import changed_paths, comparable
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import (
+    UNCONFIRMED,
     evaluator_content,
     evaluator_fingerprint,
     extra_keys,
@@ -33,7 +34,8 @@ def holds(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> bool:
             return True
         return evaluator_fingerprint(remote.definition, keys) == declared.fingerprint
     claimed = Stamp.read(remote.metadata)
-    if claimed.version == remote.version and claimed.fingerprint == declared.fingerprint and claimed.mark("stored"):
+    was_read_back = claimed.mark("stored") not in ("", UNCONFIRMED)
+    if was_read_back and (claimed.version, claimed.fingerprint) == (remote.version, declared.fingerprint):
         return False  # it held this content once, and has been edited
     same_known = comparable(known_content(remote.definition, ())) == comparable(known_content(declared.definition, ()))
     dropped = any(remote.definition.get(key) for key in keys - set(declared.extras))

@@ -56,7 +56,7 @@ def owned_versions(
     declared = {item.remote_name for item in desired.objects if item.kind == kind}
     lists_have_labels = any(item.labels for item in listed.values())
     ours = [item for each in desired.kinds for item in each.stamped(observed) if item.owner in desired.owners]
-    referred_to = {address for item in ours for address in item.refers_to}
+    referred_to = {address for item in ours for address in item.refers_to}.union(desired.once_declared)
 
     def may_be_ours(name: str) -> bool:
         """The list shows only the latest version, and somebody may have published that over one of ours."""

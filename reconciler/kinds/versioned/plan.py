@@ -69,6 +69,8 @@ def shared_or_own(declared: D, own: InPreview, on_main: Decision | None) -> D:
         return declared
     if isinstance(on_main, VersionDecision) and on_main.shareable:
         own = replace(own, remote_name=declared.name, shared_version=on_main.shareable)
+    elif on_main and on_main.change.action in ("create", "new_version") and on_main.change.after:
+        own = replace(own, next_in_main=on_main.change.after.version)
     return replace(declared, in_preview=own)
 
 
@@ -169,6 +171,8 @@ def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ru
         return "new_version", "reverted" if newest.same_as else "content_changed", notes, finding
 
     resolve = [command("pull", declared.address), command("apply", "--overwrite-drift", "--target", declared.address)]
+    if declared.in_preview:  # `pull` takes only main's
+        del resolve[0]
     if stamp:
         # Pulling would undo the edit, and overwriting would take the object from its owner.
         resolve = []

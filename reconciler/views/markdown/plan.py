@@ -46,6 +46,7 @@ def plan_page(plan: Plan) -> Iterator[Block]:
 
 
 def apply_page(plan: Plan) -> Iterator[Block]:
+    verb = "Destroy" if plan.options.destroy else "Apply"
     outcomes = [(change, change.outcome) for change in plan.changes if change.outcome]
     touched = sorted(
         ((change, outcome) for change, outcome in outcomes if outcome.status != "unchanged"),
@@ -53,9 +54,9 @@ def apply_page(plan: Plan) -> Iterator[Block]:
     )
     applied = sum(outcome.status == "applied" for _, outcome in touched)
     if applied == len(touched):
-        yield heading("good", f"Apply complete: {count(applied, 'change')}.")
+        yield heading("good", f"{verb} complete: {count(applied, 'change')}.")
     else:
-        yield heading("bad", f"Apply incomplete: {applied:,} of {count(len(touched), 'change')}.")
+        yield heading("bad", f"{verb} incomplete: {applied:,} of {count(len(touched), 'change')}.")
     yield _subject(plan)
     rows = (
         (

@@ -1,0 +1,25 @@
+"""Writes that datasets and evaluators share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from providers.foundry.versioned import A, Versioned
+from reconciler.core.stamps import Stamp
+from reconciler.engine.kind import ApplyContext
+
+
+def hand_over(
+    client: Versioned[A],
+    newest: A | None,
+    stamp_of: Callable[[A], Stamp | None],
+    write: Callable[[A, dict[str, str]], object],
+    context: ApplyContext,
+) -> None:
+    """Every version moves to the new owner, or a later prune would take the earlier ones for somebody else's."""
+    previous = set(context.owners) - {context.owner}
+    if newest is None or Stamp.read(newest.labels).owner not in previous:
+        return
+    for listed in client.versions(newest.name):
+        current = client.get(listed.name, listed.version)
+        if current and (stamp := stamp_of(current)) and stamp.owner in previous:
+            write(current, replace(stamp, owner=context.owner).onto(current.labels, f"`{current.name}`"))
