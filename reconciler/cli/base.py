@@ -39,6 +39,8 @@ def _remember_preview(ctx: click.Context, param: click.Parameter, value: str | N
     # An unset CI variable must not turn a preview's apply or destroy into the real one's.
     if value is not None and not value.strip() and not ctx.resilient_parsing:
         raise click.UsageError("--preview is empty. Is its variable unset?", ctx)
+    if value is None and "AZEVAL_PREVIEW" in os.environ and not ctx.resilient_parsing:  # click skips an empty one
+        raise click.UsageError("AZEVAL_PREVIEW is set but empty. Unset it, if you mean main.", ctx)
     _remember(ctx, param, value)
 
 

@@ -1,6 +1,5 @@
 """`destroy` and `preview`."""
 
-import os
 from datetime import timedelta
 
 import click
@@ -45,8 +44,6 @@ def destroy(
     is_for_previews = session.preview is not None or age is not None
     if session.preview and age is not None:
         raise click.UsageError("--preview and --previews-older-than exclude each other. Is AZEVAL_PREVIEW set?")
-    if not is_for_previews and "AZEVAL_PREVIEW" in os.environ:
-        raise click.UsageError("AZEVAL_PREVIEW is set but empty. Unset it, if you mean to destroy main.")
     if owner is not None and not (owner and is_for_previews):
         raise click.UsageError("--owner takes a name, and only with --preview or --previews-older-than.")
     with session.output.status("Planning"):

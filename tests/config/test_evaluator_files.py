@@ -286,3 +286,10 @@ def test_templates_are_checked_against_a_registered_dataset(folder, service, por
     evals = [{"name": "gate", "dataset": "rows", "evaluators": criteria}]
     folder.on(service).write(CONFIG, {"datasets": [{"name": "rows"}], "evals": evals})
     assert "No row has a `groundtruth` column" in folder.run("plan", code=1).text
+
+
+def test_an_openai_grader_needs_no_name_or_type(folder):
+    check = {"input": "{{item.response}}", "reference": "{{item.ground_truth}}", "operation": "eq"}
+    declare(folder, {"source": "a.py"}, {"evaluator": "builtin.string_check", "initializationParameters": check})
+    folder.write("evals/a.py", CODE)
+    assert scores(folder) == [(1, True), (0, False)]

@@ -15,10 +15,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.support.service import Service
 from tests.support.shop import ROWS, RUBRIC, Portal, Shop
-from tests.support.unknowns import SWITCHES
+from tests.support.unknowns import SWITCHES, is_a
 
 LAG_MS = 1500
 FAULTS = ("throttled", "error_before", "answer_lost", "killed")
@@ -26,6 +27,25 @@ FAULTS = ("throttled", "error_before", "answer_lost", "killed")
 
 class Killed(BaseException):
     """Nothing that the process would have sent after this arrives."""
+
+
+def kill_after(shop, service, method, pattern, *command, wait=120):
+    """Runs the command until the first such request has been served, and then lets `wait` seconds pass."""
+    dead = []
+
+    def middleware(request, forward):
+        if not dead:
+            response = forward(request)
+            if not is_a(request, method, pattern):
+                return response
+            dead.append(request)
+        raise Killed
+
+    service.middleware.insert(0, middleware)
+    with pytest.raises(Killed):
+        shop.run(*command, "--parallelism", 1)
+    service.middleware.remove(middleware)
+    service.advance(wait)
 
 
 def first_apply(shop, portal):

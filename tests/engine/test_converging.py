@@ -1,12 +1,11 @@
 """Apply converges on whatever the service stores, and still finds what somebody edits."""
 
-import contextlib
 import copy
 import random
 
 import pytest
 
-from tests.engine.sweep import Killed
+from tests.engine.sweep import kill_after
 from tests.support.folder import change_at
 from tests.support.habits import adding_keys, rewriting_values
 from tests.support.shop import ROWS, judged
@@ -147,15 +146,8 @@ def test_a_key_that_the_files_drop_is_a_new_version(varied, service, drop, path)
 
 
 def test_an_apply_killed_before_it_reads_its_write_back_is_finished_by_the_next(varied, service, portal):
-    def kill(request, forward):
-        if request.method == "PATCH" and "/evaluators/" in request.url.path:
-            raise Killed
-        return forward(request)
-
-    service.middleware += [kill, rewriting_values]
-    with contextlib.suppress(Killed):
-        varied.apply()
-    service.middleware.remove(kill)
+    service.middleware.append(rewriting_values)
+    kill_after(varied, service, "POST", "/evaluators/ask/", "apply", "--auto-approve")
     assert "another value for `prompt_text`" in varied.run("apply", "--auto-approve").out
     assert (varied.pending(), totals(portal)) == ({}, ([1, 1, 1, 1], 3))
 
@@ -200,3 +192,10 @@ def test_code_that_may_work_only_locally_draws_warnings(shop):
 def test_a_mapping_that_azd_needs_draws_no_warning(shop):
     shop.gate["evaluators"] = [judged("builtin.task_adherence", dataMapping={"tool_calls": "{{sample.tool_calls}}"})]
     assert shop.save().json("plan")["warnings"] == []
+
+
+def test_an_eval_whose_name_the_service_tidies_converges(shop, service, portal):
+    shop.gate["name"] = "my  gate"
+    service.middleware.append(rewriting_values)
+    assert "`name`" in change_at(shop.save().apply(), "eval.my  gate")["outcome"]["warning"]
+    assert (shop.pending(), len(portal.evals())) == ({}, 3)

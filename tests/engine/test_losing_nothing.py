@@ -8,11 +8,9 @@ import time
 import httpx
 import pytest
 
-from tests.engine.sweep import Killed
+from tests.engine.sweep import LAG_MS, kill_after
 from tests.support.folder import change_at
 from tests.support.shop import CONFIG, ROWS, RUBRIC, Shop, with_runs
-
-LAG_MS = 1500
 
 
 @pytest.fixture
@@ -136,18 +134,7 @@ def test_a_config_that_was_cut_short_is_not_pruned(applied, service, text):
 def test_the_apply_that_loses_a_race_removes_its_own_eval(shop, service, portal):
     service.configure(lag_ms=LAG_MS)
     shop.config = {"datasets": [shop.dataset], "evals": [shop.words]}
-
-    def kill_after_the_post(request, forward):
-        response = forward(request)
-        if request.method == "POST" and request.url.path.endswith("/evals"):
-            raise Killed
-        return response
-
-    service.middleware.append(kill_after_the_post)
-    with contextlib.suppress(Killed):
-        shop.save().apply()
-    service.middleware.clear()
-    service.advance(0.01)
+    kill_after(shop.save(), service, "POST", "/evals$", "apply", "--auto-approve", wait=0.01)
     made = change_at(shop.apply(), "eval.words")
     service.advance(5)
     assert (made["action"], [item["id"] for item in portal.evals()]) == ("create", [made["after"]["id"]])
@@ -233,3 +220,23 @@ def test_an_edit_to_a_rubric_that_another_project_owns_says_whose_apply_comes_fi
     assert "pull" not in text
     applied.save().apply()
     assert set(other.pending()) == {"eval.gate", "eval.live"}
+
+
+def test_an_eval_that_lost_its_stamp_is_adopted_at_any_revision(applied, service, portal):
+    applied.rubric["pass_threshold"] = 0.9
+    path = "/openai/v1/evals/" + change_at(applied.save().apply(), "eval.gate")["after"]["id"]
+    stamp = [key for key in service.call("GET", path)["metadata"] if key.startswith("azeval_")]
+    service.call("POST", path, {"metadata": dict.fromkeys(stamp)})
+    findings = applied.findings()
+    applied.apply()
+    assert (findings, len(portal.evals("gate"))) == ([("eval.gate", "metadata_changed")], 2)
+
+
+def test_one_apply_with_previous_owners_moves_every_version(applied, portal):
+    applied.rows, applied.rubric["pass_threshold"] = ROWS[:1], 0.9
+    applied.save().apply()
+    applied.write("evals/azeval.yaml", {"owner": "new", "previous_owners": ["shop"]})
+    applied.apply()
+    applied.write("evals/azeval.yaml", {"owner": "new"})
+    applied.run("destroy", "--auto-approve", "--delete-runs")
+    assert (portal.names("dataset"), portal.names("evaluator")) == ([], [])

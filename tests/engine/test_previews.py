@@ -1,11 +1,14 @@
 """Previews and destroy: a branch is applied beside main, which never notices."""
 
+import httpx
 import pytest
 
 from tests.support.folder import change_at
-from tests.support.shop import CONFIG, ROWS, RUBRIC, Shop, with_runs
+from tests.support.shop import CONFIG, ROWS, RUBRIC, Shop, jsonl, with_runs
+from tests.support.unknowns import is_a
 
 DAY = 86400
+PREVIEW = ("--preview", "pr-1")
 
 
 @pytest.fixture
@@ -189,10 +192,73 @@ def test_the_owner_default_is_refused(shop, service, command):
     assert service.requests == []
 
 
-def test_an_empty_variable_never_turns_a_previews_destroy_into_mains(applied, service, monkeypatch):
+def test_an_empty_variable_never_turns_a_previews_command_into_mains(applied, service, monkeypatch):
     service.requests.clear()
     applied.run("destroy", "--auto-approve", "--preview", "", code=1)
     applied.run("destroy", "--auto-approve", "--owner", "shop", code=1)
     monkeypatch.setenv("AZEVAL_PREVIEW", "")
-    applied.run("destroy", "--auto-approve", code=1)
+    for command in (["destroy", "--auto-approve"], ["apply", "--auto-approve"], ["create"], ["run", "start"]):
+        assert "AZEVAL_PREVIEW" in applied.run(*command, code=1).err
     assert service.requests == []
+
+
+@pytest.mark.parametrize("main_has_it", [True, False])
+def test_a_branch_can_pin_the_version_that_its_merge_would_publish(shop, main_has_it):
+    if main_has_it:
+        shop.apply()
+    shop.rubric["pass_threshold"], shop.gate["evaluators"][0]["version"] = 0.9, "2" if main_has_it else "1"
+    result = shop.save().apply(*PREVIEW)
+    own = change_at(result, "evaluator.tone")["remote_name"]
+    assert (change_at(result, "eval.gate")["criteria"][0]["evaluator"], shop.findings(*PREVIEW)) == (own, [])
+
+
+def test_a_conflict_in_a_preview_is_not_told_to_pull_mains_rows(branch, portal):
+    branch.rows = ROWS[:1]
+    portal.publish_rows(change_at(branch.save().apply(*PREVIEW), "dataset.golden")["remote_name"], "2.0", ROWS[:2])
+    text = branch.run("plan", *PREVIEW, code=1).text
+    assert "--overwrite-drift" in text
+    assert "azeval pull" not in text
+
+
+def test_the_sweep_spares_a_preview_that_is_run_after_the_plan(applied, service, portal):
+    words = change_at(applied.apply(*PREVIEW), "eval.words")["after"]["id"]
+    service.advance(15 * DAY)
+    planned_at, seen = service.time, []
+
+    def a_run_starts(request, forward):
+        if service.time > planned_at + 5 and is_a(request, "GET", f"{words}/runs$"):
+            seen.append(request)
+            run = {"id": "run", "status": "in_progress", "created_at": int(planned_at)}
+            return httpx.Response(200, json={"data": [run], "has_more": False})
+        return forward(request)
+
+    service.middleware.append(a_run_starts)
+    applied.run("destroy", "--previews-older-than", "14d", "--auto-approve", code=None)
+    assert seen
+    assert words in [item["id"] for item in portal.evals()]
+
+
+def test_deep_drift_of_a_preview_reads_the_shared_rows(applied, service, portal):
+    upload = [item for item in service.requests if item.method == "PUT" and "/api/" not in item.url.path][-1]
+    applied.apply(*PREVIEW)
+    portal.blob("PUT", upload.url, jsonl(ROWS[:1]))
+    assert applied.findings("--deep") == [("dataset.golden", "content_changed")]
+    assert applied.findings("--deep", *PREVIEW) != []
+
+
+def test_a_preview_follows_mains_upgrade(shop, service, portal):
+    portal.publish_evaluator("tone", RUBRIC)
+    shop.config["evaluators"] = [{"name": "tone"}]
+    shop.save().apply()
+    shop.apply(*PREVIEW)
+    service.advance(100)
+    portal.publish_evaluator("tone", RUBRIC | {"pass_threshold": 0.9})
+    shop.apply("--upgrade")
+    assert change_at(shop.apply(*PREVIEW), "eval.gate")["criteria"][0]["version"] == "2"
+
+
+def test_a_forgotten_version_bump_is_not_blamed_on_somebody_else(shop):
+    shop.dataset["version"] = "1.0"
+    shop.save().apply()
+    shop.rows = ROWS[:1]
+    assert "Raise `version`" in shop.save().run("plan", *PREVIEW).text

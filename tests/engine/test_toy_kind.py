@@ -1,6 +1,5 @@
 """A kind that exists only in this file: a note that is pinned to an eval. Nothing else knows of it."""
 
-import contextlib
 from dataclasses import dataclass
 
 import pytest
@@ -11,7 +10,7 @@ from reconciler.engine.decisions import Decision, Deletable, Observation, Stampe
 from reconciler.engine.kind import Kind
 from reconciler.kinds import registry
 from schemas.plan import State
-from tests.engine.sweep import LAG_MS, Killed
+from tests.engine.sweep import LAG_MS, kill_after
 from tests.support.folder import change_at
 
 SETTINGS = "evals/azeval.yaml"
@@ -121,18 +120,8 @@ def test_somebody_elses_note_keeps_its_eval(shop, notes, portal):
 
 
 def test_it_gets_the_id_of_the_eval_that_won_a_race(shop, notes, service, portal):
-    def kill_after_the_post(request, forward):
-        response = forward(request)
-        if request.method == "POST" and request.url.path.endswith("/evals"):
-            raise Killed
-        return response
-
     service.configure(lag_ms=LAG_MS)
-    service.middleware.append(kill_after_the_post)
-    with contextlib.suppress(Killed):
-        shop.apply("--target", "eval.gate")
-    service.middleware.clear()
-    service.advance(0.01)
+    kill_after(shop, service, "POST", "/evals$", "apply", "--auto-approve", "--target", "eval.gate", wait=0.01)
     assert change_at(shop.apply("--target", "note.tone"), "eval.gate")["action"] == "create"
     service.advance(5)
     assert [item["id"] for item in portal.evals("gate")] == [notes["tone"]["eval"]]

@@ -7,7 +7,7 @@ from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.wording import did_you_mean, listed
 from reconciler.kinds.evals.desired import DesiredCriterion
 from reconciler.kinds.evaluators.contracts import Contract
-from schemas.config import JUDGE_PARAMETERS, Level
+from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
 from schemas.scalars import Unquoted, typed
 
 LEVEL_PARAMETER = "evaluation_level"
@@ -45,6 +45,10 @@ def bind_parameters(
             )
     if LEVEL_PARAMETER in contract.settings:
         bound.setdefault(LEVEL_PARAMETER, level)
+    if contract.type == "openai_graders" and criterion.builtin:  # these require what the criterion already says
+        grader = criterion.evaluator.removeprefix(BUILTIN_PREFIX).removesuffix("_grader")
+        known = {"name": criterion.label, "type": grader}
+        bound = {name: known[name] for name in contract.required_settings if name in known} | bound
     for name in contract.required_settings:
         if name not in bound and "default" not in contract.settings[name]:
             what, key = ("a judge model", "model: DEPLOYMENT") if name in JUDGE_PARAMETERS else (f"`{name}`", name)

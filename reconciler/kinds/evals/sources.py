@@ -1,17 +1,31 @@
 """A run's `data_source`, as the service wants it."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
+from urllib.parse import unquote
 
+from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
 from schemas.config import Source
 
 Json = dict[str, Any]
 
+_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
+
 
 def registered(dataset_id: str) -> Json:
     return {"type": "file_id", "id": dataset_id}
+
+
+def dataset_in(data_source: Json) -> tuple[str, str] | None:
+    """The name and version that it registers. Inline rows read back as a dataset of the service's, which is not it."""
+    source = data_source.get("source")
+    match = _DATASET_ID.search(str(source.get("id"))) if isinstance(source, dict) else None
+    if match and not unquote(match[1]).startswith(INLINE_RUN_DATASETS):
+        return unquote(match[1]), unquote(match[2])
+    return None
 
 
 def inline(rows: Iterable[Json]) -> Json:

@@ -1,20 +1,17 @@
 """Which evals and runs depend on a version, and would be stranded if it went."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
 from reconciler.core.parallel import gather
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
+from reconciler.kinds.evals.sources import dataset_in
 from schemas.remote import Eval, Run
 
 if TYPE_CHECKING:
     from providers.foundry.project import Project
 
 DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
-_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,8 @@ def read_usage(project: "Project", evals: Iterable[Eval]) -> Usage:
 
 
 def dataset_of(run: Run) -> tuple[str, str | None] | None:
-    """The dataset version that a run pins. Inline rows read back as a dataset of the service's, which is never it."""
-    source = run.data_source.get("source")
-    match = _DATASET_ID.search(str(source.get("id"))) if isinstance(source, dict) else None
-    if match and not unquote(match[1]).startswith(INLINE_RUN_DATASETS):
-        return unquote(match[1]), unquote(match[2])
+    """The dataset version that a run pins."""
+    if found := dataset_in(run.data_source):
+        return found
     name = run.metadata.get(DATASET_KEY)
     return (name, run.metadata.get(DATASET_VERSION_KEY) or None) if name else None

@@ -10,13 +10,11 @@ from reconciler.core.diffs import diff_fields
 from reconciler.core.fingerprints import canonical
 from reconciler.core.stored import comparable
 from reconciler.kinds.evals import sources
-from reconciler.kinds.evals.usage import dataset_of
 from reconciler.kinds.monitors.config import DEFAULT_MAX_PER_HOUR, DesiredMonitor
 from reconciler.kinds.monitors.stamp import RuleStamp, default_id, short_digest
 from reconciler.kinds.monitors.timing import Timer, timer_of
 from schemas.monitors import NAME_PATTERN
 from schemas.plan import FieldChange
-from schemas.remote import Run
 from schemas.rules import Rule
 
 Json = dict[str, Any]
@@ -118,7 +116,7 @@ def content_of(rule: Rule) -> Content:
 
 
 def _source_fields(source: Json) -> Json:
-    dataset, dataset_version = dataset_of(Run(id="", data_source=source)) or (None, None)
+    dataset, dataset_version = sources.dataset_in(source) or (None, None)
     target, traces = _map(source.get("target")), _map(source.get("trace_source")) or source
     name_in_id, _, version_in_id = str(traces.get("agent_id") or "").partition(":")
     simulation = _map(source.get("default_simulation_configuration"))
