@@ -46,6 +46,7 @@ class RevisionResults(Result):
 class MonitorStatus(Result):
     name: str
     eval: str
+    watches: Literal["dataset", "traces", "responses"]
     rule_id: str | None
     health: Health
     last_run_at: datetime | None = Field(description="Within the window.")

@@ -69,7 +69,10 @@ def _monitor_lines(monitor: MonitorStatus) -> Iterator[Line]:
             yield from ("", Styled("Recent failures", "bold"))
             yield from (line for failed in results.failures for line in failure_lines(failed.row))
             listing = command("run", "output", "list", results.failures[0].run_id, "--failed-only")
-            yield advice(f"  All of them in the last run that had any: {listing}", "dim")
+            yield advice(f"  The first one's run: {listing}", "dim")
+            if results.figures.counts.failed and monitor.watches != "dataset":
+                adding = command("dataset", "add", "DATASET", "--from-monitor", monitor.name, "--failed-only")
+                yield advice(f"  To test them from now on: {adding}", "dim")
         if results.gates:
             yield from gate_table("Gates", results.gates)
 

@@ -96,7 +96,7 @@ def test_a_variable_turns_it_on_and_off(desk, monkeypatch):
     assert (project.rules()["traffic"]["enabled"], project.pending()) == (False, {})
 
 
-def test_the_agent_version_of_the_eval_is_pinned_and_unpinned(desk, agent):
+def test_the_agent_version_of_the_eval_is_pinned_and_unpinned(desk):
     project = desk("nightly", "traffic")
     project.evals["stored"]["target"] = {"name": "clerk"}
     project.settings["evals"] = {name: {"agent_version": "3"} for name in ("stored", "live")}

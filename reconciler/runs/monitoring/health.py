@@ -97,7 +97,9 @@ def _failing(monitor: MonitorRuns, graded: Collection[str], row_error: str | Non
     run = failed[0].run
     why = error_text(run.error) or (row_error if failed[0].completed else None)
     ended = "has no verdict on any row" if failed[0].completed else f"ended as {run.state}"
-    detail = f"{len(failed):,} of its {count(len(tried), 'run')} graded nothing. The last of those, {run.id}, {ended}"
+    detail = f"Its run {run.id} {ended}"
+    if len(failed) > 1:
+        detail = f"{len(failed):,} of its {len(tried):,} runs graded nothing. The last of those, {run.id}, {ended}"
     causes = {
         "dataset": "",
         "traces": " Judges also need the spans to hold the messages' content.",

@@ -85,6 +85,7 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
     return MonitorStatus(
         name=declared.name,
         eval=declared.eval.name,
+        watches=declared.watches,
         rule_id=rule.id if rule else None,
         health=health,
         last_run_at=started_at(monitor.runs[0]) if monitor.runs else None,
