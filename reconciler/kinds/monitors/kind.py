@@ -8,9 +8,7 @@ from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput
 from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
 from reconciler.engine.selection import select
 from reconciler.kinds.monitors import prune
-from reconciler.kinds.monitors.apply import RuleWriter
 from reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
-from reconciler.kinds.monitors.observe import observe_monitors
 from reconciler.kinds.monitors.observed import ObservedMonitors
 from reconciler.kinds.monitors.plan import decide_monitor
 from schemas.plan import Change, Notice, State
@@ -24,6 +22,8 @@ class MonitorKind(Kind[DesiredMonitor]):
         return read_monitors(document, earlier["eval"], context)
 
     def observe(self, selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
+        from reconciler.kinds.monitors.observe import observe_monitors
+
         return observe_monitors(selected, context)
 
     def plan(self, declared: DesiredMonitor, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
@@ -35,6 +35,8 @@ class MonitorKind(Kind[DesiredMonitor]):
     def apply(
         self, declared: DesiredMonitor, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
+        from reconciler.kinds.monitors.apply import RuleWriter
+
         context.shared(RuleWriter).write(declared, decision, needed)
         return decision.change
 
@@ -51,4 +53,6 @@ class MonitorKind(Kind[DesiredMonitor]):
         return prune.uses_of_rules(context.observed(ObservedMonitors), written)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:
+        from reconciler.kinds.monitors.apply import RuleWriter
+
         context.shared(RuleWriter).delete(part)

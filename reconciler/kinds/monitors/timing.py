@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import takewhile
 from typing import Any
-from zoneinfo import ZoneInfo
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,8 @@ def timer_of(trigger: Mapping[str, Any]) -> Timer | None:
 def zone_of(name: str) -> tzinfo | None:
     if name.upper() == "UTC":
         return UTC
+    from zoneinfo import ZoneInfo
+
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
