@@ -26,6 +26,9 @@ class Measured:
         """Of an azeval command that was given --debug."""
         return self.err.count("event='request'")
 
+    def requests_to(self, *path_ends: str) -> int:
+        return sum(self.err.count(f"{end}' status=") for end in path_ends)
+
 
 def measure(*command: str | Path, cache: Path | None = None) -> Measured:
     """Without `cache`, the process has an empty one, as in a fresh clone on a fresh machine."""

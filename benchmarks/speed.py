@@ -1,6 +1,6 @@
 """Measures azeval against its speed targets, and prints Markdown rows. Linux and macOS.
 
-python scripts/dev.py bench [objects] [scale] [dataset] [run] [help]
+python scripts/dev.py bench [objects] [startup] [aged] [scale] [dataset] [run] [help]
 """
 
 import shutil
@@ -10,10 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from benchmarks.aged import aged_project
 from benchmarks.processes import AZEVAL, Measured, measure, median, served
 from benchmarks.projects import edit_one_row, many_objects, one_dataset, rows_of
 
 REPEATS = 3
+IMPORTS = "import click, httpx, ruamel.yaml, pydantic\nclass Model(pydantic.BaseModel): name: str"
 APPLY = ("apply", "--auto-approve")
 
 
@@ -67,6 +69,51 @@ def objects(scratch: Path) -> None:
     ):
         report(f"{work}, baseline", baseline, baseline.out.strip())
         report(work, measured, requests, f"{baseline.seconds / measured.seconds:.1f} times faster")
+
+
+def startup(scratch: Path) -> None:
+    """In turn, since a busy moment would otherwise fall on one of them."""
+    folder, edited = (many_objects(scratch / name, 100) for name in ("project", "edited"))
+    edit_one_row(edited, 1)
+    with served() as endpoint:
+        azeval(folder, endpoint, *APPLY)
+        rounds = [
+            (measure(sys.executable, "-c", IMPORTS), azeval(folder, endpoint, "plan"), azeval(edited, endpoint, "plan"))
+            for _ in range(21)
+        ]
+        requests = [azeval(each, endpoint, "plan", "--debug").requests for each in (folder, edited)]
+    imports, plan, with_edit = map(median, zip(*rounds, strict=True))
+    report("Importing the libraries", imports)
+    report("No-change plan", plan, requests[0], f"{plan.seconds / imports.seconds:.2f} times the imports")
+    report("One edited row, plan", with_edit, requests[1], f"{with_edit.seconds / plan.seconds:.2f} times that plan")
+
+
+def aged(scratch: Path) -> None:
+    folder, store = scratch / "project", scratch / "store"
+    run_ids = aged_project(folder, store)
+    commands = {
+        "run show ID, the newest": ("run", "show", run_ids[-1]),
+        "run show ID, the oldest": ("run", "show", run_ids[0]),
+        "run list --limit 5": ("run", "list", "--limit", "5"),
+        "run compare": ("run", "compare"),
+        "run report": ("run", "report", "--force", "--output-file", scratch / "report.html"),
+        "run start": ("run", "start", "--no-wait"),
+        "plan": ("plan",),
+        "plan --target": ("plan", "--target", "eval.overlap"),
+        "drift": ("drift",),
+        "plan --prune, an evaluator": ("plan", "--prune", "--target", "evaluator.old"),
+        "plan --prune, a dataset": ("plan", "--prune", "--target", "dataset.old"),
+        "destroy --preview": ("destroy", "--preview", "none", "--auto-approve"),
+    }
+    with served(directory=store) as endpoint:
+        for work, command in commands.items():
+            measured = azeval(folder, endpoint, *command, "--debug")
+            pages, lists = (
+                measured.requests_to("/evals", "/output_items"),
+                measured.requests_to("/datasets", "/evaluators"),
+            )
+            note = f"and {pages} pages of evals and rows; {lists} were pages of datasets and evaluators"
+            report(work, measured, measured.requests - pages, note)
 
 
 def scale(scratch: Path) -> None:
@@ -123,7 +170,15 @@ def help_page(_: Path) -> None:
     )
 
 
-WORK = {"objects": objects, "scale": scale, "dataset": dataset, "run": run, "help": help_page}
+WORK = {
+    "objects": objects,
+    "startup": startup,
+    "aged": aged,
+    "scale": scale,
+    "dataset": dataset,
+    "run": run,
+    "help": help_page,
+}
 
 
 def main(names: list[str]) -> None:
