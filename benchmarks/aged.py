@@ -35,7 +35,6 @@ def aged_project(folder: Path, store: Path) -> list[str]:
     one_dataset(folder, 5, 200)
     headers = {"Authorization": "Bearer local", "Foundry-Features": "Evaluations=V1Preview"}
     with served(0, store) as endpoint, httpx.Client(base_url=endpoint, headers=headers, trust_env=False) as client:
-        _add_other_teams(client)
         run_ids = []
         for revision in range(REVISIONS):
             old = {"old_dataset": "  - {name: old, file: rows-0.jsonl}\n", "evaluators": _RUBRIC}
@@ -44,6 +43,7 @@ def aged_project(folder: Path, store: Path) -> list[str]:
             _azeval(folder, endpoint, "apply", "--auto-approve")
             run_ids += _add_runs(client, _azeval(folder, endpoint, "run", "start", "--no-wait", "-o", "json"))
         _azeval(folder, endpoint, "run", "show", run_ids[-1], "--wait")
+        _add_other_teams(client)
     return run_ids
 
 

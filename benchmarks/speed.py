@@ -96,7 +96,7 @@ def aged(scratch: Path) -> None:
         "run show ID, the oldest": ("run", "show", run_ids[0]),
         "run list --limit 5": ("run", "list", "--limit", "5"),
         "run compare": ("run", "compare"),
-        "run report": ("run", "report", "--force", "--output-file", scratch / "report.html"),
+        "run report": ("run", "report", "--output-file", scratch / "report.html"),
         "run start": ("run", "start", "--no-wait"),
         "plan": ("plan",),
         "plan --target": ("plan", "--target", "eval.overlap"),

@@ -26,6 +26,7 @@ RequestLog = Callable[..., Any]
 NewClient = Callable[[httpx.URL], httpx.Client]
 
 EVALS_PATH = "/openai/v1/evals"
+_SERVED_FOR_SECONDS = 30  # a search for a run meets many 404s, and one look at the list explains them all
 _DEFAULT_LIMIT = 32
 _ATTEMPTS = 4
 _THROTTLED_ATTEMPTS = 8  # in a row, with no other request getting through
@@ -73,6 +74,7 @@ class Transport:
         self._new_client = new_client
         self._log = log
         self._watcher: Callable[[httpx.Response], None] | None = None
+        self._evals_listed_at = float("-inf")
         self._throttle = Throttle(clock, notify)
         # A client per request in flight: one shared pool rescans every connection under a lock, for every request.
         self._idle: dict[str, list[httpx.Client]] = defaultdict(list)  # by host
@@ -168,7 +170,8 @@ class Transport:
         path = url.path.removeprefix(self._base.path)
         if error.status not in (404, 410) or not path.startswith(EVALS_PATH):
             return error
-        if path != EVALS_PATH and self._is_served(EVALS_PATH, {"limit": 1}):
+        was_just_served = self.clock.now() - self._evals_listed_at < _SERVED_FOR_SECONDS
+        if path != EVALS_PATH and (was_just_served or self._is_served(EVALS_PATH, {"limit": 1})):
             return error if error.status == 404 else evals_unavailable(error)
         if error.status == 410 or self._is_served("/datasets"):
             return evals_unavailable(error)
@@ -207,6 +210,8 @@ class Transport:
                     self._watcher(response)
                 if response.is_success:
                     self._throttle.successes += 1
+                    if url.path.endswith(EVALS_PATH):
+                        self._evals_listed_at = self.clock.now()
                     if sign_in:
                         sign_in.accepted = True
                     return response
