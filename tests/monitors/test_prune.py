@@ -140,13 +140,26 @@ def test_a_project_that_refuses_the_routes_plans_as_before_unless_a_monitor_is_o
         assert "evaluation rules" in project.save().run(command, code=1).text
 
 
-@pytest.mark.parametrize(("status", "route", "deletes"), [(404, "", True), *((403, each, False) for each in ROUTES)])
-def test_a_prune_deletes_where_there_can_be_no_rule_and_not_where_it_cannot_see_them(
-    desk, service, portal, status, route, deletes
+@pytest.mark.parametrize(
+    ("status", "route", "declares", "deletes"),
+    [
+        (404, "", True, True),
+        *(
+            (status, each, declares, (status, declares) == (403, False))
+            for each in ROUTES
+            for status, declares in ((403, False), (403, True), (500, False))
+        ),
+    ],
+)
+def test_a_prune_that_cannot_see_the_rules_goes_on_only_where_the_project_refuses_them(
+    desk, service, portal, status, route, declares, deletes
 ):
     project = desk()
-    project.apply()
+    if declares:
+        project.monitors["traffic"] = MONITORS["traffic"] | {"enabled": False}
+    project.save().apply()
     service.middleware.append(refusing(status, *([route] if route else ROUTES)))
-    reasons = kept(undeclare_stored(project).apply("--prune"))
+    reasons = kept(result := undeclare_stored(project).apply("--prune"))
+    assert ("not_searched" in [item["notice"] for item in result["notices"]]) == (deletes and status == 403)
     assert portal.names("dataset") == ([] if deletes else ["golden"])
     assert deletes or "could not be read" in reasons["eval.stored"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from providers.foundry.errors import ServiceError
 from providers.foundry.project import Project
 from reconciler.core.wording import listed
 from reconciler.kinds.monitors.observe import read_rules
@@ -18,9 +17,8 @@ def refuse_if_monitored(project: Project, what: str, naming: Callable[[ProjectRu
         subject = f"The rule {listed(ids)} needs" if len(ids) == 1 else f"The rules {listed(ids)} need"
         fix = "For a declared monitor, change or remove it and run `azeval apply --prune`. Else do so in the portal."
         raise AzevalError(f"{subject} {what}. Nothing was deleted.", fix, code="in_use")
-    for error in filter(None, (rules.rules_error, rules.schedules_error)):
-        if not isinstance(error, ServiceError) or error.status not in (400, 401, 403):
-            raise error
+    if rules.error and not rules.is_refused:
+        raise rules.error
     return (
         f"A rule or schedule may need it, and those could not be read: {rules.error.message}" if rules.error else None
     )

@@ -30,7 +30,9 @@ class MonitorKind(Kind[DesiredMonitor]):
         return decide_monitor(declared, decided, inputs)
 
     def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
-        return () if inputs.desired.workspace.preview else prune.left_behind(decided, inputs)
+        yield from prune.unchecked_deletes(inputs)
+        if not inputs.desired.workspace.preview:
+            yield from prune.left_behind(decided, inputs)
 
     def apply(
         self, declared: DesiredMonitor, decision: Decision, needed: Mapping[str, State], context: ApplyContext
@@ -50,7 +52,7 @@ class MonitorKind(Kind[DesiredMonitor]):
     def uses(self, deletable: Sequence[Deletable], context: ObserveContext) -> Iterable[Use]:
         selected = select(context.desired, context.options.targets)
         written = [each.name for each in selected if each.kind == self.name and not each.is_left_out]
-        return prune.uses_of_rules(context.observed(ObservedMonitors), written)
+        return prune.uses_of_rules(context.observed(ObservedMonitors), written, context.desired)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:
         from reconciler.kinds.monitors.apply import RuleWriter

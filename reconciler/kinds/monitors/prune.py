@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from reconciler.engine.decisions import Decision, Deletable, PlanInput, Use
+from reconciler.engine.desired import Desired
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.evals.plan import EvalDecision
+from reconciler.kinds.monitors.config import DesiredMonitor
 from reconciler.kinds.monitors.content import content_of
 from reconciler.kinds.monitors.observed import ObservedMonitors
 from schemas.plan import Notice
@@ -20,9 +22,9 @@ def owned_rules(observed: ObservedMonitors) -> Iterator[Deletable]:
         yield Deletable("monitor", each.name, each.rule.id, f"The rule `{each.rule.id}`", kept)
 
 
-def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str]) -> Iterator[Use]:
+def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str], desired: Desired) -> Iterator[Use]:
     """`repointed` are the monitors that this apply writes first. Apply looks again before it deletes."""
-    if error := observed.rules.error:
+    if (error := observed.rules.error) and not _goes_without_rules(observed, desired):
         reason = f"a rule or schedule may name it, and those could not be read ({error.message.rstrip('.')})"
         yield from (Use(kind, None, None, reason) for kind in ("eval", "dataset"))
     moving = {rule.id for name, rule in observed.matched.items() if name in repointed}
@@ -33,6 +35,20 @@ def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str]) -> Ite
                 yield Use("eval", None, content.eval_id, reason, holder)
             if content.dataset:
                 yield Use("dataset", content.dataset, content.dataset_version, reason, holder)
+
+
+def unchecked_deletes(inputs: PlanInput) -> Iterator[Notice]:
+    observed = inputs.observed.of(ObservedMonitors)
+    if observed.rules.error and inputs.observed.deletable and _goes_without_rules(observed, inputs.desired):
+        detail = (
+            f"A rule or schedule may need what is deleted, and those could not be read: {observed.rules.error.message}"
+        )
+        yield Notice(address="monitor.*", notice="not_searched", detail=detail)
+
+
+def _goes_without_rules(observed: ObservedMonitors, desired: Desired) -> bool:
+    """A project that refuses the routes could otherwise never be pruned. An outage is no such reason."""
+    return observed.rules.is_refused and not desired.of(DesiredMonitor)
 
 
 def left_behind(decided: Mapping[str, Decision], inputs: PlanInput) -> Iterator[Notice]:
