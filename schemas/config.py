@@ -1,4 +1,4 @@
-"""azure.eval.yaml, in both of azd's spellings. Rules that span keys are checked where lines are known."""
+"""azure.eval.yaml, in both of azd's formats. Rules that span keys are checked where lines are known."""
 
 from typing import Annotated, Any, Literal
 

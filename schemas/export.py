@@ -28,7 +28,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 
 class _AsWritten(GenerateJsonSchema):
-    """Describes files as people write them: either spelling, `$ref`, variables and unquoted versions."""
+    """Describes files as people write them: either format, `$ref`, variables and unquoted versions."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -37,14 +37,14 @@ class _AsWritten(GenerateJsonSchema):
         described = super().model_schema(schema)
         model = schema["cls"]
         if issubclass(model, Entry | Dimension):
-            _add_spellings(model, described["properties"])
+            _add_aliases(model, described["properties"])
         if issubclass(model, Dimension):
             described["required"].remove("id")
             described["anyOf"] = [{"required": ["id"]}, {"required": ["name"]}]
         return described
 
 
-def _add_spellings(model: type[BaseModel], properties: dict[str, Any]) -> None:
+def _add_aliases(model: type[BaseModel], properties: dict[str, Any]) -> None:
     for name, field in model.model_fields.items():
         if isinstance(field.validation_alias, AliasChoices):
             first, *others = map(str, field.validation_alias.choices)

@@ -9,6 +9,38 @@ from schemas.errors import Diagnostic
 FORMAT_VERSION = 1
 
 Action = Literal["create", "new_version", "update", "adopt", "delete", "none"]
+# `Change.reason` stays open, so that a reader takes the reasons of a later release.
+Reason = Literal[
+    "up_to_date",
+    "external",
+    "shared",
+    "not_in_preview",
+    "other_owner",
+    "disabled",
+    "unreadable",
+    "not_found",
+    "unstamped",
+    "unconfirmed",
+    "content_changed",
+    "criteria_changed",
+    "dependency_changed",
+    "metadata_changed",
+    "owner_changed",
+    "renamed",
+    "reverted",
+    "edited",
+    "rule_failed",
+    "column_vanished",
+    "dangling_pin",
+    "pin_overwritten",
+    "stamp_mismatch",
+    "upgrade",
+    "conflict",
+    "overwrite_drift",
+    "undeclared",
+    "duplicate",
+    "destroy",
+]
 FindingName = Literal[
     "foreign_version",
     "content_changed",

@@ -44,14 +44,14 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class Checked(Generic[M]):
-    """`value` is what remains once faulty keys are set aside, so that the rest can still be checked."""
+    """`value` is what remains once invalid keys are set aside, so that the rest can still be checked."""
 
     value: M | None
     invalid: frozenset[str]  # the top-level fields under which something was set aside
 
 
 def check(model: type[M], data: Map, diagnostics: Diagnostics) -> Checked[M]:
-    """Reports each fault once, and removes it from `data`."""
+    """Reports each error once, and removes it from `data`."""
     invalid: set[str] = set()
     first_pass = True
     while True:
@@ -87,7 +87,7 @@ def _existing(data: Any, keys: KeyPath) -> KeyPath:
     return keys
 
 
-def _spellings(model: type[BaseModel] | None) -> dict[str, str]:
+def _aliases(model: type[BaseModel] | None) -> dict[str, str]:
     """Each accepted key, with the field that it sets."""
     found: dict[str, str] = {}
     for name, field in model.model_fields.items() if model else ():
@@ -97,8 +97,8 @@ def _spellings(model: type[BaseModel] | None) -> dict[str, str]:
 
 
 def _field_meant(model: type[BaseModel], key: str) -> str:
-    spellings = _spellings(model)
-    return spellings.get(closest(key, spellings) or "", key)
+    aliases = _aliases(model)
+    return aliases.get(closest(key, aliases) or "", key)
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
@@ -111,7 +111,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
 def _model_at(model: type[BaseModel], keys: KeyPath) -> type[BaseModel] | None:
     found: type[BaseModel] | None = model
     for key in keys:
-        if found and (name := _spellings(found).get(str(key))):
+        if found and (name := _aliases(found).get(str(key))):
             found = next(_models_in(found.model_fields[name].annotation), None)
     return found
 
@@ -119,41 +119,41 @@ def _model_at(model: type[BaseModel], keys: KeyPath) -> type[BaseModel] | None:
 def _report(model: type[BaseModel], data: Map, error: ErrorDetails, diagnostics: Diagnostics) -> None:
     keys = _existing(data, error["loc"])
     holder = _at(data, keys if error["type"] == "missing" else keys[:-1])
-    spellings = _spellings(_model_at(model, error["loc"][:-1]))
+    aliases = _aliases(_model_at(model, error["loc"][:-1]))
     if (isinstance(holder, Map) and REF in holder) or has_variable(error["input"]):
-        return  # the failed include or the unset variable is the fault
+        return  # the failed include or the unset variable is the cause
     if error["type"] == "missing":
         missing = str(error["loc"][-1])
-        slip = closest(missing, holder.keys() - spellings.keys())
-        if slip is None or (_model_at(model, error["loc"][:-1]) or model).model_config.get("extra") != "forbid":
-            fix = f"Rename `{slip}` to `{missing}`." if slip else f"Add `{missing}`."
+        typo = closest(missing, holder.keys() - aliases.keys())
+        if typo is None or (_model_at(model, error["loc"][:-1]) or model).model_config.get("extra") != "forbid":
+            fix = f"Rename `{typo}` to `{missing}`." if typo else f"Add `{missing}`."
             diagnostics.error(holder.location, f"`{missing}` is required{_within(holder, keys)}.", fix)
     elif error["type"] == "extra_forbidden":
-        _report_key(str(keys[-1]), holder, spellings, diagnostics)
+        _report_key(str(keys[-1]), holder, aliases, diagnostics)
     else:
-        _report_value(error, keys, holder, spellings, diagnostics)
+        _report_value(error, keys, holder, aliases, diagnostics)
 
 
-def _report_key(key: str, holder: Map, spellings: dict[str, str], diagnostics: Diagnostics) -> None:
+def _report_key(key: str, holder: Map, aliases: dict[str, str], diagnostics: Diagnostics) -> None:
     location = holder.locations[key]
-    if key in spellings:
-        twin = next(other for other in holder if other != key and spellings.get(other) == spellings[key])
+    if key in aliases:
+        twin = next(other for other in holder if other != key and aliases.get(other) == aliases[key])
         first, second = sorted((twin, key), key=lambda name: holder.locations[name].line or 0)
-        message = f"`{first}` (line {holder.locations[first].line}) and `{second}` are one key in two spellings."
+        message = f"`{first}` (line {holder.locations[first].line}) and `{second}` are one key in two formats."
         diagnostics.error(holder.locations[second], message, "Keep one.")
-    elif match := closest(key, spellings):
+    elif match := closest(key, aliases):
         diagnostics.error(location, f"`{key}` is not a key here.", f"Did you mean `{match}`?")
     else:
-        known = {field: spelling for spelling, field in reversed(spellings.items())}
+        known = {field: alias for alias, field in reversed(aliases.items())}
         diagnostics.error(location, f"`{key}` is not a key here.", f"Use {listed(reversed(known.values()), 'or', 12)}.")
 
 
 def _report_value(
-    error: ErrorDetails, keys: KeyPath, holder: Any, spellings: dict[str, str], diagnostics: Diagnostics
+    error: ErrorDetails, keys: KeyPath, holder: Any, aliases: dict[str, str], diagnostics: Diagnostics
 ) -> None:
     location: Location = holder.locations[keys[-1]] if keys else holder.location
     key = next((part for part in reversed(keys) if isinstance(part, str)), "")
-    field, value = spellings.get(key, key), error["input"]
+    field, value = aliases.get(key, key), error["input"]
     if key == "evaluators" and isinstance(holder, Seq) and isinstance(value, str):
         diagnostics.error(location, "An evaluator is a map, not a bare name.", f"Write `- evaluator: {value}`.")
         return

@@ -9,7 +9,7 @@ from schemas.errors import ConfigError, Diagnostic
 
 
 class FileError(Exception):
-    """A fault after which the rest of a file cannot be read."""
+    """An error after which the rest of a file cannot be read."""
 
     def __init__(self, location: Location, message: str, fix: str) -> None:
         super().__init__(message)
@@ -22,7 +22,7 @@ def shown_path(path: Path, root: Path) -> str:
 
 
 class Diagnostics:
-    """Collects every fault, so that one pass shows them all."""
+    """Collects every error, so that one pass shows them all."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -13,7 +13,7 @@ class Location:
     file: Path
     line: int | None = None
     keys: KeyPath = ()
-    # JSON is read by a parser that keeps no positions, so its lines are looked up only to report a fault.
+    # JSON is read by a parser that keeps no positions, so its lines are looked up only to report an error.
     find_line: Callable[[KeyPath], int | None] | None = None
 
 
@@ -26,12 +26,12 @@ class Map(dict[str, Any]):
     def put(self, key: str, value: Any, location: Location) -> None:
         self[key], self.locations[key] = value, location
 
-    def spelled(self, *spellings: str) -> str | None:
-        return next((key for key in spellings if key in self), None)
+    def spelled(self, *aliases: str) -> str | None:
+        return next((key for key in aliases if key in self), None)
 
-    def at(self, *spellings: str) -> Location:
+    def at(self, *aliases: str) -> Location:
         """Where the first of these keys stands, or else this map."""
-        key = self.spelled(*spellings)
+        key = self.spelled(*aliases)
         return self.location if key is None else self.locations[key]
 
 

@@ -143,7 +143,7 @@ class Apply:
         change = self._decisions[address].change
         for part in change.deletes:
             if reason := self._reasons_to_keep.get((address, part), "it is gone, or no longer ours"):
-                raise raced(f"{address} was kept, because {reason}. That happened")
+                raise raced(f"{address} was kept ({reason}): that changed")
         for part in change.deletes:
             self._desired.kind(change.kind).delete(change.name, part, self._context)
         return change

@@ -10,7 +10,7 @@ from reconciler.core.diagnostics import Diagnostics
 from reconciler.core.suggestions import command
 from reconciler.engine.desired import Desired
 from schemas.errors import AzevalError
-from schemas.plan import Action, Change, Finding, FindingName, Notice, PlanOptions
+from schemas.plan import Action, Change, Finding, FindingName, Notice, PlanOptions, Reason
 
 NEVER_APPLIED = "The files have edits that were never applied."
 
@@ -43,7 +43,7 @@ class Deletable:
     id: str
     label: str  # how a notice calls it
     kept: str | None = None  # why it must stay, whatever else goes
-    reason: str = "undeclared"
+    reason: Reason = "undeclared"
     loses: str | None = None  # what goes with it
 
     @property
@@ -111,7 +111,7 @@ class Decision:
         return replace(self.amended(notes=[*self.change.notes, note]), findings=findings)
 
 
-def change_of(declared: Declared, action: Action, reason: str, **details: Any) -> Change:
+def change_of(declared: Declared, action: Action, reason: Reason, **details: Any) -> Change:
     return Change(
         address=declared.address,
         kind=declared.kind,

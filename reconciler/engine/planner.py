@@ -12,12 +12,12 @@ from reconciler.engine.desired import Desired
 from reconciler.engine.kind import Depth
 from reconciler.engine.observe import observe
 from reconciler.engine.plan import Planned, plan
-from reconciler.engine.previews import as_main, as_preview, namesakes
+from reconciler.engine.previews import as_main, as_preview, namesakes, with_difference_from_main
 from reconciler.engine.prune import check_can_prune
 from reconciler.engine.selection import check_targets
 from reconciler.rows.remote import RemoteRows
 from schemas.errors import ConfigError
-from schemas.plan import Notice, Plan, PlanOptions
+from schemas.plan import Plan, PlanOptions
 
 
 @dataclass(frozen=True)
@@ -81,21 +81,7 @@ class Planner:
         planned = plan(desired, observe(self.project, self.rows, desired, options, depth, lists), options)
         if options.destroy:
             return replace(planned, notices=[*planned.notices, *namesakes(desired, main_observed)])
-        differing = [
-            item for item in on_main.decisions if item.change.action != "none" or item.change.reason == "conflict"
-        ]
-        dropped = [
-            Notice(
-                address=item.address, notice="only_in_main", detail="Main has it, and these files do not declare it."
-            )
-            for item in on_main.notices
-            if item.notice == "undeclared"
-        ]
-        differing = [
-            item.amended(notes=[item.findings[0].detail]) if item.change.reason == "conflict" else item
-            for item in differing
-        ]
-        return replace(planned, on_main=differing, notices=[*planned.notices, *dropped])
+        return with_difference_from_main(planned, on_main)
 
     def _explained(self, decisions: Sequence[Decision]) -> list[Decision]:
         def explain(index: int) -> Decision:

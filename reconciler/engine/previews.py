@@ -9,6 +9,7 @@ from reconciler.core.declared import Declared, InPreview
 from reconciler.core.previews import preview_name, preview_owner, split_owner
 from reconciler.engine.decisions import Decision, Observed, Stamped
 from reconciler.engine.desired import Desired
+from reconciler.engine.plan import Planned
 from schemas.errors import AzevalError
 from schemas.plan import Notice
 
@@ -30,6 +31,21 @@ def as_preview(desired: Desired, on_main: Sequence[Decision]) -> Desired:
         found = desired.kind(declared.kind).in_preview(declared, own, decided.get(declared.address), previewed)
         previewed[declared.address] = found or replace(declared, in_preview=replace(own, left_out=True))
     return replace(desired, objects=list(previewed.values()))
+
+
+def with_difference_from_main(planned: Planned, on_main: Planned) -> Planned:
+    differing = []
+    for decision in on_main.decisions:
+        if decision.change.reason == "conflict":
+            differing.append(decision.amended(notes=[decision.findings[0].detail]))
+        elif decision.change.action != "none":
+            differing.append(decision)
+    dropped = [
+        Notice(address=item.address, notice="only_in_main", detail="Main has it, and these files do not declare it.")
+        for item in on_main.notices
+        if item.notice == "undeclared"
+    ]
+    return replace(planned, on_main=differing, notices=[*planned.notices, *dropped])
 
 
 def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, str], list[Stamped]]:

@@ -18,7 +18,7 @@ from reconciler.kinds.evals.revisions import Revision
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
 from schemas.config import JUDGE_PARAMETERS
-from schemas.plan import PlannedCriterion
+from schemas.plan import PlannedCriterion, Reason
 from schemas.remote import Criterion, Eval, version_order
 from schemas.scalars import Unquoted, typed
 
@@ -29,7 +29,7 @@ MatchedCriterion = tuple[DesiredCriterion, PlannedCriterion, Criterion]
 class StaleReason:
     """Why a revision that was made for this very declaration no longer serves it."""
 
-    reason: str
+    reason: Reason
     detail: str
     cause: str | None = None
 

@@ -31,11 +31,11 @@ from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.revisions import Revision, RevisionHistory
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.stored import holds
-from schemas.plan import Action, Finding, FindingName, PlannedCriterion, State
+from schemas.plan import Action, Finding, FindingName, PlannedCriterion, Reason, State
 from schemas.remote import Eval, age_order, who_and_when
 
 _UNPINNED = "Its criteria follow the latest evaluator versions; the next revision pins them."
-_FINDING_FOR_REASON: dict[str, FindingName] = {
+_FINDING_FOR_REASON: dict[Reason, FindingName] = {
     "dangling_pin": "dangling_pin",
     "pin_overwritten": "content_changed",
     "stamp_mismatch": "content_changed",
@@ -160,6 +160,7 @@ def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inp
     head, diff = history.head, history.head.stamp.unaccepted(eval_diffs.in_place_diff(history.head, declared))
     findings = list(withdrawn_builtins(declared, head, inputs))
     action: Action = "update"
+    reason: Reason
     if any(member.stamp.owner != inputs.desired.owner for member in history.members):
         reason = "owner_changed"
         findings.append(finding_of(declared, "unapplied", "It is still stamped for a previous owner."))
@@ -201,7 +202,7 @@ def _replaced(
     edited = [f"evaluator.{item.evaluator}" for item in declared.criteria if _pins_other_content(head, item, inputs)]
     causes = list(dict.fromkeys([*edited, *(stale.cause for stale in found if stale.cause)]))
     notes = list(dict.fromkeys(stale.detail for stale in found))
-    reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
+    reason: Reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
     if earlier:
         reason = "reverted"
         notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")

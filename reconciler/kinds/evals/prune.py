@@ -13,6 +13,7 @@ from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.observed import ObservedEvals
 from reconciler.kinds.evals.revisions import REGRADES_KEY
 from reconciler.kinds.evals.usage import dataset_of, read_usage
+from schemas.plan import Reason
 
 
 def claimed_histories(desired: Desired, observed: ObservedEvals) -> set[str]:
@@ -38,7 +39,7 @@ def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[De
     names |= {eval_id: eval_id for eval_id in sorted(duplicates)}
     chosen = [eval_id for eval_id, name in names.items() if not options.targets or f"eval.{name}" in options.targets]
     for eval_id, runs in gather(context.project.runs.of, chosen, context.depth.workers).items():
-        reason = "duplicate" if eval_id in duplicates else "undeclared"
+        reason: Reason = "duplicate" if eval_id in duplicates else "undeclared"
         its_runs = count(len(runs), "run") if runs else None
         if its_runs and options.delete_runs:
             yield Deletable("eval", names[eval_id], eval_id, eval_id, reason=reason, loses=f"its {its_runs}")

@@ -1,4 +1,4 @@
-"""Which evals and runs depend on a version, and would be stranded if it went."""
+"""Which evals and runs depend on a version, and would be left without it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Usage:
         ]
 
     def evals_on_evaluator(self, name: str, version: str) -> list[Eval]:
-        """A criterion that floats could have used any version."""
+        """A criterion that is not pinned could have used any version."""
         return [
             remote
             for remote in self.evals

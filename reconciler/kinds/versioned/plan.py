@@ -11,7 +11,7 @@ from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean
 from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
-from schemas.plan import Action, Change, FieldChange, Finding, FindingName, Notice, State
+from schemas.plan import Action, Change, FieldChange, Finding, FindingName, Notice, Reason, State
 from schemas.remote import DatasetVersion, EvaluatorVersion
 
 D = TypeVar("D", bound=Declared)
@@ -130,7 +130,7 @@ def decide_present(declared: Declared, newest: Newest, inputs: PlanInput) -> Dec
     return VersionDecision(change, declared, newest.remote, findings=[finding] if finding else [], shareable=shareable)
 
 
-_Ruling = tuple[Action, str, list[str], Finding | None]
+_Ruling = tuple[Action, Reason, list[str], Finding | None]
 
 
 def _same_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ruling:

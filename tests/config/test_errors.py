@@ -41,7 +41,7 @@ evals:
     expected = [
         (CONFIG, 8, "Did you mean `maxSamples`?"),
         (CONFIG, 12, "{{sample.output_text}}"),
-        (CONFIG, 13, "two spellings"),
+        (CONFIG, 13, "two formats"),
         (CONFIG, 16, "Did you mean `tone`?"),
         ("evals/golden.jsonl", 2, "lacks `truth`, which evals/azure.eval.yaml:15 maps"),
         ("evals/golden.jsonl", 3, "trailing comma"),
