@@ -313,13 +313,17 @@ def list_runs(
     labels: Mapping[str, str] | None = None,
     *,
     monitors: bool = False,
+    counted: bool = False,
 ) -> RunListing:
-    """Newest first. `monitors` lists the runs of rules and schedules in place of the others."""
+    """Newest first. `monitors` lists the runs of rules and schedules in place of the others.
+
+    With `counted`, even a long history is read whole, so that the page has a total.
+    """
     revisions = lookup.revisions(name := lookup.eval_name(eval_name))
     left_out: set[str] = set()
 
     def wanted() -> Iterator[Found]:
-        whole = paging.everything or len(revisions) <= _REVISIONS_COUNTED
+        whole = counted or paging.everything or len(revisions) <= _REVISIONS_COUNTED
         for found in lookup.catalog.runs(revisions, revisions) if whole else lookup.history(name):
             if found.by_monitor != monitors:
                 left_out.add(found.run.id)
@@ -332,7 +336,7 @@ def list_runs(
     pairs = ((found, before) for found, before in pairwise(chain(runs, [None])) if found)
     changed = ((found, changes_between(before.pins, found.pins) if before else []) for found, before in pairs)
     page = paging.take(changed, lambda entry: entry[0].run.id)
-    total = sum(1 for _ in wanted()) if lookup.catalog.is_read(revisions) else None
+    total = sum(1 for _ in wanted()) if counted or lookup.catalog.is_read(revisions) else None
     return RunListing(Page(page.items, page.token, total), 0 if monitors else len(left_out))
 
 

@@ -62,6 +62,7 @@ def test_a_long_list_is_in_order_and_pages_to_its_end(bench):
     seen, after = [], []
     while after is not None:
         page = bench.shop.json("run", "list", "--limit", 7, *after)
+        assert page["total_count"] == len(ids)
         seen += [run["id"] for run in page["items"]]
         after = page["continuation_token"] and ["--after", page["continuation_token"]]
     everything = bench.shop.json("run", "list", "--all")

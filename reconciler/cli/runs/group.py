@@ -154,7 +154,8 @@ def list_(
     The list is newest first, and spans the eval's revisions.
     """
     states = statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
-    listing = api.list_runs(lookup_for(session), eval_name, paging, states, labels, monitors=monitors)
+    lookup, counted = lookup_for(session), session.output.is_json
+    listing = api.list_runs(lookup, eval_name, paging, states, labels, monitors=monitors, counted=counted)
     session.output.result(list_document(listing), history_lines(listing.page.items))
     if not session.output.is_json:
         session.output.say(*history_notes(listing))
