@@ -230,6 +230,7 @@ class GateOutcome(Result):
     advisory: bool = Field(default=False, description="Reported, but never fails the command.")
     unjudged: bool = Field(default=False, description="There was nothing to judge by. It holds only if so allowed.")
     fix: str | None = Field(default=None, description="What would let it be judged.")
+    caveats: list[str] = Field(default=[], description="Why holding proves less than it seems to, such as rows gone.")
 
     @property
     def status(self) -> Literal["held", "waived", "advisory", "unjudged", "breached"]:
@@ -273,6 +274,12 @@ class RunReport(Result):
     @property
     def gate(self) -> GateVerdict:
         return verdict_of(self.gates)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Those of a verdict that passed. They belong beside it, since few read the details of a gate that held."""
+        binding = [gate for gate in self.gates if not gate.advisory] if self.gate == "passed" else []
+        return list(dict.fromkeys(caveat for gate in binding for caveat in gate.caveats))
 
 
 class RunExport(Result):

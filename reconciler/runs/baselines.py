@@ -131,18 +131,27 @@ def no_match(name: str, when: str = "") -> NoSuchRun:
 
 
 def _history(lookup: Lookup, subject: Subject, *, later_too: bool) -> Iterator[Found]:
-    revisions = lookup.baseline_revisions(subject.eval_name, subject.revision)
-    if subject.first and not later_too:
-        revisions = existing_at(revisions, subject.first)
-    return lookup.catalog.runs(revisions, filter(None, [subject.revision]))
+    sources = lookup.baseline_sources(subject.eval_name, subject.revision)
+    revisions = existing_at(sources.revisions, subject.first) if subject.first and not later_too else sources.revisions
+    return filter(sources.includes, lookup.catalog.runs(revisions, filter(None, [subject.revision])))
+
+
+def _runs_of_any_eval(lookup: Lookup, subject: Subject) -> Iterator[Found]:
+    for history in lookup.main_histories(subject.revision).values():
+        yield from lookup.catalog.runs([member.remote for member in history.members])
 
 
 def _recorded(lookup: Lookup, name: str, endings: Sequence[str], subject: Subject) -> list[Found]:
     """The same runs as at the start, whatever has finished since."""
     if not endings:
         raise no_match(name, "" if name == "previous" else " that started before this one")
-    runs = (found for found in _history(lookup, subject, later_too=False) if found.run.id[-ID_ENDING:] in endings)
-    by_ending = {found.run.id[-ID_ENDING:]: found for found in islice(runs, len(endings))}
+    by_ending: dict[str, Found] = {}
+    # Other files than those that started the run may not show what its eval was renamed from.
+    for found in chain(_history(lookup, subject, later_too=False), _runs_of_any_eval(lookup, subject)):
+        if found.run.id[-ID_ENDING:] in endings:
+            by_ending[found.run.id[-ID_ENDING:]] = found
+            if len(by_ending) == len(endings):
+                break
     if endings[0] not in by_ending:
         raise NoSuchRun(f"the run that `{name}` named at the start has been deleted")
     return [by_ending[ending] for ending in endings if ending in by_ending]
@@ -168,19 +177,23 @@ def _search(lookup: Lookup, name: str, most: int, subject: Subject) -> list[Foun
         if "=" in name and subject.run_ids:
             yield fitting(_history(lookup, subject, later_too=True))
 
+    chosen: list[Found] = []
     for runs in searches():
         if chosen := list(islice((found for found in runs if _same_dataset(found.pins, subject.pins)), most)):
-            return chosen
-    if last_resort := next(chain.from_iterable(searches()), None):
-        return [last_resort]
-    raise no_match(name)
+            break
+    if not (chosen := chosen or list(islice(chain.from_iterable(searches()), 1))):
+        raise no_match(name)
+    if len(chosen) < most:  # a dataset that was renamed must not empty the pool
+        older = (found for found in fitting(earlier_runs(lookup, subject)) if found.started < chosen[-1].started)
+        chosen += list(islice((found for found in older if lookup.has_former_dataset(found.pins)), most - len(chosen)))
+    return chosen
 
 
 def earlier_runs(lookup: Lookup, subject: Subject) -> Iterator[Found]:
     first = subject.first
     if first is None and subject.run_ids:  # a file, whose run may still be in the project
         first = next((run for run in _history(lookup, subject, later_too=True) if run.run.id in subject.run_ids), None)
-    passed = first is None or first.eval not in lookup.baseline_revisions(subject.eval_name, subject.revision)
+    passed = first is None or first.eval not in lookup.baseline_sources(subject.eval_name, subject.revision).revisions
     for found in _history(lookup, subject, later_too=False):
         if first is None or found.started < first.started or (passed and found.started == first.started):
             yield found

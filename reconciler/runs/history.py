@@ -222,7 +222,7 @@ class RunCatalog:
             newest = max(heads.values(), key=lambda found: (found.started, -position[found.eval.id]), default=None)
             if newest and (
                 reached >= len(revisions)
-                or _created(revisions[reached - OLDER_REVISIONS_READ - 1]) <= newest.started[0]
+                or creation_time(revisions[reached - OLDER_REVISIONS_READ - 1]) <= newest.started[0]
             ):
                 yield newest
                 advance(newest.eval.id)
@@ -300,10 +300,10 @@ class RunCatalog:
 
 def existing_at(revisions: Iterable[Eval], found: Found) -> list[Eval]:
     """Those that can hold a run from before this one."""
-    return [remote for remote in revisions if remote.id == found.eval.id or _created(remote) <= found.started[0]]
+    return [remote for remote in revisions if remote.id == found.eval.id or creation_time(remote) <= found.started[0]]
 
 
-def _created(remote: Eval) -> float:
+def creation_time(remote: Eval) -> float:
     return remote.created_at.timestamp() if remote.created_at else 0
 
 

@@ -21,15 +21,17 @@ from reconciler.engine.planner import Planner
 from reconciler.kinds.applied import applied_dataset
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.revisions import RevisionHistory
 from reconciler.rows.remote import RemoteRows
 from reconciler.runs.gates import baseline_kind
 from reconciler.runs.history import OLDER_REVISIONS_READ, Found, RunCatalog
 from reconciler.runs.pins import Origin, origin_of
 from reconciler.runs.preflight import Preflight
+from reconciler.runs.renames import BaselineSources, with_former_name
 from reconciler.runs.scales import EvaluatorReader
 from schemas.errors import AzevalError
 from schemas.remote import Eval
-from schemas.results import GateRules
+from schemas.results import GateRules, Pins
 from schemas.run_settings import EvalSettings
 from schemas.settings import Settings
 
@@ -129,23 +131,35 @@ class Lookup:
             return self.catalog.revisions(declared.id)
         return self.catalog.revisions(name, declared=declared is not None)
 
-    def baseline_revisions(self, name: str, revision: Eval | None) -> list[Eval]:
-        """Where a baseline comes from. For a preview that is main, whether or not the command names the preview."""
-        stamp = Stamp.read(revision.metadata if revision else {})
-        main_owner, preview = split_owner(stamp.owner)
-        if not (preview if revision else self.session.preview):
-            return self.catalog.revisions_beside(revision) if revision else self.revisions(name)
-        histories = self.catalog.histories_of(
-            {main_owner} if revision and main_owner not in self._main_owners else self._main_owners
-        )
-        # A branch that only renames an eval must still be compared with it.
-        renamed = (
-            each
-            for old_name, each in histories.items()
-            if old_name not in self.declared and each.head.stamp.fingerprint == stamp.fingerprint
-        )
-        history = histories.get(name) or next(renamed, None)
-        return [member.remote for member in history.members] if history else []
+    def baseline_sources(self, name: str, revision: Eval | None) -> BaselineSources:
+        """For a preview they are main's, whether or not the command names the preview."""
+        is_preview = split_owner(Stamp.read(revision.metadata).owner)[1] if revision else self.session.preview
+        histories = self.main_histories(revision)
+        if not is_preview:
+            own = self.catalog.revisions_beside(revision) if revision else self.revisions(name)
+        else:
+            own = [member.remote for member in histories[name].members] if name in histories else []
+        if revision is None or name not in self.declared or self.declared[name].id:
+            return BaselineSources(own)
+        undeclared = [
+            history
+            for old_name, history in histories.items()
+            if old_name not in self.declared and history.head.remote not in own
+        ]
+        return with_former_name(own, revision, undeclared)
+
+    def main_histories(self, revision: Eval | None) -> dict[str, RevisionHistory]:
+        """Those of the revision's owner or, if it is a preview's, of that preview's main."""
+        owner, _ = split_owner(Stamp.read(revision.metadata if revision else {}).owner)
+        return self.catalog.histories_of({owner} if revision and owner not in self._main_owners else self._main_owners)
+
+    def has_former_dataset(self, pins: Pins) -> bool:
+        """Whether a run's dataset is one that the files no longer name."""
+        if not (self.declared and pins.dataset):
+            return False
+        names = [each.name for each in self.session.desired.of(DesiredDataset).values()]
+        names += [each.dataset for each in self.declared.values() if each.dataset]
+        return not any(is_same_object(name, pins.dataset) for name in names)
 
     def owner_of_regrades(self, revision: Eval) -> str:
         """A preview's regrades go when the preview does."""

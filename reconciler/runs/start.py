@@ -133,7 +133,7 @@ def dry_run(lookup: Lookup, item: CheckedRun) -> DryRun:
 
 def _estimate_tokens(lookup: Lookup, item: CheckedRun, attempts: int | None) -> TokenEstimate | None:
     """From the last completed run, scaled to this one's rows."""
-    history = lookup.catalog.runs(lookup.baseline_revisions(item.eval_name, item.prepared.eval))
+    history = lookup.catalog.runs(lookup.baseline_sources(item.eval_name, item.prepared.eval).revisions)
     last = next(
         (each for each in islice(history, _RUNS_SEARCHED_FOR_TOKENS) if each.completed and each.stands_alone), None
     )
@@ -213,9 +213,11 @@ def _baseline(lookup: Lookup, gating: Gating, subject: Subject) -> list[Build]:
         why, fix = error.why, _HOW_TO_GO_ON
     else:
         older = f", pooled with {len(builds) - 1} more" if len(builds) > 1 else ""
-        lookup.reporter.say(f"Baseline: {builds[0][0].run.id} ({gating.rules.baseline}){older}")
+        newest = builds[0][0]
+        of_eval = f" of `{newest.pins.eval}`" if newest.pins.eval != subject.pins.eval else ""
+        lookup.reporter.say(f"Baseline: {newest.run.id}{of_eval} ({gating.rules.baseline}){older}")
         compared, can_regrade = gating.compared_labels(subject.pins), regrade_requests(builds[0], gating, subject)
-        changed = {key: why for key, why in needs_regrade(builds[0][0].pins, subject.pins).items() if key in compared}
+        changed = {key: why for key, why in needs_regrade(newest.pins, subject.pins).items() if key in compared}
         if not changed or (can_regrade and gating.rules.regrade):
             return builds
         why, fix = not_comparable(changed), f"Leave out --no-regrade. {_HOW_TO_GO_ON}" if can_regrade else _HOW_TO_GO_ON

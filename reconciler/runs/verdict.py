@@ -2,38 +2,32 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
 from reconciler.runs.comparison.collect import Collector
 from reconciler.runs.comparison.compare import compare, compare_slices, extra_runs
 from reconciler.runs.comparison.sides import RunData
-from reconciler.runs.comparison.wording import gone_text, no_regression_text
+from reconciler.runs.comparison.wording import gone_text
+from reconciler.runs.findings import Finding, on_comparison, on_figures, over_slices
 from reconciler.runs.gates import ALLOW, NO_VALUE_NAME, Gate, Gating
 from reconciler.runs.repeats import summarise
 from reconciler.runs.results import Results
 from reconciler.runs.slices import NO_VALUE
 from reconciler.runs.tally import MOST_SLICES, RowTally, SliceTally
-from schemas.comparison import Comparison, EvaluatorComparison, Look
+from schemas.comparison import Comparison, Look
 from schemas.errors import AzevalError
 from schemas.results import (
-    DimensionTotal,
-    EvaluatorSummary,
-    Figures,
     GateOutcome,
     Pins,
     Row,
     RunReport,
-    Scale,
     Summary,
 )
 
 COMPLETE = "complete"
 BREACHED = "gate_breached"
-_SLICES_NAMED = 5
 _OTHER_BASELINE = f"Name another baseline, or pass {ALLOW}."
 
 
@@ -102,17 +96,6 @@ def gate_error(outcomes: Sequence[GateOutcome]) -> AzevalError | None:
     if any(item.status == "unjudged" for item in failed):
         return AzevalError(f"The gate could not be judged. {details}.", fix, code="gate_unjudged")
     return AzevalError(f"evaluation quality gate not met. {details}.", fix, code=BREACHED) if failed else None
-
-
-class _Finding(NamedTuple):
-    """What one gate makes of one set of rows."""
-
-    held: bool
-    detail: str
-    figure: Fraction | None = None
-    margin: Fraction = Fraction(0)  # from the limit, and negative on its wrong side
-    unjudged: bool = False
-    fix: str | None = None
 
 
 class _Judge:
@@ -192,6 +175,8 @@ class _Judge:
         finding = self._finding(gate)
         detail = finding.detail
         if gate.needs_baseline and self._comparison:
+            if removed := _removed(gate, self._comparison):
+                detail += f", leaving out {listed(removed)}, which this run lacks"
             detail += f"; {gone_text(self._comparison)}"
         elif len(self._reports) > 1 and not gate.needs_baseline:
             detail = f"over {len(self._reports)} runs, {detail}"
@@ -204,29 +189,45 @@ class _Judge:
             advisory=gate.advisory,
             unjudged=finding.unjudged,
             fix=finding.fix,
+            caveats=list(self._caveats(gate, finding)) if finding.held and gate.needs_baseline else [],
         )
 
-    def _finding(self, gate: Gate) -> _Finding:
+    def _caveats(self, gate: Gate, finding: Finding) -> Iterator[str]:
+        """The ways in which a change to the files, and not to the agent, can make a gate hold."""
+        if finding.unjudged:
+            yield f"`{gate.text}` was waived"
+        if not (comparison := self._comparison):
+            return
+        if comparison.rows.gone:
+            yield gone_text(comparison)
+        if edited := comparison.rows.edited:
+            yield f"{count(edited, 'row')} {'was' if edited == 1 else 'were'} edited"
+        yield from (f"`{name}` was removed" for name in _removed(gate, comparison))
+        for item in comparison.evaluators:
+            if item.advisory and item.conclusion == "regressed" and not gate.evaluator:
+                yield f"the advisory `{item.name}` regressed"
+
+    def _finding(self, gate: Gate) -> Finding:
         figures = {"": self._whole}
         if gate.column:
             groups = self._groups[gate.column]
             if gate.value is None and not groups.complete:
                 detail = f"`{gate.column}` has more than {MOST_SLICES:,} values"
-                return _Finding(False, detail, unjudged=True, fix="Slice by a column with fewer values.")
+                return Finding(False, detail, unjudged=True, fix="Slice by a column with fewer values.")
             figures = {value: each for value, each in groups.values.items() if gate.value in (None, value)}
             if not figures or (gate.value is None and list(figures) == [NO_VALUE]):
                 wanted = "a value" if gate.value is None else f"`{gate.value or NO_VALUE_NAME}`"
-                return _Finding(False, f"the slice is empty: no row has {wanted} in `{gate.column}`")
+                return Finding(False, f"the slice is empty: no row has {wanted} in `{gate.column}`")
         if not gate.needs_baseline:
-            findings = {value: _on_figures(gate, each, self._pins, self._noun) for value, each in figures.items()}
+            findings = {value: on_figures(gate, each, self._pins, self._noun) for value, each in figures.items()}
         elif gate.evaluator and gate.evaluator not in (pin.name for pin in self._pins.evaluators):
-            return _Finding(False, f"this run has no evaluator `{gate.evaluator}`")
+            return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
         elif comparisons := self._comparisons(gate):
             findings = {value: self._against_baseline(gate, each) for value, each in comparisons.items()}
         else:
             return self._excusable(self._baseline.missing or "there is no baseline")
         return (
-            _over_slices(gate.column, findings) if gate.column and gate.value is None else next(iter(findings.values()))
+            over_slices(gate.column, findings) if gate.column and gate.value is None else next(iter(findings.values()))
         )
 
     @cached_property
@@ -247,37 +248,34 @@ class _Judge:
         newest, *older = self._baseline.builds
         return compare_slices(newest, self._data, self._gating.advisory, column, value, older=older, look=self._look)
 
-    def _against_baseline(self, gate: Gate, comparison: Comparison) -> _Finding:
+    def _against_baseline(self, gate: Gate, comparison: Comparison) -> Finding:
         """A breach stands whatever else is missing. Nothing holds while a gated evaluator lacks evidence."""
         items = [item for item in comparison.evaluators if item.name == gate.evaluator and not item.removed]
         items = items if gate.evaluator else comparison.binding
-        finding = _on_comparison(gate, comparison, items)
+        finding = on_comparison(gate, comparison, items)
         if finding and not finding.held:
             return finding
         gaps = {item.name: item.gap for item in items if item.gap}
         if gaps or finding is None:
             why = not_comparable({name: gap.detail for name, gap in gaps.items()})
             if not all(gap.waivable for gap in gaps.values()):
-                return _Finding(False, why, unjudged=True)
+                return Finding(False, why, unjudged=True)
             if self._baseline.regrade_fix and any(gap.kind in ("changed", "added") for gap in gaps.values()):
-                return _Finding(False, why, unjudged=True, fix=self._baseline.regrade_fix)
+                return Finding(False, why, unjudged=True, fix=self._baseline.regrade_fix)
             if not self._is_suspicious(gate, comparison):
                 return self._excusable(why)
         if finding is None or self._is_suspicious(gate, comparison):
             fix = f"Make the runs that would confirm it with `{self._retry}`."
-            return _Finding(False, "a regression is suspected, and not yet confirmed", unjudged=True, fix=fix)
-        removed = [item.name for item in comparison.evaluators if item.removed and not item.advisory]
-        if removed and not gate.evaluator:
-            return finding._replace(detail=f"{finding.detail}, leaving out {listed(removed)}, which this run lacks")
+            return Finding(False, "a regression is suspected, and not yet confirmed", unjudged=True, fix=fix)
         return finding
 
     def _is_suspicious(self, gate: Gate, comparison: Comparison) -> bool:
         return gate.measure == "regression" and not gate.advisory and bool(_extra_runs(gate, comparison))
 
-    def _excusable(self, why: str) -> _Finding:
+    def _excusable(self, why: str) -> Finding:
         if self._gating.rules.allow_missing_baseline:
-            return _Finding(True, f"not checked, as allowed: {why}", unjudged=True)
-        return _Finding(False, why, unjudged=True, fix=_OTHER_BASELINE)
+            return Finding(True, f"not checked, as allowed: {why}", unjudged=True)
+        return Finding(False, why, unjudged=True, fix=_OTHER_BASELINE)
 
 
 def not_comparable(reasons: Mapping[str, str]) -> str:
@@ -291,139 +289,10 @@ def _slice_tallies(gating: Gating, pins: Pins) -> dict[str, SliceTally]:
     return {column: SliceTally(column, pins, gating.advisory, named) for column in columns}
 
 
+def _removed(gate: Gate, comparison: Comparison) -> list[str]:
+    """The baseline's evaluators that this gate would have judged."""
+    return [item.name for item in comparison.evaluators if item.removed and not (item.advisory or gate.evaluator)]
+
+
 def _extra_runs(gate: Gate, comparison: Comparison) -> int:
     return extra_runs(comparison, [gate.evaluator] if gate.evaluator else None)
-
-
-def _over_slices(column: str, findings: Mapping[str, _Finding]) -> _Finding:
-    """The worst slice speaks for the gate: a breach, then one that is unjudged, then one that was waived."""
-
-    def severity(finding: _Finding) -> int:
-        return (2 if finding.unjudged else 3) if finding.held else int(finding.unjudged)
-
-    ranked = sorted(findings.items(), key=lambda entry: (severity(entry[1]), entry[1].margin, entry[0]))
-    worst = ranked[0][1]
-    alike = [
-        f"{column}={value or NO_VALUE_NAME}: {each.detail}"
-        for value, each in ranked
-        if severity(each) == severity(worst)
-    ]
-    if worst.held and not worst.unjudged:
-        return worst._replace(detail=f"held for {count(len(ranked), 'value')}; the closest is {alike[0]}")
-    more = f"; and {len(alike) - _SLICES_NAMED:,} more" if len(alike) > _SLICES_NAMED else ""
-    return worst._replace(detail="; ".join(alike[:_SLICES_NAMED]) + more)
-
-
-def _on_figures(gate: Gate, figures: Figures, pins: Pins, noun: str) -> _Finding:
-    if gate.measure in ("latency-p95", "tokens-per-row"):
-        return _on_target(gate, figures)
-    counts, total = figures.counts, figures.counts.total
-    if gate.evaluator:
-        summary = next((item for item in figures.evaluators if item.name == gate.evaluator), None)
-        if summary is None:
-            return _Finding(False, f"this run has no evaluator `{gate.evaluator}`")
-        if not summary.counts.passed + summary.counts.failed:
-            return _Finding(False, f"`{gate.evaluator}` graded no row")
-        if gate.measure == "mean":
-            return _mean(gate, summary, next(pin.scale for pin in pins.evaluators if pin.name == summary.name), noun)
-        counts, total = summary.counts, summary.applicable
-    if not total:
-        return _Finding(False, "there is no row to count")
-    at_most = gate.measure == "error-rate"
-    part = counts.errored + counts.missing if at_most else counts.passed
-    what = f"% {'errored' if at_most else 'passed'} ({part:,} of {total:,})"
-    return _limited(Fraction(part, total), gate.limit, "", what, at_most=at_most, factor=100, unit="%")
-
-
-def _on_target(gate: Gate, figures: Figures) -> _Finding:
-    if gate.measure == "tokens-per-row":
-        if figures.tokens_per_row is None:
-            return _Finding(False, "the target's tokens are not reported")
-        return _limited(_exact(figures.tokens_per_row), gate.limit, "the target used ", " tokens a row", at_most=True)
-    if figures.latency_p95_ms is None:
-        return _Finding(False, "the target's latency is not reported")
-    latency, seconds = _exact(figures.latency_p95_ms), Fraction(1, 1000)
-    return _limited(
-        latency, gate.limit, "the target's p95 is ", " s", at_most=True, factor=seconds, unit=" s", decimals=3
-    )
-
-
-def _mean(gate: Gate, summary: EvaluatorSummary, scale: Scale | None, noun: str) -> _Finding:
-    """A row with no score counts as the worst one, or a crash on every hard row would raise the mean."""
-    if scale is None:
-        return _Finding(False, "the evaluator could not be read, so its direction is unknown")
-    totals: DimensionTotal | EvaluatorSummary = summary
-    rows, worst, lower_is_better = summary.applicable, scale.worst, scale.lower_is_better
-    if gate.dimension:
-        totals = summary.dimension_totals.get(gate.dimension, DimensionTotal())
-        rows -= totals.not_applicable
-        worst, lower_is_better = scale.dimension_range[0] if scale.dimension_range else None, False
-    elif not scale.direction_known:
-        return _Finding(False, "it is not certain which of its scores are the good ones")
-    unscored = rows - totals.scored
-    if not totals.scored:
-        return _Finding(False, f"no {noun} has a score")
-    if unscored and worst is None:
-        return _Finding(False, f"there is no score for {unscored:,} of {count(rows, noun)}")
-    mean = (Fraction(totals.score_sum) + unscored * Fraction(repr(worst or 0))) / rows
-    assumed = f", with {unscored:,} unscored counted as {worst:g}" if unscored else ""
-    return _limited(
-        mean, gate.limit, "mean ", f" over {count(rows, noun)}{assumed}", at_most=lower_is_better, decimals=3
-    )
-
-
-def _on_comparison(gate: Gate, comparison: Comparison, items: Sequence[EvaluatorComparison]) -> _Finding | None:
-    """By the evaluators that could be compared. None where there are none."""
-    compared = [item for item in items if item.pass_rate]
-    whole = compared[0] if gate.evaluator and compared else comparison
-    if not compared or not whole.pass_rate:
-        return None
-    before, after = whole.pass_rate.baseline, whole.pass_rate.candidate
-    if gate.measure == "max-broke":
-        shared = f" of {count(comparison.rows.shared, 'shared row')} broke"
-        return _limited(Fraction(whole.broke), gate.limit, "", shared, at_most=True)
-    if gate.measure == "max-drop":
-        drop = _exact(before - after)
-        went = f"the pass rate went from {before:.1%} to {after:.1%}, a drop of "
-        return _limited(max(drop, Fraction(0)), gate.limit, went, " points", at_most=True, factor=100)
-    if regressed := [_regression_text(item) for item in compared if item.conclusion == "regressed"]:
-        return _Finding(False, "; ".join(regressed))
-    detail = no_regression_text(comparison, compared)
-    if all(item.conclusion == "inconclusive" and not item.detectable_drop for item in compared):
-        detail += ", and too few rows pass to show a drop in the pass rate"
-    return _Finding(True, detail, margin=-Fraction(whole.broke))
-
-
-def _regression_text(item: EvaluatorComparison) -> str:
-    if item.decided_by == "mean" or not item.pass_rate:
-        moved = f", mean {item.mean.baseline:.2f} -> {item.mean.candidate:.2f}" if item.mean else ""
-        errors = f", with errors on {count(item.candidate_errors, 'row')}" if item.candidate_errors else ""
-        return f"`{item.name}` scores worse{moved}{errors}"
-    return f"`{item.name}` fell from {item.pass_rate.baseline:.1%} to {item.pass_rate.candidate:.1%}"
-
-
-def _limited(
-    figure: Fraction,
-    limit: Fraction,
-    before: str,
-    after: str,
-    *,
-    at_most: bool,
-    factor: Fraction | int = 1,
-    unit: str = "",
-    decimals: int = 1,
-) -> _Finding:
-    """The figure is shown with enough digits that a near miss does not read as a tie, or as a pass."""
-    margin = limit - figure if at_most else figure - limit
-    shown, shown_limit = figure * factor, limit * factor
-    while margin and (round(shown, decimals) - shown_limit) * (shown - shown_limit) <= 0 and decimals < 12:
-        decimals += 1
-    number = float(round(shown, decimals) if margin else shown)
-    side = "most" if at_most else "least"
-    detail = f"{before}{number:.15g}{after}; the limit is at {side} {float(shown_limit):.15g}{unit}"
-    return _Finding(margin >= 0, detail, figure, margin)
-
-
-def _exact(number: float) -> Fraction:
-    """Without the error of binary arithmetic, so that 0.9 - 0.88 meets a limit of 0.02."""
-    return round(Fraction(number), 12)

@@ -152,8 +152,13 @@ def gate_lines(report: RunReport) -> Iterator[Line]:
     if report.gates:
         yield from gate_table("Gates", report.gates)
     if report.gate == "passed":
-        part = part_text(report.pins)
-        yield from ("", Styled(f"The gate passed, on only {part}." if part else "The gate passed.", "good"))
+        part = f", on only {part_text(report.pins)}" if part_text(report.pins) else ""
+        yield from ("", Styled(f"The gate passed{part}{caveats_text(report)}.", "warn" if report.caveats else "good"))
+
+
+def caveats_text(report: RunReport) -> str:
+    """Follows the words that say that the gate passed."""
+    return f", but {'; '.join(report.caveats)}" if report.caveats else ""
 
 
 def gate_table(title: str, outcomes: Sequence[GateOutcome]) -> Iterator[Line]:

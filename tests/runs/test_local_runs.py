@@ -31,7 +31,7 @@ def test_the_example_passes_its_gate_with_no_key_and_a_second_wrong_answer_breac
 
 def test_what_cannot_be_graded_locally_is_refused(example):
     example.apply()
-    for name, needed in (("support-gate", "local: {agent:"), ("support-live", "local: {conversations:")):
+    for name, needed in (("support-gate", "local: {agent:"), ("support-live", "local: {model:")):
         shown = example.run("run", "start", "--eval", name, "-o", "json", code=1)
         assert shown.json["error"]["code"] == "not_available_locally"
         assert needed in shown.err

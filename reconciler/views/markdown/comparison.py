@@ -13,10 +13,12 @@ _MOST_ROWS = 50
 
 
 def comparison_page(
-    comparison: Comparison, *, titled: bool = True, gates: Sequence[GateOutcome] = ()
+    comparison: Comparison, *, titled: bool = True, gates: Sequence[GateOutcome] = (), caveats: Sequence[str] = ()
 ) -> Iterator[Block]:
     headline = prose(words.headline(comparison))
     mood = "bad" if verdict_of(gates) in ("breached", "unjudged") else words.tone(comparison)
+    if caveats:
+        mood, headline = "warn", f"{headline} But {prose('; '.join(caveats))}."
     yield heading(mood, headline) if titled else f"#### Against the baseline. {headline}"
     yield gates_table(gates)
     yield table(words.COLUMNS, map(_evaluator_cells, comparison.evaluators))

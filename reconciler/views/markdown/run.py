@@ -11,6 +11,7 @@ from reconciler.views.markdown.comparison import comparison_page, gates_table, r
 from reconciler.views.markdown.inline import code, link, prose
 from reconciler.views.markdown.page import Block, Mood, bullets, heading, mark, table
 from reconciler.views.run import (
+    caveats_text,
     counts_text,
     direction_text,
     group_columns,
@@ -36,7 +37,7 @@ def runs_page(runs: Iterable[TrackedRun]) -> Iterator[Block]:
 
 def compared_page(report: RunReport) -> Iterator[Block]:
     if report.comparison:
-        yield from comparison_page(report.comparison, gates=report.gates)
+        yield from comparison_page(report.comparison, gates=report.gates, caveats=report.caveats)
     else:
         yield heading(_MOODS[report.gate], prose(f"There is nothing to compare with: {report.no_baseline}."))
         yield gates_table(report.gates)
@@ -59,11 +60,13 @@ def overview_page(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Itera
     worst = worst_verdict(gates)
     words = {"passed": "passed", "breached": "breached", "unjudged": "unjudged", "none": "without a gate"}
     totals = ", ".join(f"{gates.count(gate)} {word}" for gate, word in words.items() if gate in gates)
-    yield heading(_MOODS[worst], f"{count(len(evals), 'eval')}: {totals}")
-    rows = (
-        (code(name), f"{mark(_MOODS[gate])} {words[gate]}", percent(report.summary.pass_rate if report else None))
-        for (name, report), gate in zip(evals, gates, strict=True)
-    )
+    has_caveats = worst == "passed" and any(report and report.caveats for _, report in evals)
+    yield heading("warn" if has_caveats else _MOODS[worst], f"{count(len(evals), 'eval')}: {totals}")
+    rows = []
+    for (name, report), gate in zip(evals, gates, strict=True):
+        caveats = prose(caveats_text(report)) if report else ""
+        verdict = f"{mark('warn' if caveats else _MOODS[gate])} {words[gate]}{caveats}"
+        rows.append((code(name), verdict, percent(report.summary.pass_rate if report else None)))
     yield table(("Eval", "Gate", "Pass rate"), rows)
 
 
@@ -71,7 +74,8 @@ def _results(report: RunReport) -> Iterator[Block]:
     summary = report.summary
     verdict = f"{percent(summary.pass_rate)} passed" if report.gate == "none" else f"gate {report.gate}"
     part = f", on only {code(part_text(report.pins))}" if part_text(report.pins) else ""
-    yield heading(_MOODS[report.gate], f"{code(report.pins.eval)}: {verdict}{part}")
+    mood = "warn" if report.caveats else _MOODS[report.gate]
+    yield heading(mood, f"{code(report.pins.eval)}: {verdict}{part}{prose(caveats_text(report))}")
     yield gates_table(report.gates)
     if report.started_with:
         yield from ("**It was also started with these gates:**", gates_table(report.started_with))

@@ -1,0 +1,164 @@
+"""Measures one set of rows against one gate's limit, and words the result. `verdict.py` decides what that means."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from reconciler.core.wording import count
+from reconciler.runs.comparison.wording import no_regression_text
+from reconciler.runs.gates import NO_VALUE_NAME, Gate
+from schemas.comparison import Comparison, EvaluatorComparison
+from schemas.results import (
+    DimensionTotal,
+    EvaluatorSummary,
+    Figures,
+    Pins,
+    Scale,
+)
+
+_SLICES_NAMED = 5
+
+
+class Finding(NamedTuple):
+    """What one gate makes of one set of rows."""
+
+    held: bool
+    detail: str
+    figure: Fraction | None = None
+    margin: Fraction = Fraction(0)  # from the limit, and negative on its wrong side
+    unjudged: bool = False
+    fix: str | None = None
+
+
+def over_slices(column: str, findings: Mapping[str, Finding]) -> Finding:
+    """The worst slice speaks for the gate: a breach, then one that is unjudged, then one that was waived."""
+
+    def severity(finding: Finding) -> int:
+        return (2 if finding.unjudged else 3) if finding.held else int(finding.unjudged)
+
+    ranked = sorted(findings.items(), key=lambda entry: (severity(entry[1]), entry[1].margin, entry[0]))
+    worst = ranked[0][1]
+    alike = [
+        f"{column}={value or NO_VALUE_NAME}: {each.detail}"
+        for value, each in ranked
+        if severity(each) == severity(worst)
+    ]
+    if worst.held and not worst.unjudged:
+        return worst._replace(detail=f"held for {count(len(ranked), 'value')}; the closest is {alike[0]}")
+    more = f"; and {len(alike) - _SLICES_NAMED:,} more" if len(alike) > _SLICES_NAMED else ""
+    return worst._replace(detail="; ".join(alike[:_SLICES_NAMED]) + more)
+
+
+def on_figures(gate: Gate, figures: Figures, pins: Pins, noun: str) -> Finding:
+    if gate.measure in ("latency-p95", "tokens-per-row"):
+        return _on_target(gate, figures)
+    counts, total = figures.counts, figures.counts.total
+    if gate.evaluator:
+        summary = next((item for item in figures.evaluators if item.name == gate.evaluator), None)
+        if summary is None:
+            return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
+        if not summary.counts.passed + summary.counts.failed:
+            return Finding(False, f"`{gate.evaluator}` graded no row")
+        if gate.measure == "mean":
+            return _mean(gate, summary, next(pin.scale for pin in pins.evaluators if pin.name == summary.name), noun)
+        counts, total = summary.counts, summary.applicable
+    if not total:
+        return Finding(False, "there is no row to count")
+    at_most = gate.measure == "error-rate"
+    part = counts.errored + counts.missing if at_most else counts.passed
+    what = f"% {'errored' if at_most else 'passed'} ({part:,} of {total:,})"
+    return _limited(Fraction(part, total), gate.limit, "", what, at_most=at_most, factor=100, unit="%")
+
+
+def _on_target(gate: Gate, figures: Figures) -> Finding:
+    if gate.measure == "tokens-per-row":
+        if figures.tokens_per_row is None:
+            return Finding(False, "the target's tokens are not reported")
+        return _limited(_exact(figures.tokens_per_row), gate.limit, "the target used ", " tokens a row", at_most=True)
+    if figures.latency_p95_ms is None:
+        return Finding(False, "the target's latency is not reported")
+    latency, seconds = _exact(figures.latency_p95_ms), Fraction(1, 1000)
+    return _limited(
+        latency, gate.limit, "the target's p95 is ", " s", at_most=True, factor=seconds, unit=" s", decimals=3
+    )
+
+
+def _mean(gate: Gate, summary: EvaluatorSummary, scale: Scale | None, noun: str) -> Finding:
+    """A row with no score counts as the worst one, or a crash on every hard row would raise the mean."""
+    if scale is None:
+        return Finding(False, "the evaluator could not be read, so its direction is unknown")
+    totals: DimensionTotal | EvaluatorSummary = summary
+    rows, worst, lower_is_better = summary.applicable, scale.worst, scale.lower_is_better
+    if gate.dimension:
+        totals = summary.dimension_totals.get(gate.dimension, DimensionTotal())
+        rows -= totals.not_applicable
+        worst, lower_is_better = scale.dimension_range[0] if scale.dimension_range else None, False
+    elif not scale.direction_known:
+        return Finding(False, "it is not certain which of its scores are the good ones")
+    unscored = rows - totals.scored
+    if not totals.scored:
+        return Finding(False, f"no {noun} has a score")
+    if unscored and worst is None:
+        return Finding(False, f"there is no score for {unscored:,} of {count(rows, noun)}")
+    mean = (Fraction(totals.score_sum) + unscored * Fraction(repr(worst or 0))) / rows
+    assumed = f", with {unscored:,} unscored counted as {worst:g}" if unscored else ""
+    return _limited(
+        mean, gate.limit, "mean ", f" over {count(rows, noun)}{assumed}", at_most=lower_is_better, decimals=3
+    )
+
+
+def on_comparison(gate: Gate, comparison: Comparison, items: Sequence[EvaluatorComparison]) -> Finding | None:
+    """By the evaluators that could be compared. None where there are none."""
+    compared = [item for item in items if item.pass_rate]
+    whole = compared[0] if gate.evaluator and compared else comparison
+    if not compared or not whole.pass_rate:
+        return None
+    before, after = whole.pass_rate.baseline, whole.pass_rate.candidate
+    if gate.measure == "max-broke":
+        shared = f" of {count(comparison.rows.shared, 'shared row')} broke"
+        return _limited(Fraction(whole.broke), gate.limit, "", shared, at_most=True)
+    if gate.measure == "max-drop":
+        drop = _exact(before - after)
+        went = f"the pass rate went from {before:.1%} to {after:.1%}, a drop of "
+        return _limited(max(drop, Fraction(0)), gate.limit, went, " points", at_most=True, factor=100)
+    if regressed := [_regression_text(item) for item in compared if item.conclusion == "regressed"]:
+        return Finding(False, "; ".join(regressed))
+    detail = no_regression_text(comparison, compared)
+    if all(item.conclusion == "inconclusive" and not item.detectable_drop for item in compared):
+        detail += ", and too few rows pass to show a drop in the pass rate"
+    return Finding(True, detail, margin=-Fraction(whole.broke))
+
+
+def _regression_text(item: EvaluatorComparison) -> str:
+    if item.decided_by == "mean" or not item.pass_rate:
+        moved = f", mean {item.mean.baseline:.2f} -> {item.mean.candidate:.2f}" if item.mean else ""
+        errors = f", with errors on {count(item.candidate_errors, 'row')}" if item.candidate_errors else ""
+        return f"`{item.name}` scores worse{moved}{errors}"
+    return f"`{item.name}` fell from {item.pass_rate.baseline:.1%} to {item.pass_rate.candidate:.1%}"
+
+
+def _limited(
+    figure: Fraction,
+    limit: Fraction,
+    before: str,
+    after: str,
+    *,
+    at_most: bool,
+    factor: Fraction | int = 1,
+    unit: str = "",
+    decimals: int = 1,
+) -> Finding:
+    """The figure is shown with enough digits that a near miss does not read as a tie, or as a pass."""
+    margin = limit - figure if at_most else figure - limit
+    shown, shown_limit = figure * factor, limit * factor
+    while margin and (round(shown, decimals) - shown_limit) * (shown - shown_limit) <= 0 and decimals < 12:
+        decimals += 1
+    number = float(round(shown, decimals) if margin else shown)
+    side = "most" if at_most else "least"
+    detail = f"{before}{number:.15g}{after}; the limit is at {side} {float(shown_limit):.15g}{unit}"
+    return Finding(margin >= 0, detail, figure, margin)
+
+
+def _exact(number: float) -> Fraction:
+    """Without the error of binary arithmetic, so that 0.9 - 0.88 meets a limit of 0.02."""
+    return round(Fraction(number), 12)
