@@ -12,6 +12,7 @@ from scripts.browser import chromium
 from tests.support.folder import Folder
 
 WORDS = [f"word{number}" for number in range(500)]
+LOADED = "performance.getEntriesByType('navigation')[0].loadEventStart"
 # To the frame after the one that shows the result.
 TYPING = """async (text) => {
   const box = document.getElementById("search"), start = performance.now();
@@ -62,9 +63,13 @@ def main(size: int) -> None:
         with chromium() as browser:
             page = browser.new_page(offline=True)
             page.goto(report.as_uri())
-            loaded = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+            loaded = page.evaluate(LOADED)
             first, *later = (page.evaluate(TYPING, text) for text in ("w", "word1", "word12", "word12 word7", ""))
-        print(f"page: {report.stat().st_size / 1e6:.1f} MB, opens in {loaded:.0f} ms")
+            linked = browser.new_page(offline=True)
+            linked.goto(f"{report.as_uri()}#rows?row=row-{size - 1}")
+            assert linked.locator(".row[open]").count() == 1
+            linked_in = linked.evaluate(LOADED)
+        print(f"page: {report.stat().st_size / 1e6:.1f} MB, opens in {loaded:.0f} ms ({linked_in:.0f} at its last row)")
         print(f"search: {first:.0f} ms at first, then at most {max(later):.0f} ms")
 
 

@@ -1,7 +1,8 @@
-"""Makes docs/images/plan.png and report.png from real output. It needs Chromium and the `dev` extra.
+"""Makes docs/images/plan.png, report.png and report-rows.png from real output.
 
     python -m scripts.pictures [FOLDER]
 
+It needs Chromium, git and the `dev` extra, and looks best with the Inter font.
 The agent is a script that forgets a fact now and then, and more often in its last version. The local project grades it.
 """
 
@@ -13,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, Page
 
 from reconciler.views.plan import plan_lines
 from reconciler.views.terminal import Styled
@@ -22,6 +23,7 @@ from scripts.browser import chromium
 from tests.support.folder import EXAMPLE, REPOSITORY, Folder
 from tests.support.scripted import Request, ScriptedAgent
 
+WIDTH = 1160
 PRODUCTS = "helmet saddle pump lock pannier jersey bell mudguard mirror headlight".split()  # noqa: SIM905
 TOPICS = {
     "return": ("How long do I have to return the {}?", "You can return the {} within 30 days", "if it is unused"),
@@ -49,7 +51,7 @@ ROWS = [
     for name in PRODUCTS
     for topic, (query, start, fact) in TOPICS.items()
 ]
-BREVITY = 'def grade(sample, item):\n    return min(1.0, 16 / len(item["response"].split()))\n'
+BREVITY = 'def grade(sample, item):\n    return min(1.0, 16 / len(item["sample"]["output_text"].split()))\n'
 PADDING = (
     "",
     " Thanks!",
@@ -65,12 +67,11 @@ def write_project(folder: Folder, agent: ScriptedAgent, rows: int) -> None:
     folder.write("evals/facts.py", (EXAMPLE / "evals" / "evaluators" / "states_the_facts.py").read_text())
     folder.write("evals/brevity.py", BREVITY)
     folder.write("evals/golden.jsonl", ROWS[:rows])
-    answer = {"dataMapping": {"response": "{{sample.output_text}}"}}
     criteria = [
-        {"evaluator": name, "initializationParameters": {"model": "gpt-4.1-mini", "pass_threshold": mark}, **answer}
+        {"evaluator": name, "initializationParameters": {"model": "gpt-4.1-mini", "pass_threshold": mark}}
         for name, mark in (("states-the-facts", 1), ("stays-brief", 0.7))
     ]
-    criteria.append({"evaluator": "builtin.f1_score", **answer})
+    criteria.append({"evaluator": "builtin.f1_score", "dataMapping": {"response": "{{sample.output_text}}"}})
     target = {"type": "agent", "name": "support-agent"}
     config = {
         "datasets": [{"name": "support-golden", "file": "golden.jsonl"}],
@@ -114,7 +115,8 @@ def make_report(folder: Folder) -> Path:
             write_project(folder, agent, rows)
             commit(folder, f"Build {241 + number}")
             folder.apply()
-            folder.run("run", "start", "--agent-version", version, "--name", f"build-{241 + number}", code=None)
+            run = folder.json("run", "start", "--agent-version", version, "--name", f"build-{241 + number}", code=None)
+            assert not run["summary"]["errors"], run["summary"]["errors"]
     folder.run("run", "report")
     return folder.path / "report.html"
 
@@ -145,17 +147,25 @@ def make_plan(folder: Folder) -> Path:
 
 
 def photograph(browser: Browser, plan: Path, report: Path, target: Path) -> None:
-    page = browser.new_page(viewport={"width": 1160, "height": 900}, offline=True)
+    page = browser.new_page(viewport={"width": WIDTH, "height": 900}, offline=True)
     page.goto(plan.as_uri())
     page.locator("pre").screenshot(path=target / "plan.png", omit_background=True)
     page.goto(report.as_uri())
+    photograph_part(page, "body", "#trend", target / "report.png")
+    page.click("#comparison [data-label=Broke] a")
     page.locator(".row summary").nth(1).click()
-    page.mouse.move(0, 0)
+    photograph_part(page, "#rows", ".row:nth-child(4)", target / "report-rows.png", margin=0)
+
+
+def photograph_part(page: Page, first: str, last: str, path: Path, margin: int = 24) -> None:
+    """From the top of one element to the bottom of another."""
     page.evaluate("scrollTo(0, 0)")
-    last = page.locator(".row").nth(2).bounding_box()
-    assert last
-    clip = {"x": 0, "y": 0, "width": 1160, "height": last["y"] + last["height"]}
-    page.screenshot(path=target / "report.png", full_page=True, clip=clip)
+    page.mouse.move(0, 0)
+    start, end = page.locator(first).bounding_box(), page.locator(last).bounding_box()
+    assert start and end
+    top = max(start["y"] - 16, 0)
+    height = end["y"] + end["height"] + margin - top
+    page.screenshot(path=path, full_page=True, clip={"x": 0, "y": top, "width": WIDTH, "height": height})
 
 
 def main(keep: str | None = None) -> None:

@@ -347,7 +347,7 @@ def test_slices_latency_and_tokens(staged, report):
     assert texts(page, ".figures > div") == [
         "Target latency, median 1.00 s baseline not reported",
         "Target latency, p95 1.90 s baseline not reported",
-        "Target tokens per row 30 baseline not reported \N{MIDDLE DOT} 600 in all",
+        "Target tokens per row 30 baseline not reported 600 in all",
         "Judge tokens per row not reported baseline not reported",
     ]
     page.click("#clear")

@@ -88,7 +88,7 @@ class Trend(NamedTuple):
 
 
 def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | None:
-    """The pass rates of the judged runs' evaluators. `earlier` is oldest first."""
+    """The pass rates of the judged runs' evaluators. `earlier` is oldest first. A build has its first run's name."""
     grouped: dict[str, list[RunReport]] = defaultdict(list)
     own = {_build_key(run) for run in judged}
     for run in earlier:

@@ -79,7 +79,7 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
         histograms={name: charts.histogram(scores[name], scale) for name, scale in scales.items()},
         usage=list(_usage(report, runs, gated, tally)),
         models=_tokens_by_model(runs),
-        trend=charts.trend(earlier, runs),
+        trend=charts.trend(earlier, sorted(runs, key=lambda run: run.run["id"] != report.run["id"])),
         # With no `<` in it, nothing can end the script element that holds it.
         data=json.dumps(rows.data(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
         script=script,

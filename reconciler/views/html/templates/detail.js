@@ -6,10 +6,12 @@ function prose(className, content) {
   return Object.assign(element("p", className, content), { dir: "auto" });
 }
 
-function conversation(turns) {
-  const items = turns.map(([kind, label, text]) => {
+// The turn at `answerAt` shows `answer` in place of its text.
+function conversation(turns, answerAt = -1, answer = null) {
+  const items = turns.map(([kind, label, text], index) => {
     const role = kind === "message" && ["user", "assistant"].includes(label) ? label : "aside";
-    return element("li", `turn ${kind} ${role}`, element("span", "label", TURN_TITLES[kind], label), prose("", text));
+    const title = element("span", "label", TURN_TITLES[kind], label);
+    return element("li", `turn ${kind} ${role}`, title, prose("", index === answerAt ? answer : text));
   });
   return element("ol", "conversation", ...items);
 }
@@ -42,9 +44,9 @@ function verdictBlock([name, outcome, score, threshold, reason, parts], remark) 
   );
 }
 
-function seenBlock(evaluator, seen, remark) {
+function seenBlock(evaluator, seen, threshold, remark) {
   const share = seen.attempts > 1 && `passed ${seen.passes} of ${seen.attempts}`;
-  return verdictBlock([evaluator, seen.outcome, seen.score, null, seen.reason, []], [share, remark].filter(Boolean).join(", "));
+  return verdictBlock([evaluator, seen.outcome, seen.score, threshold, seen.reason, []], [share, remark].filter(Boolean).join(", "));
 }
 
 const answerBox = (content) => (content ? prose("answer", content) : prose("answer muted", "No answer."));
@@ -62,12 +64,14 @@ function attemptPanel(attempt, flips = [], marked = null) {
   ] : [];
   const stored = report.answerColumn && attempt.answer && `column ${report.answerColumn}`;
   const changeOf = (name) => flips.find((flip) => flip.evaluator === name)?.change;
+  const answer = marked ?? attempt.answer;
+  const answerAt = (attempt.turns ?? []).findLastIndex(([, label, text]) => label === "assistant" && text === attempt.answer);
   return panel(
     report.repeated ? `Run ${attempt.run + 1} of ${report.runs.length}` : "This run",
     [`item ${attempt.item}`, stored, ...usage, attempt.retry && `retried in ${attempt.retry}`],
     attempt.input && inputList(attempt.input),
-    (marked || !attempt.turns) && answerBox(attempt.answer && (marked ?? attempt.answer)),
-    attempt.turns && conversation(attempt.turns),
+    attempt.turns && conversation(attempt.turns, answerAt, answer),
+    answerAt < 0 && answerBox(answer),
     ...(attempt.error
       ? [element("div", "judged", pill("errored"), prose("", attempt.error))]
       : attempt.verdicts.map((verdict) => verdictBlock(verdict, changeOf(verdict[0])))),
@@ -78,13 +82,15 @@ function attemptPanel(attempt, flips = [], marked = null) {
 function changePanels(flips, attempt) {
   const { before, after, sameAnswer } = flips[0];
   const [old, now] = before.answer && after.answer ? markDifference(before.answer, after.answer) : [before.answer, after.answer];
+  // Evaluators are only compared where their settings are the same, so the threshold is also the baseline's.
+  const thresholdOf = (flip) => attempt?.verdicts.find(([name]) => name === flip.evaluator)?.[3] ?? null;
   const baseline = panel(
     "Baseline", [sameAnswer && "the same answer"],
-    answerBox(old), ...flips.map((flip) => seenBlock(flip.evaluator, flip.before)),
+    answerBox(old), ...flips.map((flip) => seenBlock(flip.evaluator, flip.before, thresholdOf(flip))),
   );
   const current = attempt
     ? attemptPanel(attempt, flips, now)
-    : panel("This run", [], answerBox(now), ...flips.map((flip) => seenBlock(flip.evaluator, flip.after, flip.change)));
+    : panel("This run", [], answerBox(now), ...flips.map((flip) => seenBlock(flip.evaluator, flip.after, null, flip.change)));
   return element("div", "panels", baseline, current);
 }
 
