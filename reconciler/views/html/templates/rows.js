@@ -143,10 +143,12 @@ function showMore(view) {
 
 function fillList(view) {
   const terms = folded(view.q ?? "").split(/\s+/).filter(Boolean);
+  // A row keeps its search text and its standings, so that a keystroke only has to filter.
+  const chosenEvaluator = CHOICES.evaluator.indexOf(view.evaluator);
   const found = report.rows
     .filter((row) => view.slice === null || row.slices.includes(view.slice))
     .filter((row) => terms.every((term) => (row.searchText ??= searchText(row)).includes(term)))
-    .map((row) => standing(row, view.evaluator));
+    .map((row) => ((row.standings ??= [])[chosenEvaluator] ??= standing(row, view.evaluator)));
   const chosen = view.show ?? "all";
   for (const button of byId("filters").children) {
     const total = found.reduce((sum, match) => sum + match.kinds.has(button.value), 0);
