@@ -323,6 +323,24 @@ def test_an_open_row(staged, report):
     assert texts(page, ".detail dd")[-1] == '[{"role": "clerk"}]'
 
 
+def test_a_stored_conversation_is_shown_whole(staged, report):
+    shop = staged.shop
+    del shop.gate["target"]
+    shop.gate["evaluationLevel"] = "conversation"
+    for answer in ("Until six.", "Until noon."):
+        said = ["Open today?", "Yes.", "How long?", answer]
+        messages = [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, said, strict=True)]
+        with_rows(staged, [{"id": "hours", "messages": messages}])
+        cue(staged, [graded(shop.rows[0], "six" in answer, answer=None)])
+        shop.run("run", "start")
+    page = report()
+
+    assert texts(page, ".said span") == ["How long?", "Until noon."]
+    open_row(page, "hours")
+    assert texts(page, ".turn p") == said and texts(page, ".turn ins") == ["noon"]
+    assert "Target" not in page.inner_text("#usage")
+
+
 def test_slices_latency_and_tokens(staged, report):
     with_rows(staged, [*numbered(19), {"id": "old", "query": "Old", "topic": "retired"}])
     staged.start()
