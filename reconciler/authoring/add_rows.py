@@ -13,13 +13,12 @@ from reconciler.core.wording import count, did_you_mean, listed
 from reconciler.kinds.evals.templates import column_for
 from reconciler.rows.json_files import as_line
 from reconciler.rows.reading import SEED_COLUMN, is_jsonl, is_table
-from reconciler.rows.summary import USUAL_ID_COLUMNS, RowFile, scan_rows
+from reconciler.rows.summary import ORIGIN_COLUMN, USUAL_ID_COLUMNS, RowFile, scan_rows
 from reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
 from schemas.authoring import AddedRow, AddResult, SkipReason
 from schemas.errors import AzevalError
 from schemas.settings import DatasetSettings
 
-ORIGIN_COLUMN = "added_from"
 Data = dict[str, Any]
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ Lines = Callable[[], Iterable[str]]
 class _Row(NamedTuple):
     position: int
     content: int
+    filled: int  # the content without its empty cells
     id: str | None
 
 
@@ -46,10 +47,10 @@ def diff_rows(before: Lines, after: Lines, id_column: str | None) -> RowDiff:
     removed = [old[index] for index in sorted(_unmatched(old_contents, new_contents))]
     added = [new[index] for index in sorted(_unmatched(new_contents, old_contents))]
 
-    old_ids, new_ids = _by_unique_id(removed), _by_unique_id(added)
-    changed = [(old_ids[key], row) for key, row in new_ids.items() if key in old_ids]
-    paired = {row.id for _, row in changed}
-    removed, added = ([row for row in rows if row.id not in paired] for rows in (removed, added))
+    changed, removed, added = _paired(removed, added, lambda row: row.id)
+    # A table's new column gives every row an empty cell, and rows without an id would all look replaced.
+    widened, removed, added = _paired(removed, added, lambda row: row.filled)
+    changed += widened
 
     few_removed, few_added, few_changed = removed[:_SHOWN_OF_EACH], added[:_SHOWN_OF_EACH], changed[:_SHOWN_OF_EACH]
     old_rows = _rows_at(before, [row.position for row in few_removed + [pair[0] for pair in few_changed]])
@@ -99,23 +100,32 @@ def _objects(lines: Lines, positions: Collection[int]) -> Iterator[tuple[int, di
 
 
 def _parsed(lines: Lines, positions: set[int], id_column: str | None) -> list[_Row]:
-    return [
-        _Row(
-            position,
-            hash(canonical(row)),
-            None if row.get(id_column or "") in (None, "") else str(row[id_column or ""]),
-        )
-        for position, row in _objects(lines, positions)
-    ]
+    rows = []
+    for position, row in _objects(lines, positions):
+        content, key = hash(canonical(row)), row.get(id_column or "")
+        filled = {column: value for column, value in row.items() if value != ""}
+        without_empty = content if len(filled) == len(row) else hash(canonical(filled))
+        rows.append(_Row(position, content, without_empty, None if key in (None, "") else str(key)))
+    return rows
 
 
 def _rows_at(lines: Lines, positions: list[int]) -> dict[int, dict[str, Any]]:
     return dict(_objects(lines, positions))
 
 
-def _by_unique_id(rows: list[_Row]) -> dict[str, _Row]:
-    uses = Counter(row.id for row in rows)
-    return {row.id: row for row in rows if row.id is not None and uses[row.id] == 1}
+def _paired(
+    removed: list[_Row], added: list[_Row], key: Callable[[_Row], Hashable]
+) -> tuple[list[tuple[_Row, _Row]], list[_Row], list[_Row]]:
+    """The pairs of rows that alone have one key on each side, and what is left of each side."""
+    old, new = _by_unique(key, removed), _by_unique(key, added)
+    shared = old.keys() & new.keys()
+    pairs = [(old[value], row) for value, row in new.items() if value in shared]
+    return pairs, [row for row in removed if key(row) not in shared], [row for row in added if key(row) not in shared]
+
+
+def _by_unique(key: Callable[[_Row], Hashable], rows: list[_Row]) -> dict[Hashable, _Row]:
+    uses = Counter(map(key, rows))
+    return {value: row for row in rows if (value := key(row)) is not None and uses[value] == 1}
 
 
 def _label(row: _Row) -> str:

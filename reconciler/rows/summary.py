@@ -32,6 +32,7 @@ from schemas.errors import AzevalError
 from schemas.settings import DatasetSettings
 
 USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
+ORIGIN_COLUMN = "added_from"  # where `dataset add` found a row
 LONGEST_SEED = 2500
 _LINES_KEPT = 5
 
@@ -65,7 +66,7 @@ class RowSummary(BaseModel):
     count: int
     shapes: list[Shape]
     verbatim: bool  # whether every row is published as the line that it is
-    blank_lines: dict[str, int]  # the first line on which `query` is blank, and likewise `response`
+    blank_lines: dict[str, int]  # the first line with a blank `query`, `response`, or `ground_truth` of an added row
     oversized_line: int | None  # the first row that is too large to run
     seed_errors: dict[SeedError, int]  # the first line with each
     duplicate_ids: DuplicateIds | None
@@ -188,6 +189,8 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         for column in ("query", "response"):
             if not (value := row.get(column, True)) or (isinstance(value, str) and value.isspace()):
                 blank_lines.setdefault(column, line)
+        if row.get(ORIGIN_COLUMN) and row.get("ground_truth") == "":
+            blank_lines.setdefault("ground_truth", line)
         for column in id_columns:
             if column in row and (value := row[column]) is not None and value != "":
                 if (key := hash(str(value))) not in id_lines:

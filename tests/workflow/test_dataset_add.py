@@ -119,6 +119,18 @@ def test_a_sheet_keeps_its_headers_and_format(applied, add):
     assert add([traced()], "--set", "Expected Answer=No", dataset="extra")["to_fill"] == []
 
 
+def test_the_plan_shows_the_row_added_to_a_sheet_and_what_is_left_to_fill(applied, add):
+    sheet = "Question,Expected Answer\n" + "".join(f"Open at {hour}?,Yes\n" for hour in range(9, 14))
+    declare(applied, "sheet.csv", sheet, columns={"query": "Question", "ground_truth": "Expected Answer"})
+    applied.config["evals"][0]["dataset"] = "extra"
+    applied.write(CONFIG, applied.config)
+    applied.apply()
+    add([traced()], dataset="extra")
+    plan = applied.run("plan").out
+    assert "1 added, 0 removed, 5 changed" in plan and QUESTION in plan
+    assert "sheet.csv:7: warning: `ground_truth` is blank" in plan
+
+
 def test_recorded_answers_and_conversations_get_what_was_said(applied, add):
     said = [item(FAILED, answer=None, row={"query": [SYSTEM, *EARLIER, ASKED], "response": [ANSWERED]})]
     declare(applied, "extra.jsonl", [{"query": "a", "response": "b"}])

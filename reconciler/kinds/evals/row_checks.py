@@ -42,7 +42,7 @@ class RowChecks:
         if declared.target and declared.level == "turn":
             query = templates.column_for("query", self._summary.columns)
             self.require(query, declared.entry.at("target"), "sends to the target")
-        for column in ("query", "response") if declared.target is None else ("query",):
+        for column in ("query", "ground_truth") if declared.target else ("query", "response", "ground_truth"):
             if line := self._summary.blank_lines.get(column):
                 self._diagnostics.warning(self._row(line), f"`{column}` is blank in row {line}.", "Fill it in.")
         for criterion in declared.criteria:
