@@ -261,7 +261,7 @@ def _register(project: Project, desired: Desired, name: str) -> EvaluatorVersion
         if name not in builtins:
             short = name.removeprefix(BUILTIN_PREFIX)
             known = [*evaluators, *(each.removeprefix(BUILTIN_PREFIX) for each in builtins)]
-            fix = did_you_mean(short, known, "Declare it under `evaluators`, with its `source`.")
+            fix = did_you_mean(Path(short).stem, known, "Declare it under `evaluators`, with its `source`.")
             raise AzevalError(f"`{short}` is neither declared nor a built-in.", fix, code="not_found")
         return builtins[name]
     if declared.definition is None:

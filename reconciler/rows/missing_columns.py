@@ -14,7 +14,7 @@ _INPUTS = ("query", "response", "ground_truth", "context", "messages")
 def suggested_settings(needed: Sequence[str], rows: RowFile) -> dict[str, Any]:
     """The dataset's settings, with what would likely provide `needed`. A column with no likely header is left out."""
     settings = rows.settings.model_dump(exclude_defaults=True)
-    if _looks_wrapped(rows):
+    if looks_wrapped(rows):
         return settings | {"unwrap": True}
     in_use = {*needed, *_INPUTS, *rows.settings.columns}
     free = [column for column in rows.summary.ordered_columns if column not in in_use]
@@ -29,7 +29,7 @@ def suggested_settings(needed: Sequence[str], rows: RowFile) -> dict[str, Any]:
 def missing_columns_fix(needed: Sequence[str], rows: RowFile) -> str:
     """Lists the file's headers, and gives the line to paste into azeval.yaml."""
     settings = suggested_settings(needed, rows)
-    if _looks_wrapped(rows):
+    if looks_wrapped(rows):
         return f"The columns are inside `item`. Set this in azeval.yaml: {settings_line(rows.name, settings)}"
     columns = settings.get("columns", {})
     unknown = [column for column in needed if column not in columns and column not in rows.summary.columns]
@@ -42,6 +42,6 @@ def missing_columns_fix(needed: Sequence[str], rows: RowFile) -> str:
     )
 
 
-def _looks_wrapped(rows: RowFile) -> bool:
+def looks_wrapped(rows: RowFile) -> bool:
     only_wrapper = rows.summary.columns <= {WRAPPER, "sample", "id"} and not rows.summary.lacking(WRAPPER)[0]
     return only_wrapper and not rows.settings.unwrap and not is_table(rows.path)

@@ -51,7 +51,10 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
         if outcome.suggestion:
             yield advice(f"    {outcome.suggestion}")
     totals: Counter[str] = Counter(change.outcome.status for change in plan.changes if change.outcome)
-    counts = ", ".join(f"{totals[status]} {status}" for status in _STYLES if totals[status] or status == "applied")
+    words = {"applied": "deleted"} if plan.options.destroy else {}
+    counts = ", ".join(
+        f"{totals[status]} {words.get(status, status)}" for status in _STYLES if totals[status] or status == "applied"
+    )
     if unfinished:
         yield ""
     yield (

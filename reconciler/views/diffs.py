@@ -29,6 +29,12 @@ def field_lines(diff: Iterable[FieldChange], indent: str) -> Iterator[Line]:
                 item.model_copy(update={"path": key, "before": part, "after": part}) for key, part in value.items()
             ]
             yield from field_lines(inner, indent + "    ")
+        elif isinstance(value, str) and len(lines := value.rstrip("\n").split("\n")) > 1:
+            yield [indent, sign, f" {item.path}:"]
+            for line in lines[:_LINES_OF_TEXT]:
+                yield [indent, "    ", sign, f" {shortened(line, 2 * _WIDTH)}".rstrip()]
+            if len(lines) > _LINES_OF_TEXT:
+                yield f"{indent}      and {len(lines) - _LINES_OF_TEXT} more lines"
         else:
             yield [indent, sign, f" {item.path}: {shortened(value_text(value), 2 * _WIDTH)}"]
 

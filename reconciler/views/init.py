@@ -34,5 +34,6 @@ def init_lines(result: InitResult) -> Iterator[Line]:
     yield ""
     if pending := [_TO_GENERATE[kind].format(name) for kind, name in result.to_generate.items()]:
         yield f"Still to generate: {', and '.join(pending)}."
-    yield Styled("Next:", "bold")
+    has_errors = any(item.severity == "error" for item in result.diagnostics)
+    yield Styled("Fix the errors above. Next:" if has_errors else "Next:", "bold")
     yield from (advice(f"  {step}") for step in result.next)

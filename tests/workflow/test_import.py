@@ -86,6 +86,7 @@ def test_other_peoples_rules_are_imported_or_explained(desk, folder, service):
     assert [found[f"monitor.{name}"]["source"] for name in names] == [f"{LONG}-a", f"{LONG}-b"]
     assert "no eval's current revision" in found["monitor.old"]["notes"][0]
     assert "another owner" in found["monitor.nightly"]["notes"][0]
+    assert "set it as `owner`" in found["eval.stored"]["notes"][0]
     assert (list(parsed(folder, "evals/azeval.yaml")["monitors"]), folder.pending()) == (
         names,
         {},

@@ -145,7 +145,7 @@ def test_it_works_without_an_azd_project_and_points_out_typos(folder, monkeypatc
 
 
 @pytest.mark.parametrize("reference", ["facts", "evals/evaluators/facts.json"])
-def test_a_code_evaluator_gets_no_judge_and_needs_none(folder, reference):
+def test_a_code_evaluator_needs_no_judge(folder, reference):
     code = {
         "type": "code",
         "code_text": "def grade(sample, item):\n    return 1\n",
@@ -156,7 +156,45 @@ def test_a_code_evaluator_gets_no_judge_and_needs_none(folder, reference):
     assert (folder.json(*words)["judgeModel"], folder.json(*words)["status"]) == (None, "unchanged")
     assert parsed(folder)["evaluators"] == [{"name": "facts", "source": "./evaluators/facts.json"}]
     folder.run(*words, "--evaluator", "builtin.task_adherence", "--judge-model", "chat", "--force")
-    assert parsed(folder)["evals"][0]["evaluators"] == [{"evaluator": "facts"}, JUDGED]
+    assert parsed(folder)["evals"][0]["evaluators"] == [JUDGED | {"evaluator": "facts"}, JUDGED]
+
+
+def test_a_code_evaluator_gets_the_deployment_that_foundry_requires(project):
+    project.write("rows.jsonl", ROWS)
+    project.write("facts.py", "def grade(sample, item):\n    return 1\n")
+    assert project.json("init", "--dataset", "rows.jsonl", "--evaluator", "facts.py")["judgeModel"] is None
+    assert project.json("plan")["warnings"] == []
+
+
+def test_rows_inside_item_are_unwrapped_without_asking(project):
+    project.write("rows.jsonl", [{"item": row} for row in ROWS])
+    result = project.json(*OWN_ROWS, "rows.jsonl")
+    assert (result["diagnostics"], "`unwrap`" in result["notes"][0]) == ([], True)
+    assert project.pending() == {"dataset.rows": "create", "eval.clerk-eval": "create"}
+
+
+def test_an_item_that_is_text_is_not_unwrapped(project):
+    project.write("rows.jsonl", [{"item": "helmet"}])
+    assert "Fix the errors above." in project.run(*OWN_ROWS, "rows.jsonl").out
+    assert not (project.path / "evals" / "azeval.yaml").exists()
+
+
+def test_a_prompt_on_a_sheet_is_led_to_one_setting_and_to_the_new_names(folder):
+    folder.write("evals/sheet.csv", "Question,Answer\nOpen?,Yes\n")
+    folder.write("evals/tone.md", "Rate this.\n{{query}}\n{{response}}\n")
+    criterion = {"evaluator": "tone", "initializationParameters": {"model": "chat"}}
+    config = {
+        "datasets": [{"name": "sheet", "file": "sheet.csv"}],
+        "evaluators": [{"name": "tone", "source": "tone.md"}],
+        "evals": [{"name": "check", "dataset": "sheet", "evaluators": [criterion]}],
+    }
+    folder.write(CONFIG, config)
+    (fix,) = {item["fix"] for item in folder.json("validate", code=1)["error"]["diagnostics"]}
+    folder.write("evals/azeval.yaml", fix.partition("azeval.yaml: ")[2])
+    assert "+ prompt_text:\n          + Rate this.\n          + {{query}}\n" in folder.run("plan").out
+    assert "Did you mean `tone`?" in folder.run("evaluator", "try", "evals/tone.md", code=1).err
+    folder.edit("evals/tone.md", "{{query}}", "{{Question}}")
+    assert "renames that column. Write `query`." in folder.run("validate", code=1).err
 
 
 def answering(monkeypatch, *answers):
@@ -192,7 +230,7 @@ def test_without_a_terminal_the_setting_is_printed_and_not_guessed(project):
     [
         ("rows.yaml", "- query: When do you open?\n  ground_truth: At nine.\n", []),
         ("rows.json", {"rows": ROWS}, []),
-        ("rows.jsonl", [{"item": {"input": "When do you open?", "ground_truth": "At nine."}}], ["y", ""]),
+        ("rows.jsonl", [{"item": {"input": "When do you open?", "ground_truth": "At nine."}}], [""]),
         ("rows.xlsx", None, ["2"]),
     ],
 )

@@ -130,9 +130,11 @@ class Importer:
             entry, _, problem = drafts[found.name]
             result = Imported(address=f"eval.{found.name}", status="imported", source=found.remote.id)
             if found.remote.id not in kept:
-                foreign = found.stamp.owner not in ("", *self._desired.owners)
-                why = f"It belongs to `{found.stamp.owner}`." if foreign else problem or "No entry matches it exactly."
-                result = _noted(result, "named", f"{why} Without `id`, apply would make a new eval.")
+                if (owner := found.stamp.owner) in ("", *self._desired.owners):
+                    why = f"{problem or 'No entry matches it exactly.'} Without `id`, apply would make a new eval."
+                else:
+                    why = f"It belongs to `{owner}`. If that is you, set it as `owner` in azeval.yaml, and remove `id`."
+                result = _noted(result, "named", why)
                 entry = self._bound(found, entry)
             if not entry.keys() & {"dataset", "source"}:
                 result.notes.append("Nothing says which rows it grades. Add `dataset` or `source` before you run it.")
@@ -159,7 +161,8 @@ class Importer:
             elif monitor is None:
                 yield _noted(result, "skipped", problem)
             elif (change := changes[result.address]).reason in ("conflict", "other_owner"):
-                yield _noted(result, "skipped", "Its rule has another owner. To take it over, set `previous_owners`.")
+                fix = "Set that `owner` in azeval.yaml, or `previous_owners` to take it over, and import again."
+                yield _noted(result, "skipped", f"Its rule has another owner. {fix}")
             else:
                 self._config.set_setting(("monitors", found.name), found.entry)
                 result.file = self._config.workspace.shown(self._config.workspace.settings_path)

@@ -36,7 +36,7 @@ def usual_file(config: ConfigFile, name: str) -> Path | None:
 
 
 def needs_judge(config: ConfigFile, reference: str) -> bool:
-    """Code gets no judge unless it asks for one: the judge would be pinned, and would count in comparisons."""
+    """Code calls no model, so `init` does not insist on one unless its definition does."""
     contract = contract_for(config, reference)
     if contract.type != "code" or reference.startswith(BUILTIN_PREFIX):
         return True

@@ -54,6 +54,7 @@ class InitRequest:
     source: EvalSource
     level: Level
     judge: str | None  # None when no evaluator needs one
+    model: str | None  # the judge, or for code alone the deployment that Foundry's docs require, if one is known
     dataset: str | None  # a path or a name
     evaluators: Sequence[str]  # paths or names; empty for the defaults
     simulation: dict[str, Any] | None
@@ -87,7 +88,9 @@ def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter
         "max_turns": options.max_turns,
     }
     simulation = {key: value for key, value in settings.items() if value} if simulated else None
-    return InitRequest(options, agent, source, level, judge if is_judged else None, dataset, evaluators, simulation)
+    model = judge or next(iter(detection.chat_deployments(config, agent)), None)
+    judge = judge if is_judged else None
+    return InitRequest(options, agent, source, level, judge, model, dataset, evaluators, simulation)
 
 
 def _source(prompter: Prompter, *, has_tracing: bool) -> EvalSource:

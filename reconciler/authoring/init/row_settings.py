@@ -1,6 +1,7 @@
 """Fits a team's own file of rows to a new eval: offers `sheet`, `unwrap` and `columns` for azeval.yaml."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.init.evaluators import contract_for
 from reconciler.authoring.init.request import InitRequest
 from reconciler.authoring.session import Prompter
+from reconciler.core.diagnostics import FileError
 from reconciler.core.wording import listed
 from reconciler.kinds.evals.templates import column_for
 from reconciler.kinds.evaluators.contracts import Contract
 from reconciler.rows.columns import SeveralSheets
-from reconciler.rows.missing_columns import missing_columns_fix, suggested_settings
+from reconciler.rows.missing_columns import looks_wrapped, missing_columns_fix, suggested_settings
 from reconciler.rows.reading import SEED_COLUMN
 from reconciler.rows.summary import RowFile, scan_rows
 
@@ -22,8 +24,8 @@ _NO_COLUMN = "none of these"
 
 def fit_rows(
     config: ConfigFile, request: InitRequest, evaluators: Sequence[str], name: str, path: Path, prompter: Prompter
-) -> str | None:
-    """Adds what the user agrees to, in memory. Returns a note if a column is still missing."""
+) -> list[str]:
+    """Adds what is certain or agreed to, in memory. Returns notes, such as that a column is still missing."""
     before = config.dataset_settings(name)
 
     def read(settings: dict[str, Any]) -> RowFile:
@@ -38,21 +40,21 @@ def fit_rows(
         chosen["sheet"] = prompter.choose(f"Which sheet of {path.name} holds the rows?", error.sheets)
         rows = read(chosen)
     contracts = [contract_for(config, reference) for reference in evaluators]
-    if prompter.interactive:
-        missing = _missing(request, contracts, rows)
-        wrapped = missing and suggested_settings(missing, rows).get("unwrap") and not before.unwrap
-        if wrapped and prompter.confirm("The columns are inside `item`. Read them from there?"):
+    notes = []
+    if _missing(request, contracts, rows) and looks_wrapped(rows):
+        with suppress(FileError):  # `item` holds no object, so it is an ordinary column
+            rows = read(chosen | {"unwrap": True})
             chosen["unwrap"] = True
-            rows = read(chosen)
-        if columns := _ask_for_columns(_missing(request, contracts, rows), rows, prompter):
-            chosen["columns"] = before.columns | columns
-            rows = read(chosen)
+            notes.append(f"The columns of {path.name} are inside `item`, so azeval.yaml now sets `unwrap` for it.")
+    if prompter.interactive and (columns := _ask_for_columns(_missing(request, contracts, rows), rows, prompter)):
+        chosen["columns"] = before.columns | columns
+        rows = read(chosen)
     for key, value in chosen.items():
         config.set_setting(("datasets", name, key), value)
     missing = _missing(request, contracts, rows)
     if missing and missing != ["query"]:  # validation reports that one, but not what a built-in needs
-        return f"The eval needs {listed(missing)} in its rows. {missing_columns_fix(missing, rows)}"
-    return None
+        notes.append(f"The eval needs {listed(missing)} in its rows. {missing_columns_fix(missing, rows)}")
+    return notes
 
 
 def _missing(request: InitRequest, contracts: Sequence[Contract], rows: RowFile) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.authoring.detection import agent_of
 from reconciler.authoring.dialects import CURRENT
-from reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, needs_judge, usual_file
+from reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, usual_file
 from reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
 from reconciler.authoring.init.row_settings import fit_rows
 from reconciler.authoring.names import LONGEST_GENERATED_DATASET, as_builtin, asset_name, check_name, known_builtins
@@ -35,11 +35,9 @@ class Scaffold:
         self.name = request.options.name or _default_name(request)
         self.dataset = self._dataset() if request.source == "dataset" else None
         references = self._evaluator_references()
-        self._judged = {self._evaluator(item): needs_judge(config, item) for item in references}
-        self.evaluators = list(self._judged)
+        self.evaluators = list(dict.fromkeys(map(self._evaluator, references)))
         if self.dataset and self._rows_file:
-            note = fit_rows(config, request, references, self.dataset, self._rows_file, prompter)
-            self.notes += [note] if note else []
+            self.notes += fit_rows(config, request, references, self.dataset, self._rows_file, prompter)
 
     def add(self, *, force: bool) -> InitStatus:
         """An eval that is already what was asked for is left as it is."""
@@ -62,14 +60,14 @@ class Scaffold:
         traces = {"type": "traces", "agent_name": subject, "max_traces": max_traces}
         if options.trace_days:
             traces["lookback_hours"] = 24 * options.trace_days
-        judge = {"initialization_parameters": {"model": request.judge}}
+        model = {"initialization_parameters": {"model": request.model}} if request.model else {}
         entry = {
             "name": self.name,
             "description": f"Basic quality evaluation for {subject}",
             "dataset": self.dataset,
             "source": traces if request.source == "traces" else None,
             "evaluation_level": request.level,
-            "evaluators": [{"evaluator": name, **(judge if judged else {})} for name, judged in self._judged.items()],
+            "evaluators": [{"evaluator": name, **model} for name in self.evaluators],
             "target": {"type": "agent", "name": subject} if request.agent and request.source == "dataset" else None,
             "simulation": request.simulation,
         }
@@ -89,7 +87,7 @@ class Scaffold:
             names = [{"evaluator": name} for name in self.evaluators]
             wanted["evaluators"] = asked["evaluators"] if options.judge_model else names
         elif options.judge_model:
-            wanted["evaluators"] = [{"initializationParameters": {"model": request.judge}}]
+            wanted["evaluators"] = [{"initializationParameters": {"model": request.model}}]
         same_rows = request.source == "traces" or "dataset" in found
         if not (agent_of(existing, config) == request.agent and same_rows and _includes(found, wanted)):
             message = f"`{self.name}` is already declared, with other settings. Nothing was changed."

@@ -1,16 +1,17 @@
 """Whether an eval gives its own evaluators what their code or prompt reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import count, did_you_mean, listed
+from reconciler.core.wording import closest, count
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval, parameter_content
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.prompts import placeholders
 from reconciler.kinds.evaluators.python_code import column_reads
 from reconciler.kinds.evaluators.texts import EvaluatorText
-from reconciler.rows.summary import RowSummary
+from reconciler.rows.missing_columns import missing_columns_fix
+from reconciler.rows.summary import RowFile, RowSummary
 
 _FROM_TARGET = ("response", "tool_calls", "tool_definitions")
 _READ_RESPONSE = 'Read the target\'s response as `item["sample"]["output_text"]`.'
@@ -19,7 +20,7 @@ _READ_RESPONSE = 'Read the target\'s response as `item["sample"]["output_text"]`
 def check_evaluator_inputs(
     declared: DesiredEval, evaluators: Mapping[str, DesiredEvaluator | None], diagnostics: Diagnostics
 ) -> None:
-    rows = declared.rows.summary if declared.rows and declared.grades_rows else None
+    rows = declared.rows if declared.grades_rows else None
     for criterion in declared.criteria:
         evaluator = evaluators.get(criterion.evaluator)
         if not (evaluator and evaluator.text and criterion.content):  # a pinned version may read something else
@@ -46,10 +47,10 @@ def _check_threshold(criterion: DesiredCriterion, evaluator: DesiredEvaluator, d
 
 
 def _check_code(
-    declared: DesiredEval, criterion: DesiredCriterion, code: EvaluatorText, rows: RowSummary, diagnostics: Diagnostics
+    declared: DesiredEval, criterion: DesiredCriterion, code: EvaluatorText, file: RowFile, diagnostics: Diagnostics
 ) -> None:
     """Only warns: the line that reads a column may never run."""
-    reads = column_reads(code.text)
+    reads, rows = column_reads(code.text), file.summary
     reads_sample = any(read.column == "sample" for read in reads)
     for read in reads:
         missing = rows.lacking(read.column)[0]
@@ -65,16 +66,17 @@ def _check_code(
                 code.warn(diagnostics, read.line, message, _READ_RESPONSE)
         elif read.required and missing:
             message = f"The code reads `{read.column}`, {_lacked_by(missing, rows, declared)}."
-            code.warn(diagnostics, read.line, message, _fix(read.column, rows))
+            code.warn(diagnostics, read.line, message, _fix(read.column, [read.column], file))
 
 
 def _check_prompt(
     declared: DesiredEval,
     criterion: DesiredCriterion,
     prompt: EvaluatorText,
-    rows: RowSummary,
+    file: RowFile,
     diagnostics: Diagnostics,
 ) -> None:
+    rows, lacking = file.summary, []
     for placeholder in placeholders(prompt):
         name, template = placeholder.name, f"{{{{{placeholder.name}}}}}"
         if templates.sample_field_of(template) and not declared.has_samples:
@@ -83,9 +85,12 @@ def _check_prompt(
         column = templates.column_of(template) if "." in name else templates.column_for(name, rows.columns)
         is_provided = name in criterion.mapping or (declared.has_samples and name in _FROM_TARGET)
         if column and not is_provided and (missing := rows.lacking(column)[0]):
-            message = f"The prompt reads `{column}`, {_lacked_by(missing, rows, declared)}."
-            report = prompt.refuse if missing == rows.count else prompt.warn
-            report(diagnostics, placeholder.line, message, _fix(column, rows))
+            lacking.append((column, missing, placeholder.line))
+    needed = list(dict.fromkeys(column for column, _, _ in lacking))
+    for column, missing, line in lacking:
+        message = f"The prompt reads `{column}`, {_lacked_by(missing, rows, declared)}."
+        report = prompt.refuse if missing == rows.count else prompt.warn
+        report(diagnostics, line, message, _fix(column, needed, file))
 
 
 def _lacked_by(missing: int, rows: RowSummary, declared: DesiredEval) -> str:
@@ -94,7 +99,13 @@ def _lacked_by(missing: int, rows: RowSummary, declared: DesiredEval) -> str:
     return f"which is missing from {count(missing, 'row')} of `{declared.name}`"
 
 
-def _fix(column: str, rows: RowSummary) -> str:
+def _fix(column: str, needed: Sequence[str], file: RowFile) -> str:
+    """`needed` is all that the evaluator lacks, so that one setting fixes them together."""
+    rows, renamed = file.summary, {header: name for name, header in file.settings.columns.items()}
     if column in rows.columns:
         return f"Add it to every row, starting with the one on line {rows.lacking(column)[1][0]}."
-    return did_you_mean(column, rows.columns, f"Add that column. The rows have {listed(rows.ordered_columns)}.")
+    if column in renamed:
+        return f"azeval.yaml renames that column. Write `{renamed[column]}`."
+    if match := closest(column, rows.columns):
+        return f"Did you mean `{match}`?"
+    return missing_columns_fix([name for name in needed if name not in renamed], file)
