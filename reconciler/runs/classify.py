@@ -29,7 +29,10 @@ _STRING_ARGUMENTS_FIX = (
 
 def combined(outcomes: Collection[Outcome]) -> Outcome:
     """A row passes only when something passed it, and nothing failed it or broke."""
-    return next((outcome for outcome in _PRECEDENCE if outcome in outcomes), "errored")
+    for outcome in _PRECEDENCE:
+        if outcome in outcomes:
+            return outcome
+    return "errored"
 
 
 def answer_column(pins: Pins) -> str | None:
@@ -127,6 +130,8 @@ def _verdict(results: Sequence[dict[str, Any]], pin: EvaluatorPin, row_error: st
 
 def _joined(results: Sequence[dict[str, Any]], scale: Scale) -> Sequence[dict[str, Any]]:
     """A custom evaluator can give its score and its verdict as two results. They are made one."""
+    if len(results) < 2:
+        return results
     sound = [result for result in results if not _is_broken(result)]
     scores = [result for result in sound if result.get("passed") is None and result.get("score") is not None]
     verdicts = [result for result in sound if result.get("passed") is not None and result.get("score") is None]
@@ -187,7 +192,8 @@ def _outcome(result: Mapping[str, Any]) -> Outcome:
 
 
 def _error(result: Mapping[str, Any]) -> str | None:
-    return _with_fix(error_text(as_map(result.get("sample")).get("error")) or error_text(result.get("error")))
+    of_call, own = as_map(result.get("sample")).get("error"), result.get("error")
+    return _with_fix(error_text(of_call) or error_text(own)) if of_call or own else None
 
 
 def _with_fix(error: str | None) -> str | None:

@@ -64,7 +64,10 @@ class Results(ABC):
 
     def report(self, advisory: Collection[str] = (), on_row: Callable[[Row], object] | None = None) -> RunReport:
         """Reads every row once. The report has no gates yet."""
-        tally = self.tally(advisory)
+        return self.report_with(self.tally(advisory), on_row)
+
+    def report_with(self, tally: Tally, on_row: Callable[[Row], object] | None = None) -> RunReport:
+        """For a caller that needs the tally afterwards."""
         for row in self.rows():
             tally.add(row)
             if on_row:

@@ -45,6 +45,12 @@ class TrackedRun:
         return self.report.gate if self.report else "unjudged" if self.gating.binds else "none"
 
     @property
+    def gates_not_applied(self) -> set[str]:
+        """Those that the run was started with, and this command only reports."""
+        recorded = {*self.started_with.fail_on, *self.started_with.flags} if self.started_with else set()
+        return recorded - {gate.text for gate in self.gating.gates}
+
+    @property
     def reattach(self) -> str:
         return command("run", "show", self.found.run.id, "--wait", *self.flags.words)
 
@@ -167,13 +173,14 @@ def judged(lookup: Lookup, item: TrackedRun, wait: Wait | None = None) -> Tracke
     needed = [found for found in item.runs if not (found.pins.confirms and found.run.finished)]
     if not item.found.completed or (must_complete and not all(found.completed for found in needed)):
         return replace(item, error=_incomplete(item, waited=wait is not None)) if must_complete else item
-    judgement = judge_completed(lookup, item, wait)
+    reads_again = bool(item.flags.junit_file or item.gating.rules.confirm or item.gates_not_applied)
+    judgement = judge_completed(lookup, item, wait, keep=reads_again)
     return replace(item, judgement=judgement, error=gate_error(judgement.report.gates))
 
 
-def judge_completed(lookup: Lookup, item: TrackedRun, wait: Wait | None = None) -> Judgement:
+def judge_completed(lookup: Lookup, item: TrackedRun, wait: Wait | None = None, *, keep: bool = True) -> Judgement:
     """On those of its repeats that completed. A gate does not hold if some did not."""
-    candidate = candidate_of(lookup, item.found, item.runs, patient=wait is not None)
+    candidate = candidate_of(lookup, item.found, item.runs, keep=keep, patient=wait is not None)
     baseline = read_baseline(lookup, item.gating, item.subject, wait) if item.gating.rules.baseline else None
     judgement = judge(candidate, item.gating, baseline)
     if baseline and baseline.missing and not any(gate.needs_baseline for gate in item.gating.gates):
@@ -183,18 +190,20 @@ def judge_completed(lookup: Lookup, item: TrackedRun, wait: Wait | None = None) 
     return judgement
 
 
-def candidate_of(lookup: Lookup, found: Found, runs: Sequence[Found], *, patient: bool = False) -> Candidate:
+def candidate_of(
+    lookup: Lookup, found: Found, runs: Sequence[Found], *, keep: bool = True, patient: bool = False
+) -> Candidate:
     completed = [each for each in runs if each.completed]
     return Candidate(
-        [ProjectResults(lookup, each, keep=True, patient=patient) for each in completed],
+        [ProjectResults(lookup, each, keep=keep, patient=patient) for each in completed],
         shown=[each.run.id for each in completed].index(found.run.id),
         expected=times_of(runs[0].pins),
     )
 
 
 def _gates_started_with(lookup: Lookup, item: TrackedRun, candidate: Candidate) -> list[GateOutcome]:
-    rules, applied = item.started_with, {gate.text for gate in item.gating.gates}
-    if rules is None or applied.issuperset((*rules.fail_on, *rules.flags)):
+    rules = item.started_with
+    if rules is None or not item.gates_not_applied:
         return []
     try:
         gating = gating_for(item.pins, rules)

@@ -109,15 +109,16 @@ class _Judge:
             run.pins.repeat or run.pins.confirms for run in candidate.runs
         )
         collector = Collector(pins) if self._baseline.builds or self._is_repeated else None
-        whole, slices = RowTally(pins, gating.advisory), _slice_tallies(gating, pins)
-        readers: list[Callable[[Row], None]] = [sink.add for sink in (whole, *slices.values(), collector) if sink]
+        tallies, slices = [results.tally(gating.advisory) for results in candidate.runs], _slice_tallies(gating, pins)
+        across = RowTally(pins, gating.advisory) if len(tallies) > 1 else None
+        readers: list[Callable[[Row], None]] = [sink.add for sink in (across, *slices.values(), collector) if sink]
 
         def read(row: Row) -> None:
             for reader in readers:
                 reader(row)
 
-        self._reports = [results.report(gating.advisory, read) for results in candidate.runs]
-        self._whole = whole.figures([report.summary for report in self._reports])
+        self._reports = [run.report_with(tally, read) for run, tally in zip(candidate.runs, tallies, strict=True)]
+        self._whole = (across or tallies[0].rows).figures([report.summary for report in self._reports])
         self._groups = {column: tally.groups() for column, tally in slices.items()}
         self._data = collector.side(self._reports, candidate.chosen_by) if collector else None
         self._slice_comparisons = cache(self._compare_slices)
