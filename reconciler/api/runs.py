@@ -247,7 +247,7 @@ def compare(
         subject = Subject(lookup.name_of(found), runs.runs[0].pins, found.eval, members[0], ids)
     kept = lookup.rules_for(subject.eval_name).model_copy(update={"fail_on": []})
     rules = replace(flags, baseline=baseline or kept.baseline or "previous").over(kept)
-    gating = like_the_start(gating_for(subject.pins, rules), recorded)
+    gating = like_the_start(gating_for(subject.pins, rules), recorded, subject.pins)
     try:
         builds = [[ProjectResults(lookup, twin)]] if twin else baselines.choose_baseline(lookup, gating.rules, subject)
     except NoSuchRun as error:

@@ -258,6 +258,7 @@ class Gating:
     rules: "GateRules"
     gates: tuple[Gate, ...]  # with evaluators under their labels
     advisory: frozenset[str]
+    at_start: "Gating | None" = None  # what decided whether confirming runs were made, if that was another command
 
     @property
     def binds(self) -> bool:

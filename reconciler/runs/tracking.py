@@ -73,17 +73,18 @@ def track(lookup: Lookup, found: Found, flags: GateFlags, *, as_started: bool = 
         if not flags.no_gate:
             warn_if_undeclared(lookup, name)
     pins = ProjectResults(lookup, found).pins
-    gating = like_the_start(gating_for(pins, rules), recorded)
+    gating = like_the_start(gating_for(pins, rules), recorded, pins)
     started_with = None if as_started or flags.no_gate else recorded
     return TrackedRun(name, found, lookup.catalog.with_repeats(found), pins, flags, gating, started_with=started_with)
 
 
-def like_the_start(gating: Gating, recorded: GateRules | None) -> Gating:
+def like_the_start(gating: Gating, recorded: GateRules | None, pins: Pins) -> Gating:
     """Against the baseline that a run was started with, it is judged on the same runs and in the same steps."""
     rules = gating.rules
     if recorded and (recorded.baseline, recorded.baseline_runs) == (rules.baseline, rules.baseline_runs):
         same = {"baseline_ids": recorded.baseline_ids, "confirm": recorded.confirm, "regrade": recorded.regrade}
-        return replace(gating, rules=rules.model_copy(update=same))
+        at_start = gating_for(pins, recorded) if recorded.confirm else None
+        return replace(gating, rules=rules.model_copy(update=same), at_start=at_start)
     return replace(gating, rules=rules.model_copy(update={"confirm": False}))
 
 

@@ -64,7 +64,10 @@ def judge(candidate: Candidate, gating: Gating, baseline: Baseline | None = None
     shown = candidate.shown if candidate.shown < len(first_runs) else 0
     first = _Judge(replace(candidate, runs=first_runs, shown=shown), gating, baseline, "first")
     confirming = len(candidate.runs) - len(first_runs)
-    if any(outcome.status == "breached" for outcome in first.outcomes):  # more runs could not save it
+    is_lost = first.is_breached  # more runs could not save it
+    if first.extra_runs and gating.at_start and not (is_lost or confirming):
+        is_lost = _Judge(first.candidate, gating.at_start, baseline, "first").is_breached
+    if is_lost:
         return (_Judge(first.candidate, gating, baseline, "only") if first.extra_runs else first).judgement()
     if not confirming or confirming < first.extra_runs:
         return replace(first.judgement(), extra_runs=first.extra_runs - confirming)
@@ -142,6 +145,10 @@ class _Judge:
     def outcomes(self) -> list[GateOutcome]:
         gates = sorted(self._gating.gates, key=lambda gate: gate.needs_baseline)
         return [*self._completeness(), *map(self._outcome, gates)] if gates else []
+
+    @property
+    def is_breached(self) -> bool:
+        return any(outcome.status == "breached" for outcome in self.outcomes)
 
     @cached_property
     def extra_runs(self) -> int:

@@ -281,3 +281,12 @@ def test_exports_keep_text_readable(bench):
     bench.shop.run("run", "output", "export", "--output-file", "o.csv", "--bom")
     assert bench.shop.read("o.csv").startswith("\ufeffrun_id")
     assert json.loads(bench.shop.read("o.json"))["items"][0]["answer"] == "아홉 시"
+
+
+def test_no_command_waits_for_a_confirmation_that_another_breach_ruled_out(bench):
+    bench.settings(fail_on=["regression"], confirm=True)
+    bench.start("--no-gate")
+    started = bench.start(*gates("pass-rate=0.9"), wrong=range(6), code=2)
+    assert [gate["held"] for gate in started["gates"]] == [False, False]
+    for words in (["show"], ["compare", *gates("regression")]):
+        assert bench.shop.json("run", *words, code=2)["gates"] == started["gates"][1:]
