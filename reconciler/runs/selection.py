@@ -60,6 +60,5 @@ class Selection:
 
 def _check(message: str, wanted: str, present: set[str]) -> None:
     if wanted not in present:
-        raise AzevalError(
-            message, did_you_mean(wanted, present, f"Use {listed(sorted(present), 'or')}."), code="no_rows"
-        )
+        choices = sorted(present, key=lambda value: (len(value) if value.isdigit() else 0, value))
+        raise AzevalError(message, did_you_mean(wanted, present, f"Use {listed(choices, 'or')}."), code="no_rows")

@@ -106,8 +106,8 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
     """The cells under `USAGE_COLUMNS`. There are none when neither side reports anything."""
     old, new = comparison.baseline.usage, comparison.candidate.usage
     measures: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
-        ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, _duration),
-        ("Target latency, p95", old.latency_p95_ms, new.latency_p95_ms, _duration),
+        ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, duration_text),
+        ("Target latency, p95", old.latency_p95_ms, new.latency_p95_ms, duration_text),
         ("Target tokens", old.target_tokens, new.target_tokens, _rounded),
         ("Judge tokens", old.judge_tokens, new.judge_tokens, _rounded),
     ]
@@ -123,7 +123,7 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
     ]
 
 
-def _duration(milliseconds: float) -> str:
+def duration_text(milliseconds: float) -> str:
     return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{_rounded(milliseconds)} ms"
 
 
@@ -256,7 +256,10 @@ def _sensitivity(unsure: list[EvaluatorComparison]) -> Iterator[str]:
     if drops := [f"{item.detectable_drop * 100:.0f} for `{item.name}`" for item in unsure if item.detectable_drop]:
         yield f"The smallest drop that these rows would reliably detect, in points of pass rate: {', '.join(drops)}."
     if blind := [item.name for item in unsure if not item.detectable_drop]:
-        yield f"Too few rows pass to detect a drop of any size in the pass rate of {listed(blind)}. Add rows."
+        yield (
+            f"Too few rows pass in both runs to reliably detect a drop in the pass rate of {listed(blind)}. "
+            "Add rows, or gate on `max-broke`."
+        )
 
 
 def seen_text(seen: Seen) -> str:

@@ -9,6 +9,7 @@ from reconciler.runs.lenient_json import as_map, error_text
 from reconciler.runs.tracking import TrackedRun, progress_text
 from reconciler.runs.verdict import gap_in
 from reconciler.views.comparison import comparison_lines, repeats_lines
+from reconciler.views.comparison_words import duration_text
 from reconciler.views.run_rows import failure_lines, score_text
 from reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
 from schemas.remote import Run
@@ -207,7 +208,7 @@ def usage_facts(summary: Summary, pins: Pins) -> Iterator[tuple[str, str]]:
         yield "Tokens by model", "; ".join(models)
     if pins.has_target:
         figures = {"p50": summary.latency_p50_ms, "p95": summary.latency_p95_ms}
-        timed = ", ".join(f"{name} {ms / 1000:.3g} s" for name, ms in figures.items() if ms)
+        timed = ", ".join(f"{name} {duration_text(ms)}" for name, ms in figures.items() if ms)
         yield "Target's latency", timed or NOT_REPORTED
 
 
