@@ -114,9 +114,8 @@ class _Builder:
                 merged += [(source, location) for source in (sources if isinstance(sources, Seq) else [sources])]
             elif key.value in built:
                 first = built.locations[key.value].line
-                self._diagnostics.error(
-                    location, f"`{key.value}` is given twice, here and on line {first}.", "Keep one."
-                )
+                fix = "Merge the two into one." if isinstance(value, MappingNode) else "Keep one."
+                self._diagnostics.error(location, f"`{key.value}` is given twice, here and on line {first}.", fix)
             else:
                 built.put(key.value, self._value(value, location.keys, depth + 1), location)
         for source, location in merged:

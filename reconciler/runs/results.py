@@ -22,7 +22,7 @@ from reconciler.runs.history import Found
 from reconciler.runs.lenient_json import as_count, as_map, as_maps
 from reconciler.runs.lookup import Lookup, Reporter
 from reconciler.runs.outages import RetryWindow
-from reconciler.runs.pins import read_pins, with_secrets_hidden
+from reconciler.runs.pins import read_pins, with_secrets_hidden, with_separate_facts
 from reconciler.runs.scales import with_scales
 from reconciler.runs.tally import NO_RESULT, Tally
 from schemas.errors import AzevalError
@@ -283,6 +283,7 @@ class FileResults(Results):
 
 def run_json(run: Run, eval_id: str) -> dict[str, Any]:
     """The service's run, and the keys that azd adds to it."""
+    run = run.model_copy(update={"metadata": with_separate_facts(run)}) if run.metadata else run
     return {**_without_run_secrets(run.as_json()), "eval_id": eval_id, "portal_url": run.report_url or None}
 
 

@@ -113,3 +113,10 @@ def test_runs_can_be_read_with_no_config(applied, service, stage, tmp_path):
     elsewhere = Folder(tmp_path / "elsewhere").on(service)
     assert elsewhere.json("run", "show", run["id"])["pins"] == run["pins"]
     assert elsewhere.json("run", "list", "--eval", "gate")["count"] == 1
+
+
+def test_json_has_the_metadata_keys_of_the_first_format(example):
+    example.apply()
+    run = example.json("run", "start", "--eval", "support-offline")
+    assert (run["metadata"]["azeval_rows"], run["metadata"]["azeval_revision"]) == ("10", "1")
+    assert run["metadata"]["azeval_fingerprint"] == run["pins"]["dataset_fingerprint"]

@@ -60,7 +60,8 @@ def bind_parameters(
         message = (
             f"Foundry's docs require {listed(unsent)} for a {contract.type} evaluator such as {criterion.evaluator}."
         )
-        fix = "Add each under `initializationParameters`, or its rows may error on Foundry."
+        keys = ["model: DEPLOYMENT" if name in JUDGE_PARAMETERS else name for name in unsent]
+        fix = f"Add {listed(keys)} under `initializationParameters`, or its rows may error on Foundry."
         diagnostics.warning(criterion.entry.at("evaluator"), message, fix)
     return bound
 
