@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -78,7 +78,7 @@ def _monitor_results(lookup: Lookup, window: MonitorWindow) -> list[ProjectResul
 
 
 def _conversations(
-    runs: Iterable[Results], skipped: Counter[SkipReason], *, failed_only: bool, items: Collection[str]
+    runs: Collection[Results], skipped: Counter[SkipReason], *, failed_only: bool, items: Collection[str]
 ) -> Iterator[Conversation]:
     """`items` are output item ids, or values of the id column. What is left out is counted in `skipped`."""
     unmatched, traces = set(items), set()
@@ -104,7 +104,8 @@ def _conversations(
                 yield conversation
     if unmatched:
         message = f"There is no item {listed(sorted(unmatched), 'or')}. Nothing was added."
-        raise AzevalError(message, "`azeval run output list` shows the ids.", code="not_found")
+        listing = command("run", "output", "list", *(results.run.id for results in runs))
+        raise AzevalError(message, f"`{listing}` shows the ids.", code="not_found")
 
 
 def _conversation(results: Results, row: Row, data: dict[str, Any], *, from_dataset: bool) -> Conversation | None:

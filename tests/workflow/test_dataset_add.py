@@ -99,7 +99,8 @@ def test_what_is_left_out_is_counted(applied, add):
 def test_a_dry_run_writes_nothing_and_a_reworded_row_is_not_added_again(applied, add):
     files = snapshot(applied)
     assert len(add([traced(), traced("Other?")], "--dry-run")["added"]) == 2
-    assert add([], "--item", "1", "--item", "9", code=1)["error"]["code"] == "not_found"
+    error = add([], "--item", "1", "--item", "9", code=1)["error"]
+    assert (error["code"], "output list evalrun_1" in error["suggestion"]) == ("not_found", True)
     assert snapshot(applied) == files
     assert [row["question"] for row in add([], "--item", "1")["added"]] == [QUESTION]
     applied.edit("evals/golden.jsonl", "my dog", "a pet")
