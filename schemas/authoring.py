@@ -122,7 +122,7 @@ class ImportResult(Document):
     imported: list[Imported]
 
 
-class Listing(Document):
+class CatalogPage(Document):
     items: list[Any]
     count: int
     total_count: int | None

@@ -154,18 +154,18 @@ def version_order(version: str) -> tuple[tuple[int, ...], str]:
     return tuple(map(int, version.split("."))) if _NUMBERED.fullmatch(version) else (), version
 
 
-class Versioned(Protocol):
+class HasVersion(Protocol):
     @property
     def version(self) -> str: ...
 
 
-V = TypeVar("V", bound=Versioned)
+V = TypeVar("V", bound=HasVersion)
 
 
 def newest(versions: Iterable[V]) -> V | None:
     return max(versions, key=lambda item: version_order(item.version), default=None)
 
 
-def next_number(latest: Versioned | None) -> int:
+def next_number(latest: HasVersion | None) -> int:
     numbers = version_order(latest.version)[0] if latest else ()
     return numbers[0] + 1 if numbers else 1

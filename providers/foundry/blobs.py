@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import httpx
 
 from providers.foundry.errors import INTERCEPTED_ADVICE, ServiceError, describe
-from providers.foundry.paging import Progress
+from providers.foundry.paging import PageGuard
 from providers.foundry.transport import Transport
 
 BLOCK_BYTES = 4 * 1024 * 1024
@@ -83,7 +83,7 @@ class Blobs:
     def names(self, container: httpx.URL) -> list[str]:
         names: list[str] = []
         marker: dict[str, str] = {}
-        progress = Progress("Storage's list of the dataset's files")
+        progress = PageGuard("Storage's list of the dataset's files")
         while True:
             url = _with_query(container, restype="container", comp="list", **marker)
             response = self._transport.blob("GET", url, _HEADERS)

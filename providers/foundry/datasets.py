@@ -9,7 +9,7 @@ from providers.foundry.blobs import Blobs, in_container
 from providers.foundry.errors import ServiceError
 from providers.foundry.paging import by_link
 from providers.foundry.transport import Transport, parse
-from providers.foundry.versioned import Versioned
+from providers.foundry.versioned import VersionedClient
 from schemas.remote import DatasetVersion
 
 _MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
@@ -20,7 +20,7 @@ class VersionTaken(ServiceError):
     """That version of the dataset is already registered."""
 
 
-class Datasets(Versioned[DatasetVersion]):
+class Datasets(VersionedClient[DatasetVersion]):
     _model = DatasetVersion
     _resource = "datasets"
     _version_format = "{}.0"

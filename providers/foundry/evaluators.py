@@ -7,13 +7,13 @@ from providers.foundry.errors import ServiceError
 from providers.foundry.idempotent_post import send_once
 from providers.foundry.paging import PAGE_SIZE, by_link
 from providers.foundry.transport import Transport, parse
-from providers.foundry.versioned import Versioned
+from providers.foundry.versioned import VersionedClient
 from schemas.remote import EvaluatorVersion, newest, next_number, version_order
 
 FOUNDRY_MARGIN_SECONDS = 8
 
 
-class Evaluators(Versioned[EvaluatorVersion]):
+class Evaluators(VersionedClient[EvaluatorVersion]):
     _model = EvaluatorVersion
     _resource = "evaluators"
     _version_format = "{}"

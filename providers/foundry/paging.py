@@ -13,7 +13,7 @@ _MOST_PAGES = 100_000
 _MOST_PAGES_WITH_NOTHING_NEW = 100  # in a row; a few empty pages are normal where Azure filters a list
 
 
-class Progress:
+class PageGuard:
     """Stops a list that would never end."""
 
     def __init__(self, what: str) -> None:
@@ -47,7 +47,7 @@ class Progress:
 
 
 def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **params: str | int) -> Iterator[Any]:
-    url, progress = transport.url(path, params), Progress(f"The list at {path}")
+    url, progress = transport.url(path, params), PageGuard(f"The list at {path}")
     while True:
         try:
             page = transport.call("GET", url)
@@ -69,7 +69,7 @@ def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **p
 
 
 def by_cursor(transport: Transport, path: str, **params: str | int) -> Iterator[Any]:
-    progress = Progress(f"The list at {path}")
+    progress = PageGuard(f"The list at {path}")
     while True:
         page = transport.call("GET", transport.url(path, {"limit": PAGE_SIZE, **params}))
         yield from (items := progress.items(page, "data"))

@@ -13,7 +13,7 @@ A = TypeVar("A", DatasetVersion, EvaluatorVersion)
 LISTED_WITHIN_SECONDS = 60
 
 
-class Versioned(Generic[A]):
+class VersionedClient(Generic[A]):
     _model: type[A]
     _resource: str
     _version_format: str

@@ -153,7 +153,8 @@ def _require_judge(project: Project, criterion: Criterion) -> None:
     if criterion.method == "library" and not library.is_installed():
         raise NotAvailableLocally(
             f"The local project grades {criterion.evaluator} with azure-ai-evaluation, which is not installed.",
-            'Install the judges extra: in a clone of azeval, run pip install ".[judges]"',
+            'Install the judges extra: in a clone of azeval, run pip install ".[judges]", '
+            'or pipx install --force ".[judges]"',
         )
     model = project.options.settings.model
     if not criterion.deployment and not (model and model.name):

@@ -12,7 +12,7 @@ from reconciler.core.suggestions import command
 from reconciler.core.wording import count
 from reconciler.runs import baselines
 from reconciler.runs.baselines import NoSuchRun, Subject
-from reconciler.runs.changes import Change, changes_between
+from reconciler.runs.changes import ChangedPin, changes_between
 from reconciler.runs.comparison.comparability import needs_regrade
 from reconciler.runs.gates import GateFlags, baseline_kind, gating_for
 from reconciler.runs.history import Found
@@ -301,7 +301,7 @@ def _to_judge(lookup: Lookup, name: RunName, flags: GateFlags) -> Found:
 
 @dataclass(frozen=True)
 class RunListing:
-    page: Page[tuple[Found, list[Change]]]  # each with what changed since the run listed after it
+    page: Page[tuple[Found, list[ChangedPin]]]  # each with what changed since the run listed after it
     monitors_left_out: int
 
 

@@ -24,7 +24,7 @@ _CANNOT_CHAT = re.compile(r"embedding|whisper|dall-e|image|tts|transcribe|realti
 
 
 @dataclass(frozen=True)
-class Agent:
+class DetectedAgent:
     name: str  # as deployed
     key: str | None = None  # of its service, when azure.yaml has one
     service: Mapping[str, Any] = field(default_factory=dict, compare=False)
@@ -34,27 +34,27 @@ def services(workspace: Workspace, host: str) -> dict[str, Map]:
     return workspace.manifest.services(host, workspace.variables) if workspace.manifest else {}
 
 
-def agents(workspace: Workspace) -> list[Agent]:
+def agents(workspace: Workspace) -> list[DetectedAgent]:
     """An agent whose name holds a variable goes by its key, which means the right name in every environment."""
     found = []
     for key, service in services(workspace, AGENT_HOST).items():
         name = service.get("name")
         found.append(
-            Agent(str(name) if name and isinstance(name, str) and not has_variable(name) else key, key, service)
+            DetectedAgent(str(name) if name and isinstance(name, str) and not has_variable(name) else key, key, service)
         )
     return found
 
 
-def agent_called(workspace: Workspace, name: str) -> Agent:
+def agent_called(workspace: Workspace, name: str) -> DetectedAgent:
     matches = (agent for agent in agents(workspace) if name in (agent.key, deployed_name(agent, workspace)))
-    return next(matches, Agent(name))
+    return next(matches, DetectedAgent(name))
 
 
-def deployed_name(agent: Agent, workspace: Workspace) -> str:
+def deployed_name(agent: DetectedAgent, workspace: Workspace) -> str:
     return expanded(agent.service.get("name"), workspace) or agent.name
 
 
-def agent_of(entry: Map, config: ConfigFile) -> Agent | None:
+def agent_of(entry: Map, config: ConfigFile) -> DetectedAgent | None:
     """The agent that an eval calls, or whose traces it reads."""
     target, source = _map(entry.get("target")), _map(entry.get("source"))
     called = target.get("name") if target.get("type", "agent") == "agent" else None
@@ -66,7 +66,7 @@ def has_tracing(workspace: Workspace) -> bool:
     return "APPLICATIONINSIGHTS_CONNECTION_STRING" in workspace.environment
 
 
-def chat_deployments(config: ConfigFile, agent: Agent | None) -> list[str]:
+def chat_deployments(config: ConfigFile, agent: DetectedAgent | None) -> list[str]:
     """The deployments that could judge, from the first place that names any. One that the config uses wins a tie."""
     workspace = config.workspace
     models = [{"name": key, **service} for key, service in services(workspace, _MODEL_HOST).items()]
@@ -84,12 +84,12 @@ def chat_deployments(config: ConfigFile, agent: Agent | None) -> list[str]:
     return in_use if len(found) > 1 and len(in_use) == 1 else found
 
 
-def model_of(agent: Agent, workspace: Workspace) -> str:
+def model_of(agent: DetectedAgent, workspace: Workspace) -> str:
     model = expanded(agent.service.get("model") or _baseline(agent, workspace)[1].get("model"), workspace)
     return "" if has_variable(model) else model
 
 
-def instructions_of(agent: Agent, workspace: Workspace) -> tuple[str, str] | None:
+def instructions_of(agent: DetectedAgent, workspace: Workspace) -> tuple[str, str] | None:
     """The text, and where it came from."""
     folder, metadata = _baseline(agent, workspace)
     path = path_from(folder, str(metadata.get("instruction_file") or "instructions.md")).resolve()
@@ -99,11 +99,11 @@ def instructions_of(agent: Agent, workspace: Workspace) -> tuple[str, str] | Non
     return (written.strip(), "azure.yaml") if isinstance(written, str) and written.strip() else None
 
 
-def folder_of(agent: Agent, workspace: Workspace) -> Path:
+def folder_of(agent: DetectedAgent, workspace: Workspace) -> Path:
     return path_from(workspace.root, expanded(agent.service.get("project"), workspace) or ".")
 
 
-def _baseline(agent: Agent, workspace: Workspace) -> tuple[Path, dict[str, Any]]:
+def _baseline(agent: DetectedAgent, workspace: Workspace) -> tuple[Path, dict[str, Any]]:
     """The folder in which azd's optimizer keeps a hosted agent's instructions, and its metadata."""
     folder = folder_of(agent, workspace) / ".agent_configs" / "baseline"
     path = folder / "metadata.yaml"

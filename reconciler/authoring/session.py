@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
 from providers.endpoint import Endpoint
-from reconciler.authoring.detection import Agent, agent_called
+from reconciler.authoring.detection import DetectedAgent, agent_called
 from reconciler.config.workspace import Workspace
 from reconciler.core.wording import listed
 from schemas.errors import AzevalError
@@ -55,7 +55,9 @@ def pick(prompter: Prompter, what: str, choices: Sequence[str], flag: str) -> st
     return prompter.choose(f"Which {what}?", choices) if choices else prompter.ask(f"Name of the {what}")
 
 
-def pick_agent(prompter: Prompter, workspace: Workspace, given: str | None, candidates: Sequence[Agent]) -> Agent:
+def pick_agent(
+    prompter: Prompter, workspace: Workspace, given: str | None, candidates: Sequence[DetectedAgent]
+) -> DetectedAgent:
     if not given and not candidates:
         reason = "azure.yaml has no `azure.ai.agent` service" if workspace.manifest else "There is no azure.yaml"
         message = f"{reason}, so there is no agent to evaluate."

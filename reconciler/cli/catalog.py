@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import Catalog
+from reconciler.api.catalog.versions import VersionCatalog
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.cli.session import Session
 from reconciler.config.workspace import find_workspace
@@ -57,13 +57,13 @@ def confirm_deletion(session: Session, consequences: Iterable[Line], what: str, 
         raise AzevalError("Nothing was deleted.", code="declined")
 
 
-def delete_version(session: Session, catalog: Catalog[Any], name: str, version: str, force: bool) -> None:
+def delete_version(session: Session, catalog: VersionCatalog[Any], name: str, version: str, force: bool) -> None:
     info = catalog.plan_deletion(name, version)
     confirm_deletion(session, views.version_deletion_lines(info), views.version_text(info), force)
     session.output.result(catalog.delete(info), [f"Deleted {views.version_text(info)}."])
 
 
-def show_versions(session: Session, catalog: Catalog[Any], name: str, paging: Paging) -> None:
+def show_versions(session: Session, catalog: VersionCatalog[Any], name: str, paging: Paging) -> None:
     versions, error = catalog.versions(name)
     if error:
         session.output.say(f"The local file was not compared, because of this error: {error.message}")

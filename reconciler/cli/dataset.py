@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import Datasets
+from reconciler.api.catalog.versions import DatasetCatalog
 from reconciler.cli.base import Group
 from reconciler.cli.catalog import (
     declared_names,
@@ -48,7 +48,7 @@ def dataset() -> None:
 @_new_version_option
 def create(session: Session, name: str, from_file: Path, version: str | None) -> None:
     """Publish a dataset under a new name."""
-    show_published(session, Datasets(session).publish(name, from_file, version, is_new=True))
+    show_published(session, DatasetCatalog(session).publish(name, from_file, version, is_new=True))
 
 
 @dataset.command(example="azeval dataset update golden --from-file golden.csv")
@@ -57,7 +57,7 @@ def create(session: Session, name: str, from_file: Path, version: str | None) ->
 @_new_version_option
 def update(session: Session, name: str, from_file: Path, version: str | None) -> None:
     """Publish a new version of a dataset, if its rows differ."""
-    show_published(session, Datasets(session).publish(name, from_file, version, is_new=False))
+    show_published(session, DatasetCatalog(session).publish(name, from_file, version, is_new=False))
 
 
 @dataset.command(
@@ -102,7 +102,7 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
 @paging_options()
 def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:
     """List datasets, each at its latest version."""
-    found = Datasets(session).latest(tags, **included)
+    found = DatasetCatalog(session).latest(tags, **included)
     session.output.result(*views.dataset_list(found, paging, filtered=bool(tags)))
 
 
@@ -111,7 +111,7 @@ def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **includ
 @version_option
 def show(session: Session, name: str, version: str | None) -> None:
     """Show one version of a dataset."""
-    remote = Datasets(session).find(name, version)
+    remote = DatasetCatalog(session).find(name, version)
     session.output.result(remote.as_json(), views.dataset_lines(remote))
 
 
@@ -121,7 +121,7 @@ def show(session: Session, name: str, version: str | None) -> None:
 @download_options
 def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
     """Save a dataset's rows as JSONL."""
-    catalog = Datasets(session)
+    catalog = DatasetCatalog(session)
     result = catalog.download(catalog.find(name, version), **destination)
     session.output.result(result, [views.download_line(result)])
 
@@ -132,7 +132,7 @@ def download(session: Session, name: str, version: str | None, **destination: An
 @force_option
 def delete(session: Session, name: str, version: str, force: bool) -> None:
     """Delete one version of a dataset, after saying which runs pin it."""
-    delete_version(session, Datasets(session), name, version, force)
+    delete_version(session, DatasetCatalog(session), name, version, force)
 
 
 @dataset.group(example="azeval dataset versions list golden")
@@ -145,4 +145,4 @@ def versions() -> None:
 @paging_options()
 def list_versions(session: Session, name: str, paging: Paging) -> None:
     """List a dataset's versions: which matches the local file, and which runs pin each."""
-    show_versions(session, Datasets(session), name, paging)
+    show_versions(session, DatasetCatalog(session), name, paging)

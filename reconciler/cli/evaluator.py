@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import Evaluators
+from reconciler.api.catalog.versions import EvaluatorCatalog
 from reconciler.cli.base import Group
 from reconciler.cli.catalog import (
     FILE,
@@ -49,7 +49,7 @@ evaluator.add_command(try_)
 @_file_option
 def create(session: Session, name: str, from_file: Path) -> None:
     """Publish an evaluator under a new name."""
-    show_published(session, Evaluators(session).publish(name, from_file, is_new=True))
+    show_published(session, EvaluatorCatalog(session).publish(name, from_file, is_new=True))
 
 
 @evaluator.command(example="azeval evaluator update tone --from-file tone.json")
@@ -57,7 +57,7 @@ def create(session: Session, name: str, from_file: Path) -> None:
 @_file_option
 def update(session: Session, name: str, from_file: Path) -> None:
     """Publish a new version of an evaluator, if its definition differs."""
-    show_published(session, Evaluators(session).publish(name, from_file, is_new=False))
+    show_published(session, EvaluatorCatalog(session).publish(name, from_file, is_new=False))
 
 
 @evaluator.command("list", example=["azeval evaluator list", "azeval evaluator list --builtin"])
@@ -69,7 +69,7 @@ def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, 
     """List evaluators, each at its latest version."""
     if builtin and not paging.limit:
         paging = replace(paging, everything=True)
-    found = Evaluators(session).latest(tags, previews=previews, builtin=builtin)
+    found = EvaluatorCatalog(session).latest(tags, previews=previews, builtin=builtin)
     session.output.result(*views.evaluator_list(found, paging, builtin=builtin, filtered=bool(tags)))
 
 
@@ -80,7 +80,7 @@ def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, 
 @replace_option
 def show(session: Session, name: str, version: str | None, output_file: Path | None, force: bool) -> None:
     """Show one version of an evaluator: its inputs, settings and dimensions."""
-    catalog = Evaluators(session)
+    catalog = EvaluatorCatalog(session)
     remote = catalog.find(name, version)
     if output_file:
         session.output.say(f"Saved {catalog.download(remote, output_file, None, force).path}")
@@ -93,7 +93,7 @@ def show(session: Session, name: str, version: str | None, output_file: Path | N
 @download_options
 def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
     """Save an evaluator as a file that can be edited and published."""
-    catalog = Evaluators(session)
+    catalog = EvaluatorCatalog(session)
     result = catalog.download(catalog.find(name, version), **destination)
     session.output.result(result, [views.download_line(result)])
 
@@ -104,7 +104,7 @@ def download(session: Session, name: str, version: str | None, **destination: An
 @force_option
 def delete(session: Session, name: str, version: str, force: bool) -> None:
     """Delete one version of an evaluator, after saying which evals and runs pin it."""
-    delete_version(session, Evaluators(session), name, version, force)
+    delete_version(session, EvaluatorCatalog(session), name, version, force)
 
 
 @evaluator.group(example="azeval evaluator versions list tone")
@@ -117,4 +117,4 @@ def versions() -> None:
 @paging_options()
 def list_versions(session: Session, name: str, paging: Paging) -> None:
     """List an evaluator's versions: which matches the local file, and which runs pin each."""
-    show_versions(session, Evaluators(session), name, paging)
+    show_versions(session, EvaluatorCatalog(session), name, paging)

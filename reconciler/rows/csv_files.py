@@ -22,7 +22,7 @@ _SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: str
     spaced: bool  # whether a space follows each delimiter
     lines_before_header: int
@@ -84,12 +84,12 @@ def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, list[str]]]:
         raise FileError(Location(path, start), f"This row cannot be read: {error}.", fix) from error
 
 
-def dialect_of(path: Path) -> Dialect:
+def dialect_of(path: Path) -> CsvDialect:
     with open_text(path) as file:
         return _find_header(path, _bounded_lines(path, file))[0]
 
 
-def _find_header(path: Path, lines: Iterator[str]) -> tuple[Dialect, str]:
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[CsvDialect, str]:
     skipped = 0
     while (header := next(lines, "")) and not header.strip(' \n",;\t|'):
         skipped += 1
@@ -98,7 +98,7 @@ def _find_header(path: Path, lines: Iterator[str]) -> tuple[Dialect, str]:
     else:
         delimiter = _delimiter(header, Location(path, skipped + 1))
     spaced = f"{delimiter} " in header and not re.search(rf"{re.escape(delimiter)}\S", header)
-    return Dialect(delimiter, spaced, skipped), header
+    return CsvDialect(delimiter, spaced, skipped), header
 
 
 def _bounded_lines(path: Path, file: IO[str]) -> Iterator[str]:

@@ -9,12 +9,12 @@ from schemas.results import EvaluatorPin, Pins, Result
 Pinned = Literal["dataset", "evaluator", "judge", "agent", "model"]
 
 
-class Change(Result):
+class ChangedPin(Result):
     what: Pinned
     detail: str
 
 
-def changes_between(before: Pins, after: Pins) -> list[Change]:
+def changes_between(before: Pins, after: Pins) -> list[ChangedPin]:
     """A pin that one of the runs lacks is unknown, and not a change."""
     found = [*_subjects(before, after)]
     earlier = {pin.name: pin for pin in before.evaluators}
@@ -28,7 +28,7 @@ def changes_between(before: Pins, after: Pins) -> list[Change]:
         else:
             found.append(("evaluator", f"{pin.name} added"))
     found += [("evaluator", f"{name} removed") for name in earlier]
-    return [Change(what=what, detail=detail) for what, detail in dict.fromkeys(found)]
+    return [ChangedPin(what=what, detail=detail) for what, detail in dict.fromkeys(found)]
 
 
 def _subjects(before: Pins, after: Pins) -> Iterator[tuple[Pinned, str]]:

@@ -13,7 +13,8 @@ from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.listing import read_evals
+from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
 from reconciler.runs.lenient_json import as_map
 from reconciler.runs.pins import NONCE_KEY, Origin, facts_of, read_pins
 from reconciler.runs.repeats import group_of, times_of

@@ -12,12 +12,12 @@ from reconciler.core.stamps import without_stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
 from reconciler.views.terminal import Line, Part, Styled, advice, table
-from schemas.authoring import DownloadResult, Listing, PublishResult
+from schemas.authoring import CatalogPage, DownloadResult, PublishResult
 from schemas.config import JUDGE_PARAMETERS
 from schemas.remote import DatasetVersion, EvaluatorVersion, Run
 
 T = TypeVar("T")
-Listed = tuple[Listing, list[Line]]
+Listed = tuple[CatalogPage, list[Line]]
 
 _RUNS_NAMED = 3
 _HIDDEN: dict[Hidden, str] = {
@@ -45,7 +45,7 @@ def listing(
         lines += ["", Styled(f"{len(items)} of {page.total}. For more, pass --all or --after {page.token}", "dim")]
     for flag, number in (hidden or {}).items():
         lines.append(Styled(f"Not shown: {number:,} {_HIDDEN[flag]}. Pass --{flag} to list them.", "dim"))
-    return Listing(items=items, count=len(items), total_count=page.total, continuation_token=page.token), lines
+    return CatalogPage(items=items, count=len(items), total_count=page.total, continuation_token=page.token), lines
 
 
 def eval_list(evals: Visible[EvalInfo], paging: Paging, name: str | None) -> Listed:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reconciler.api.catalog.versions import VersionInfo
 from reconciler.authoring.config_file import relative
-from reconciler.authoring.generate.generator import Outcome
+from reconciler.authoring.generate.generator import FinishedJob
 from reconciler.config.workspace import Workspace
 from reconciler.core.paging import Paging
 from reconciler.core.wording import count
@@ -26,13 +26,13 @@ def job_list(kind: JobKind, jobs: Sequence[Job], paging: Paging) -> Listed:
     )
 
 
-def generate_result(outcomes: Sequence[Outcome], workspace: Workspace) -> tuple[GenerateResult, list[Line]]:
+def generate_result(outcomes: Sequence[FinishedJob], workspace: Workspace) -> tuple[GenerateResult, list[Line]]:
     lines = [line for outcome in outcomes for line in _outcome_lines(outcome, workspace)]
     lines += [line for outcome in outcomes for line in _snippet_lines(outcome)]
     return GenerateResult.model_validate({item.kind: _outcome_document(item, workspace) for item in outcomes}), lines
 
 
-def job_result(outcome: Outcome, workspace: Workspace) -> tuple[JobResult, list[Line]]:
+def job_result(outcome: FinishedJob, workspace: Workspace) -> tuple[JobResult, list[Line]]:
     job = outcome.job
     assert job
     result, lines = generate_result([outcome], workspace)
@@ -60,7 +60,7 @@ def _status(job: Job) -> Styled:
     return Styled(job.status or "unknown", _STYLES[job.state])
 
 
-def _outcome_document(outcome: Outcome, workspace: Workspace) -> JobOutcome:
+def _outcome_document(outcome: FinishedJob, workspace: Workspace) -> JobOutcome:
     document = JobOutcome(name=outcome.name, status=outcome.status, job_id=outcome.job.id if outcome.job else None)
     if collected := outcome.collected:
         document.source = relative(collected.path, workspace.config_path.parent)
@@ -75,7 +75,7 @@ def _outcome_document(outcome: Outcome, workspace: Workspace) -> JobOutcome:
     return document
 
 
-def _outcome_lines(outcome: Outcome, workspace: Workspace) -> Iterator[Line]:
+def _outcome_lines(outcome: FinishedJob, workspace: Workspace) -> Iterator[Line]:
     subject = f"{outcome.kind} `{outcome.name}`"
     if collected := outcome.collected:
         size = count(collected.size, "row" if outcome.kind == "dataset" else "dimension")
@@ -91,7 +91,7 @@ def _outcome_lines(outcome: Outcome, workspace: Workspace) -> Iterator[Line]:
         yield advice(f"  {outcome.recovery}")
 
 
-def _snippet_lines(outcome: Outcome) -> Iterator[Line]:
+def _snippet_lines(outcome: FinishedJob) -> Iterator[Line]:
     if outcome.collected is None or (snippet := outcome.collected.snippet) is None:
         return
     where = f"`{snippet.eval}` ({snippet.location})" if snippet.eval else "an eval"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from reconciler.api.runs import Cancellation, RunListing
 from reconciler.core.suggestions import command
-from reconciler.runs.changes import Change
+from reconciler.runs.changes import ChangedPin
 from reconciler.runs.history import Found
 from reconciler.runs.lenient_json import as_count
 from reconciler.runs.repeats import position_of
@@ -27,7 +27,7 @@ def stated_counts(found: Found) -> tuple[int, int] | None:
     return (passed, total) if found.run.state == "completed" and passed is not None and passed <= total > 0 else None
 
 
-def history_lines(runs: Iterable[tuple[Found, Sequence[Change]]]) -> Iterator[Line]:
+def history_lines(runs: Iterable[tuple[Found, Sequence[ChangedPin]]]) -> Iterator[Line]:
     rows: list[list[Part]] = []
     for found, changes in runs:
         counts = stated_counts(found)

@@ -10,7 +10,8 @@ from reconciler.core.previews import split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.core.suggestions import command
 from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.listing import read_evals
+from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories
 from reconciler.kinds.evals.usage import read_usage
 from schemas.authoring import DeletedEvals, EvalItem
 from schemas.errors import AzevalError

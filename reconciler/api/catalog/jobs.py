@@ -1,6 +1,6 @@
 """Generation jobs: `cancel` and `delete`."""
 
-from reconciler.api.catalog.versions import Datasets, VersionInfo
+from reconciler.api.catalog.versions import DatasetCatalog, VersionInfo
 from reconciler.api.session import Session
 from reconciler.core.suggestions import command
 from schemas.authoring import DeletedJob
@@ -30,13 +30,13 @@ def plan_deletion(session: Session, kind: JobKind, job_id: str) -> VersionInfo |
     """The dataset version that the service may delete with the job."""
     output = find_job(session, kind, job_id).output
     if kind == "dataset" and output and session.project.datasets.get(*output):
-        return Datasets(session).plan_deletion(*output)
+        return DatasetCatalog(session).plan_deletion(*output)
     return None
 
 
 def delete(session: Session, kind: JobKind, job_id: str, output: VersionInfo | None) -> DeletedJob:
     if output:
-        Datasets(session).refuse_if_monitored(output.remote)
+        DatasetCatalog(session).refuse_if_monitored(output.remote)
     session.project.jobs.delete(kind, job_id)
     gone = output is not None and session.project.datasets.get(output.remote.name, output.remote.version) is None
     return DeletedJob(id=job_id, kind=kind, output_deleted=gone)

@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from providers.foundry.versioned import Versioned
+from providers.foundry.versioned import VersionedClient
 from reconciler.api.catalog.rules import refuse_if_monitored
 from reconciler.api.session import Session
 from reconciler.authoring.config_file import ConfigFile
@@ -86,7 +86,7 @@ def readable_config(session: Session) -> ConfigFile | None:
         return None
 
 
-class Catalog(ABC, Generic[A]):
+class VersionCatalog(ABC, Generic[A]):
     kind: ClassVar[JobKind]
     _suffix: ClassVar[str]
 
@@ -95,7 +95,7 @@ class Catalog(ABC, Generic[A]):
 
     @property
     @abstractmethod
-    def _client(self) -> Versioned[A]: ...
+    def _client(self) -> VersionedClient[A]: ...
 
     @abstractmethod
     def _names(self) -> list[str]:
@@ -196,12 +196,12 @@ class Catalog(ABC, Generic[A]):
         return PublishResult.model_validate(published.remote.as_json() | added)
 
 
-class Datasets(Catalog[DatasetVersion]):
+class DatasetCatalog(VersionCatalog[DatasetVersion]):
     kind = "dataset"
     _suffix = ".jsonl"
 
     @property
-    def _client(self) -> Versioned[DatasetVersion]:
+    def _client(self) -> VersionedClient[DatasetVersion]:
         return self._session.project.datasets
 
     def latest(self, tags: set[tuple[str, str]], *, previews: bool, internal: bool) -> Visible[DatasetVersion]:
@@ -245,12 +245,12 @@ class Datasets(Catalog[DatasetVersion]):
         return gather(lambda key: trusted_fingerprint(rows, by_version[key]) == local, by_version) if local else {}
 
 
-class Evaluators(Catalog[EvaluatorVersion]):
+class EvaluatorCatalog(VersionCatalog[EvaluatorVersion]):
     kind = "evaluator"
     _suffix = ".json"
 
     @property
-    def _client(self) -> Versioned[EvaluatorVersion]:
+    def _client(self) -> VersionedClient[EvaluatorVersion]:
         return self._session.project.evaluators
 
     def latest(self, tags: set[tuple[str, str]], *, previews: bool, builtin: bool) -> Visible[EvaluatorVersion]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from providers.foundry.project import Project
 from reconciler.authoring import downloads
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import Agent, agent_of, chat_deployments
+from reconciler.authoring.detection import DetectedAgent, agent_of, chat_deployments
 from reconciler.authoring.downloads import RemoteVersion
 from reconciler.authoring.names import check_name
 from reconciler.authoring.session import Session
@@ -85,7 +85,7 @@ def placeholder_in(remote: RemoteVersion | None) -> str | None:
 
 
 def collect(
-    session: Session, kind: JobKind, job: Job, agent: Agent | None, folder: Path | None, *, force: bool
+    session: Session, kind: JobKind, job: Job, agent: DetectedAgent | None, folder: Path | None, *, force: bool
 ) -> Collected:
     """Safe to repeat: a file that was collected before and edited since is kept."""
     config, context = ConfigFile(session.workspace), session.apply_context  # read again: it may have been edited
@@ -135,7 +135,9 @@ def collect(
     return collected
 
 
-def _snippet(config: ConfigFile, kind: JobKind, name: str, scenarios: bool, agent: Agent | None) -> Snippet | None:
+def _snippet(
+    config: ConfigFile, kind: JobKind, name: str, scenarios: bool, agent: DetectedAgent | None
+) -> Snippet | None:
     evals = config.entries("evals")
     if kind == "dataset":
         if any(config.text(entry.get("dataset")) == name for entry in evals):

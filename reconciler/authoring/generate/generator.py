@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import Agent
+from reconciler.authoring.detection import DetectedAgent
 from reconciler.authoring.downloads import file_holds, owner_of
 from reconciler.authoring.generate.collect import Collected, collect, destination, existing_file, placeholder_in
 from reconciler.authoring.generate.jobs import WAIT_SECONDS, JobHistory, read_history, submit, wait_for
@@ -22,7 +22,7 @@ from schemas.jobs import Job, JobKind
 
 
 @dataclass
-class Outcome:
+class FinishedJob:
     kind: JobKind
     name: str
     job: Job | None = None  # None when the service refused it
@@ -46,8 +46,8 @@ class Generator:
         self._prompter = prompter
         self._folder = folder
         self._force = force
-        self._agent: Agent | None = None
-        self.outcomes: dict[JobKind, Outcome] = {}
+        self._agent: DetectedAgent | None = None
+        self.outcomes: dict[JobKind, FinishedJob] = {}
         self.interrupted = False
 
     def generate(self, options: GenerateOptions, *, wait: bool) -> AzevalError | None:
@@ -128,7 +128,7 @@ class Generator:
         try:
             job = earlier or submit(self._session.project, history)
         except AzevalError as error:
-            self.outcomes[kind] = Outcome(kind, name, error=error)
+            self.outcomes[kind] = FinishedJob(kind, name, error=error)
             return
         how = f"resuming the earlier job {job.id}, at no new cost" if earlier else f"submitted {job.id}"
         self._prompter.say(f"{kind} {name}: {how}")
@@ -140,7 +140,7 @@ class Generator:
             words.append("--force")
         if self._folder:
             words += ["--output-dir", str(self._folder)]
-        self.outcomes[kind] = Outcome(kind, name, job, recovery=command(*words))
+        self.outcomes[kind] = FinishedJob(kind, name, job, recovery=command(*words))
 
     def _wait(self) -> None:
         project, jobs = self._session.project, {kind: item.job for kind, item in self.outcomes.items() if item.job}
@@ -161,7 +161,7 @@ class Generator:
                 for outcome in self._running():
                     outcome.error = error
 
-    def _running(self) -> list[Outcome]:
+    def _running(self) -> list[FinishedJob]:
         return [outcome for outcome in self.outcomes.values() if outcome.status == "submitted"]
 
     def _update(self, kind: JobKind, job: Job) -> None:

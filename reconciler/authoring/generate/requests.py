@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import Agent
+from reconciler.authoring.detection import DetectedAgent
 from reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name
 from reconciler.authoring.session import Prompter, Session, pick
 from reconciler.config.variables import has_variable
@@ -49,7 +49,7 @@ class JobRequest:
     summary: str
 
 
-def output_names(options: GenerateOptions, agent: Agent) -> dict[JobKind, str]:
+def output_names(options: GenerateOptions, agent: DetectedAgent) -> dict[JobKind, str]:
     names: dict[JobKind, str] = {}
     if options.dataset or not options.evaluator:
         suffix = "-scenarios" if options.evaluation_level == "conversation" else "-dataset"
@@ -61,7 +61,7 @@ def output_names(options: GenerateOptions, agent: Agent) -> dict[JobKind, str]:
 
 
 def job_requests(
-    session: Session, config: ConfigFile, options: GenerateOptions, agent: Agent, prompter: Prompter
+    session: Session, config: ConfigFile, options: GenerateOptions, agent: DetectedAgent, prompter: Prompter
 ) -> list[JobRequest]:
     workspace, names = session.workspace, output_names(options, agent)
     agent_name = detection.deployed_name(agent, workspace)
@@ -122,7 +122,9 @@ def _by(model: str, sources: list[dict[str, Any]]) -> str:
     return f"written by {model} from {' and '.join(_SOURCE_NAMES[source['type']] for source in sources)}"
 
 
-def _written_instructions(config: ConfigFile, options: GenerateOptions, agent: Agent, prompter: Prompter) -> str | None:
+def _written_instructions(
+    config: ConfigFile, options: GenerateOptions, agent: DetectedAgent, prompter: Prompter
+) -> str | None:
     path = options.agent_instruction_file
     given = read_text(path, limits.DOCUMENT_BYTES, "Shorten it.") if path else options.agent_instruction
     if given is not None and not given.strip():

@@ -10,8 +10,9 @@ from reconciler.core.parallel import gather
 from reconciler.core.previews import split_owner
 from reconciler.core.stamps import Stamp
 from reconciler.kinds.evals import templates
+from reconciler.kinds.evals.listing import read_evals
 from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
-from reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories, read_evals
+from reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories
 from reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
 from reconciler.kinds.monitors.content import Content, content_of
 from reconciler.kinds.monitors.observed import ProjectRules

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from reconciler.authoring.config_file import ConfigFile, relative
-from reconciler.authoring.detection import PROJECT_HOST, Agent, services
+from reconciler.authoring.detection import PROJECT_HOST, DetectedAgent, services
 from reconciler.authoring.names import asset_name
 from reconciler.config.azd import EVAL_HOST
 from reconciler.config.deploy_hooks import applying_hook, is_found_without_path
@@ -24,7 +24,7 @@ class Wired:
     service: str | None = None  # the key of the eval service, if there is one
 
 
-def wire(config: ConfigFile, asked: Wire | None, agent: Agent | None) -> Wired:
+def wire(config: ConfigFile, asked: Wire | None, agent: DetectedAgent | None) -> Wired:
     """Unless one is asked for, a project that already deploys its evals gets no second deployer."""
     workspace = config.workspace
     key = str(workspace.service.location.keys[-1]) if workspace.service else None
@@ -64,7 +64,7 @@ def _hook(workspace: Workspace) -> dict[str, dict[str, str]]:
     return {"posix": {"shell": "sh", "run": posix}, "windows": {"shell": "pwsh", "run": windows}}
 
 
-def _add_service(config: ConfigFile, agent: Agent | None) -> str:
+def _add_service(config: ConfigFile, agent: DetectedAgent | None) -> str:
     workspace = config.workspace
     assert workspace.manifest
     manifest = config.files[workspace.manifest.path]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from reconciler.authoring import detection
 from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import Agent
+from reconciler.authoring.detection import DetectedAgent
 from reconciler.authoring.init.evaluators import default_evaluator, needs_judge
 from reconciler.authoring.session import Prompter, pick, pick_agent
 from schemas.authoring import EvalSource
@@ -50,7 +50,7 @@ class InitOptions:
 @dataclass(frozen=True)
 class InitRequest:
     options: InitOptions
-    agent: Agent | None  # None for stored conversations
+    agent: DetectedAgent | None  # None for stored conversations
     source: EvalSource
     level: Level
     judge: str | None  # None when no evaluator needs one

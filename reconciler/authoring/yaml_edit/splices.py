@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from reconciler.authoring.yaml_edit.spans import Span, after_colon, column, line_end, line_start
-from reconciler.authoring.yaml_edit.text import Layout, block, indented, inline, layout_of, under_key
+from reconciler.authoring.yaml_edit.text import YamlLayout, block, indented, inline, layout_of, under_key
 
 _NEXT_COMMENT = re.compile(r"\r?\n( *)#[^\r\n]*")
 _GAP_ABOVE = re.compile(r"\n[ \t]*\r?\n(?:[ \t]*#[^\n]*\n)*[ \t-]*\Z")
@@ -21,7 +21,7 @@ class Splicer:
 
     def start(self, data: Any) -> str:
         """For a text that holds only comments."""
-        return self.extend([self._inline(data)] if self._as_json else block(data, Layout()))
+        return self.extend([self._inline(data)] if self._as_json else block(data, YamlLayout()))
 
     def extend(self, lines: Iterable[str]) -> str:
         gap = self._newline if self._text and not self._text.endswith("\n") else ""

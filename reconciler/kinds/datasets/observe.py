@@ -10,7 +10,7 @@ from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
 from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
-from reconciler.kinds.versioned.plan import Listing
+from reconciler.kinds.versioned.plan import LatestVersions
 from schemas.errors import AzevalError
 from schemas.remote import DatasetVersion, newest, version_order
 
@@ -29,7 +29,7 @@ def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext
     return ObservedDatasets(listing, gather(read, by_name, context.depth.workers))
 
 
-def _read(declared: DesiredDataset, listing: Listing[DatasetVersion], context: ObserveContext) -> DatasetState:
+def _read(declared: DesiredDataset, listing: LatestVersions[DatasetVersion], context: ObserveContext) -> DatasetState:
     versions = _versions(context.project, declared, listing, context.depth)
     current = newest(versions)
     if current is None or declared.rows is None:
@@ -44,7 +44,7 @@ def _read(declared: DesiredDataset, listing: Listing[DatasetVersion], context: O
 
 
 def _versions(
-    project: Project, declared: DesiredDataset, listing: Listing[DatasetVersion], depth: Depth
+    project: Project, declared: DesiredDataset, listing: LatestVersions[DatasetVersion], depth: Depth
 ) -> list[DatasetVersion]:
     """Up to the version that the files pin, or else the highest."""
     client, name = project.datasets, declared.remote_name

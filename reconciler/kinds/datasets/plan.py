@@ -10,7 +10,7 @@ from reconciler.engine.decisions import Decision, Observation, PlanInput
 from reconciler.kinds.datasets.config import DesiredDataset
 from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
 from reconciler.kinds.versioned.plan import (
-    Listing,
+    LatestVersions,
     Newest,
     decide_absent,
     decide_named_only,
@@ -33,7 +33,7 @@ class DatasetState:
 @dataclass(frozen=True)
 class ObservedDatasets(Observation):
     kind = "dataset"
-    listing: Listing[DatasetVersion] = field(default_factory=Listing)
+    listing: LatestVersions[DatasetVersion] = field(default_factory=LatestVersions)
     states: Mapping[str, DatasetState] = field(default_factory=dict)  # by declared name
 
 

@@ -14,6 +14,7 @@ from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
 from reconciler.kinds.evals import templates
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.diffs import for_display, in_place_diff, stored_criteria
+from reconciler.kinds.evals.listing import read_evals
 from reconciler.kinds.evals.matching import contradictions
 from reconciler.kinds.evals.plan import EvalDecision
 from reconciler.kinds.evals.revisions import (
@@ -25,7 +26,6 @@ from reconciler.kinds.evals.revisions import (
     addition_token,
     find_histories,
     name_mark,
-    read_evals,
 )
 from schemas.errors import AzevalError
 from schemas.plan import Change, PlannedCriterion, State

@@ -12,9 +12,10 @@ from reconciler.core.previews import is_same_object
 from reconciler.engine.kind import ObserveContext
 from reconciler.kinds.datasets.plan import ObservedDatasets
 from reconciler.kinds.evals.desired import DesiredEval
+from reconciler.kinds.evals.listing import read_evals
 from reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
 from reconciler.kinds.evals.presence import named_by
-from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories, read_evals
+from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories
 from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.plan import ObservedEvaluators
 from reconciler.rows.summary import RowSummary

@@ -4,17 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, unquote
 
 from reconciler.core.fingerprints import digest
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp, has_stamp
+from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
 from reconciler.core.stored import comparable
 from schemas.remote import Criterion, Eval, age_order
-
-if TYPE_CHECKING:
-    from providers.foundry.project import Project
 
 NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
 _LONGEST_NAME_MARK = 100
@@ -145,24 +141,6 @@ def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, 
     for members in by_id.values():
         by_name[_history_of(members).name] += members
     return {name: _history_of(members) for name, members in by_name.items()}
-
-
-def read_evals(project: "Project", *, regrades: bool = False) -> list[Eval]:
-    """Every eval, oldest first, with its stamp even if lists leave stamps out.
-
-    The evals that were made only to regrade a run are left out, unless `regrades` asks for them.
-    """
-    return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
-
-
-def _with_stamps(project: "Project") -> list[Eval]:
-    listed = project.evals.all()
-    if any(has_stamp(remote.metadata) for remote in listed):
-        return listed
-    lists_have_metadata = any(remote.metadata for remote in listed)
-    doubtful = [remote.id for remote in listed if NAME_KEY in remote.metadata or not lists_have_metadata]
-    reads = gather(project.evals.get, doubtful)
-    return [read for remote in listed if (read := reads.get(remote.id, remote))]
 
 
 def eval_stamp(remote: Eval) -> Stamp | None:

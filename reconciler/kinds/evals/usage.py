@@ -15,7 +15,7 @@ DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
 
 
 @dataclass(frozen=True)
-class Usage:
+class EvalRuns:
     """Every eval in the project, whoever owns it, with its runs."""
 
     evals: Sequence[Eval]
@@ -36,9 +36,9 @@ class Usage:
         ]
 
 
-def read_usage(project: "Project", evals: Iterable[Eval]) -> Usage:
+def read_usage(project: "Project", evals: Iterable[Eval]) -> EvalRuns:
     evals = list(evals)
-    return Usage(evals, gather(project.runs.with_metadata, [remote.id for remote in evals]))
+    return EvalRuns(evals, gather(project.runs.with_metadata, [remote.id for remote in evals]))
 
 
 def dataset_of(run: Run) -> tuple[str, str | None] | None:

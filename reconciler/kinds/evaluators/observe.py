@@ -9,7 +9,7 @@ from reconciler.kinds.evaluators.config import DesiredEvaluator
 from reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, was_overwritten
 from reconciler.kinds.evaluators.plan import ObservedEvaluators
 from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
-from reconciler.kinds.versioned.plan import Listing
+from reconciler.kinds.versioned.plan import LatestVersions
 from schemas.remote import EvaluatorVersion
 
 
@@ -26,7 +26,7 @@ def observe_evaluators(selected: Sequence[DesiredEvaluator], context: ObserveCon
 
 
 def _versions(
-    declared: DesiredEvaluator, listing: Listing[EvaluatorVersion], context: ObserveContext
+    declared: DesiredEvaluator, listing: LatestVersions[EvaluatorVersion], context: ObserveContext
 ) -> list[EvaluatorVersion]:
     client, name = context.project.evaluators, declared.remote_name
     listed = listing.latest.get(name)

@@ -20,7 +20,7 @@ from reconciler.kinds.evaluators.content import (
 )
 from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
 from reconciler.kinds.versioned.plan import (
-    Listing,
+    LatestVersions,
     Newest,
     decide_absent,
     decide_named_only,
@@ -34,7 +34,7 @@ from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
 @dataclass(frozen=True)
 class ObservedEvaluators(Observation):
     kind = "evaluator"
-    listing: Listing[EvaluatorVersion] = field(default_factory=Listing)
+    listing: LatestVersions[EvaluatorVersion] = field(default_factory=LatestVersions)
     versions: Mapping[str, Sequence[EvaluatorVersion]] = field(default_factory=dict)  # by declared name, oldest first
 
 

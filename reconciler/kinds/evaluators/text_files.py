@@ -33,7 +33,7 @@ _SCALE = re.compile(rf"{_NUMBER}\s*(?:-|\u2013|to)\s*{_NUMBER}")
 
 
 @dataclass(frozen=True)
-class Scale:
+class PromptScale:
     type: Literal["ordinal", "continuous", "boolean"]
     low: float
     high: float
@@ -59,7 +59,7 @@ class Scale:
         return {"type": self.type, "desirable_direction": "increase", **bounds}
 
 
-DEFAULT_SCALE = Scale("ordinal", 1, 5)
+DEFAULT_SCALE = PromptScale("ordinal", 1, 5)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def read_source(content: str, path: Path, diagnostics: Diagnostics) -> TextSourc
             # Not requiring the deployment, which code never calls, lets it run where there is none.
             "init_parameters": _parameters("pass_threshold", required=["pass_threshold"]),
             "data_schema": {"type": "object", "required": ["item"], "properties": {"item": {"type": "object"}}},
-            "metrics": {"result": Scale("continuous", 0, 1).metric},
+            "metrics": {"result": PromptScale("continuous", 0, 1).metric},
         }
         return TextSource(text, definition, {}, {"pass_threshold": CODE_THRESHOLD})
     return _prompt_source(text, written, diagnostics)
@@ -129,15 +129,15 @@ def split_front_matter(content: str, path: Path, diagnostics: Diagnostics) -> tu
     return nothing, 0 if settings is not None else match.end()  # else prose between two rules of Markdown
 
 
-def parse_scale(written: str) -> Scale | None:
+def parse_scale(written: str) -> PromptScale | None:
     if written.strip().lower() in ("boolean", "binary"):
-        return Scale("boolean", 0, 1)
+        return PromptScale("boolean", 0, 1)
     if (match := _SCALE.fullmatch(written.strip())) is None or float(match[1]) >= float(match[2]):
         return None
     low, high = float(match[1]), float(match[2])
     if "." in written or (low, high) == (0, 1):
-        return Scale("continuous", low, high)
-    return Scale("ordinal", int(low), int(high))
+        return PromptScale("continuous", low, high)
+    return PromptScale("ordinal", int(low), int(high))
 
 
 def _read(content: str, path: Path, key: TextKey, diagnostics: Diagnostics) -> tuple[EvaluatorText, Map]:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from providers.foundry.versioned import A, Versioned
+from providers.foundry.versioned import A, VersionedClient
 from reconciler.core.stamps import Stamp
 from reconciler.engine.kind import ApplyContext
 
 
 def hand_over(
-    client: Versioned[A],
+    client: VersionedClient[A],
     newest: A | None,
     stamp_of: Callable[[A], Stamp | None],
     write: Callable[[A, dict[str, str]], object],

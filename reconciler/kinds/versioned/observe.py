@@ -2,28 +2,30 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from providers.foundry.versioned import A, Versioned
+from providers.foundry.versioned import A, VersionedClient
 from reconciler.core.declared import Declared
 from reconciler.core.parallel import gather
 from reconciler.core.stamps import Stamp, has_stamp
 from reconciler.engine.decisions import Deletable, Observed
 from reconciler.engine.kind import Depth, ObserveContext
-from reconciler.kinds.versioned.plan import Listing
+from reconciler.kinds.versioned.plan import LatestVersions
 
 _MOST_SECOND_LOOKS = 16
 _LISTED_AT_LEAST, _LISTED_PER_OBJECT = 100, 4
 
 
-def read_listing(kind: str, client: Versioned[A], selected: Sequence[Declared], context: ObserveContext) -> Listing[A]:
+def read_listing(
+    kind: str, client: VersionedClient[A], selected: Sequence[Declared], context: ObserveContext
+) -> LatestVersions[A]:
     """Pages come one after another, so past a few it is quicker to ask for each declared name."""
     limit = None
     if not (context.options.prune or context.depth.every_version):
         limit = max(_LISTED_AT_LEAST, _LISTED_PER_OBJECT * len(selected))
     items = context.lists.get(kind, client.each_latest, limit)
-    return Listing({item.name: item for item in items}, is_complete=limit is None or len(items) < limit)
+    return LatestVersions({item.name: item for item in items}, is_complete=limit is None or len(items) < limit)
 
 
-def surely_new(selected: Sequence[Declared], listing: Listing[A], depth: Depth) -> set[str]:
+def surely_new(selected: Sequence[Declared], listing: LatestVersions[A], depth: Depth) -> set[str]:
     """Lists trail writes, so what they lack gets a second look. On a first plan that is all, and apply looks too."""
     new = {item.name for item in selected if item.fingerprint and item.remote_name not in listing.latest}
     return new if listing.is_complete and len(new) > _MOST_SECOND_LOOKS and not depth.every_version else set()
@@ -34,7 +36,7 @@ def surely_newest(listed_version: str) -> bool:
     return not listed_version.startswith("9")
 
 
-def every_version(client: Versioned[A], name: str, listing: Listing[A]) -> list[A]:
+def every_version(client: VersionedClient[A], name: str, listing: LatestVersions[A]) -> list[A]:
     if listing.is_complete and name not in listing.latest and client.get(name, client.version_after(None)) is None:
         return []
     versions = client.versions(name)
@@ -45,7 +47,7 @@ def every_version(client: Versioned[A], name: str, listing: Listing[A]) -> list[
 
 def owned_versions(
     kind: str,
-    client: Versioned[A],
+    client: VersionedClient[A],
     listed: Mapping[str, A],
     stamp_of: Callable[[A], Stamp | None],
     observed: Observed,

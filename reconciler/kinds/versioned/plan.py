@@ -19,7 +19,7 @@ V = TypeVar("V", DatasetVersion, EvaluatorVersion)
 
 
 @dataclass(frozen=True)
-class Listing(Generic[V]):
+class LatestVersions(Generic[V]):
     """Everybody's latest versions, by name."""
 
     latest: Mapping[str, V] = field(default_factory=dict)

@@ -1,0 +1,25 @@
+"""Reads every eval of a project. Nothing filters that list, so it is the only way to find one."""
+
+from providers.foundry.project import Project
+from reconciler.core.parallel import gather
+from reconciler.core.stamps import has_stamp
+from reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
+from schemas.remote import Eval
+
+
+def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
+    """Every eval, oldest first, with its stamp even if lists leave stamps out.
+
+    The evals that were made only to regrade a run are left out, unless `regrades` asks for them.
+    """
+    return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
+
+
+def _with_stamps(project: Project) -> list[Eval]:
+    listed = project.evals.all()
+    if any(has_stamp(remote.metadata) for remote in listed):
+        return listed
+    lists_have_metadata = any(remote.metadata for remote in listed)
+    doubtful = [remote.id for remote in listed if NAME_KEY in remote.metadata or not lists_have_metadata]
+    reads = gather(project.evals.get, doubtful)
+    return [read for remote in listed if (read := reads.get(remote.id, remote))]
