@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from tests.monitors.support import Desk
 from tests.support.folder import change_at
 from tests.support.shop import ROWS, RUBRIC, Shop
 
@@ -168,3 +169,63 @@ def test_a_new_version_keeps_tags_that_were_set_elsewhere(shop, portal):
     portal.publish_rows("golden", "1.0", ROWS[:1], {"cost-centre": "12"})
     shop.save().apply("--overwrite-drift")
     assert portal.versions("dataset", "golden")[-1]["tags"]["cost-centre"] == "12"
+
+
+def test_a_saved_plan_goes_on_when_its_version_got_another_number(rubric_and_eval, portal):
+    rubric_and_eval.apply()
+    rubric_and_eval.rubric["pass_threshold"] = 0.9
+    rubric_and_eval.save().run("plan", "--out", "plan.json")
+    for _ in range(2):
+        portal.publish_evaluator("tone", rubric_and_eval.rubric)
+    rubric_and_eval.run("apply", "plan.json")
+    assert sorted(item["testing_criteria"][0]["evaluator_version"] for item in portal.evals()) == ["1", "3"]
+
+
+def test_an_eval_is_not_pinned_to_a_version_that_was_overwritten_as_it_was_published(rubric_and_eval, service, portal):
+    def overwrite(request, forward):
+        response = forward(request)
+        if request.method == "POST" and request.url.path.endswith("/tone/versions"):
+            portal.call("DELETE", "/evaluators/tone/versions/1")
+            portal.publish_evaluator("tone", OTHER_RUBRIC)
+        return response
+
+    service.middleware.append(overwrite)
+    outcome = change_at(rubric_and_eval.apply(code=1), "evaluator.tone")["outcome"]
+    assert (outcome["code"], portal.evals()) == ("concurrent_write", [])
+    assert not portal.versions("evaluator", "tone")[0].get("metadata")
+
+
+def test_the_same_definition_published_after_the_plan_is_adopted_and_not_published_again(shop, service, portal):
+    shop.config = {"evaluators": [shop.evaluator]}
+    apply_while(shop, service, lambda: portal.publish_evaluator("tone", RUBRIC), code=0)
+    (version,) = portal.versions("evaluator", "tone")
+    assert (version["display_name"], shop.pending()) == ("Tone", {})
+
+
+@pytest.mark.parametrize(("definition", "code"), [(OTHER_RUBRIC, 1), (RUBRIC, 0)])
+def test_a_version_that_slips_in_just_before_ours_is_reported_if_it_differs(shop, service, portal, definition, code):
+    def slip_in(request, forward):
+        if request.method == "POST" and request.url.path.endswith("/tone/versions"):
+            portal.publish_evaluator("tone", definition)
+        return forward(request)
+
+    shop.config = {"evaluators": [shop.evaluator]}
+    service.middleware.append(slip_in)
+    outcome = change_at(shop.save().apply(code=code), "evaluator.tone")["outcome"]
+    assert ("now follows version 1" in (outcome["error"] or "")) == bool(code)
+
+
+def test_a_version_is_not_adopted_unless_it_has_every_declared_value(shop, portal):
+    shop.config, shop.rubric["custom_key"] = {"evaluators": [shop.evaluator]}, "ours"
+    portal.publish_evaluator("tone", RUBRIC | {"custom_key": "theirs"})
+    assert shop.save().apply(code=1)["error"]["code"] == "conflict"
+
+
+def test_another_owners_rule_with_the_same_content_is_left_alone(tmp_path, service):
+    theirs, ours = (Desk(tmp_path / name, service, "traffic") for name in ("theirs", "ours"))
+    theirs.apply()
+    ours.settings["owner"] = "other-team"
+    ours.evals["live"]["id"] = theirs.eval_id("live")
+    ours.monitors["traffic"]["id"] = theirs.rules()["traffic"]["id"]
+    change = change_at(ours.save().json("plan"), "monitor.traffic")
+    assert (change["action"], change["reason"]) == ("none", "other_owner")
