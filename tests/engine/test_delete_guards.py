@@ -5,7 +5,7 @@ import pytest
 
 from tests.monitors.support import Desk, their_rule
 from tests.support.folder import change_at
-from tests.support.shop import CONFIG, ROWS, Shop, with_runs
+from tests.support.shop import CONFIG, ROWS, Shop, judged, with_runs
 
 NOTHING = "evals: []\n"
 
@@ -181,5 +181,34 @@ def test_a_rule_with_our_id_and_no_stamp_is_kept(tmp_path, service):
     desk.apply()
     rule_id, eval_id = desk.rules()["nightly"]["id"], desk.eval_id("stored")
     desk.monitors = {}
-    their_rule(service, rule_id, eval_id)
+    unstamped = their_rule(service, rule_id, eval_id)
+    service.call("PUT", f"/evaluationrules/{rule_id}", unstamped | {"displayName": "nightly"})
     assert desk.save().pending("--prune") == {}
+    assert "it has no stamp" in desk.run("plan", "--prune").out
+
+
+def test_a_write_that_succeeded_does_not_hide_a_later_one_that_failed(small, service):
+    small.config = {"datasets": [small.dataset | {"name": name} for name in ("fine", "refused")]}
+    service.middleware.append(
+        lambda request, forward: (
+            httpx.Response(400) if request.method == "POST" and "/refused/" in request.url.path else forward(request)
+        )
+    )
+    result = small.save().apply("--prune", code=1)
+    assert (change_at(result, "dataset.fine")["outcome"]["status"], deleted(service)) == ("applied", [])
+
+
+def test_an_old_eval_stays_when_its_successor_could_not_be_read_back(small, service):
+    def no_list_after_a_write(request, forward):
+        is_list = request.method == "GET" and request.url.path.endswith("/evals")
+        return httpx.Response(403) if is_list and service.writes else forward(request)
+
+    small.config["evals"] = [small.live | {"evaluators": [judged("builtin.coherence")]}]
+    service.requests.clear()
+    service.middleware.append(no_list_after_a_write)
+    result = small.save().apply("--prune", code=1)
+    assert [change_at(result, name)["outcome"]["status"] for name in ("eval.live", "eval.words")] == [
+        "failed",
+        "skipped",
+    ]
+    assert deleted(service) == []
