@@ -348,8 +348,9 @@ def test_slices_latency_and_tokens(staged, report):
     calls = [{"latency_ms": 100 * (n + 1), "usage": {"total_tokens": 30}} for n in range(20)]
     cue(staged, [graded(row, n not in (1, 3), sample=calls[n]) for n, row in enumerate(staged.shop.rows)])
     staged.shop.run("run", "start")
-    page = report("--group-by", "topic")
+    page = report("--group-by", "topic", "--fail-on", "regression")
 
+    assert texts(page, ".hero.warn h1")[0].startswith("Gate passed") and "gone" in page.inner_text("h1")
     assert texts(page, "#slices tbody th") == ["odd", "(none)", "even"]
     assert texts(page, "#slices tbody tr:first-child td")[:5] == [
         "77.8%",

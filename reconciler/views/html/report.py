@@ -19,7 +19,7 @@ from reconciler.views import comparison_words as words
 from reconciler.views.html import charts
 from reconciler.views.html.rows import RowList, advisory_names
 from reconciler.views.html.text import page_text, sentence_html
-from reconciler.views.run import NOT_REPORTED, direction_text, groups_note, part_text, percent, pin_facts
+from reconciler.views.run import NOT_REPORTED, caveats_text, direction_text, groups_note, part_text, percent, pin_facts
 from schemas.comparison import UsagePerRow
 from schemas.results import Figures, RunReport
 
@@ -127,6 +127,8 @@ def _rows_link(**filters: str | None) -> str:
 
 def _verdict(report: RunReport, runs: Sequence[RunReport]) -> tuple[str, str]:
     """Its tone and its words."""
+    if report.caveats:
+        return "warn", f"Gate passed{caveats_text(report)}"
     if report.gate != "none":
         return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
     if comparison := report.comparison:
