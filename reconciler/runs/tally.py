@@ -109,7 +109,8 @@ class RowTally:
 
     def add(self, row: Row) -> None:
         verdicts = dict.fromkeys(self.evaluators, NO_RESULT) | row.verdicts
-        self._outcomes[combined([each.outcome for name, each in verdicts.items() if name not in self._advisory])] += 1
+        binding = [each.outcome for name, each in verdicts.items() if name not in self._advisory]
+        self._outcomes[combined(binding or [each.outcome for each in verdicts.values()])] += 1
         for name, tally in self.evaluators.items():
             tally.add(verdicts[name])
         if not row.error:

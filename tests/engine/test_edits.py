@@ -30,7 +30,7 @@ def test_a_fresh_copy_plans_nothing_and_downloads_nothing(applied, service, tmp_
     service.requests.clear()
     assert Folder(tmp_path / "elsewhere").on(service).pending() == {}
     assert {request.method for request in service.requests} == {"GET"}
-    assert len(service.requests) <= 6
+    assert len(service.requests) <= 8  # four lists, the rules and schedules, an agent and a judge
 
 
 @pytest.mark.parametrize("others", [0, 40])

@@ -157,3 +157,9 @@ def test_a_dry_run_checks_and_counts_and_writes_nothing(bench, service):
     assert plan["regrades"] == [{"run_id": first, "evaluators": ["tone"], "rows": 24, "judge_calls": 24}]
     assert "nothing was started" in bench.shop.run("run", "start", *flags).out
     assert not service.writes
+
+
+def test_slices_count_every_evaluator_when_all_are_advisory(bench):
+    bench.settings(group_by="category", advisory=["tone", "coherence"])
+    counts = bench.start(wrong=[0])["groups"]["values"]["safety"]["counts"]
+    assert (counts["passed"], counts["failed"], counts["errored"]) == (5, 1, 0)

@@ -107,5 +107,5 @@ def test_wire_none_leaves_azure_yaml_alone(project):
 def test_the_manual_shows_the_hook_that_is_written(folder):
     folder.write("azure.yaml", "name: shop\n")
     folder.run("init", "--target", "bot", "--judge-model", "chat")
-    page = (REPOSITORY / "docs" / "moving-from-azd.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs" / "init.md").read_text(encoding="utf-8")
     assert folder.read("azure.yaml").removeprefix("name: shop\n") in page

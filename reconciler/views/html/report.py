@@ -53,7 +53,7 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
                     thresholds[name].add(verdict.threshold)
     gated = report.gated
     assert gated
-    counts = tally.counts(gated.counts.total)  # the gates' own, unless every evaluator is advisory
+    counts = gated.counts
     scales = {pin.name: pin.scale for pin in report.pins.evaluators}
     link = str(report.run.get("portal_url") or "")
 
