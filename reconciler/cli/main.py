@@ -116,7 +116,7 @@ def _asks_for_json(arguments: Sequence[str]) -> bool:
 
 def main() -> None:
     # Nearly all that a command allocates lives until it ends, and httpx would load rich for a command line of its own.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     prepare_process()
