@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import sys
 from pathlib import Path
 
 import httpx
@@ -80,3 +81,7 @@ def _add_runs(client: httpx.Client, started: str) -> list[str]:
         first["id"],
         *(client.post(path, json=body).raise_for_status().json()["id"] for _ in range(RUNS_OF_EACH - 1)),
     ]
+
+
+if __name__ == "__main__":
+    print(*aged_project(Path(sys.argv[1]), Path(sys.argv[2])))

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.aged import aged_project
 from benchmarks.processes import AZEVAL, Measured, measure, median, served
 from benchmarks.projects import edit_one_row, many_objects, one_dataset, rows_of
 
@@ -90,7 +89,8 @@ def startup(scratch: Path) -> None:
 
 def aged(scratch: Path) -> None:
     folder, store = scratch / "project", scratch / "store"
-    run_ids = aged_project(folder, store)
+    # In a process of its own, since a child's peak memory is never reported as less than its parent's.
+    run_ids = measure(sys.executable, "-m", "benchmarks.aged", folder, store).out.split()
     commands = {
         "run show ID, the newest": ("run", "show", run_ids[-1]),
         "run show ID, the oldest": ("run", "show", run_ids[0]),
