@@ -1,6 +1,7 @@
 """What a release stored opens whole. Each `v*` folder was written by that release: add one, and never rewrite one.
 
 It holds a project's files, its local project with one run, that run's export, and a saved plan for an edited rubric.
+From `v2`, whose run has pins of format 2, it also holds a preview and a monitor that was turned off.
 """
 
 import shutil
@@ -27,6 +28,15 @@ def test_the_run_keeps_its_pins_and_its_export_is_a_baseline(released):
     assert (run["pins"]["dataset_version"], run["pins"]["labels"], run["gate"]) == ("1.0", {"branch": "main"}, "passed")
     assert (run["summary"]["counts"]["passed"], run["summary"]["id_column"]) == (1, "key")
     released.run("run", "start", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
+
+
+@pytest.mark.parametrize("released", [Path(__file__).parent / "v2"], indirect=True, ids=["v2"])
+def test_a_preview_and_a_monitor_are_still_known_as_ours(released):
+    assert [(item["name"], item["objects"]) for item in released.json("preview", "list")["items"]] == [("pr-1", 3)]
+    released.run("destroy", "--preview", "pr-1", "--auto-approve")
+    assert released.json("preview", "list")["items"] == []
+    released.write("evals/azeval.yaml", {"owner": "kiosk-team"})
+    assert released.pending("--prune")["monitor.yearly"] == "delete"
 
 
 def test_the_example_as_that_release_applied_it_plans_nothing(folder):
