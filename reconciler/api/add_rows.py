@@ -15,8 +15,12 @@ from reconciler.authoring.add_rows import Conversation, RowAppender
 from reconciler.authoring.config_file import ConfigFile
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
+from reconciler.engine.desired import Desired
+from reconciler.engine.load import load
 from reconciler.kinds.evals.desired import DesiredEval
 from reconciler.kinds.evals.templates import column_for
+from reconciler.kinds.monitors.config import DesiredMonitor
+from reconciler.kinds.registry import KINDS
 from reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
 from reconciler.runs.lookup import Lookup, Reporter
 from reconciler.runs.monitoring.window import monitor_runs
@@ -62,14 +66,23 @@ def add_rows(
 ) -> AddResult:
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)
     lookup = _DraftLookup(session, reporter)
-    runs = [read_results(lookup, source)] if isinstance(source, RunName) else _monitor_results(lookup, source)
+    if isinstance(source, RunName):
+        runs = [read_results(lookup, source)]
+    else:
+        runs = [*_monitor_results(lookup, _declaring(session, source.name), source)]
     skipped = Counter[SkipReason]()
     return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
 
 
-def _monitor_results(lookup: Lookup, window: MonitorWindow) -> list[ProjectResults]:
+def _declaring(session: Session, monitor: str) -> Desired:
+    """Errors elsewhere in the files do not matter, such as that the file to add to does not exist yet."""
+    draft = load(session.workspace, KINDS, lenient=True)
+    return draft if monitor in draft.of(DesiredMonitor) else session.desired
+
+
+def _monitor_results(lookup: Lookup, desired: Desired, window: MonitorWindow) -> list[ProjectResults]:
     """Oldest first. The service's own counts can call a failure a pass, so no run is left out by them."""
-    (monitor,) = monitor_runs(lookup, window.name, window.since)
+    (monitor,) = monitor_runs(lookup, desired, window.name, window.since)
     if not (runs := [found for found in reversed(monitor.runs) if found.completed]):
         fix = f"Pass a longer --since, or see `{command('monitor', 'status', window.name)}`."
         raise AzevalError(f"The monitor `{window.name}` completed no run in that time.", fix, code="no_runs")

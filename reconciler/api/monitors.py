@@ -15,7 +15,7 @@ def read_status(lookup: Lookup, name: str | None, window: timedelta, flags: Gate
         raise AzevalError("A preview has no monitors.", "Unset AZEVAL_PREVIEW.", code="usage")
     if gate := next((gate for gate in flags.fail_on if gate.needs_baseline), None):
         raise InvalidGate(f"A monitor has no baseline for `{gate.text}`.", "Gate on a figure, as in pass-rate=0.9.")
-    monitors = monitor_runs(lookup, name, window)
+    monitors = monitor_runs(lookup, lookup.session.desired, name, window)
     with lookup.reporter.progress("Reading results"):
         statuses = [status_of(lookup, monitor, flags) for monitor in monitors]
     return StatusReport(since=monitors[0].since, until=monitors[0].until, monitors=statuses)

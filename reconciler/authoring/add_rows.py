@@ -47,8 +47,7 @@ class RowAppender:
             fix = f"Save it with `azeval dataset download {name}`, and name that file in its entry."
             raise AzevalError(f"The dataset `{name}` has no file to add rows to.", fix, code="no_such_file")
         self._path, settings = path, config.dataset_settings(name)
-        is_new = is_jsonl(path) and not (path.exists() and path.stat().st_size) and settings == DatasetSettings()
-        self._file: RowFile | None = None if is_new else scan_rows(path, settings=settings, name=name)
+        self._file = self._read()
         self._columns = self._file.summary.ordered_columns if self._file else []
         if SEED_COLUMN in self._columns:
             message = f"`{name}` holds scenarios for a simulation, and a question is not a scenario."
@@ -58,6 +57,7 @@ class RowAppender:
         id_columns = (config.settings.id_column, *USUAL_ID_COLUMNS)
         self._id_column = next((key for key in id_columns if key and key in self._columns), id_columns[0] or "id")
         self._query = self._column("query")
+        self._context = self._column("context")
         self._holds_conversations = "messages" in self._columns and self._query not in self._columns
         example = next(self._file.rows()).get("messages") if self._file else None
         self._ends_with_user = _roles(example)[-1:] == ["user"]  # rows for an agent to answer, and not a record
@@ -70,16 +70,19 @@ class RowAppender:
 
     def add(self, conversations: Iterable[Conversation], skipped: Counter[SkipReason], *, dry_run: bool) -> AddResult:
         """A row that was reworded since is still recognised, by its origin or by the id that its question gave it."""
+        conversations = list(conversations)
+        self._file = self._read()  # it may have been edited, or made, while the runs were read
         known: set[str] = set()
         for row in self._file.rows() if self._file else ():
-            known |= {str(row.get(self._id_column)), self._id_of(row), str(row.get(ORIGIN_COLUMN))}
+            known |= {str(row.get(self._id_column)), str(row.get(ORIGIN_COLUMN)), self._id_of(row)}
+            known.add(self._id_of(row | {self._context: None}))
         added: list[tuple[Conversation, Data]] = []
         for conversation in conversations:
             row = self._row(conversation)
-            if row[self._id_column] in known or conversation.origin in known:
+            if self._id_of(row) in known or conversation.origin in known:
                 skipped["already_there"] += 1
             else:
-                known.add(row[self._id_column])
+                known.add(self._id_of(row))
                 added.append((conversation, row))
         rows = [row for _, row in added]
         if rows:
@@ -91,13 +94,19 @@ class RowAppender:
             file=self._config.workspace.shown(self._path),
             written=bool(rows) and not dry_run,
             added=[
-                AddedRow(id=row[self._id_column], question=item.question, reason=item.reason, row=row)
+                AddedRow(id=self._id_of(row), question=item.question, reason=item.reason, row=row)
                 for item, row in added
             ],
             skipped=dict(skipped),
             to_fill=self._to_fill(rows),
             notes=list(self._notes([item for item, _ in added], rows)),
         )
+
+    def _read(self) -> RowFile | None:
+        """None for a file that these rows will start."""
+        path, settings = self._path, self._config.dataset_settings(self._name)
+        is_new = is_jsonl(path) and not (path.exists() and path.stat().st_size) and settings == DatasetSettings()
+        return None if is_new else scan_rows(path, settings=settings, name=self._name)
 
     def _column(self, name: str) -> str:
         return column_for(name, self._columns)
@@ -114,18 +123,20 @@ class RowAppender:
         for key, value in conversation.columns.items():
             column = self._column(key)
             is_failed_answer = conversation.reason is not None and value == conversation.answer
+            is_failed_answer &= column != self._context
             if (column in self._columns or not self._file) and not is_failed_answer:
                 row.setdefault(column, value)
-        row.pop(self._id_column, None)
+        row |= {self._column(ORIGIN_COLUMN): conversation.origin, **self._values}
+        if self._column(self._id_column).lower() not in (self._query.lower(), "messages"):  # or the question is the id
+            row[self._id_column] = self._id_of(row)
         order = [self._id_column, *self._columns]
-        row |= {self._id_column: self._id_of(row), self._column(ORIGIN_COLUMN): conversation.origin, **self._values}
         return {key: row[key] for key in (*order, *row) if key in row}
 
     def _id_of(self, row: Data) -> str:
-        asked = row.get(self._query)
-        if self._holds_conversations and isinstance(messages := row.get("messages"), list):
-            asked = [item.get("content") for item in messages if isinstance(item, dict) and item.get("role") == "user"]
-        words = unicodedata.normalize("NFKC", str(asked)).casefold().split()
+        """The same words about another context are another question."""
+        asked = row.get("messages" if self._holds_conversations else self._query)
+        context = None if self._context in self._values else row.get(self._context)
+        words = unicodedata.normalize("NFKC", f"{_user_text(asked)} {context or ''}").casefold().split()
         return f"q-{digest(words)}"
 
     def _to_fill(self, rows: list[Data]) -> list[str]:
@@ -149,6 +160,17 @@ class RowAppender:
                 yield f"The other rows get an empty {listed(new)} cell, so the next plan shows them as changed."
             if has_formulas(rows):
                 yield FORMULA_WARNING
+
+
+def _user_text(value: Any) -> str:
+    """Of text, of messages, or of a message's parts."""
+    if isinstance(value, list):
+        return " ".join(map(_user_text, value))
+    if isinstance(value, dict):
+        return (
+            _user_text(value.get("content") or value.get("text") or "") if value.get("role", "user") == "user" else ""
+        )
+    return str(value)
 
 
 def _roles(messages: Any) -> list[Any]:

@@ -20,8 +20,13 @@ def settings_sections(kinds: Sequence[Kind[Any]]) -> list[str]:
     return [kind.section for kind in kinds if kind.section not in CONFIG_SECTIONS]
 
 
-def load(workspace: Workspace, kinds: Sequence[Kind[Any]], check: Check | None = None) -> Desired:
-    """Raises `ConfigError` with every error, those of `check` too. It touches no network."""
+def load(
+    workspace: Workspace, kinds: Sequence[Kind[Any]], check: Check | None = None, *, lenient: bool = False
+) -> Desired:
+    """Raises `ConfigError` with every error, those of `check` too. It touches no network.
+
+    `lenient` returns whatever could be read instead, which is never fit to plan with.
+    """
     if not workspace.config_path.is_file():
         fix = "Run `azeval init` to write one, or point to yours with --path."
         raise AzevalError(f"There is no {workspace.shown(workspace.config_path)}.", fix, code="no_config")
@@ -35,7 +40,7 @@ def load(workspace: Workspace, kinds: Sequence[Kind[Any]], check: Check | None =
     for kind in kinds:
         document = config if kind.section in CONFIG_SECTIONS else settings_at
         declarations[kind.name] = dict(kind.read(document, declarations, context))
-        if is_blank or (kind.section in document and document[kind.section] is None):
+        if is_blank or not document or (kind.section in document and document[kind.section] is None):
             cut_short.append(kind.name)
     if config:
         context.check_dataset_settings()
@@ -43,4 +48,4 @@ def load(workspace: Workspace, kinds: Sequence[Kind[Any]], check: Check | None =
         check(context, declarations)
     warn_of_two_deployers(workspace, diagnostics)
     objects = [declared for found in declarations.values() for declared in found.values() if declared]
-    return Desired(workspace, settings, kinds, objects, tuple(diagnostics.conclude()), cut_short)
+    return Desired(workspace, settings, kinds, objects, () if lenient else tuple(diagnostics.conclude()), cut_short)

@@ -49,8 +49,8 @@ def deletions(desired: Desired, reasons: Mapping[Deletable, str | None], options
         first = parts[0]
         if first.kind in desired.cut_short:
             section = desired.kind(first.kind).section
-            message = f"`{section}:` has nothing under it, as in a file that was cut short, so {address} is not pruned."
-            raise AzevalError(message, f"If you mean it, remove the key or write `{section}: []`.", code="empty_config")
+            message = f"There is nothing under `{section}:`, as if a file was cut short, so {address} is not pruned."
+            raise AzevalError(message, f"If you mean it, write `{section}: []`.", code="empty_config")
         change = Change(
             address=address,
             kind=first.kind,

@@ -63,3 +63,9 @@ def test_editors_know_the_section():
     validator = jsonschema.Draft202012Validator(json.loads(json_schema("settings")))
     assert validator.is_valid({"monitors": MONITORS | {"off": {"eval": "a", "enabled": "${ON:-false}"}}})
     assert not validator.is_valid({"monitors": {"a": {"eval": "a", "evry": "1h"}}})
+
+
+def test_an_id_cannot_be_the_one_that_another_monitor_gets_by_default(desk):
+    project = desk("nightly")
+    project.monitors["old"] = project.monitors["nightly"] | {"id": "desk-nightly-d1a03b"}
+    assert "`nightly` has this id too" in project.save().run("validate", code=1).text

@@ -163,3 +163,17 @@ def test_a_prune_that_cannot_see_the_rules_goes_on_only_where_the_project_refuse
     assert ("not_searched" in [item["notice"] for item in result["notices"]]) == (deletes and status == 403)
     assert portal.names("dataset") == ([] if deletes else ["golden"])
     assert deletes or "could not be read" in reasons["eval.stored"]
+
+
+def test_settings_that_were_emptied_prune_no_monitor(desk):
+    project = desk("nightly")
+    project.write("azure.yaml", "name: desk\n")
+    project.apply()
+    project.write("evals/azeval.yaml", "")
+    assert project.apply("--prune", code=1)["error"]["code"] == "empty_config"
+    (project.path / "evals" / "azeval.yaml").unlink()
+    assert project.apply("--prune", code=1)["error"]["code"] == "empty_config"
+    assert len(project.rules()) == 1
+    project.write("evals/azeval.yaml", "monitors: {}\n")
+    project.apply("--prune")
+    assert project.rules() == {}

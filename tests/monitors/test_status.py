@@ -199,3 +199,27 @@ def test_a_response_that_could_not_be_graded_is_an_errored_row(desk, service):
     service.middleware.append(editing_runs(lambda run: run["id"] != lost or run.update(status="failed")))
     project.status("--fail-on", "error-rate=0.25", "--fail-on", "pass-rate=0.75")
     project.status("--fail-on", "error-rate=0.2", code=2)
+
+
+def test_a_gate_on_an_evaluator_that_has_not_run_yet_is_no_pass(desk, service):
+    project = desk("nightly")
+    project.apply()
+    service.advance(15 * HOUR)
+    project.evals["stored"]["evaluators"].append(polite("never", name="safe"))
+    project.settings["evals"] = {"stored": {"fail_on": ["polite.pass-rate=1", "safe.pass-rate=1"]}}
+    project.save().apply()
+    (results,) = project.status(code=1)["nightly"]["results"]
+    assert [(gate["gate"], gate["unjudged"]) for gate in results["gates"]] == [
+        ("safe.pass-rate=1", True),
+        ("polite.pass-rate=1", False),
+    ]
+    project.settings["evals"]["stored"]["advisory"] = ["safe"]
+    project.save().status()
+    project.status("--fail-on", "typo.pass-rate=1", code=1)
+
+
+def test_a_rule_that_still_runs_another_eval_is_no_pass(watching):
+    watching.evals["other"] = watching.evals["live"] | {"evaluators": [polite("Yes")]}
+    watching.monitors["traffic"]["eval"] = "other"
+    found = health(watching.save())
+    assert (found["state"], found["detail"]) == ("not_applied", "It runs `live`, and the files name `other`.")

@@ -199,3 +199,45 @@ def test_a_monitors_failures_are_added_once(tmp_path, service, monitor):
     assert [(item["row"]["query"], item["row"]["response"]) for item in document["added"]] == [tuple(BAD.values())]
     assert desk.json(*words)["added"] == []
     assert desk.json(*words, "--item", "1", code=1)["error"]["code"] == "usage"
+    desk.datasets.append({"name": "failures", "file": "failures.jsonl"})
+    desk.save().run("dataset", "add", "failures", *words[3:])
+    assert [row["query"] for row in rows_of(desk, "evals/failures.jsonl")] == [BAD["query"]]
+
+
+def test_a_question_that_is_its_rows_id_stays_the_question(applied, add):
+    applied.write("evals/azeval.yaml", {"id_column": "query"})
+    assert len(add([traced("One?"), traced("Two?"), traced(" one?")])["added"]) == 2
+    assert [row["query"] for row in rows_of(applied)[-2:]] == ["One?", "Two?"]
+    assert add([])["added"] == []
+
+
+def test_one_question_about_two_contexts_is_two_rows(applied, add):
+    rows = [{"query": "Summarise", "context": text} for text in ("A tale.", "A song.")]
+    add([item(FAILED, answer="A tale.", row=row) for row in rows], "--dry-run", eval_name="gate")
+    declare(applied, "extra.jsonl")
+    add([], dataset="extra")
+    assert [row["context"] for row in rows_of(applied, "evals/extra.jsonl")] == ["A tale.", "A song."]
+    assert (
+        add([], dataset="extra")["added"]
+        == add([traced("summarise")], dataset="extra", eval_name="live")["added"]
+        == []
+    )
+
+
+def test_a_conversation_is_known_whatever_its_spacing_and_parts(applied, add):
+    contents = ["One ", "Two\nlines", [{"type": "text", "text": "Three"}]]
+    declare(applied, "extra.jsonl", [{"messages": [{"role": "user", "content": each}]} for each in contents])
+    assert add([traced(text) for text in ("one", "Two lines", "Three")], dataset="extra")["added"] == []
+
+
+def test_a_file_that_was_made_while_the_run_was_read_is_added_to(applied, add, service):
+    add([traced()], "--dry-run")
+    declare(applied, "extra.jsonl")
+
+    def meanwhile(request, forward):
+        applied.write("evals/extra.jsonl", [{"id": "1", "query": "Theirs?"}])
+        return forward(request)
+
+    service.middleware.insert(0, meanwhile)
+    add([], dataset="extra")
+    assert [row["query"] for row in rows_of(applied, "evals/extra.jsonl")] == ["Theirs?", QUESTION]

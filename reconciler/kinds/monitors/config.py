@@ -1,7 +1,7 @@
 """The entries under `monitors` in azeval.yaml."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
@@ -101,7 +101,6 @@ def read_monitors(
         else:
             fix = f"Write `{name}: {{eval: EVAL, every: 1h}}`."
             diagnostics.error(section.at(name), f"The monitor `{name}` must be a map.", fix)
-    _check_ids([monitor for monitor in found.values() if monitor], diagnostics)
     return found
 
 
@@ -192,8 +191,8 @@ def _check_trigger(entry: MonitorEntry, watched: DesiredEval, data: Map, diagnos
                 diagnostics.error(data.at(key), f"`{key}` goes only with `{trigger}`.", "Remove it.")
 
 
-def _check_ids(monitors: list[DesiredMonitor], diagnostics: Diagnostics) -> None:
-    seen: dict[str, str] = {}
+def check_ids(monitors: list[DesiredMonitor], default_id: Callable[[str], str], diagnostics: Diagnostics) -> None:
+    seen = {default_id(monitor.name): monitor.name for monitor in monitors if not monitor.id}
     for monitor in monitors:
         if not monitor.id or has_variable(monitor.id):
             continue

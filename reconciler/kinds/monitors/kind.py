@@ -8,9 +8,10 @@ from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput
 from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
 from reconciler.engine.selection import select
 from reconciler.kinds.monitors import prune
-from reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
+from reconciler.kinds.monitors.config import DesiredMonitor, check_ids, read_monitors
 from reconciler.kinds.monitors.observed import ObservedMonitors
 from reconciler.kinds.monitors.plan import decide_monitor
+from reconciler.kinds.monitors.stamp import default_id
 from schemas.plan import Change, Notice, State
 
 
@@ -19,7 +20,10 @@ class MonitorKind(Kind[DesiredMonitor]):
     section = "monitors"
 
     def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredMonitor | None]:
-        return read_monitors(document, earlier["eval"], context)
+        monitors = read_monitors(document, earlier["eval"], context)
+        owner = context.workspace.owner(context.settings)
+        check_ids(list(filter(None, monitors.values())), lambda name: default_id(owner, name), context.diagnostics)
+        return monitors
 
     def observe(self, selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
         from reconciler.kinds.monitors.observe import observe_monitors

@@ -73,6 +73,9 @@ def _of_rule(monitor: MonitorRuns, rule: Rule) -> Health | None:
         return Health(state="stopped", detail=detail, fix=f"{ROLES_FIX} Then run {apply}.")
     if monitor.eval_is_gone:
         return Health(state="stopped", detail=f"Its eval, {rule.eval_id}, was deleted.", fix=f"Run {apply}.")
+    if monitor.other_eval:
+        detail = f"It runs `{monitor.other_eval}`, and the files name `{monitor.declared.eval.name}`."
+        return Health(state="not_applied", detail=detail, fix=f"Run {apply}.")
     return None
 
 

@@ -68,10 +68,14 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
             by_revision[found.eval.id].append(found)
     results = []
     reports: dict[str, RunReport] = {}
+    with_rows: list[Pins] = []
     for eval_id, runs in by_revision.items():
         judged, own_reports = _judged(lookup, runs, rules, is_current=rule is not None and eval_id == rule.eval_id)
         results.append(judged)
         reports |= own_reports
+        with_rows += [runs[0].pins] if judged.figures.counts.total else []
+    if with_rows and not (rule and any(pins.eval_id == rule.eval_id for pins in with_rows)):
+        results[0] = _with_first(results[0], _never_judged(rules, with_rows))
     graded = {run_id for run_id, report in reports.items() if _has_verdicts(report)}
     ungraded = (reports[each.run.id] for each in monitor.runs if each.run.id in reports.keys() - graded)
     health = health_of(monitor, graded, next((error for report in ungraded for error in report.summary.errors), None))
@@ -81,7 +85,7 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
     if gaps and any(not gate.advisory for each in results for gate in each.gates):
         fix = "To judge only what came after, pass a shorter --since."
         unjudged = GateOutcome(gate=COMPLETE, held=False, unjudged=True, detail="; ".join(gaps), fix=fix)
-        results[0] = results[0].model_copy(update={"gates": [unjudged, *results[0].gates]})
+        results[0] = _with_first(results[0], [unjudged])
     return MonitorStatus(
         name=declared.name,
         eval=declared.eval.name,
@@ -150,6 +154,20 @@ def _for_earlier_revision(rules: GateRules, pins: Pins) -> GateRules:
         return [text for text in texts if on_label(parse_gate(text), labels_of(pins))]
 
     return rules.model_copy(update={"fail_on": applicable(rules.fail_on), "flags": applicable(rules.flags)})
+
+
+def _never_judged(rules: GateRules, earlier: Sequence[Pins]) -> Iterator[GateOutcome]:
+    """Until the rule's own revision has rows, a gate that fits no earlier one must not pass by being left out."""
+    binding = [text for text in rules.fail_on if parse_gate(text).evaluator not in rules.advisory]
+    for text in dict.fromkeys((*binding, *rules.flags)):
+        if not any(on_label(parse_gate(text), labels_of(pins)) for pins in earlier):
+            detail = "no run in this time has that evaluator"
+            fix = "Check its name. If it is new, wait for the monitor's next run."
+            yield GateOutcome(gate=text, held=False, unjudged=True, detail=detail, fix=fix)
+
+
+def _with_first(results: RevisionResults, gates: Iterable[GateOutcome]) -> RevisionResults:
+    return results.model_copy(update={"gates": [*gates, *results.gates]})
 
 
 def _has_verdicts(report: RunReport) -> bool:

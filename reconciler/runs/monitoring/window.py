@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from reconciler.core.wording import did_you_mean, listed
+from reconciler.engine.desired import Desired
 from reconciler.kinds.monitors.config import DesiredMonitor
 from reconciler.kinds.monitors.observe import find_rules, read_rules
 from reconciler.kinds.monitors.observed import ProjectRules
@@ -31,11 +32,11 @@ class MonitorRuns:
     runs: Sequence[Found] = ()  # newest first, in any state, on any revision of its eval
     unattributed: int = 0  # runs that name no rule, on an eval that several rules share
     eval_is_gone: bool = False
+    other_eval: str | None = None  # the eval of ours that the rule runs, where the files name another
 
 
-def monitor_runs(lookup: Lookup, name: str | None, window: timedelta) -> list[MonitorRuns]:
+def monitor_runs(lookup: Lookup, desired: Desired, name: str | None, window: timedelta) -> list[MonitorRuns]:
     """For the monitor of this name, or else for each that is declared."""
-    desired = lookup.session.desired
     monitors = desired.of(DesiredMonitor)
     if not monitors:
         raise AzevalError("No monitor is declared.", "Add one under `monitors` in azeval.yaml.", code="no_monitor")
@@ -76,4 +77,6 @@ def _with_runs(
             runs.append(found)
         elif named is None and found.by_monitor:
             unattributed += 1
-    return MonitorRuns(declared, rule, since, until, runs, unattributed)
+    history = lookup.catalog.history_of(current)
+    other_eval = history.name if history and history.name != declared.eval.name else None
+    return MonitorRuns(declared, rule, since, until, runs, unattributed, other_eval=other_eval)
