@@ -73,7 +73,7 @@ def try_evaluator(desired: Desired, request: TrialRequest, warn: Callable[[Seque
     with _scratch_project(desired) as (project, folder):
         evaluator = _register(project, desired, use.criterion.evaluator)
         declared = _on_rows(use.eval, desired, request)
-        use = replace(use, eval=declared, criterion=_with_parameters(use.criterion, request))
+        use = replace(use, eval=declared, criterion=_with_parameters(use, evaluator, request))
         columns = _given_columns(declared, use.criterion, request)
         picked = _pick_rows(declared.rows, request, desired.settings.id_column)
         summary, diagnostics = _summary(declared.rows, columns), Diagnostics(desired.workspace.root)
@@ -191,9 +191,17 @@ def _on_rows(declared: DesiredEval, desired: Desired, request: TrialRequest) -> 
     return replace(declared, rows=next(iter(files.values())))
 
 
-def _with_parameters(criterion: DesiredCriterion, request: TrialRequest) -> DesiredCriterion:
+def _with_parameters(use: _Use, evaluator: EvaluatorVersion, request: TrialRequest) -> DesiredCriterion:
+    """A fault that only the flags bring must not be blamed on a line of the config."""
     given = {"model" if name in JUDGE_PARAMETERS else name: value for name, value in request.parameters.items()}
-    return replace(criterion, parameters={**criterion.parameters, **given})
+    changed = replace(use.criterion, parameters={**use.criterion.parameters, **given})
+    contract = contract_of(evaluator.definition, evaluator.supported_evaluation_levels)
+    diagnostics = Diagnostics(Path())
+    bind_parameters(changed, contract, use.eval.level, diagnostics)
+    for fault in diagnostics.found:
+        if any(f"`{name}`" in fault.message for name in given):
+            raise AzevalError(f"--parameter: {fault.message}", fault.fix, code="usage")
+    return changed
 
 
 def _given_columns(declared: DesiredEval, criterion: DesiredCriterion, request: TrialRequest) -> Json:

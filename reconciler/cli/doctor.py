@@ -12,6 +12,11 @@ from reconciler.views.doctor import check_lines, probe_question, probe_report
 from schemas.doctor import DoctorResult, ProbedDoctorResult
 from schemas.errors import AzevalError
 
+_LEFT_BEHIND = (
+    "The scratch objects remain. To remove them, put their prefix as `owner:` in evals/azeval.yaml of an empty folder, "
+    "and run `azeval destroy --delete-runs` there."
+)
+
 
 @click.command(cls=Command, example=["azeval doctor", "azeval doctor --probe"])
 @click.option("--probe", is_flag=True, help="Also apply, run and remove a scratch config, and report how that went.")
@@ -26,14 +31,15 @@ def doctor(session: Session, probe: bool, auto_approve: bool) -> int:
         checks = list(run_checks(session))
     output.show(check_lines(checks))
     ok = all(check.status != "failed" for check in checks)
-    probe = probe and can_probe(checks)
+    if probe and not (probe := can_probe(checks)):
+        output.say("The probe was not run, since it needs a project that answers.")
     if not probe or not (auto_approve or session.confirm(probe_question(session.endpoint), "--auto-approve")):
         output.result(DoctorResult(ok=ok, checks=checks), ())
         return 0 if ok else 1
 
-    with graceful_stop(json_output=output.is_json) as stop, output.status("Probing") as set_status:
+    with graceful_stop(json_output=output.is_json, remedy=_LEFT_BEHIND) as stop, output.status("Probing") as set_status:
         result = Probe(session.project, stop, say=output.say, set_status=set_status).run()
-    report = probe_report(result, session.endpoint)
+    report = probe_report(result, session.endpoint, interrupted=stop.is_set())
     ok = ok and not result.failures and not stop.is_set()
     document = ProbedDoctorResult(ok=ok, checks=checks, probe=result.model_copy(update={"report": "\n".join(report)}))
     output.result(document, ["", *report], AzevalError("Interrupted.", code="interrupted") if stop.is_set() else None)

@@ -12,18 +12,19 @@ from reconciler.views.terminal import json_text
 from schemas.errors import AzevalError
 
 _FIRST = b"\nStopping once the writes in flight have finished. Interrupt again to stop at once.\n"
-_SECOND = "Stopped at once. Run the command again to finish the job."
 
 
 @contextmanager
-def graceful_stop(*, json_output: bool) -> Iterator[threading.Event]:
-    stop = threading.Event()
+def graceful_stop(
+    *, json_output: bool, remedy: str = "Run the command again to finish the job."
+) -> Iterator[threading.Event]:
+    stop, message = threading.Event(), f"Stopped at once. {remedy}"
 
     def handle(*_: object) -> None:  # os.write, because a handler may interrupt a print
         if stop.is_set():
             if json_output:
-                os.write(1, json_text(error_json(AzevalError(_SECOND, code="interrupted"))).encode() + b"\n")
-            os.write(2, f"\x1b[?25h\n{_SECOND}\n".encode() if os.isatty(2) else f"{_SECOND}\n".encode())
+                os.write(1, json_text(error_json(AzevalError(message, code="interrupted"))).encode() + b"\n")
+            os.write(2, f"\x1b[?25h\n{message}\n".encode() if os.isatty(2) else f"{message}\n".encode())
             os._exit(INTERRUPTED)
         stop.set()
         os.write(2, _FIRST)

@@ -7,7 +7,7 @@ import click
 from reconciler.api.monitors import read_status
 from reconciler.cli.base import Group
 from reconciler.cli.durations import Duration
-from reconciler.cli.runs.options import gate_options, not_blank
+from reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
 from reconciler.cli.runs.printing import exit_code, lookup_for
 from reconciler.cli.session import Session
 from reconciler.runs.gates import GateFlags
@@ -26,7 +26,8 @@ def monitor() -> None:
 )
 @click.argument("name", required=False, callback=not_blank)
 @click.option("--since", type=Duration(), default="24h", metavar="TIME", help="How far back to look. Default 24h.")
-@gate_options("baseline", "baseline_runs", "allow_missing_baseline", "junit_file")
+@fail_on_option("pass-rate=0.8, any-failure or EVALUATOR.mean=4")
+@gate_options("fail_on", "baseline", "baseline_runs", "allow_missing_baseline", "junit_file")
 def status(session: Session, name: str | None, since: timedelta, flags: GateFlags) -> int:
     """Tell whether monitors are really grading, and gate on their results.
 

@@ -1,7 +1,7 @@
 """Checks located data against a model, in words for the person who wrote the file."""
 
 import typing
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -50,8 +50,8 @@ class Checked(Generic[M]):
     invalid: frozenset[str]  # the top-level fields under which something was set aside
 
 
-def check(model: type[M], data: Map, diagnostics: Diagnostics) -> Checked[M]:
-    """Reports each error once, and removes it from `data`."""
+def check(model: type[M], data: Map, diagnostics: Diagnostics, other_keys: Collection[str] = ()) -> Checked[M]:
+    """Reports each error once, and removes it from `data`. `other_keys` are checked elsewhere, and may be suggested."""
     invalid: set[str] = set()
     first_pass = True
     while True:
@@ -61,7 +61,7 @@ def check(model: type[M], data: Map, diagnostics: Diagnostics) -> Checked[M]:
             errors = failure.errors()
         if first_pass:
             for error in errors:
-                _report(model, data, error, diagnostics)
+                _report(model, data, error, diagnostics, other_keys)
         first_pass = False
         invalid |= {_field_meant(model, str(error["loc"][0])) for error in errors if error["loc"]}
         culprits = {_existing(data, error["loc"]) for error in errors}
@@ -116,7 +116,9 @@ def _model_at(model: type[BaseModel], keys: KeyPath) -> type[BaseModel] | None:
     return found
 
 
-def _report(model: type[BaseModel], data: Map, error: ErrorDetails, diagnostics: Diagnostics) -> None:
+def _report(
+    model: type[BaseModel], data: Map, error: ErrorDetails, diagnostics: Diagnostics, other_keys: Collection[str]
+) -> None:
     keys = _existing(data, error["loc"])
     holder = _at(data, keys if error["type"] == "missing" else keys[:-1])
     aliases = _aliases(_model_at(model, error["loc"][:-1]))
@@ -129,7 +131,8 @@ def _report(model: type[BaseModel], data: Map, error: ErrorDetails, diagnostics:
             fix = f"Rename `{typo}` to `{missing}`." if typo else f"Add `{missing}`."
             diagnostics.error(holder.location, f"`{missing}` is required{_within(holder, keys)}.", fix)
     elif error["type"] == "extra_forbidden":
-        _report_key(str(keys[-1]), holder, aliases, diagnostics)
+        others = {key: key for key in other_keys if holder is data}
+        _report_key(str(keys[-1]), holder, aliases | others, diagnostics)
     else:
         _report_value(error, keys, holder, aliases, diagnostics)
 

@@ -81,7 +81,7 @@ class Workspace:
         own = Map(document.location)
         for key in [key for key in document if key not in sections]:
             own.put(key, document[key], document.locations[key])
-        return check(Settings, own, diagnostics).value or Settings(), document
+        return check(Settings, own, diagnostics, sections).value or Settings(), document
 
     def owners(self, settings: Settings) -> frozenset[str]:
         """Whose objects count as ours."""

@@ -34,17 +34,18 @@ def probe_question(endpoint: Endpoint) -> str:
     return f"Make {what} in {endpoint.label}, and then remove them?"
 
 
-def probe_report(result: ProbeResult, endpoint: Endpoint) -> list[str]:
+def probe_report(result: ProbeResult, endpoint: Endpoint, *, interrupted: bool) -> list[str]:
     """Markdown for a bug report."""
     system = f"Python {platform.python_version()} on {platform.system()}"
     assumptions = [(item.assumption, item.status, item.detail) for item in result.assumptions]
+    no_failure = "It was interrupted, so what it skipped is untested." if interrupted else "Nothing failed."
     return [
         f"azeval {__version__}, {system}, {'Foundry' if endpoint.kind == 'foundry' else 'the local project'}",
         *_table(("Assumption", "Result", "Detail"), assumptions),
         *_table(("Question", "Answer"), [(item.question, item.answer) for item in result.answers]),
         *_table(("Object", "Field", "Sent", "Read back"), list(_difference_rows(result.differences))),
         "",
-        f"{count(len(result.failures), 'failure')}." if result.failures else "Nothing failed.",
+        f"{count(len(result.failures), 'failure')}." if result.failures else no_failure,
         *(f"- {failure}" for failure in result.failures),
     ]
 

@@ -131,3 +131,15 @@ def test_a_mistake_is_named(folder, arguments, expected):
 def test_an_evaluator_that_is_only_named_cannot_be_tried(folder):
     declare(folder, {})
     assert "evaluator download own" in folder.run("evaluator", "try", "own", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"), [("pass_threshold=abc", "must be a number"), ("treshold=1", "no parameter")]
+)
+def test_a_bad_parameter_is_blamed_on_its_flag(example, flag, words):
+    error = example.json("evaluator", "try", "states-the-facts", "--parameter", flag, code=1)["error"]
+    assert (error["code"], error["message"].startswith("--parameter: "), words in error["message"]) == (
+        "usage",
+        True,
+        True,
+    )

@@ -203,7 +203,8 @@ def test_ctrl_c_leaves_nothing(probe, service, route):
         return forward(request)
 
     service.middleware.append(interrupt)
-    assert probe(code=130)["assumptions"][-1]["status"] == "held"
+    result = probe(code=130)
+    assert (result["assumptions"][-1]["status"], "It was interrupted" in result["report"]) == ("held", True)
 
 
 def test_what_cannot_be_removed_is_named(probe, service, portal):

@@ -69,3 +69,9 @@ def test_an_id_cannot_be_the_one_that_another_monitor_gets_by_default(desk):
     project = desk("nightly")
     project.monitors["old"] = project.monitors["nightly"] | {"id": "desk-nightly-d1a03b"}
     assert "`nightly` has this id too" in project.save().run("validate", code=1).text
+
+
+def test_the_section_is_suggested_for_a_slip(desk):
+    project = desk()
+    project.write("evals/azeval.yaml", {"monitor": MONITORS})
+    assert "Did you mean `monitors`?" in project.run("validate", code=1).text

@@ -12,6 +12,7 @@ from reconciler.cli.runs.agreement import agreement
 from reconciler.cli.runs.options import (
     baseline_name,
     eval_option,
+    fail_on_option,
     gate_options,
     label_option,
     run_argument,
@@ -81,15 +82,15 @@ def show(session: Session, name: api.RunName, wait: bool, timeout: float | None,
 @click.argument("after", required=False, metavar="[CANDIDATE]", callback=baseline_name)
 @eval_option
 @click.option("--limit", type=click.IntRange(0), default=SHOWN_ROWS, metavar="N", help="Rows to show. Default 10.")
-@gate_options("no_gate", "baseline", "junit_file")
+@fail_on_option("regression, max-broke=0 or max-drop=0.02")
+@gate_options("fail_on", "no_gate", "baseline", "junit_file")
 def compare(
     session: Session, before: str | None, after: str | None, eval_name: str | None, limit: int, flags: GateFlags
 ) -> int:
     """Tell whether one run is worse than another.
 
     Each side is a run id, `latest`, `previous`, a label as KEY=VALUE, or an exported file. By default the last run is
-    compared with the baseline in azeval.yaml, or else with the run before it. --fail-on takes regression, max-broke
-    and max-drop, and a breach exits 2.
+    compared with the baseline in azeval.yaml, or else with the run before it. A breach exits 2.
     """
     if other := next((gate for gate in flags.fail_on if not gate.needs_baseline), None):
         raise click.UsageError(f"`{other.text}` is a gate on one run. Give it to `run show`.")

@@ -87,14 +87,19 @@ def run_argument(function: Function) -> Function:
     return named
 
 
-_GATE_OPTIONS: dict[str, Decorator] = {
-    "fail_on": click.option(
+def fail_on_option(examples: str) -> Decorator:
+    return click.option(
         "--fail-on",
         multiple=True,
         metavar="GATE",
         callback=lambda _, __, texts: [parse_gate(text) for text in texts],
-        help="A gate to pass, such as pass-rate=0.8, any-failure[category=safety], EVALUATOR.mean=4, latency-p95=3s, "
-        "regression or max-broke=0. Repeatable.",
+        help=f"A gate to pass, such as {examples}. Repeatable.",
+    )
+
+
+_GATE_OPTIONS: dict[str, Decorator] = {
+    "fail_on": fail_on_option(
+        "pass-rate=0.8, any-failure[category=safety], EVALUATOR.mean=4, latency-p95=3s, regression or max-broke=0"
     ),
     "no_gate": click.option("--no-gate", is_flag=True, help="Apply only the gates of --fail-on."),
     "baseline": click.option(

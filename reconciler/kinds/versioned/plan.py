@@ -185,7 +185,7 @@ def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ru
     else:
         copied = f" (its stamp was copied from version {newest.claimed.version})" if newest.claimed.version else ""
         how = "differs from the files" if newest.fingerprint else "its rows cannot be read"
-        detail = f"Version {version} was not published by azeval{copied}, and {how}."
+        detail = f"Version {version} was not published by an apply{copied}, and {how}."
     overwrite = inputs.options.overwrite_drift
     finding = Finding(
         address=declared.address,
