@@ -14,7 +14,7 @@ from schemas.errors import AzevalError
 
 _LEFT_BEHIND = (
     "The scratch objects remain. To remove them, put their prefix as `owner:` in evals/azeval.yaml of an empty folder, "
-    "and run `azeval destroy --delete-runs` there."
+    "and run `azeval destroy --delete-runs` there. Any with no stamp must be deleted by name."
 )
 
 
