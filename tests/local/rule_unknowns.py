@@ -10,29 +10,14 @@ import re
 
 import httpx
 
-from tests.support.unknowns import is_a, resent
+from tests.support.unknowns import editing, is_a, resent
 
 _ONE = "/(evaluationrules|schedules)/[^/]+$"
 _SUFFIX = re.compile(r" - Scheduled Run \[(.*)\]$")
 
 
-def _editing(pattern, edit):
-    """`edit` changes each object that a matching route returns, alone or in a list."""
-
-    def middleware(request, forward):
-        response = forward(request)
-        if not (response.is_success and response.content and re.search(pattern, request.url.path)):
-            return response
-        body = response.json()
-        for each in body.get("value", body.get("data", [body])):
-            edit(each)
-        return httpx.Response(response.status_code, json=body)
-
-    return middleware
-
-
 def _editing_rules(edit):
-    return _editing("/(evaluationrules|schedules)(/[^/]+)?$", edit)
+    return editing("/(evaluationrules|schedules)(/[^/]+)?$", edit)
 
 
 def _id_in(request):
@@ -161,7 +146,7 @@ def _editing_timed_runs(edit):
             run["name"] = run["name"][: match.start()]
             edit(run, match[1])
 
-    return _editing("/evals/[^/]+/runs(/[^/]+)?$", without_suffix)
+    return editing("/evals/[^/]+/runs(/[^/]+)?$", without_suffix)
 
 
 def timed_run_names_rule_in_properties():
@@ -192,7 +177,7 @@ def production_items_other_keys():
                 "response": as_messages(row["response"], "assistant", "output_text"),
             }
 
-    return _editing("/output_items(/[^/]+)?$", rewrite)
+    return editing("/output_items(/[^/]+)?$", rewrite)
 
 
 SWITCHES = {

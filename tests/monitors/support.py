@@ -6,6 +6,7 @@ import httpx
 
 from schemas.local import LocalSettings
 from tests.support.folder import Folder
+from tests.support.unknowns import editing
 
 HOUR = 3600
 ROWS = [
@@ -112,24 +113,9 @@ def refusing(status, *routes, method="GET", body=None):
     return middleware
 
 
-def editing(route, edit):
-    """`edit` changes each object that the route returns, alone or in a list."""
-
-    def middleware(request, forward):
-        response = forward(request)
-        if not (response.is_success and response.content and route(request.url.path)):
-            return response
-        body = response.json()
-        for each in body.get("value", body.get("data", [body])):
-            edit(each)
-        return httpx.Response(response.status_code, json=body)
-
-    return middleware
-
-
 def editing_rules(edit):
-    return editing(lambda path: "/evaluationrules" in path, edit)
+    return editing("/evaluationrules", edit)
 
 
 def editing_runs(edit):
-    return editing(lambda path: path.endswith("/runs"), edit)
+    return editing("/runs$", edit)

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.local.rule_unknowns import SWITCHES
-from tests.monitors.support import BAD, GOOD, HOUR, MONITORS, editing, editing_rules, editing_runs, polite, their_rule
+from tests.monitors.support import BAD, GOOD, HOUR, MONITORS, editing_rules, editing_runs, polite, their_rule
+from tests.support.unknowns import editing
 
 GATE = ("--fail-on", "any-failure")
 
@@ -131,7 +132,7 @@ def test_rows_without_a_verdict_are_not_grading(watching, service):
     def spoil(item):
         item["results"] = [{"name": "polite", "score": None, "sample": {"error": {"message": "No content."}}}]
 
-    service.middleware.append(editing(lambda path: path.endswith("/output_items"), spoil))
+    service.middleware.append(editing("/output_items$", spoil))
     assert "has no verdict on any row: " in health(watching)["detail"]
 
 

@@ -20,6 +20,17 @@ def editing_answers(edit):
     return middleware
 
 
+def editing(pattern, edit):
+    """`edit` changes each object that a matching route returns, alone or in a list."""
+
+    def edit_each(request, body):
+        if re.search(pattern, request.url.path):
+            for each in body.get("value", body.get("data", [body])):
+                edit(each)
+
+    return editing_answers(edit_each)
+
+
 def resent(request, body, method=None, url=None):
     headers = {**request.headers, "content-type": "application/json"}
     headers.pop("content-length", None)
