@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconciler.core.suggestions import command
 from reconciler.core.wording import count, listed
-from reconciler.views.terminal import Line, Styled, advice, shortened
+from reconciler.views.terminal import Line, Styled, advice, one_line
 from schemas.authoring import AddResult, SkipReason
 
 _ROWS_SHOWN = 20
@@ -20,9 +20,9 @@ _SKIPPED: dict[SkipReason, str] = {
 
 def added_lines(result: AddResult) -> Iterator[Line]:
     for item in result.added[:_ROWS_SHOWN]:
-        yield [Styled(f"+ {item.id}  ", "good"), _one_line(item.question)]
+        yield [Styled(f"+ {item.id}  ", "good"), one_line(item.question, _WIDTH)]
         if item.reason:
-            yield Styled(f"    {_one_line(item.reason)}", "dim")
+            yield Styled(f"    {one_line(item.reason, _WIDTH)}", "dim")
     if len(result.added) > _ROWS_SHOWN:
         yield f"  and {len(result.added) - _ROWS_SHOWN:,} more"
     rows = count(len(result.added), "row")
@@ -39,7 +39,3 @@ def added_lines(result: AddResult) -> Iterator[Line]:
         yield [Styled("Note: ", "warn"), note]
     if result.written:
         yield advice(f"Nothing was published. Review the rows, then run `{command('plan')}`.")
-
-
-def _one_line(text: str) -> str:
-    return shortened(" ".join(text.split()), _WIDTH)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.core.wording import count
-from reconciler.views.comparison import one_line
+from reconciler.views.comparison import excerpt
 from reconciler.views.comparison_words import input_text
 from reconciler.views.markdown import page
 from reconciler.views.markdown.comparison import gates_table
@@ -36,10 +36,10 @@ def agreement_lines(agreement: Agreement, limit: int) -> Iterator[Line]:
 
 def _dispute_lines(dispute: Dispute) -> Iterator[Line]:
     yield ""
-    yield ["  ", Styled(f"row {one_line(dispute.row)}", "bold"), f": labelled {dispute.label}, but {_verdict(dispute)}"]
+    yield ["  ", Styled(f"row {excerpt(dispute.row)}", "bold"), f": labelled {dispute.label}, but {_verdict(dispute)}"]
     for title, text in (("input ", input_text(dispute.input)), ("answer", dispute.answer), ("reason", dispute.reason)):
         if text:
-            yield ["    ", Styled(f"{title}  ", "dim"), one_line(text)]
+            yield ["    ", Styled(f"{title}  ", "dim"), excerpt(text)]
 
 
 def agreement_page(agreement: Agreement, limit: int) -> Iterator[page.Block]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.views import comparison_words as words
-from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
+from reconciler.views.terminal import Line, Part, Style, Styled, one_line, table
 from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
 
 SHOWN_ROWS = 10
@@ -44,7 +44,7 @@ def _group_lines(comparison: Comparison) -> Iterator[Line]:
     if not rows:
         return
     header = [title.upper() for title in words.group_columns(comparison)]
-    yield from table(header, ([one_line(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
+    yield from table(header, ([excerpt(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
     if len(rows) > words.MOST_GROUPS:
         yield Styled(f"and {len(rows) - words.MOST_GROUPS:,} more; `-o json` has them all", "dim")
     yield ""
@@ -63,17 +63,17 @@ def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Part]]:
 def flipped_lines(row: FlippedRow) -> Iterator[Line]:
     first = row.flips[0]
     sign = Styled("+", "good") if first.change == "fixed" else Styled("-", "bad")
-    yield ["  ", sign, " ", Styled(f"row {one_line(row.row)}", "bold"), f": {one_line(words.input_text(row.input))}"]
+    yield ["  ", sign, " ", Styled(f"row {excerpt(row.row)}", "bold"), f": {excerpt(words.input_text(row.input))}"]
     for label, seen in (("before", first.baseline), ("after ", first.candidate)):
         if seen.answer is not None:
-            yield ["      ", Styled(f"{label}  ", "dim"), one_line(seen.answer)]
+            yield ["      ", Styled(f"{label}  ", "dim"), excerpt(seen.answer)]
     for flip in row.flips:
         change = Styled(words.CHANGES[flip.change], "good" if flip.change == "fixed" else "bad")
         moved = f": {words.seen_text(flip.baseline)} -> {words.seen_text(flip.candidate)}"
         yield [f"      {flip.evaluator} ", change, moved]
         for label, seen in (("before", flip.baseline), ("after ", flip.candidate)):
             if seen.reason:
-                yield ["        ", Styled(f"{label}  ", "dim"), one_line(seen.reason)]
+                yield ["        ", Styled(f"{label}  ", "dim"), excerpt(seen.reason)]
 
 
 def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
@@ -90,10 +90,10 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
         if rows:
             cells: list[list[Part]] = [
                 [
-                    one_line(row.row, 40),
+                    excerpt(row.row, 40),
                     f"{row.passes} of {row.tries}",
                     ", ".join(row.evaluators),
-                    one_line(words.input_text(row.input), 80),
+                    excerpt(words.input_text(row.input), 80),
                 ]
                 for row in rows[:limit]
             ]
@@ -103,5 +103,5 @@ def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
             yield Styled(f"  and {len(rows) - limit:,} more", "dim")
 
 
-def one_line(text: str, width: int = _WIDTH) -> str:
-    return shortened(" ".join(text[: 4 * width].split()), width)
+def excerpt(text: str, width: int = _WIDTH) -> str:
+    return one_line(text[: 4 * width], width)

@@ -108,8 +108,8 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
     measures: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
         ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, duration_text),
         ("Target latency, p95", old.latency_p95_ms, new.latency_p95_ms, duration_text),
-        ("Target tokens", old.target_tokens, new.target_tokens, _rounded),
-        ("Judge tokens", old.judge_tokens, new.judge_tokens, _rounded),
+        ("Target tokens", old.target_tokens, new.target_tokens, rounded),
+        ("Judge tokens", old.judge_tokens, new.judge_tokens, rounded),
     ]
     if all(before is None and after is None for _, before, after, _ in measures):
         return []
@@ -124,10 +124,10 @@ def usage_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def duration_text(milliseconds: float) -> str:
-    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{_rounded(milliseconds)} ms"
+    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{rounded(milliseconds)} ms"
 
 
-def _rounded(figure: float) -> str:
+def rounded(figure: float) -> str:
     return f"{figure:,.0f}" if figure >= 10 else f"{figure:.2g}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from reconciler.runs.lenient_json import as_text
 from reconciler.views.comparison_words import question_of
-from reconciler.views.terminal import Line, Part, Style, Styled, shortened, table
+from reconciler.views.terminal import Line, Part, Style, Styled, one_line, shortened, table
 from schemas.results import Outcome, Row, Verdict
 
 OUTCOME_STYLES: dict[Outcome, Style] = {"passed": "good", "failed": "bad", "errored": "warn", "skipped": "dim"}
@@ -95,7 +95,7 @@ def _title(row: Row) -> str:
 
 
 def _excerpt(text: str | None) -> str:
-    return shortened(" ".join((text or "")[: 10 * _EXCERPT].split()), _EXCERPT)
+    return one_line((text or "")[: 10 * _EXCERPT], _EXCERPT)
 
 
 def _block(prefix: str, text: str) -> Iterator[Line]:

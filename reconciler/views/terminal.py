@@ -81,6 +81,10 @@ def json_text(document: Any, indent: int | None = 2) -> str:
     return _LOG_COMMAND.sub(r"\\u0023", text)
 
 
+def one_line(text: str, width: int) -> str:
+    return shortened(" ".join(text.split()), width)
+
+
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 

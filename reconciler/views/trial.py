@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reconciler.core.wording import count, listed
 from reconciler.runs.lenient_json import as_text
 from reconciler.views.run_rows import OUTCOME_STYLES, score_text
-from reconciler.views.terminal import Line, Styled, shortened, table
+from reconciler.views.terminal import Line, Styled, one_line, shortened, table
 from schemas.trial import Trial, TriedRow
 
 _WIDTH = 200
@@ -38,7 +38,7 @@ def _row_lines(row: TriedRow) -> Iterator[Line]:
     title = "your row" if row.id is None else f"row {shortened(row.id, 60)}"
     yield [Styled(title, "bold"), "  ", Styled(verdict.outcome, OUTCOME_STYLES[verdict.outcome]), score + threshold]
     for name, text in (("query", as_text(row.input.get("query"))), ("response", row.answer)):
-        yield from _field(name, shortened(" ".join((text or "").split()), _WIDTH))
+        yield from _field(name, one_line(text or "", _WIDTH))
     yield from _field("error", verdict.error)
     yield from _field("reason", None if verdict.dimensions else verdict.reason)
     dimensions = [

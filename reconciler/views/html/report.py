@@ -174,11 +174,11 @@ def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures, tally: 
         yield entry("Target latency, median", median, before.latency_p50_ms, _duration)
         yield entry("Target latency, p95", gated.latency_p95_ms, before.latency_p95_ms, _duration)
         used = total([each.target_tokens for each in summaries])
-        yield entry("Target tokens per row", gated.tokens_per_row, before.target_tokens, _tokens, in_all(used))
+        yield entry("Target tokens per row", gated.tokens_per_row, before.target_tokens, words.rounded, in_all(used))
     if any(each.judge_tokens for each in summaries) or any(pin.calls_judge for pin in report.pins.evaluators):
         used, returned = total([each.judge_tokens for each in summaries]), gated.counts.total - gated.counts.missing
         per_row = used / returned if used and returned else None
-        yield entry("Judge tokens per row", per_row, before.judge_tokens, _tokens, in_all(used))
+        yield entry("Judge tokens per row", per_row, before.judge_tokens, words.rounded, in_all(used))
 
 
 def _tokens_by_model(runs: Sequence[RunReport]) -> dict[str, Counter[str]]:
@@ -190,7 +190,3 @@ def _tokens_by_model(runs: Sequence[RunReport]) -> dict[str, Counter[str]]:
 
 def _duration(milliseconds: float) -> str:
     return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
-
-
-def _tokens(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
