@@ -76,8 +76,13 @@ def add_rows(
 
 def _declaring(session: Session, monitor: str) -> Desired:
     """Errors elsewhere in the files do not matter, such as that the file to add to does not exist yet."""
-    draft = load(session.workspace, KINDS, lenient=True)
-    return draft if monitor in draft.of(DesiredMonitor) else session.desired
+    try:
+        return session.desired
+    except ConfigError:
+        draft = load(session.workspace, KINDS, lenient=True)
+        if monitor not in draft.of(DesiredMonitor):
+            raise
+        return draft
 
 
 def _monitor_results(lookup: Lookup, desired: Desired, window: MonitorWindow) -> list[ProjectResults]:

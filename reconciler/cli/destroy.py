@@ -51,9 +51,8 @@ def destroy(
         planner = previews.destroyer(session, parallelism, owner, expired)
         planned = planner.plan(PlanOptions(prune=True, destroy=True, delete_runs=delete_runs or is_for_previews))
     session.output.show(["", *preview_lines(expired)] if expired else [])
-    session.output.show(
-        ["", f"Destroying the preview `{session.preview}`, and nothing of main."] if session.preview else []
-    )
+    if session.preview:
+        session.output.show(["", f"Destroying the preview `{session.preview}`, and nothing of main."])
     return carry_out(session, planner, planned, ask=not auto_approve)
 
 

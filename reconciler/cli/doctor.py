@@ -31,7 +31,8 @@ def doctor(session: Session, probe: bool, auto_approve: bool) -> int:
         checks = list(run_checks(session))
     output.show(check_lines(checks))
     ok = all(check.status != "failed" for check in checks)
-    if probe and not (probe := can_probe(checks)):
+    if probe and not can_probe(checks):
+        probe = False
         output.say("The probe was not run, since it needs a project that answers.")
     if not probe or not (auto_approve or session.confirm(probe_question(session.endpoint), "--auto-approve")):
         output.result(DoctorResult(ok=ok, checks=checks), ())

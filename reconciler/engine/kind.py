@@ -43,11 +43,7 @@ class ObserveContext:
     options: PlanOptions
     depth: Depth
     _observation: Callable[[str], Observation]
-    lists: Lists
-
-    def listed(self, key: str, read: Callable[[], Iterable[T]]) -> list[T]:
-        """A list of the project's, read once even where a preview observes main too."""
-        return self.lists.get(key, read)
+    lists: Lists  # each is read once, even where a preview observes main too
 
     def observed(self, observation: type[O]) -> O:
         """Kinds are observed side by side, so this waits. While observing, ask only for an earlier kind."""
@@ -72,7 +68,7 @@ class ApplyContext:
 
     def shared(self, make: Callable[["ApplyContext"], T]) -> T:
         """One object for all the workers of this apply."""
-        found: T = self._shared.setdefault(make, make(self))
+        found: T = self._shared.get(make) or self._shared.setdefault(make, make(self))
         return found
 
     def warn_of_stored(self, declared: Declared, changed_paths: Sequence[str]) -> None:

@@ -29,9 +29,9 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     project, desired = context.project, context.desired
     builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
     reads: dict[str, Callable[[], Any]] = {
-        "evals": lambda: context.listed("evals", lambda: read_evals(project, regrades=True)),
+        "evals": lambda: context.lists.get("evals", lambda: read_evals(project, regrades=True)),
         "builtins": lambda: (
-            context.listed("builtins", lambda: project.evaluators.latest("builtin")) if builtins_used else []
+            context.lists.get("builtins", lambda: project.evaluators.latest("builtin")) if builtins_used else []
         ),
         "presence": lambda: _presence(project, selected),
     }

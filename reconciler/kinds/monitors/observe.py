@@ -20,7 +20,7 @@ _PROVISIONING_SECONDS = 30  # a rule that was just written is not drift
 
 def observe_monitors(selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
     project = context.project
-    (listed,) = context.listed("rules", lambda: [read_rules(project)])
+    (listed,) = context.lists.get("rules", lambda: [read_rules(project)])
     rules, matched = find_rules(project, listed, context.desired, selected)
     agents = [each.eval.agent for each in selected if each.enabled and each.watches == "responses" and each.eval.agent]
     kinds = gather(lambda name: _agent_kind(project, name), agents)
