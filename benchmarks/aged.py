@@ -8,9 +8,9 @@ from pathlib import Path
 
 import httpx
 
+from azeval.reconciler.cli.main import execute
 from benchmarks.processes import served
 from benchmarks.projects import one_dataset
-from reconciler.cli.main import execute
 
 REVISIONS, RUNS_OF_EACH, OTHERS_OF_EACH_KIND = 100, 20, 1000
 _CONFIG = """\

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from reconciler.runs.comparison.compare import compare, extra_runs
-from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
-from schemas.comparison import ComparedRuns, Comparison
+from azeval.reconciler.runs.comparison.compare import compare, extra_runs
+from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
+from azeval.schemas.comparison import ComparedRuns, Comparison
 
 SEED = 2  # of the figures in the docs; the method was chosen on seed 1
 TRIALS = 400

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from providers.clock import Clock
-from providers.endpoint import Endpoint
-from providers.foundry.identities import Identity, identities
-from providers.foundry.network import Internet, loopback_client
-from providers.foundry.project import Project
-from providers.foundry.signin import SignIn
-from providers.foundry.transport import NewClient, RequestLog, Transport
-from schemas.errors import AzevalError
-from schemas.local import LocalSettings
+from azeval.providers.clock import Clock
+from azeval.providers.endpoint import Endpoint
+from azeval.providers.foundry.identities import Identity, identities
+from azeval.providers.foundry.network import Internet, loopback_client
+from azeval.providers.foundry.project import Project
+from azeval.providers.foundry.signin import SignIn
+from azeval.providers.foundry.transport import NewClient, RequestLog, Transport
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.local import LocalSettings
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
@@ -59,9 +59,9 @@ def _client_factory(endpoint: Endpoint, transport: httpx.BaseTransport | None) -
 def _embedded(endpoint: Endpoint, settings: LocalSettings, settings_folder: Path) -> httpx.BaseTransport | None:
     if endpoint.directory is None:
         return None
-    from providers.local.app import create_app
-    from providers.local.options import Options
-    from providers.local.store import StoreError
+    from azeval.providers.local.app import create_app
+    from azeval.providers.local.options import Options
+    from azeval.providers.local.store import StoreError
 
     try:
         options = Options(settings=settings, settings_folder=settings_folder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError
 
 EMBEDDED_URL = "http://project.azeval.invalid/api/projects/local"
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
-from schemas.results import GateOutcome, GateVerdict, Result, verdict_of
+from azeval.schemas.results import GateOutcome, GateVerdict, Result, verdict_of
 
 
 class Confusion(Result):

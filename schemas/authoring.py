@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.alias_generators import to_camel
 
-from schemas.errors import Diagnostic
-from schemas.jobs import JobKind
+from azeval.schemas.errors import Diagnostic
+from azeval.schemas.jobs import JobKind
 
 Wire = Literal["hook", "service", "none"]
 EvalSource = Literal["traces", "dataset"]

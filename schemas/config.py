@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, AliasGenerator, AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from schemas.scalars import FreeMap, Whole
+from azeval.schemas.scalars import FreeMap, Whole
 
 Level = Literal["turn", "conversation"]
 AssetName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,255}$")]

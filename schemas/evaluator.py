@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from schemas.config import Level
-from schemas.scalars import FreeMap, Whole
+from azeval.schemas.config import Level
+from azeval.schemas.scalars import FreeMap, Whole
 
 Text = Annotated[str, Field(min_length=1)]
 TextKey = Literal["code_text", "prompt_text"]

@@ -7,11 +7,11 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from schemas.config import Config, Entry, EvaluatorEntry
-from schemas.evaluator import Dimension, Rubric
-from schemas.monitors import MonitorEntry
-from schemas.plan import Plan
-from schemas.settings import Settings
+from azeval.schemas.config import Config, Entry, EvaluatorEntry
+from azeval.schemas.evaluator import Dimension, Rubric
+from azeval.schemas.monitors import MonitorEntry
+from azeval.schemas.plan import Plan
+from azeval.schemas.settings import Settings
 
 
 class _SettingsFile(Settings):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from schemas.remote import Moment, Object, Remote
+from azeval.schemas.remote import Moment, Object, Remote
 
 JobKind = Literal["dataset", "evaluator"]
 JobState = Literal["running", "succeeded", "failed", "cancelled"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from schemas.results import Figures, GateOutcome, GateVerdict, Groups, Result, Row, verdict_of, worst_verdict
+from azeval.schemas.results import Figures, GateOutcome, GateVerdict, Groups, Result, Row, verdict_of, worst_verdict
 
 MonitorState = Literal["grading", "off", "not_applied", "stopped", "waiting", "silent", "stuck", "failing"]
 

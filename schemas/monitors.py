@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from schemas.config import Name, Section
-from schemas.scalars import Whole
+from azeval.schemas.config import Name, Section
+from azeval.schemas.scalars import Whole
 
 NAME_PATTERN = r"[A-Za-z0-9_-]{1,32}"
 

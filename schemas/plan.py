@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from schemas.errors import Diagnostic
+from azeval.schemas.errors import Diagnostic
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from schemas.plan import Part
+from azeval.schemas.plan import Part
 
 
 class Preview(Part):

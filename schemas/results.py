@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from schemas.comparison import Comparison, Repeats
+from azeval.schemas.comparison import Comparison, Repeats
 
 FORMAT_VERSION = 1
 

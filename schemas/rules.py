@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from schemas.remote import Object, Remote
+from azeval.schemas.remote import Object, Remote
 
 _IN_PROGRESS = ("creating", "updating", "deleting")
 

@@ -4,8 +4,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from schemas.comparison import Comparison, PinChange, Repeats
-from schemas.results import FORMAT_VERSION, Figures, GateOutcome, GateVerdict, Groups, Pins, Result, Row, Summary
+from azeval.schemas.comparison import Comparison, PinChange, Repeats
+from azeval.schemas.results import FORMAT_VERSION, Figures, GateOutcome, GateVerdict, Groups, Pins, Result, Row, Summary
 
 T = TypeVar("T")
 

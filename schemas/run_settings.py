@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from schemas.config import Name, Section
-from schemas.scalars import Whole
+from azeval.schemas.config import Name, Section
+from azeval.schemas.scalars import Whole
 
 MOST_REPEATS = 20
 MOST_BASELINE_RUNS = 10

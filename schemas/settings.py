@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from schemas.config import Name, Section
-from schemas.local import LocalSettings
-from schemas.run_settings import EvalSettings
+from azeval.schemas.config import Name, Section
+from azeval.schemas.local import LocalSettings
+from azeval.schemas.run_settings import EvalSettings
 
 
 class DatasetSettings(Section):

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from schemas.results import Result, Verdict
+from azeval.schemas.results import Result, Verdict
 
 
 class JudgeMessage(Result):

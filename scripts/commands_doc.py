@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from reconciler.cli.main import COMMANDS, cli
+from azeval.reconciler.cli.main import COMMANDS, cli
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 

@@ -1,7 +1,8 @@
-"""Sets azeval up in .venv, with nothing but Python, and then runs the demo or the tests.
+"""Sets azeval up in .venv, with nothing but Python, and then runs the demo, the tests or the linters.
 
 python scripts/dev.py demo
 python scripts/dev.py test [PYTEST ARGUMENTS]
+python scripts/dev.py lint
 python scripts/dev.py bench [WORK ...]
 python scripts/dev.py setup
 """
@@ -9,6 +10,7 @@ python scripts/dev.py setup
 import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import venv
@@ -53,15 +55,37 @@ def demo() -> None:
         run(PYTHON.with_name("azeval"), *arguments, cwd=EXAMPLE)
 
 
+def installed_layout() -> Path:
+    """Copies the source into the shape that it is installed in, which mypy and import-linter need to see."""
+    tree = ROOT / ".tools" / "layout"
+    shutil.rmtree(tree / "azeval", ignore_errors=True)
+    compiled = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "azeval", tree / "azeval", ignore=compiled)
+    for package in ("providers", "reconciler", "schemas"):
+        shutil.copytree(ROOT / package, tree / "azeval" / package, ignore=compiled)
+    shutil.copy(ROOT / "pyproject.toml", tree)
+    return tree
+
+
+def lint() -> None:
+    run(PYTHON, "-m", "ruff", "check")
+    run(PYTHON, "-m", "ruff", "format", "--check")
+    tree = installed_layout()
+    run(PYTHON.with_name("lint-imports"), cwd=tree)
+    run(PYTHON, "-m", "mypy", cwd=tree)
+
+
 def main(task: str = "", *arguments: str) -> None:
     # Start-up is part of every test and benchmark, so compiled modules must be kept.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if task == "demo":
         demo()
-    elif task in ("setup", "test", "bench"):
+    elif task in ("setup", "test", "lint", "bench"):
         install(".[dev]")
         if task == "test":
             run(PYTHON, "-m", "pytest", "--numprocesses", "auto", "--dist", "worksteal", *arguments)
+        elif task == "lint":
+            lint()
         elif task == "bench":
             run(PYTHON, "-m", "benchmarks.speed", *arguments)
     else:

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from reconciler.views.plan import plan_lines
-from reconciler.views.terminal import Styled
-from schemas.plan import Plan
+from azeval.reconciler.views.plan import plan_lines
+from azeval.reconciler.views.terminal import Styled
+from azeval.schemas.plan import Plan
 from scripts.browser import chromium
 from tests.support.folder import EXAMPLE, REPOSITORY, Folder
 from tests.support.scripted import Request, ScriptedAgent

@@ -21,7 +21,9 @@ def run(*command, **options):
 
 
 def wheel(folder):
-    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=REPOSITORY)
+    """Built from a copy, since setuptools leaves its work in the source folder."""
+    copy = shutil.copytree(REPOSITORY, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, copy)
     return next(folder.glob("*.whl"))
 
 
@@ -39,11 +41,12 @@ def test_it_runs_the_example(example, tmp_path, source):
         pytest.skip("needs git")
     target = tmp_path / "installed"
     run(*PIP, "install", *OFFLINE, "--target", target, source(tmp_path))
+    assert {path.name for path in target.iterdir() if path.suffix != ".dist-info"} == {"azeval", "bin"}
     options = {
         "cwd": example.path,
         "env": {**os.environ, "PYTHONPATH": str(target), "FOUNDRY_PROJECT_ENDPOINT": "local"},
     }
-    assert str(target) in run(sys.executable, "-c", "import reconciler; print(reconciler.__file__)", **options)
+    assert str(target) in run(sys.executable, "-c", "import azeval.schemas; print(azeval.schemas.__file__)", **options)
 
     azeval = shutil.which("azeval", path=target / "bin")
     run(azeval, "create", **options)

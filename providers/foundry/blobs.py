@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 
 import httpx
 
-from providers.foundry.errors import INTERCEPTED_ADVICE, ServiceError, describe
-from providers.foundry.paging import PageGuard
-from providers.foundry.transport import Transport
+from azeval.providers.foundry.errors import INTERCEPTED_ADVICE, ServiceError, describe
+from azeval.providers.foundry.paging import PageGuard
+from azeval.providers.foundry.transport import Transport
 
 BLOCK_BYTES = 4 * 1024 * 1024
 _HEADERS = {"x-ms-version": "2023-11-03"}

@@ -5,12 +5,12 @@ from typing import IO, Any
 
 import httpx
 
-from providers.foundry.blobs import Blobs, in_container
-from providers.foundry.errors import ServiceError
-from providers.foundry.paging import by_link
-from providers.foundry.transport import Transport, parse
-from providers.foundry.versioned import VersionedClient
-from schemas.remote import DatasetVersion
+from azeval.providers.foundry.blobs import Blobs, in_container
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.paging import by_link
+from azeval.providers.foundry.transport import Transport, parse
+from azeval.providers.foundry.versioned import VersionedClient
+from azeval.schemas.remote import DatasetVersion
 
 _MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 _ROW_SUFFIXES = (".jsonl", ".csv", ".tsv", ".json")

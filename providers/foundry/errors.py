@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
-from schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError
 
 HOW_TO_SIGN_IN = (
     "Sign in with `azd auth login` or `az login`. In CI, sign in with the azure/login action or the AzureCLI task, "

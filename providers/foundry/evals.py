@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS, send_once
-from providers.foundry.paging import by_cursor
-from providers.foundry.transport import EVALS_PATH, Transport, parse, route
-from schemas.remote import Eval, age_order
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS, send_once
+from azeval.providers.foundry.paging import by_cursor
+from azeval.providers.foundry.transport import EVALS_PATH, Transport, parse, route
+from azeval.schemas.remote import Eval, age_order
 
 
 def eval_path(*segments: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.idempotent_post import send_once
-from providers.foundry.paging import PAGE_SIZE, by_link
-from providers.foundry.transport import Transport, parse
-from providers.foundry.versioned import VersionedClient
-from schemas.remote import EvaluatorVersion, newest, next_number, version_order
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.idempotent_post import send_once
+from azeval.providers.foundry.paging import PAGE_SIZE, by_link
+from azeval.providers.foundry.transport import Transport, parse
+from azeval.providers.foundry.versioned import VersionedClient
+from azeval.schemas.remote import EvaluatorVersion, newest, next_number, version_order
 
 FOUNDRY_MARGIN_SECONDS = 8
 

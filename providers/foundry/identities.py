@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from providers.foundry.network import ssl_context
+from azeval.providers.foundry.network import ssl_context
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential

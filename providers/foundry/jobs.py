@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from providers.foundry.paging import by_cursor
-from providers.foundry.transport import Transport, parse, route
-from schemas.jobs import Job, JobKind
+from azeval.providers.foundry.paging import by_cursor
+from azeval.providers.foundry.transport import Transport, parse, route
+from azeval.schemas.jobs import Job, JobKind
 
 _RESOURCES = {"dataset": "data_generation_jobs", "evaluator": "evaluator_generation_jobs"}
 

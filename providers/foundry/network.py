@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpx
 from socksio import SOCKSError
 
-from schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError
 
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _CA_FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")

@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.transport import Transport
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.transport import Transport
 
 PAGE_SIZE = 100
 _MOST_PAGES = 100_000

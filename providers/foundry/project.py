@@ -1,14 +1,14 @@
 """A project, as the rest of azeval sees it."""
 
-from providers.foundry.datasets import Datasets
-from providers.foundry.evals import Evals
-from providers.foundry.evaluators import Evaluators
-from providers.foundry.jobs import Jobs
-from providers.foundry.paging import by_cursor, by_link
-from providers.foundry.rules import Rules
-from providers.foundry.runs import Runs
-from providers.foundry.transport import Transport, parse, route
-from schemas.remote import Agent, Deployment
+from azeval.providers.foundry.datasets import Datasets
+from azeval.providers.foundry.evals import Evals
+from azeval.providers.foundry.evaluators import Evaluators
+from azeval.providers.foundry.jobs import Jobs
+from azeval.providers.foundry.paging import by_cursor, by_link
+from azeval.providers.foundry.rules import Rules
+from azeval.providers.foundry.runs import Runs
+from azeval.providers.foundry.transport import Transport, parse, route
+from azeval.schemas.remote import Agent, Deployment
 
 
 class Project:

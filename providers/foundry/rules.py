@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.paging import by_link
-from providers.foundry.transport import Transport, parse, route
-from schemas.rules import Rule, Schedule
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.paging import by_link
+from azeval.providers.foundry.transport import Transport, parse, route
+from azeval.schemas.rules import Rule, Schedule
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from providers.foundry.errors import OutcomeUnknown, ServiceError
-from providers.foundry.evals import eval_path
-from providers.foundry.paging import by_cursor
-from providers.foundry.transport import Transport, parse
-from schemas.remote import Run
+from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
+from azeval.providers.foundry.evals import eval_path
+from azeval.providers.foundry.paging import by_cursor
+from azeval.providers.foundry.transport import Transport, parse
+from azeval.schemas.remote import Run
 
 FOUND_WITHIN_SECONDS = 30
 

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from providers.clock import Clock
-from providers.foundry.errors import HOW_TO_SIGN_IN, WRONG_TENANT_ADVICE, redact
-from providers.foundry.identities import Identity
-from schemas.errors import AzevalError
+from azeval.providers.clock import Clock
+from azeval.providers.foundry.errors import HOW_TO_SIGN_IN, WRONG_TENANT_ADVICE, redact
+from azeval.providers.foundry.identities import Identity
+from azeval.schemas.errors import AzevalError
 
 if TYPE_CHECKING:
     from azure.core.credentials import AccessToken, TokenCredential

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from providers.clock import Clock
+from azeval.providers.clock import Clock
 
 _ANNOUNCED_FROM_SECONDS = 5
 

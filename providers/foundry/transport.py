@@ -14,12 +14,12 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from socksio import SOCKSError
 
-from providers.clock import Clock
-from providers.endpoint import Endpoint
-from providers.foundry.errors import OutcomeUnknown, ServiceError, describe, evals_unavailable, response_error
-from providers.foundry.network import connection_advice, is_untrusted_certificate
-from providers.foundry.signin import SignIn
-from providers.foundry.throttle import Throttle, retry_after
+from azeval.providers.clock import Clock
+from azeval.providers.endpoint import Endpoint
+from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError, describe, evals_unavailable, response_error
+from azeval.providers.foundry.network import connection_advice, is_untrusted_certificate
+from azeval.providers.foundry.signin import SignIn
+from azeval.providers.foundry.throttle import Throttle, retry_after
 
 M = TypeVar("M", bound=BaseModel)
 RequestLog = Callable[..., Any]

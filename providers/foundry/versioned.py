@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.paging import by_link
-from providers.foundry.transport import Transport, parse, route
-from schemas.remote import DatasetVersion, EvaluatorVersion, newest, next_number, version_order
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.paging import by_link
+from azeval.providers.foundry.transport import Transport, parse, route
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion, newest, next_number, version_order
 
 A = TypeVar("A", DatasetVersion, EvaluatorVersion)
 

@@ -11,13 +11,13 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Blueprint, Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from providers.local import scheduler
-from providers.local.errors import ApiError, invalid
-from providers.local.options import Options
-from providers.local.project import Project
-from providers.local.routes import blobs, datasets, evals, evaluators, jobs, rules, runs, targets
-from providers.local.routes.wire import PROJECT_KEY, json_response, project
-from providers.local.store import Store
+from azeval.providers.local import scheduler
+from azeval.providers.local.errors import ApiError, invalid
+from azeval.providers.local.options import Options
+from azeval.providers.local.project import Project
+from azeval.providers.local.routes import blobs, datasets, evals, evaluators, jobs, rules, runs, targets
+from azeval.providers.local.routes.wire import PROJECT_KEY, json_response, project
+from azeval.providers.local.store import Store
 
 _PROJECT_PATH = re.compile(r"(/api/projects/[^/]+)(/.*)", re.DOTALL)
 _API_VERSIONS = ("v1", "2025-11-15-preview")

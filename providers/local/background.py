@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from providers.local.store import Json, Store, encode
+from azeval.providers.local.store import Json, Store, encode
 
 Table = Literal["runs", "jobs"]
 
@@ -142,7 +142,7 @@ def _spawn(folder: Path) -> "subprocess.Popen[bytes]":
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "providers.local.worker"],
+        [sys.executable, "-P", "-m", "azeval.providers.local.worker"],
         cwd=folder,
         env=environment,
         stdin=subprocess.PIPE,

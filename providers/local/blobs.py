@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
-from providers.local.errors import ApiError
-from providers.local.store import Store
+from azeval.providers.local.errors import ApiError
+from azeval.providers.local.store import Store
 
 CHUNK_BYTES = 1 << 20
 

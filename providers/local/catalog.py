@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from providers.local.store import Json
+from azeval.providers.local.store import Json
 
 PREFIX = "builtin."
 LATEST_VERSION = 30

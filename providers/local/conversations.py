@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from providers.local import timestamps
-from providers.local.errors import NotAvailableLocally
-from providers.local.grading.cases import Case
-from providers.local.grading.messages import is_text, parts_of, sample_of, text_of, turns_of
-from providers.local.project import Project
-from providers.local.store import Json, encode, finite_number
-from providers.local.validation import RequestModel, first_error
+from azeval.providers.local import timestamps
+from azeval.providers.local.errors import NotAvailableLocally
+from azeval.providers.local.grading.cases import Case
+from azeval.providers.local.grading.messages import is_text, parts_of, sample_of, text_of, turns_of
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json, encode, finite_number
+from azeval.providers.local.validation import RequestModel, first_error
 
 MAX_BYTES = 20 << 20
 _FORMAT = 'Write one conversation on each line, as {"query": "...", "response": "..."} or {"messages": [...]}.'

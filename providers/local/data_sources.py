@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from providers.local import conversations, preflight
-from providers.local.conversations import Turn
-from providers.local.errors import NotAvailableLocally, WorkError, invalid, unbindable
-from providers.local.grading import rows
-from providers.local.grading.cases import Case
-from providers.local.project import Project
-from providers.local.store import Json
-from providers.local.validation import RequestModel, bind
+from azeval.providers.local import conversations, preflight
+from azeval.providers.local.conversations import Turn
+from azeval.providers.local.errors import NotAvailableLocally, WorkError, invalid, unbindable
+from azeval.providers.local.grading import rows
+from azeval.providers.local.grading.cases import Case
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json
+from azeval.providers.local.validation import RequestModel, bind
 
 TRACE_TYPES = ("azure_ai_traces", "azure_ai_trace_data_source")
 _DEFAULT_HOURS, _DEFAULT_TRACES, _DEFAULT_DELAY_SECONDS = 168, 1000, 300

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from providers.local import timestamps
-from providers.local.blobs import Blobs
-from providers.local.errors import ApiError, invalid
-from providers.local.store import Json, Store, encode
+from azeval.providers.local import timestamps
+from azeval.providers.local.blobs import Blobs
+from azeval.providers.local.errors import ApiError, invalid
+from azeval.providers.local.store import Json, Store, encode
 
 ASSET_ROOT = "azureai://accounts/local/projects/local"
 _ID = re.compile(r"azureai://accounts/[^/]+/projects/[^/]+/data/([\w-]+)/versions/([\w.-]+)", re.ASCII)

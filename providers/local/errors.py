@@ -1,6 +1,6 @@
 """The errors that the service returns, and those that end a row, a run or a job."""
 
-from providers.local.store import Json
+from azeval.providers.local.store import Json
 
 
 class ApiError(Exception):

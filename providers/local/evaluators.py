@@ -3,13 +3,13 @@
 import re
 from typing import TYPE_CHECKING
 
-from providers.local import catalog, timestamps
-from providers.local.datasets import ASSET_ROOT
-from providers.local.errors import invalid, invalid_eval
-from providers.local.store import Json, Store, encode
+from azeval.providers.local import catalog, timestamps
+from azeval.providers.local.datasets import ASSET_ROOT
+from azeval.providers.local.errors import invalid, invalid_eval
+from azeval.providers.local.store import Json, Store, encode
 
 if TYPE_CHECKING:  # A worker imports this module, and starts sooner without the settings' models.
-    from providers.local.project import Project
+    from azeval.providers.local.project import Project
 
 _RUBRIC_INPUTS = "+ query:chat response:chat messages tool_definitions:tools_or_text"
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from providers.local import datasets, evaluators
-from providers.local.background import Task, WorkerConfig
-from providers.local.errors import ModelOutputError, WorkError
-from providers.local.grading import rows
-from providers.local.grading.cases import as_text
-from providers.local.grading.judges import whole_numbers
-from providers.local.inference import TOKEN_COUNTS, Inference, object_of, prompt, text_of
-from providers.local.store import Json, Store
+from azeval.providers.local import datasets, evaluators
+from azeval.providers.local.background import Task, WorkerConfig
+from azeval.providers.local.errors import ModelOutputError, WorkError
+from azeval.providers.local.grading import rows
+from azeval.providers.local.grading.cases import as_text
+from azeval.providers.local.grading.judges import whole_numbers
+from azeval.providers.local.inference import TOKEN_COUNTS, Inference, object_of, prompt, text_of
+from azeval.providers.local.store import Json, Store
 
 JOB_TAG = "data_generation_job_id"
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from providers.local.background import WorkerConfig
-from providers.local.errors import ModelOutputError, WorkError
-from providers.local.store import Json
+from azeval.providers.local.background import WorkerConfig
+from azeval.providers.local.errors import ModelOutputError, WorkError
+from azeval.providers.local.store import Json
 
 if TYPE_CHECKING:
     import httpx

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from schemas.local import LocalSettings
+from azeval.schemas.local import LocalSettings
 
 
 @dataclass(frozen=True)

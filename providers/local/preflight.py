@@ -4,13 +4,13 @@ import os
 import re
 from dataclasses import replace
 
-from providers.local import evaluators
-from providers.local.background import Table, WorkerConfig
-from providers.local.errors import NotAvailableLocally, invalid, invalid_eval
-from providers.local.grading import library, text
-from providers.local.grading.cases import Criterion, Method, as_number
-from providers.local.project import Project
-from providers.local.store import Json
+from azeval.providers.local import evaluators
+from azeval.providers.local.background import Table, WorkerConfig
+from azeval.providers.local.errors import NotAvailableLocally, invalid, invalid_eval
+from azeval.providers.local.grading import library, text
+from azeval.providers.local.grading.cases import Criterion, Method, as_number
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json
 
 _METHODS: dict[str, Method] = {
     "builtin.f1_score": "f1",

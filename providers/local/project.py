@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from providers.local.errors import not_found
-from providers.local.options import Options
-from providers.local.store import Json, Store
+from azeval.providers.local.errors import not_found
+from azeval.providers.local.options import Options
+from azeval.providers.local.store import Json, Store
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from providers.local import timestamps, triggers
-from providers.local.errors import ApiError
-from providers.local.project import Project
-from providers.local.store import Json, Store, encode
+from azeval.providers.local import timestamps, triggers
+from azeval.providers.local.errors import ApiError
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json, Store, encode
 
 Status = Literal["Creating", "Updating", "Deleting", "Succeeded"]
 

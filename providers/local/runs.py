@@ -4,13 +4,13 @@ import secrets
 import uuid
 from dataclasses import asdict, dataclass, field
 
-from providers.local import data_sources, datasets, preflight, timestamps
-from providers.local.background import Task, WorkerConfig
-from providers.local.errors import WorkError
-from providers.local.grading import rows
-from providers.local.grading.cases import Case, Criterion
-from providers.local.project import Project
-from providers.local.store import Json, encode
+from azeval.providers.local import data_sources, datasets, preflight, timestamps
+from azeval.providers.local.background import Task, WorkerConfig
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading import rows
+from azeval.providers.local.grading.cases import Case, Criterion
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json, encode
 
 NO_COUNTS: Json = {
     "result_counts": {"total": 0, "passed": 0, "failed": 0},

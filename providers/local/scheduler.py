@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from providers.local import conversations, rules, runs, triggers
-from providers.local.background import WorkerConfig, launch
-from providers.local.conversations import Turn
-from providers.local.errors import ApiError, NotAvailableLocally
-from providers.local.project import Project
-from providers.local.rules import Rule
-from providers.local.store import Json
+from azeval.providers.local import conversations, rules, runs, triggers
+from azeval.providers.local.background import WorkerConfig, launch
+from azeval.providers.local.conversations import Turn
+from azeval.providers.local.errors import ApiError, NotAvailableLocally
+from azeval.providers.local.project import Project
+from azeval.providers.local.rules import Rule
+from azeval.providers.local.store import Json
 
 MOST_MISSED_FIRINGS = 3
 """A project that was closed for a month must not pay for a month of runs when it is opened."""

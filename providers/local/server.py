@@ -15,13 +15,13 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from waitress import create_server
 
-from providers.local import scheduler
-from providers.local.app import app_for
-from providers.local.errors import ApiError
-from providers.local.options import Options
-from providers.local.project import Project
-from providers.local.routes.wire import json_response
-from providers.local.store import Store
+from azeval.providers.local import scheduler
+from azeval.providers.local.app import app_for
+from azeval.providers.local.errors import ApiError
+from azeval.providers.local.options import Options
+from azeval.providers.local.project import Project
+from azeval.providers.local.routes.wire import json_response
+from azeval.providers.local.store import Store
 
 THREADS = 64
 _TICK_SECONDS = 1

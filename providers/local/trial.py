@@ -4,18 +4,18 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from providers.local import preflight
-from providers.local.background import WorkerConfig
-from providers.local.errors import WorkError
-from providers.local.grading import rows
-from providers.local.grading.cases import Case
-from providers.local.grading.items import Item, RowGrader
-from providers.local.grading.messages import sample_of
-from providers.local.inference import Inference
-from providers.local.options import Options
-from providers.local.project import Project
-from providers.local.store import Json, Store
-from schemas.local import LocalModel
+from azeval.providers.local import preflight
+from azeval.providers.local.background import WorkerConfig
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading import rows
+from azeval.providers.local.grading.cases import Case
+from azeval.providers.local.grading.items import Item, RowGrader
+from azeval.providers.local.grading.messages import sample_of
+from azeval.providers.local.inference import Inference
+from azeval.providers.local.options import Options
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json, Store
+from azeval.schemas.local import LocalModel
 
 Prompts = list[list[Json]]
 

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from providers.local import timestamps
-from providers.local.errors import NotAvailableLocally, invalid
-from providers.local.store import Json
-from providers.local.validation import RequestModel, bind
+from azeval.providers.local import timestamps
+from azeval.providers.local.errors import NotAvailableLocally, invalid
+from azeval.providers.local.store import Json
+from azeval.providers.local.validation import RequestModel, bind
 
 _Weekday = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _HOUR, _DAY = 3600, 86_400

@@ -4,8 +4,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from providers.local.errors import invalid, unbindable
-from providers.local.store import Json
+from azeval.providers.local.errors import invalid, unbindable
+from azeval.providers.local.store import Json
 
 _MAX_PAIRS, _MAX_KEY, _MAX_VALUE = 16, 64, 512
 

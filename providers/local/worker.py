@@ -8,11 +8,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from providers.local import generation
-from providers.local.background import Task, WorkerConfig
-from providers.local.grading import run
-from providers.local.inference import Inference
-from providers.local.store import Store
+from azeval.providers.local import generation
+from azeval.providers.local.background import Task, WorkerConfig
+from azeval.providers.local.grading import run
+from azeval.providers.local.inference import Inference
+from azeval.providers.local.store import Store
 
 _POLL_SECONDS = 0.25
 

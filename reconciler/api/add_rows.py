@@ -9,25 +9,25 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
-from reconciler.api.runs import RunName, read_results
-from reconciler.api.session import Session
-from reconciler.authoring.add_rows import Conversation, RowAppender
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.engine.desired import Desired
-from reconciler.engine.load import load
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.templates import column_for
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.registry import KINDS
-from reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
-from reconciler.runs.lookup import Lookup, Reporter
-from reconciler.runs.monitoring.window import monitor_runs
-from reconciler.runs.results import ProjectResults, Results
-from schemas.authoring import AddResult, SkipReason
-from schemas.errors import AzevalError, ConfigError
-from schemas.results import Row
+from azeval.reconciler.api.runs import RunName, read_results
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.authoring.add_rows import Conversation, RowAppender
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.load import load
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.registry import KINDS
+from azeval.reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
+from azeval.reconciler.runs.lookup import Lookup, Reporter
+from azeval.reconciler.runs.monitoring.window import monitor_runs
+from azeval.reconciler.runs.results import ProjectResults, Results
+from azeval.schemas.authoring import AddResult, SkipReason
+from azeval.schemas.errors import AzevalError, ConfigError
+from azeval.schemas.results import Row
 
 _QUESTION_KEYS = ("last_query_text", "query", "query_history_list", "messages")
 _ANSWER_KEYS = ("response_text", "response", "sample.output_text", "messages")

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from reconciler.api.runs import RunName
-from reconciler.core.suggestions import command
-from reconciler.runs.agreement import AgreementTally, KappaGate
-from reconciler.runs.baselines import whole_run
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.results import ProjectResults
-from reconciler.runs.tracking import failure_of
-from schemas.agreement import Agreement
-from schemas.errors import AzevalError
+from azeval.reconciler.api.runs import RunName
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.runs.agreement import AgreementTally, KappaGate
+from azeval.reconciler.runs.baselines import whole_run
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.results import ProjectResults
+from azeval.reconciler.runs.tracking import failure_of
+from azeval.schemas.agreement import Agreement
+from azeval.schemas.errors import AzevalError
 
 
 def read_agreement(lookup: Lookup, name: RunName, labels: Sequence[str], gates: Sequence[KappaGate]) -> Agreement:

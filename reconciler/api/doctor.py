@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from reconciler.api.session import Session
-from reconciler.doctor.checks import attempt, check_project
-from schemas.doctor import Check
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.doctor.checks import attempt, check_project
+from azeval.schemas.doctor import Check
 
 
 def run_checks(session: Session) -> Iterator[Check]:

@@ -1,13 +1,13 @@
 """Reads the user's files."""
 
-from reconciler.config.context import ReadContext
-from reconciler.config.workspace import Workspace
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Declarations
-from reconciler.engine.load import settings_sections
-from reconciler.kinds import registry
-from schemas.settings import Settings
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Declarations
+from azeval.reconciler.engine.load import settings_sections
+from azeval.reconciler.kinds import registry
+from azeval.schemas.settings import Settings
 
 
 def load_files(workspace: Workspace) -> Desired:
@@ -25,6 +25,6 @@ def load_settings(workspace: Workspace) -> Settings:
 
 def _check_gates(context: ReadContext, declarations: Declarations) -> None:
     if context.settings.evals:
-        from reconciler.runs.settings_checks import check_settings
+        from azeval.reconciler.runs.settings_checks import check_settings
 
         check_settings(context.settings, context.settings_at, declarations["eval"], context.diagnostics)

@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from reconciler.runs.gates import GateFlags, InvalidGate
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.monitoring.status import status_of
-from reconciler.runs.monitoring.window import monitor_runs
-from schemas.errors import AzevalError
-from schemas.monitor_status import StatusReport
+from azeval.reconciler.runs.gates import GateFlags, InvalidGate
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.monitoring.status import status_of
+from azeval.reconciler.runs.monitoring.window import monitor_runs
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.monitor_status import StatusReport
 
 
 def read_status(lookup: Lookup, name: str | None, window: timedelta, flags: GateFlags) -> StatusReport:

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from reconciler.api.catalog.versions import readable_config
-from reconciler.api.session import Session
-from reconciler.config.workspace import CONFIG_SECTIONS
-from reconciler.core.parallel import gather
-from reconciler.core.previews import preview_owner
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Depth
-from reconciler.engine.observe import observe
-from reconciler.engine.planner import Planner
-from reconciler.engine.previews import as_main, objects_by_preview
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.revisions import eval_stamp
-from reconciler.kinds.registry import declare
-from schemas.plan import PlanOptions
-from schemas.previews import Preview
+from azeval.reconciler.api.catalog.versions import readable_config
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.previews import preview_owner
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.observe import observe
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.engine.previews import as_main, objects_by_preview
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.revisions import eval_stamp
+from azeval.reconciler.kinds.registry import declare
+from azeval.schemas.plan import PlanOptions
+from azeval.schemas.previews import Preview
 
 
 def list_previews(session: Session, owner: str | None = None) -> list[Preview]:

@@ -6,20 +6,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reconciler.api.session import Session
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine import saved_plans
-from reconciler.engine.apply import Apply, Progress
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Depth
-from reconciler.engine.observe import observe
-from reconciler.engine.plan import Planned
-from reconciler.engine.planner import Planner
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.registry import declare
-from reconciler.rows.remote import RemoteRows
-from schemas.errors import AzevalError
-from schemas.plan import Plan, PlanOptions
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine import saved_plans
+from azeval.reconciler.engine.apply import Apply, Progress
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.observe import observe
+from azeval.reconciler.engine.plan import Planned
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.registry import declare
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Plan, PlanOptions
 
 _LARGE_CONFIG_BYTES = 16_000
 

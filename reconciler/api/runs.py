@@ -5,24 +5,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, pairwise
 
-from providers.foundry.errors import ServiceError
-from reconciler.core.paging import Page, Paging
-from reconciler.core.parallel import gather
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.runs import baselines
-from reconciler.runs.baselines import NoSuchRun, Subject
-from reconciler.runs.changes import ChangedPin, changes_between
-from reconciler.runs.comparison.comparability import needs_regrade
-from reconciler.runs.gates import GateFlags, baseline_kind, gating_for
-from reconciler.runs.history import Found
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.prepare import Request, pin_evaluators
-from reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
-from reconciler.runs.repeats import group_of
-from reconciler.runs.rerun import prepare_retry, prepare_same, same_graders
-from reconciler.runs.results import FileResults, ProjectResults, Results
-from reconciler.runs.tracking import (
+from azeval.providers.foundry.errors import ServiceError
+from azeval.reconciler.core.paging import Page, Paging
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs import baselines
+from azeval.reconciler.runs.baselines import NoSuchRun, Subject
+from azeval.reconciler.runs.changes import ChangedPin, changes_between
+from azeval.reconciler.runs.comparison.comparability import needs_regrade
+from azeval.reconciler.runs.gates import GateFlags, baseline_kind, gating_for
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.prepare import Request, pin_evaluators
+from azeval.reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
+from azeval.reconciler.runs.repeats import group_of
+from azeval.reconciler.runs.rerun import prepare_retry, prepare_same, same_graders
+from azeval.reconciler.runs.results import FileResults, ProjectResults, Results
+from azeval.reconciler.runs.tracking import (
     TrackedRun,
     Waiter,
     candidate_of,
@@ -34,11 +34,11 @@ from reconciler.runs.tracking import (
     stopped,
     track,
 )
-from reconciler.runs.verdict import Baseline, Candidate, Judgement, judge
-from schemas.errors import AzevalError
-from schemas.remote import Eval, Run
-from schemas.results import Pins, Row, RunReport
-from schemas.run_documents import Regraded
+from azeval.reconciler.runs.verdict import Baseline, Candidate, Judgement, judge
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval, Run
+from azeval.schemas.results import Pins, Row, RunReport
+from azeval.schemas.run_documents import Regraded
 
 _REVISIONS_COUNTED = 8  # a history this short is read whole, which gives the list its total
 

@@ -4,21 +4,21 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from providers.endpoint import Endpoint
-from reconciler.api.files import load_files, load_settings
-from reconciler.config.workspace import Workspace, find_workspace
-from reconciler.core.lists import Lists
-from reconciler.core.scope import Scope
-from reconciler.engine.desired import Desired
-from schemas.settings import Settings
+from azeval.providers.endpoint import Endpoint
+from azeval.reconciler.api.files import load_files, load_settings
+from azeval.reconciler.config.workspace import Workspace, find_workspace
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.scope import Scope
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.settings import Settings
 
 if TYPE_CHECKING:
-    from providers.connect import Wiring
-    from providers.foundry.project import Project
-    from providers.foundry.transport import RequestLog
-    from reconciler.engine.kind import ApplyContext
-    from reconciler.engine.planner import Planner
-    from reconciler.rows.remote import RemoteRows
+    from azeval.providers.connect import Wiring
+    from azeval.providers.foundry.project import Project
+    from azeval.providers.foundry.transport import RequestLog
+    from azeval.reconciler.engine.kind import ApplyContext
+    from azeval.reconciler.engine.planner import Planner
+    from azeval.reconciler.rows.remote import RemoteRows
 
 
 class Session:
@@ -72,7 +72,7 @@ class Session:
 
     @cached_property
     def remote_rows(self) -> "RemoteRows":
-        from reconciler.rows.remote import RemoteRows
+        from azeval.reconciler.rows.remote import RemoteRows
 
         rows = RemoteRows(self.project)
         self._cleanup.callback(rows.close)
@@ -80,21 +80,21 @@ class Session:
 
     @cached_property
     def planner(self) -> "Planner":
-        from reconciler.engine.planner import Planner
+        from azeval.reconciler.engine.planner import Planner
 
         desired = self.desired  # first, so that invalid files send no request
         return Planner(self.project, self.remote_rows, desired, lists=self.lists)
 
     @cached_property
     def apply_context(self) -> "ApplyContext":
-        from reconciler.core.git import current_commit
-        from reconciler.engine.kind import ApplyContext
+        from azeval.reconciler.core.git import current_commit
+        from azeval.reconciler.engine.kind import ApplyContext
 
         owner = self.workspace.owner(self.settings)
         return ApplyContext(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
 
     def _connect(self, log: "RequestLog | None" = None) -> "Project":
-        from providers.connect import Wiring, connect
+        from azeval.providers.connect import Wiring, connect
 
         wiring = self._wiring or Wiring()
         return connect(

@@ -9,36 +9,36 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from providers.connect import Wiring, connect
-from providers.endpoint import parse_endpoint
-from providers.foundry.project import Project
-from providers.local import trial as local_trial
-from providers.local.errors import ApiError, NotAvailableLocally
-from providers.local.options import Options
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location, Map
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, did_you_mean, listed
-from reconciler.engine.desired import Desired
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals import sources, templates
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.diffs import for_display
-from reconciler.kinds.evals.mappings import bind_mapping
-from reconciler.kinds.evals.parameters import bind_parameters
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.contracts import contract_of
-from reconciler.rows.summary import RowFile, RowSummary, Shape
-from reconciler.runs.classify import Classifier
-from reconciler.runs.lenient_json import as_text
-from reconciler.runs.scales import scale_of
-from reconciler.runs.selection import Selection
-from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Target
-from schemas.errors import AzevalError, Diagnostic
-from schemas.plan import PlannedCriterion
-from schemas.remote import EvaluatorVersion
-from schemas.results import EvaluatorPin, Pins
-from schemas.trial import JudgeMessage, Trial, TriedRow
+from azeval.providers.connect import Wiring, connect
+from azeval.providers.endpoint import parse_endpoint
+from azeval.providers.foundry.project import Project
+from azeval.providers.local import trial as local_trial
+from azeval.providers.local.errors import ApiError, NotAvailableLocally
+from azeval.providers.local.options import Options
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, did_you_mean, listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals import sources, templates
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.diffs import for_display
+from azeval.reconciler.kinds.evals.mappings import bind_mapping
+from azeval.reconciler.kinds.evals.parameters import bind_parameters
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.contracts import contract_of
+from azeval.reconciler.rows.summary import RowFile, RowSummary, Shape
+from azeval.reconciler.runs.classify import Classifier
+from azeval.reconciler.runs.lenient_json import as_text
+from azeval.reconciler.runs.scales import scale_of
+from azeval.reconciler.runs.selection import Selection
+from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Target
+from azeval.schemas.errors import AzevalError, Diagnostic
+from azeval.schemas.plan import PlannedCriterion
+from azeval.schemas.remote import EvaluatorVersion
+from azeval.schemas.results import EvaluatorPin, Pins
+from azeval.schemas.trial import JudgeMessage, Trial, TriedRow
 
 _DEFAULT_ROWS = 3
 _ANY_JUDGE = "local"

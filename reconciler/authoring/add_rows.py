@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.core.files import write_atomically
-from reconciler.core.fingerprints import digest
-from reconciler.core.wording import count, did_you_mean, listed
-from reconciler.kinds.evals.templates import column_for
-from reconciler.rows.json_files import as_line
-from reconciler.rows.reading import SEED_COLUMN, is_jsonl, is_table
-from reconciler.rows.summary import ORIGIN_COLUMN, USUAL_ID_COLUMNS, RowFile, scan_rows
-from reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
-from schemas.authoring import AddedRow, AddResult, SkipReason
-from schemas.errors import AzevalError
-from schemas.settings import DatasetSettings
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.wording import count, did_you_mean, listed
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.rows.json_files import as_line
+from azeval.reconciler.rows.reading import SEED_COLUMN, is_jsonl, is_table
+from azeval.reconciler.rows.summary import ORIGIN_COLUMN, USUAL_ID_COLUMNS, RowFile, scan_rows
+from azeval.reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
+from azeval.schemas.authoring import AddedRow, AddResult, SkipReason
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import DatasetSettings
 
 Data = dict[str, Any]
 

@@ -4,22 +4,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
-from reconciler.authoring.yaml_edit.file import YamlFile
-from reconciler.config.azd import MANIFEST_NAMES
-from reconciler.config.includes import REF, Includes, is_file, path_from
-from reconciler.config.sections import is_older_format
-from reconciler.config.variables import expand_text
-from reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace, declarations_of
-from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
-from reconciler.core.documents import load_document
-from reconciler.core.files import FileSet
-from reconciler.core.locations import KeyPath, Location, Map
-from reconciler.core.suggestions import command
-from reconciler.engine.load import settings_sections
-from reconciler.kinds.registry import KINDS
-from schemas.errors import AzevalError
-from schemas.settings import DatasetSettings, Settings
+from azeval.reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
+from azeval.reconciler.authoring.yaml_edit.file import YamlFile
+from azeval.reconciler.config.azd import MANIFEST_NAMES
+from azeval.reconciler.config.includes import REF, Includes, is_file, path_from
+from azeval.reconciler.config.sections import is_older_format
+from azeval.reconciler.config.variables import expand_text
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace, declarations_of
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError, shown_path
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.locations import KeyPath, Location, Map
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.load import settings_sections
+from azeval.reconciler.kinds.registry import KINDS
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import DatasetSettings, Settings
 
 
 class EditedFiles:

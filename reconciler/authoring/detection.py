@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile, expanded
-from reconciler.config.azd import AGENT_HOST
-from reconciler.config.includes import is_file, path_from
-from reconciler.config.variables import has_variable
-from reconciler.config.workspace import Workspace
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Map
-from reconciler.core.text import read_text
-from schemas.config import JUDGE_PARAMETERS
+from azeval.reconciler.authoring.config_file import ConfigFile, expanded
+from azeval.reconciler.config.azd import AGENT_HOST
+from azeval.reconciler.config.includes import is_file, path_from
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.text import read_text
+from azeval.schemas.config import JUDGE_PARAMETERS
 
 PROJECT_HOST = "azure.ai.project"
 _MODEL_HOST = "azure.ai.model"

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from reconciler.core.locations import KeyPath
-from schemas import config
+from azeval.reconciler.core.locations import KeyPath
+from azeval.schemas import config
 
 # Free maps (parameters, mappings, definitions and tags) are absent, so their keys are never renamed.
 _INSIDE: dict[tuple[type[BaseModel], str], type[BaseModel]] = {

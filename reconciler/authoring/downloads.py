@@ -6,26 +6,26 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.publishing import evaluator_in
-from reconciler.core.diagnostics import FileError
-from reconciler.core.files import FileSet
-from reconciler.core.fingerprints import digest
-from reconciler.core.locations import Location, Map
-from reconciler.core.stamps import Stamp
-from reconciler.engine.kind import ApplyContext
-from reconciler.kinds.datasets.apply import restamp_dataset
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import dataset_stamp
-from reconciler.kinds.evaluators.apply import restamp_evaluator
-from reconciler.kinds.evaluators.cleaning import clean_definition
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import evaluator_stamp
-from reconciler.kinds.evaluators.stored import holds
-from reconciler.rows.remote import RemoteRows
-from reconciler.rows.summary import scan_rows
-from schemas.errors import AzevalError
-from schemas.evaluator import CATALOG_FIELDS
-from schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.reconciler.authoring.publishing import evaluator_in
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.kind import ApplyContext
+from azeval.reconciler.kinds.datasets.apply import restamp_dataset
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import dataset_stamp
+from azeval.reconciler.kinds.evaluators.apply import restamp_evaluator
+from azeval.reconciler.kinds.evaluators.cleaning import clean_definition
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import evaluator_stamp
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.rows.summary import scan_rows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.evaluator import CATALOG_FIELDS
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
 
 RemoteVersion = DatasetVersion | EvaluatorVersion
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from schemas.config import BUILTIN_PREFIX
-from schemas.errors import AzevalError
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.errors import AzevalError
 
 LONGEST_NAME = 255
 LONGEST_GENERATED_DATASET = 50
@@ -24,7 +24,7 @@ def check_name(name: str, kind: str, longest: int = LONGEST_NAME) -> str:
 
 def known_builtins() -> dict[str, dict[str, Any]]:
     """The definitions that are known offline. Microsoft adds more, so this can suggest a name but never refuse one."""
-    from providers.local import catalog
+    from azeval.providers.local import catalog
 
     return {entry["name"]: entry["definition"] for entry in catalog.latest()}
 

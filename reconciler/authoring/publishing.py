@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from providers.foundry.datasets import VersionTaken
-from providers.foundry.project import Project
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.stamps import Stamp, key_list, new_nonce, without_stamp
-from reconciler.core.wording import count
-from reconciler.kinds.datasets.stamp import blob_name, trusted_fingerprint
-from reconciler.kinds.evaluators.config import DesiredEvaluator, evaluator_from_file
-from reconciler.kinds.evaluators.stored import catalog_after, holds
-from reconciler.rows.reading import check_row_suffix
-from reconciler.rows.remote import RemoteRows
-from reconciler.rows.summary import RowFile, scan_rows
-from schemas.authoring import PublishStatus
-from schemas.errors import AzevalError
-from schemas.remote import DatasetVersion, EvaluatorVersion
-from schemas.settings import DatasetSettings
+from azeval.providers.foundry.datasets import VersionTaken
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.stamps import Stamp, key_list, new_nonce, without_stamp
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.kinds.datasets.stamp import blob_name, trusted_fingerprint
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator, evaluator_from_file
+from azeval.reconciler.kinds.evaluators.stored import catalog_after, holds
+from azeval.reconciler.rows.reading import check_row_suffix
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.rows.summary import RowFile, scan_rows
+from azeval.schemas.authoring import PublishStatus
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.schemas.settings import DatasetSettings
 
 A = TypeVar("A", DatasetVersion, EvaluatorVersion)
 

@@ -5,28 +5,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import EditedFiles
-from reconciler.authoring.downloads import claim_dataset, claim_evaluator
-from reconciler.core.files import FileSet
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.engine.kind import ApplyContext, Depth
-from reconciler.engine.planner import Planner
-from reconciler.engine.selection import check_targets
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import trusted_fingerprint
-from reconciler.kinds.evaluators.cleaning import clean_definition
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
-from reconciler.kinds.evaluators.stored import holds
-from reconciler.kinds.evaluators.write_back import text_file_of, write_back
-from reconciler.kinds.registry import load_desired
-from reconciler.rows.reading import is_table
-from reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
-from schemas.authoring import Pulled
-from schemas.errors import AzevalError, ConfigError
-from schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.reconciler.authoring.config_file import EditedFiles
+from azeval.reconciler.authoring.downloads import claim_dataset, claim_evaluator
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.kind import ApplyContext, Depth
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.engine.selection import check_targets
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import trusted_fingerprint
+from azeval.reconciler.kinds.evaluators.cleaning import clean_definition
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.reconciler.kinds.evaluators.write_back import text_file_of, write_back
+from azeval.reconciler.kinds.registry import load_desired
+from azeval.reconciler.rows.reading import is_table
+from azeval.reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
+from azeval.schemas.authoring import Pulled
+from azeval.schemas.errors import AzevalError, ConfigError
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
 
 DesiredVersioned = DesiredDataset | DesiredEvaluator
 

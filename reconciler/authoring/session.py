@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
-from providers.endpoint import Endpoint
-from reconciler.authoring.detection import DetectedAgent, agent_called
-from reconciler.config.workspace import Workspace
-from reconciler.core.wording import listed
-from schemas.errors import AzevalError
-from schemas.settings import Settings
+from azeval.providers.endpoint import Endpoint
+from azeval.reconciler.authoring.detection import DetectedAgent, agent_called
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.wording import listed
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import Settings
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
-    from reconciler.engine.kind import ApplyContext
+    from azeval.providers.foundry.project import Project
+    from azeval.reconciler.engine.kind import ApplyContext
 
 
 class Session(Protocol):

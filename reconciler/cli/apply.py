@@ -6,20 +6,20 @@ from typing import Any
 
 import click
 
-from reconciler.api import reconcile
-from reconciler.cli.base import Command, preview_option
-from reconciler.cli.interrupts import graceful_stop
-from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.plan import parallelism_option, plan_options
-from reconciler.cli.session import Session
-from reconciler.engine.apply import apply_error
-from reconciler.engine.plan import Planned, conflict_error
-from reconciler.engine.planner import Planner
-from reconciler.views.apply import ApplyProgress, apply_lines, create_document
-from reconciler.views.markdown.plan import apply_page, plan_page
-from reconciler.views.plan import plan_lines, plan_outputs
-from schemas.errors import AzevalError
-from schemas.plan import Plan, PlanOptions
+from azeval.reconciler.api import reconcile
+from azeval.reconciler.cli.base import Command, preview_option
+from azeval.reconciler.cli.interrupts import graceful_stop
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.cli.plan import parallelism_option, plan_options
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.engine.apply import apply_error
+from azeval.reconciler.engine.plan import Planned, conflict_error
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.views.apply import ApplyProgress, apply_lines, create_document
+from azeval.reconciler.views.markdown.plan import apply_page, plan_page
+from azeval.reconciler.views.plan import plan_lines, plan_outputs
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Plan, PlanOptions
 
 auto_approve_option = click.option("--auto-approve", is_flag=True, help="Do not ask.")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from reconciler.cli.global_options import Options, has_colour
+from azeval.reconciler.cli.global_options import Options, has_colour
 
 __all__ = ["Command", "Group", "Options", "has_colour", "preview_option"]
 
@@ -84,7 +84,7 @@ class Command(_Documented):
         self.formats = ("text", "json", *formats)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from reconciler.cli.session import Session
+        from azeval.reconciler.cli.session import Session
 
         options = ctx.ensure_object(Options)
         options.output = "text" if options.output in TEXT_FORMATS else options.output
@@ -107,7 +107,7 @@ class Group(_Documented, click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         known = self.list_commands(ctx)
         if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from reconciler.core.wording import did_you_mean
+            from azeval.reconciler.core.wording import did_you_mean
 
             raise click.UsageError(f"There is no command `{args[0]}`. {did_you_mean(args[0], known, '')}".strip(), ctx)
         return super().resolve_command(ctx, args)

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import VersionCatalog
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.cli.session import Session
-from reconciler.config.workspace import find_workspace
-from reconciler.core.paging import Paging
-from reconciler.views import catalog as views
-from reconciler.views.terminal import Line
-from schemas.authoring import PublishResult
-from schemas.errors import AzevalError
+from azeval.reconciler.api.catalog.versions import VersionCatalog
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.config.workspace import find_workspace
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.views import catalog as views
+from azeval.reconciler.views.terminal import Line
+from azeval.schemas.authoring import PublishResult
+from azeval.schemas.errors import AzevalError
 
 
 def pairs(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> set[tuple[str, str]]:

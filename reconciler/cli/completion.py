@@ -3,10 +3,10 @@
 import click
 from click.shell_completion import get_completion_class
 
-from reconciler.cli.base import Command
-from reconciler.cli.main import cli
-from reconciler.cli.session import Session
-from schemas.errors import AzevalError
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.main import cli
+from azeval.reconciler.cli.session import Session
+from azeval.schemas.errors import AzevalError
 
 
 @click.command(

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import DatasetCatalog
-from reconciler.cli.base import Group
-from reconciler.cli.catalog import (
+from azeval.reconciler.api.catalog.versions import DatasetCatalog
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.catalog import (
     declared_names,
     delete_version,
     download_options,
@@ -19,13 +19,13 @@ from reconciler.cli.catalog import (
     tag_option,
     version_option,
 )
-from reconciler.cli.durations import Duration
-from reconciler.cli.paging import paging_options
-from reconciler.cli.prompter import refuse_flags
-from reconciler.cli.session import Session
-from reconciler.core.paging import Paging
-from reconciler.views import catalog as views
-from reconciler.views.add_rows import added_lines
+from azeval.reconciler.cli.durations import Duration
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.prompter import refuse_flags
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.views import catalog as views
+from azeval.reconciler.views.add_rows import added_lines
 
 _name_argument = click.argument("name", shell_complete=declared_names("datasets"))
 _file_option = click.option(
@@ -80,9 +80,9 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
 
     It publishes nothing, so the rows can be reviewed as a diff. Questions that the file already has are skipped.
     """
-    from reconciler.api.add_rows import MonitorWindow, add_rows  # late: no other command here needs runs
-    from reconciler.api.runs import RunName
-    from reconciler.cli.runs.printing import lookup_for
+    from azeval.reconciler.api.add_rows import MonitorWindow, add_rows  # late: no other command here needs runs
+    from azeval.reconciler.api.runs import RunName
+    from azeval.reconciler.cli.runs.printing import lookup_for
 
     if bool(from_run) == bool(from_monitor):
         raise click.UsageError("Pass either --from-run or --from-monitor.")

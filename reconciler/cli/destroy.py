@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import click
 
-from reconciler.api import previews
-from reconciler.cli.apply import auto_approve_option, carry_out
-from reconciler.cli.base import Command, Group, preview_option
-from reconciler.cli.durations import Duration
-from reconciler.cli.plan import parallelism_option
-from reconciler.cli.session import Session
-from reconciler.views.previews import preview_lines
-from schemas.plan import PlanOptions
-from schemas.previews import PreviewList
+from azeval.reconciler.api import previews
+from azeval.reconciler.cli.apply import auto_approve_option, carry_out
+from azeval.reconciler.cli.base import Command, Group, preview_option
+from azeval.reconciler.cli.durations import Duration
+from azeval.reconciler.cli.plan import parallelism_option
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.previews import preview_lines
+from azeval.schemas.plan import PlanOptions
+from azeval.schemas.previews import PreviewList
 
 owner_option = click.option("--owner", metavar="NAME", help="Whose previews, when the files no longer say.")
 

@@ -2,15 +2,15 @@
 
 import click
 
-from reconciler.api.doctor import can_probe, run_checks
-from reconciler.cli.base import Command
-from reconciler.cli.interrupts import graceful_stop
-from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.session import Session
-from reconciler.doctor.probe import Probe
-from reconciler.views.doctor import check_lines, probe_question, probe_report
-from schemas.doctor import DoctorResult, ProbedDoctorResult
-from schemas.errors import AzevalError
+from azeval.reconciler.api.doctor import can_probe, run_checks
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.interrupts import graceful_stop
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.doctor.probe import Probe
+from azeval.reconciler.views.doctor import check_lines, probe_question, probe_report
+from azeval.schemas.doctor import DoctorResult, ProbedDoctorResult
+from azeval.schemas.errors import AzevalError
 
 _LEFT_BEHIND = (
     "The scratch objects remain. To remove them, put their prefix as `owner:` in evals/azeval.yaml of an empty folder, "

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import click
 
-from reconciler.core.durations import parse_duration
+from azeval.reconciler.core.durations import parse_duration
 
 
 class Duration(click.ParamType[timedelta]):

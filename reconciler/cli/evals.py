@@ -2,14 +2,14 @@
 
 import click
 
-from reconciler.api.catalog import evals
-from reconciler.cli.base import Command
-from reconciler.cli.catalog import confirm_deletion, declared_names, force_option, previews_option
-from reconciler.cli.paging import paging_options
-from reconciler.cli.session import Session
-from reconciler.core.paging import Paging
-from reconciler.core.wording import count
-from reconciler.views import catalog as views
+from azeval.reconciler.api.catalog import evals
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.catalog import confirm_deletion, declared_names, force_option, previews_option
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views import catalog as views
 
 _eval_argument = click.argument("reference", metavar="EVAL", shell_complete=declared_names("evals"))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog.versions import EvaluatorCatalog
-from reconciler.cli.base import Group
-from reconciler.cli.catalog import (
+from azeval.reconciler.api.catalog.versions import EvaluatorCatalog
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.catalog import (
     FILE,
     declared_names,
     delete_version,
@@ -21,11 +21,11 @@ from reconciler.cli.catalog import (
     tag_option,
     version_option,
 )
-from reconciler.cli.paging import paging_options
-from reconciler.cli.session import Session
-from reconciler.cli.trial import try_
-from reconciler.core.paging import Paging
-from reconciler.views import catalog as views
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.trial import try_
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.views import catalog as views
 
 _name_argument = click.argument("name", shell_complete=declared_names("evaluators"))
 _file_option = click.option(

@@ -9,14 +9,14 @@ from pathlib import Path
 import click
 from click.exceptions import NoArgsIsHelpError
 
-from reconciler.cli import github
-from reconciler.cli.global_options import Options
-from reconciler.cli.output import Output
-from reconciler.cli.process import discard
-from reconciler.config.azd import find_manifest
-from reconciler.config.workspace import find_workspace
-from reconciler.core.diagnostics import FileError
-from schemas.errors import AzevalError, ConfigError
+from azeval.reconciler.cli import github
+from azeval.reconciler.cli.global_options import Options
+from azeval.reconciler.cli.output import Output
+from azeval.reconciler.cli.process import discard
+from azeval.reconciler.config.azd import find_manifest
+from azeval.reconciler.config.workspace import find_workspace
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.schemas.errors import AzevalError, ConfigError
 
 
 def report_failure(error: BaseException, options: Options) -> int:

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from reconciler.authoring.generate.generator import Generator
-from reconciler.authoring.generate.requests import FEWEST_SAMPLES, MOST_SAMPLES, GenerateOptions
-from reconciler.cli.base import Command
-from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.prompter import TerminalPrompter, refuse_flags
-from reconciler.cli.session import Session
-from reconciler.views import jobs as views
+from azeval.reconciler.authoring.generate.generator import Generator
+from azeval.reconciler.authoring.generate.requests import FEWEST_SAMPLES, MOST_SAMPLES, GenerateOptions
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.cli.prompter import TerminalPrompter, refuse_flags
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views import jobs as views
 
 
 @click.command(

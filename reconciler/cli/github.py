@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from reconciler.views.terminal import render, shortened
-from schemas.errors import Diagnostic
+from azeval.reconciler.views.terminal import render, shortened
+from azeval.schemas.errors import Diagnostic
 
 _MOST_ANNOTATIONS = 50  # GitHub keeps no more for a job
 _LARGEST_SUMMARY = 1024 * 1024  # past this, GitHub drops the step's whole summary

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from reconciler.core.scope import Scope
+from azeval.reconciler.core.scope import Scope
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Options(Scope):
     cwd: str | None = None
     no_prompt: bool = False
     debug: bool = False
-    wiring: Any = None  # a `providers.connect.Wiring` from a test; naming the type would import httpx
+    wiring: Any = None  # a `azeval.providers.connect.Wiring` from a test; naming the type would import httpx
     commands: click.Group | None = None  # the whole tree, once a command runs
 
 

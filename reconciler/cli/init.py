@@ -4,16 +4,16 @@ from typing import Any
 
 import click
 
-from reconciler.api.files import load_files
-from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.init.initialize import initialize
-from reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitOptions
-from reconciler.authoring.names import LONGEST_NAME
-from reconciler.cli.base import Command
-from reconciler.cli.prompter import TerminalPrompter, refuse_flags
-from reconciler.cli.session import Session
-from reconciler.views.init import init_lines
-from schemas.authoring import Wire
+from azeval.reconciler.api.files import load_files
+from azeval.reconciler.authoring.dialects import DIALECTS
+from azeval.reconciler.authoring.init.initialize import initialize
+from azeval.reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitOptions
+from azeval.reconciler.authoring.names import LONGEST_NAME
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.prompter import TerminalPrompter, refuse_flags
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.init import init_lines
+from azeval.schemas.authoring import Wire
 
 
 @click.command(

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from reconciler.cli.main import INTERRUPTED
-from reconciler.views.errors import error_json
-from reconciler.views.terminal import json_text
-from schemas.errors import AzevalError
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.views.errors import error_json
+from azeval.reconciler.views.terminal import json_text
+from azeval.schemas.errors import AzevalError
 
 _FIRST = b"\nStopping once the writes in flight have finished. Interrupt again to stop at once.\n"
 

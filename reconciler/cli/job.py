@@ -7,22 +7,22 @@ from typing import Any
 
 import click
 
-from reconciler.api.catalog import jobs
-from reconciler.authoring.generate.generator import Generator
-from reconciler.cli.base import Group
-from reconciler.cli.catalog import (
+from azeval.reconciler.api.catalog import jobs
+from azeval.reconciler.authoring.generate.generator import Generator
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.catalog import (
     FOLDER,
     confirm_deletion,
     force_option,
     replace_option,
 )
-from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.paging import paging_options
-from reconciler.cli.prompter import TerminalPrompter
-from reconciler.cli.session import Session
-from reconciler.core.paging import Paging
-from reconciler.views import jobs as views
-from schemas.jobs import JobKind
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.prompter import TerminalPrompter
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.views import jobs as views
+from azeval.schemas.jobs import JobKind
 
 
 def _of_one_kind(function: Callable[..., Any]) -> Callable[..., Any]:

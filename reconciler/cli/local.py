@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from providers.local.options import Options
-from providers.local.server import serve as serve_forever
-from providers.local.store import StoreError
-from reconciler.cli.base import Group
-from reconciler.cli.session import Session
-from schemas.errors import AzevalError
+from azeval.providers.local.options import Options
+from azeval.providers.local.server import serve as serve_forever
+from azeval.providers.local.store import StoreError
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.session import Session
+from azeval.schemas.errors import AzevalError
 
 
 @click.group(cls=Group, example="azeval local serve --port 8765")

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reconciler import __version__
-from reconciler.cli.base import Group, Options
-from reconciler.cli.process import prepare_process
+from azeval import __version__
+from azeval.reconciler.cli.base import Group, Options
+from azeval.reconciler.cli.process import prepare_process
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 INTERRUPTED = 130
 
-# Section -> command -> (module:function under reconciler.cli, summary)
+# Section -> command -> (module:function under cli/, summary)
 COMMANDS = {
     "Keep a project in sync": {
         "validate": ("validate:validate", "Check the files, offline."),
@@ -68,7 +68,7 @@ class _Root(Group):
         if cmd_name not in _BY_NAME:
             return None
         module, _, function = _BY_NAME[cmd_name][0].partition(":")
-        command: click.Command = getattr(import_module(f"reconciler.cli.{module}"), function)
+        command: click.Command = getattr(import_module(f"azeval.reconciler.cli.{module}"), function)
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
@@ -103,7 +103,7 @@ def execute(arguments: Sequence[str], wiring: Any = None) -> int:
     try:
         return cli.main(arguments, "azeval", standalone_mode=False, obj=options, windows_expand_args=False) or 0
     except (Exception, KeyboardInterrupt) as error:
-        from reconciler.cli.failures import report_failure
+        from azeval.reconciler.cli.failures import report_failure
 
         return report_failure(error, options)
 

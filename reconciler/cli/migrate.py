@@ -2,12 +2,12 @@
 
 import click
 
-from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.migrate.migration import plan_migration
-from reconciler.cli.base import Command
-from reconciler.cli.session import Session
-from reconciler.views.migrate import preview_lines, summary_line
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring.dialects import DIALECTS
+from azeval.reconciler.authoring.migrate.migration import plan_migration
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.migrate import preview_lines, summary_line
+from azeval.schemas.errors import AzevalError
 
 
 @click.command(cls=Command, example=["azeval migrate --dry-run", "azeval migrate --to howto"])

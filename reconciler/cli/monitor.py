@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import click
 
-from reconciler.api.monitors import read_status
-from reconciler.cli.base import Group
-from reconciler.cli.durations import Duration
-from reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
-from reconciler.cli.runs.printing import exit_code, lookup_for
-from reconciler.cli.session import Session
-from reconciler.runs.gates import GateFlags
-from reconciler.runs.monitoring.status import status_error
-from reconciler.views.monitors import status_lines, status_page
+from azeval.reconciler.api.monitors import read_status
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.durations import Duration
+from azeval.reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
+from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.runs.gates import GateFlags
+from azeval.reconciler.runs.monitoring.status import status_error
+from azeval.reconciler.views.monitors import status_lines, status_page
 
 
 @click.group(cls=Group, example="azeval monitor status")

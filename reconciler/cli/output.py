@@ -11,16 +11,16 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
-from reconciler.cli import github
-from reconciler.cli.global_options import Options, has_colour
-from reconciler.cli.process import discard
-from reconciler.cli.suggestions import repeated_options
-from reconciler.views.errors import error_json, error_lines
-from reconciler.views.markdown.errors import with_error
-from reconciler.views.markdown.page import Block, page_text
-from reconciler.views.suggestions import Suggestions
-from reconciler.views.terminal import Line, Styled, advice, json_data, json_text, render, with_advice
-from schemas.errors import AzevalError, ConfigError, Diagnostic
+from azeval.reconciler.cli import github
+from azeval.reconciler.cli.global_options import Options, has_colour
+from azeval.reconciler.cli.process import discard
+from azeval.reconciler.cli.suggestions import repeated_options
+from azeval.reconciler.views.errors import error_json, error_lines
+from azeval.reconciler.views.markdown.errors import with_error
+from azeval.reconciler.views.markdown.page import Block, page_text
+from azeval.reconciler.views.suggestions import Suggestions
+from azeval.reconciler.views.terminal import Line, Styled, advice, json_data, json_text, render, with_advice
+from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
 class Output:

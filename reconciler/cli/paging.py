@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from reconciler.core.paging import Paging
+from azeval.reconciler.core.paging import Paging
 
 
 def paging_options(default: int = 20) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

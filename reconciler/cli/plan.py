@@ -6,17 +6,17 @@ from typing import Any, TypeVar
 
 import click
 
-from reconciler.api import reconcile
-from reconciler.cli.base import Command, preview_option
-from reconciler.cli.session import Session
-from reconciler.core.parallel import DEFAULT_PARALLELISM
-from reconciler.core.suggestions import command
-from reconciler.engine.plan import conflict_error
-from reconciler.engine.saved_plans import check_replaceable, load_plan, save_plan
-from reconciler.views.markdown.plan import drift_page, plan_page
-from reconciler.views.plan import drift_lines, plan_lines, plan_outputs
-from reconciler.views.terminal import advice
-from schemas.plan import PlanOptions
+from azeval.reconciler.api import reconcile
+from azeval.reconciler.cli.base import Command, preview_option
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.plan import conflict_error
+from azeval.reconciler.engine.saved_plans import check_replaceable, load_plan, save_plan
+from azeval.reconciler.views.markdown.plan import drift_page, plan_page
+from azeval.reconciler.views.plan import drift_lines, plan_lines, plan_outputs
+from azeval.reconciler.views.terminal import advice
+from azeval.schemas.plan import PlanOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -3,8 +3,8 @@
 import click
 from click.core import ParameterSource
 
-from reconciler.cli.session import Session
-from reconciler.views.terminal import Styled, render
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.terminal import Styled, render
 
 
 class TerminalPrompter:

@@ -2,14 +2,14 @@
 
 import click
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.importing.importer import Importer
-from reconciler.authoring.pull import Pull
-from reconciler.cli.base import Command
-from reconciler.cli.session import Session
-from reconciler.views.pull import import_lines, pull_lines
-from schemas.authoring import ImportResult, PullResult
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.dialects import DIALECTS
+from azeval.reconciler.authoring.importing.importer import Importer
+from azeval.reconciler.authoring.pull import Pull
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.pull import import_lines, pull_lines
+from azeval.schemas.authoring import ImportResult, PullResult
 
 
 @click.command(cls=Command, example=["azeval pull", "azeval pull evaluator.support-quality --force"])

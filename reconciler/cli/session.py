@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
-from reconciler.api import session as api
-from reconciler.cli.global_options import Options
-from reconciler.cli.output import Output
-from reconciler.views.terminal import Styled, render
-from schemas.errors import AzevalError
+from azeval.reconciler.api import session as api
+from azeval.reconciler.cli.global_options import Options
+from azeval.reconciler.cli.output import Output
+from azeval.reconciler.views.terminal import Styled, render
+from azeval.schemas.errors import AzevalError
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
-    from providers.foundry.transport import RequestLog
+    from azeval.providers.foundry.project import Project
+    from azeval.providers.foundry.transport import RequestLog
 
 
 class Session(api.Session):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from reconciler.cli.global_options import Options
+from azeval.reconciler.cli.global_options import Options
 
 _NEED_NO_PROJECT = ("local", "schema", "completion")
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from reconciler.cli.base import Command
-from reconciler.cli.catalog import declared_names
-from reconciler.cli.session import Session
-from reconciler.views.errors import diagnostic_lines
-from schemas.scalars import Unquoted, typed
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.catalog import declared_names
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.views.errors import diagnostic_lines
+from azeval.schemas.scalars import Unquoted, typed
 
 
 def _values(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -53,8 +53,8 @@ def try_(session: Session, **flags: Any) -> int:
     It uses the local project's grader, and needs no endpoint. A judge is the `local.model` of azeval.yaml, whose
     provider may bill each row. Exits 1 when a row could not be graded; a failing score exits 0.
     """
-    from reconciler.api.trial import TrialRequest, trial_error, try_evaluator  # late: it loads the local project
-    from reconciler.views.trial import trial_lines
+    from azeval.reconciler.api.trial import TrialRequest, trial_error, try_evaluator  # late: it loads the local project
+    from azeval.reconciler.views.trial import trial_lines
 
     output = session.output
     with output.status("Grading"):

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from reconciler.cli.base import Command
-from reconciler.cli.session import Session
-from reconciler.config.workspace import CONFIG_SECTIONS
-from reconciler.core.wording import count
-from reconciler.views.errors import diagnostic_lines
-from reconciler.views.terminal import Styled
-from schemas.plan import Validated
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.errors import diagnostic_lines
+from azeval.reconciler.views.terminal import Styled
+from azeval.schemas.plan import Validated
 
 
 @click.command(cls=Command, example="azeval validate")
@@ -35,6 +35,6 @@ def validate(session: Session) -> None:
 @click.argument("name", type=click.Choice(["config", "rubric", "settings", "plan"]), default="config")
 def schema(session: Session, name: str) -> None:
     """Print the JSON Schema of azure.eval.yaml, a rubric, azeval.yaml or a plan."""
-    from schemas.export import json_schema
+    from azeval.schemas.export import json_schema
 
     click.echo(json_schema(name), nl=False)

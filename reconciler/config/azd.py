@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reconciler.config.includes import REF, Includes
-from reconciler.config.variables import expand_text
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map
-from reconciler.core.text import read_text
-from reconciler.core.wording import did_you_mean, listed
-from schemas.errors import AzevalError
+from azeval.reconciler.config.includes import REF, Includes
+from azeval.reconciler.config.variables import expand_text
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.text import read_text
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.schemas.errors import AzevalError
 
 MANIFEST_NAMES = ("azure.yaml", "azure.yml")
 AGENT_HOST = "azure.ai.agent"

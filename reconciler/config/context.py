@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reconciler.config.includes import is_file, path_from
-from reconciler.config.variables import has_variable
-from reconciler.config.workspace import SETTINGS_NAME, Workspace
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.locations import KeyPath, Location, Map
-from reconciler.core.wording import closest, count, did_you_mean
-from reconciler.rows.columns import SettingError
-from reconciler.rows.reading import ROW_SUFFIXES, SUFFIX_FIX
-from reconciler.rows.summary import RowFile, scan_rows
-from schemas.settings import DatasetSettings, Settings
+from azeval.reconciler.config.includes import is_file, path_from
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.config.workspace import SETTINGS_NAME, Workspace
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.locations import KeyPath, Location, Map
+from azeval.reconciler.core.wording import closest, count, did_you_mean
+from azeval.reconciler.rows.columns import SettingError
+from azeval.reconciler.rows.reading import ROW_SUFFIXES, SUFFIX_FIX
+from azeval.reconciler.rows.summary import RowFile, scan_rows
+from azeval.schemas.settings import DatasetSettings, Settings
 
 
 @dataclass

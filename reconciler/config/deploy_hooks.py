@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reconciler.config.azd import EVAL_HOST
-from reconciler.config.includes import path_from
-from reconciler.config.workspace import CONFIG_NAME, Workspace
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location, Map
+from azeval.reconciler.config.azd import EVAL_HOST
+from azeval.reconciler.config.includes import path_from
+from azeval.reconciler.config.workspace import CONFIG_NAME, Workspace
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location, Map
 
 _GLOBAL_OPTIONS = r"(?:\s+-\S+(?:\s+(?:'[^']*'|[^\s'-]\S*))??)*"
 _APPLIES = re.compile(rf"(?m)^[^#\n]*?\bazeval(?:\.exe)?{_GLOBAL_OPTIONS}\s+(?:apply|create)(?![\w-])[^\n;&|]*")

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reconciler.config.variables import expand_text
-from reconciler.core import limits, strict_json
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map, Seq
-from schemas.evaluator import TEXT_SUFFIXES
+from azeval.reconciler.config.variables import expand_text
+from azeval.reconciler.core import limits, strict_json
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map, Seq
+from azeval.schemas.evaluator import TEXT_SUFFIXES
 
 REF = "$ref"
 _DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml")

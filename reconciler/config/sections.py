@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from reconciler.config.includes import REF, Includes
-from reconciler.config.workspace import CONFIG_NAME, CONFIG_SECTIONS, Workspace, declarations_of
-from reconciler.core.declared import Declared
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map, Seq
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.config.includes import REF, Includes
+from azeval.reconciler.config.workspace import CONFIG_NAME, CONFIG_SECTIONS, Workspace, declarations_of
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map, Seq
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean, listed
 
 _OLDER_FORMAT_KEYS = frozenset(("agent", "options", "dataset", "dataset_reference", "dataset_file", "trace_days"))
 

@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar
 from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from reconciler.config.includes import REF
-from reconciler.config.variables import has_variable
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import KeyPath, Location, Map, Seq
-from reconciler.core.wording import closest, listed
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import KeyPath, Location, Map, Seq
+from azeval.reconciler.core.wording import closest, listed
 
 M = TypeVar("M", bound=BaseModel)
 

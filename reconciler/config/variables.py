@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location, Map, Seq
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location, Map, Seq
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 

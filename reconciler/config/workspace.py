@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from providers.endpoint import Endpoint, parse_endpoint
-from reconciler.config import azd
-from reconciler.config.includes import REF, path_from
-from reconciler.config.validation import check
-from reconciler.config.variables import expand, expand_keys, expand_text
-from reconciler.core import previews
-from reconciler.core.diagnostics import Diagnostics, FileError, shown_path
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map
-from reconciler.core.wording import listed
-from schemas.errors import AzevalError
-from schemas.settings import Settings
+from azeval.providers.endpoint import Endpoint, parse_endpoint
+from azeval.reconciler.config import azd
+from azeval.reconciler.config.includes import REF, path_from
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import expand, expand_keys, expand_text
+from azeval.reconciler.core import previews
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError, shown_path
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.wording import listed
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import Settings
 
 CONFIG_NAME = "azure.eval.yaml"
 OLDER_CONFIG_NAME = "eval.yaml"

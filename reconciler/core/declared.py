@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from reconciler.core.fingerprints import digest
-from reconciler.core.locations import Map
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.locations import Map
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from reconciler.core.locations import Location
-from schemas.errors import ConfigError, Diagnostic
+from azeval.reconciler.core.locations import Location
+from azeval.schemas.errors import ConfigError, Diagnostic
 
 
 class FileError(Exception):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from reconciler.core.fingerprints import normalised
-from schemas.plan import FieldChange
+from azeval.reconciler.core.fingerprints import normalised
+from azeval.schemas.plan import FieldChange
 
 _SECRET_NAME = re.compile(r"(?i)(api[_-]?key|secret|password|connection[_-]?string|token)$")
 HIDDEN = "(hidden)"

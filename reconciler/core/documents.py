@@ -12,11 +12,11 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from reconciler.core import limits, strict_json
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.locations import KeyPath, Location, Map, Seq
-from reconciler.core.text import read_text
-from schemas.scalars import Unquoted
+from azeval.reconciler.core import limits, strict_json
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.locations import KeyPath, Location, Map, Seq
+from azeval.reconciler.core.text import read_text
+from azeval.schemas.scalars import Unquoted
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 

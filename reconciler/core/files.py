@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Self
 
-from schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError
 
 
 class FileSet:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
-from schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError
 
 T = TypeVar("T")
 

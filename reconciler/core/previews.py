@@ -2,7 +2,7 @@
 
 import re
 
-from reconciler.core.fingerprints import digest
+from azeval.reconciler.core.fingerprints import digest
 
 LONGEST_NAME = 255
 _OWNER_SEPARATOR = "@preview:"

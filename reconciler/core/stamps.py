@@ -11,9 +11,9 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from reconciler.core.fingerprints import digest
-from schemas.errors import AzevalError
-from schemas.plan import FieldChange
+from azeval.reconciler.core.fingerprints import digest
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import FieldChange
 
 PREFIX = "azeval_"
 PAIRS, KEY_LENGTH, VALUE_LENGTH = 16, 64, 512

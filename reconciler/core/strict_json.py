@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any, NoReturn
 
-from reconciler.core import limits
+from azeval.reconciler.core import limits
 
 
 class AmbiguousJson(ValueError):

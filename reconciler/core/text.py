@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from reconciler.core.diagnostics import FileError
-from reconciler.core.limits import MIB, ROW_CHARACTERS
-from reconciler.core.locations import Location
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.limits import MIB, ROW_CHARACTERS
+from azeval.reconciler.core.locations import Location
 
 
 @contextmanager

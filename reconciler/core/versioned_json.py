@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from reconciler.core.text import read_text
-from schemas.errors import AzevalError
+from azeval.reconciler.core.text import read_text
+from azeval.schemas.errors import AzevalError
 
 
 def read_versioned(path: Path, most_bytes: int, *, kind: str, newest: int, code: str) -> Any:

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.network import why_unreachable
-from providers.foundry.project import Project
-from reconciler.core.wording import count, did_you_mean, listed
-from reconciler.engine.desired import Desired
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.presence import named_by
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.observe import read_rules
-from reconciler.kinds.monitors.plan import rules_unavailable
-from schemas.doctor import Check
-from schemas.errors import AzevalError, ConfigError
-from schemas.local import LocalSettings
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.network import why_unreachable
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.wording import count, did_you_mean, listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.presence import named_by
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.observe import read_rules
+from azeval.reconciler.kinds.monitors.plan import rules_unavailable
+from azeval.schemas.doctor import Check
+from azeval.schemas.errors import AzevalError, ConfigError
+from azeval.schemas.local import LocalSettings
 
 
 def attempt(name: str, check: Callable[[], str | Check]) -> Check:

@@ -8,26 +8,26 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.evals import eval_path
-from providers.foundry.project import Project
-from providers.foundry.transport import route
-from providers.foundry.versioned import LISTED_WITHIN_SECONDS
-from reconciler.core.stamps import new_nonce
-from reconciler.core.wording import listed
-from reconciler.doctor.questions import MARK, Questions, mark_in_list
-from reconciler.doctor.rules import ScratchRules
-from reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch, Stage
-from reconciler.doctor.traffic import NotHeld, Traffic
-from reconciler.engine.apply import Apply
-from reconciler.engine.kind import ApplyContext
-from reconciler.engine.planner import Planner
-from reconciler.kinds.registry import load_desired
-from reconciler.rows.remote import RemoteRows
-from schemas.doctor import Answer, Assumption, Difference, ProbeResult
-from schemas.errors import AzevalError
-from schemas.plan import PlanOptions, State
-from schemas.remote import Run
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.evals import eval_path
+from azeval.providers.foundry.project import Project
+from azeval.providers.foundry.transport import route
+from azeval.providers.foundry.versioned import LISTED_WITHIN_SECONDS
+from azeval.reconciler.core.stamps import new_nonce
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.doctor.questions import MARK, Questions, mark_in_list
+from azeval.reconciler.doctor.rules import ScratchRules
+from azeval.reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch, Stage
+from azeval.reconciler.doctor.traffic import NotHeld, Traffic
+from azeval.reconciler.engine.apply import Apply
+from azeval.reconciler.engine.kind import ApplyContext
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.registry import load_desired
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.doctor import Answer, Assumption, Difference, ProbeResult
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import PlanOptions, State
+from azeval.schemas.remote import Run
 
 _RUN_WITHIN_SECONDS = 900
 _NEEDS_EARLIER = "It needs an earlier step."

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from providers.clock import Clock
-from providers.foundry.errors import ServiceError
-from providers.foundry.project import Project
-from providers.foundry.versioned import LISTED_WITHIN_SECONDS
-from reconciler.core.stamps import KEY_LENGTH, PAIRS, VALUE_LENGTH
-from schemas.doctor import Answer
-from schemas.remote import Eval
+from azeval.providers.clock import Clock
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.providers.foundry.versioned import LISTED_WITHIN_SECONDS
+from azeval.reconciler.core.stamps import KEY_LENGTH, PAIRS, VALUE_LENGTH
+from azeval.schemas.doctor import Answer
+from azeval.schemas.remote import Eval
 
 MARK = {"probe": "1"}
 _ROW = b'{"response": "yes", "ground_truth": "yes"}\n'

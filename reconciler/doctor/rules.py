@@ -5,17 +5,17 @@ Apply creates no rule for a disabled monitor, so they are put here, with the bod
 
 from collections.abc import Iterator, Mapping
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.project import Project
-from reconciler.doctor.traffic import NotHeld
-from reconciler.engine.desired import Desired
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.content import content_of, content_of_body, differences, rule_body
-from reconciler.kinds.monitors.stamp import RuleStamp, owner_token, rule_id_for
-from schemas.doctor import Answer
-from schemas.errors import AzevalError
-from schemas.plan import State
-from schemas.rules import Rule
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.doctor.traffic import NotHeld
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.content import content_of, content_of_body, differences, rule_body
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_token, rule_id_for
+from azeval.schemas.doctor import Answer
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import State
+from azeval.schemas.rules import Rule
 
 _QUESTIONS = {
     "traces": "A second timer, on the traces of an agent that does not exist",

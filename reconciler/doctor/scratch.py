@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from reconciler.config.workspace import CONFIG_NAME, SETTINGS_NAME, Workspace
+from azeval.reconciler.config.workspace import CONFIG_NAME, SETTINGS_NAME, Workspace
 
 # The edit changes the dataset and each evaluator. Then disabled monitors are added, and then one's time changes.
 Stage = Literal["first", "edited", "monitored", "rescheduled"]

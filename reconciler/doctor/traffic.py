@@ -12,10 +12,10 @@ from typing import Any
 
 import httpx
 
-from providers.foundry.errors import error_codes
-from providers.foundry.project import Project
-from schemas.doctor import Difference
-from schemas.errors import AzevalError
+from azeval.providers.foundry.errors import error_codes
+from azeval.providers.foundry.project import Project
+from azeval.schemas.doctor import Difference
+from azeval.schemas.errors import AzevalError
 
 _SERVICE_WORDS = """
     array auto azure ai boolean builtin completed continuous conversation custom decrease eval evaluator false file

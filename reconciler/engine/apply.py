@@ -8,14 +8,14 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import Protocol
 
-from providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS
-from reconciler.core.wording import listed
-from reconciler.engine.kind import ApplyContext, Depth, raced
-from reconciler.engine.observe import observe
-from reconciler.engine.plan import Planned, conflict_error
-from reconciler.engine.prune import PartKey, reasons_to_keep
-from schemas.errors import AzevalError
-from schemas.plan import Change, Outcome, Plan
+from azeval.providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.kind import ApplyContext, Depth, raced
+from azeval.reconciler.engine.observe import observe
+from azeval.reconciler.engine.plan import Planned, conflict_error
+from azeval.reconciler.engine.prune import PartKey, reasons_to_keep
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, Outcome, Plan
 
 _SIGNAL_CHECK_SECONDS = 0.2  # Windows delivers Ctrl-C only between waits
 _INTERRUPTED = "Interrupted before it started."

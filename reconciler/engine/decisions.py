@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar
 
-from reconciler.core.declared import Declared
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.suggestions import command
-from reconciler.engine.desired import Desired
-from schemas.errors import AzevalError
-from schemas.plan import Action, Change, Finding, FindingName, Notice, PlanOptions, Reason
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Action, Change, Finding, FindingName, Notice, PlanOptions, Reason
 
 NEVER_APPLIED = "The files have edits that were never applied."
 

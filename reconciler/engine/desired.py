@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from reconciler.config.workspace import Workspace
-from reconciler.core.declared import Declared
-from schemas.errors import Diagnostic
-from schemas.settings import Settings
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.declared import Declared
+from azeval.schemas.errors import Diagnostic
+from azeval.schemas.settings import Settings
 
 if TYPE_CHECKING:
-    from reconciler.engine.kind import Kind
+    from azeval.reconciler.engine.kind import Kind
 
 D = TypeVar("D", bound=Declared)
 

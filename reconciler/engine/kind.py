@@ -4,22 +4,22 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from reconciler.config.context import ReadContext
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.lists import Lists
-from reconciler.core.locations import Map
-from reconciler.core.parallel import DEFAULT_PARALLELISM
-from reconciler.core.stamps import Stamp, new_nonce
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.engine.decisions import Decision, Deletable, O, Observation, Observed, PlanInput, Stamped, Use
-from reconciler.engine.desired import Desired
-from schemas.errors import AzevalError
-from schemas.plan import Change, Notice, PlanOptions, State
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
+from azeval.reconciler.core.stamps import Stamp, new_nonce
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.decisions import Decision, Deletable, O, Observation, Observed, PlanInput, Stamped, Use
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, Notice, PlanOptions, State
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
-    from reconciler.rows.remote import RemoteRows
+    from azeval.providers.foundry.project import Project
+    from azeval.reconciler.rows.remote import RemoteRows
 
 D = TypeVar("D", bound=Declared)
 T = TypeVar("T")

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from reconciler.config.context import ReadContext
-from reconciler.config.deploy_hooks import warn_of_two_deployers
-from reconciler.config.sections import read_config
-from reconciler.config.workspace import CONFIG_SECTIONS, Workspace
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Declarations, Kind
-from schemas.errors import AzevalError
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.deploy_hooks import warn_of_two_deployers
+from azeval.reconciler.config.sections import read_config
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS, Workspace
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Declarations, Kind
+from azeval.schemas.errors import AzevalError
 
 Check = Callable[[ReadContext, Declarations], None]
 

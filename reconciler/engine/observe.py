@@ -4,15 +4,15 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
-from providers.foundry.project import Project
-from reconciler.core.lists import Lists
-from reconciler.core.parallel import gather
-from reconciler.engine.decisions import Observation, Observed
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Depth, Kind, ObserveContext
-from reconciler.engine.selection import select
-from reconciler.rows.remote import RemoteRows
-from schemas.plan import PlanOptions
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.engine.decisions import Observation, Observed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Depth, Kind, ObserveContext
+from azeval.reconciler.engine.selection import select
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.plan import PlanOptions
 
 
 def observe(

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.engine import prune
-from reconciler.engine.decisions import Decision, Observed, PlanInput, change_of
-from reconciler.engine.desired import Desired
-from reconciler.engine.selection import check_targets, select
-from schemas.errors import AzevalError, Diagnostic
-from schemas.plan import Finding, Notice, Plan, PlanOptions
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine import prune
+from azeval.reconciler.engine.decisions import Decision, Observed, PlanInput, change_of
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.selection import check_targets, select
+from azeval.schemas.errors import AzevalError, Diagnostic
+from azeval.schemas.plan import Finding, Notice, Plan, PlanOptions
 
 # A plan shows these as changes or as warnings.
 _ONLY_IN_DRIFT = ("missing", "unapplied", "missing_agent", "missing_deployment")

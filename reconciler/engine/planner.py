@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from providers.foundry.project import Project
-from reconciler.core.lists import Lists
-from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
-from reconciler.engine import saved_plans
-from reconciler.engine.decisions import Decision
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Depth
-from reconciler.engine.observe import observe
-from reconciler.engine.plan import Planned, plan
-from reconciler.engine.previews import as_main, as_preview, namesakes, with_difference_from_main
-from reconciler.engine.prune import check_can_prune
-from reconciler.engine.selection import check_targets
-from reconciler.rows.remote import RemoteRows
-from schemas.errors import ConfigError
-from schemas.plan import Plan, PlanOptions
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
+from azeval.reconciler.engine import saved_plans
+from azeval.reconciler.engine.decisions import Decision
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.observe import observe
+from azeval.reconciler.engine.plan import Planned, plan
+from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, with_difference_from_main
+from azeval.reconciler.engine.prune import check_can_prune
+from azeval.reconciler.engine.selection import check_targets
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.errors import ConfigError
+from azeval.schemas.plan import Plan, PlanOptions
 
 
 @dataclass(frozen=True)

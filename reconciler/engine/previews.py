@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from reconciler.config.workspace import DEFAULT_OWNER
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.previews import preview_name, preview_owner, split_owner
-from reconciler.engine.decisions import Decision, Observed, Stamped
-from reconciler.engine.desired import Desired
-from reconciler.engine.plan import Planned
-from schemas.errors import AzevalError
-from schemas.plan import Notice
+from azeval.reconciler.config.workspace import DEFAULT_OWNER
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.previews import preview_name, preview_owner, split_owner
+from azeval.reconciler.engine.decisions import Decision, Observed, Stamped
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.plan import Planned
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Notice
 
 
 def as_main(desired: Desired) -> Desired:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from reconciler.config.workspace import DEFAULT_OWNER
-from reconciler.engine.decisions import Decision, Deletable, Observed, Use
-from reconciler.engine.desired import Desired
-from schemas.errors import AzevalError
-from schemas.plan import Change, Notice, PlanOptions
+from azeval.reconciler.config.workspace import DEFAULT_OWNER
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, Use
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, Notice, PlanOptions
 
 PartKey = tuple[str, str]  # an address, and one of its versions or ids
 

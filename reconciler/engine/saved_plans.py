@@ -5,17 +5,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from providers.endpoint import Endpoint
-from reconciler.core import limits
-from reconciler.core.diagnostics import FileError
-from reconciler.core.files import write_atomically
-from reconciler.core.versioned_json import read_versioned
-from reconciler.core.wording import listed
-from reconciler.engine.desired import Desired
-from reconciler.engine.plan import Planned
-from reconciler.engine.selection import select
-from schemas.errors import AzevalError
-from schemas.plan import FORMAT_VERSION, Change, Plan
+from azeval.providers.endpoint import Endpoint
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.versioned_json import read_versioned
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.plan import Planned
+from azeval.reconciler.engine.selection import select
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import FORMAT_VERSION, Change, Plan
 
 _PLAN_AGAIN = "Make and review a new plan with `azeval plan --out FILE`."
 _PUBLISHES = ("create", "new_version")

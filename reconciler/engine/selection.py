@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from reconciler.core.declared import Declared
-from reconciler.core.wording import did_you_mean
-from reconciler.engine.desired import Desired
-from schemas.errors import AzevalError
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.errors import AzevalError
 
 
 def select(desired: Desired, targets: Collection[str]) -> list[Declared]:

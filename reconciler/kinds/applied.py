@@ -1,22 +1,22 @@
 """Finds the versions that hold what the local files declare, whether or not they are the newest."""
 
-from providers.foundry.project import Project
-from reconciler.core.previews import preview_name, split_owner
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.engine.kind import Depth
-from reconciler.engine.planner import Planner
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import claimed_fingerprint
-from reconciler.kinds.evals.criteria import draft_criteria
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.matching import stale_reasons
-from reconciler.kinds.evals.plan import EvalDecision
-from reconciler.kinds.evals.revisions import Revision, RevisionHistory
-from reconciler.rows.remote import RemoteRows
-from schemas.errors import AzevalError
-from schemas.plan import PlanOptions
-from schemas.remote import DatasetVersion, Eval
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.previews import preview_name, split_owner
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint
+from azeval.reconciler.kinds.evals.criteria import draft_criteria
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.matching import stale_reasons
+from azeval.reconciler.kinds.evals.plan import EvalDecision
+from azeval.reconciler.kinds.evals.revisions import Revision, RevisionHistory
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import PlanOptions
+from azeval.schemas.remote import DatasetVersion, Eval
 
 
 def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset, owner: str = "") -> DatasetVersion:

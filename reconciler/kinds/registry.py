@@ -6,16 +6,16 @@ Every command that reads the config imports this, so a kind imports what talks t
 from collections.abc import Iterable
 from typing import Any
 
-from reconciler.config.workspace import Workspace
-from reconciler.core.declared import Declared
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import Kind
-from reconciler.engine.load import Check, load
-from reconciler.kinds.datasets.kind import DatasetKind
-from reconciler.kinds.evals.kind import EvalKind
-from reconciler.kinds.evaluators.kind import EvaluatorKind
-from reconciler.kinds.monitors.kind import MonitorKind
-from schemas.settings import Settings
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Kind
+from azeval.reconciler.engine.load import Check, load
+from azeval.reconciler.kinds.datasets.kind import DatasetKind
+from azeval.reconciler.kinds.evals.kind import EvalKind
+from azeval.reconciler.kinds.evaluators.kind import EvaluatorKind
+from azeval.reconciler.kinds.monitors.kind import MonitorKind
+from azeval.schemas.settings import Settings
 
 # Each comes after those that it may depend on.
 KINDS: list[Kind[Any]] = [DatasetKind(), EvaluatorKind(), EvalKind(), MonitorKind()]

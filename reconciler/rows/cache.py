@@ -6,10 +6,10 @@ from concurrent.futures import Future
 from pathlib import Path
 from threading import Thread
 
-from reconciler import __version__
-from reconciler.core.fingerprints import canonical
-from reconciler.core.limits import MIB
-from reconciler.rows.reading import is_slow_to_parse
+from azeval import __version__
+from azeval.reconciler.core.fingerprints import canonical
+from azeval.reconciler.core.limits import MIB
+from azeval.reconciler.rows.reading import is_slow_to_parse
 
 _LARGE_BYTES = MIB
 _LARGE_AND_SLOW_BYTES = MIB // 16

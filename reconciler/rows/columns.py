@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import KeyPath, Location
-from reconciler.core.wording import closest, listed
-from reconciler.rows.yaml_files import yaml_value
-from schemas.settings import DatasetSettings
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import KeyPath, Location
+from azeval.reconciler.core.wording import closest, listed
+from azeval.reconciler.rows.yaml_files import yaml_value
+from azeval.schemas.settings import DatasetSettings
 
 WRAPPER = "item"
 MOST_HEADERS_SHOWN = 30

@@ -9,11 +9,11 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from reconciler.core import limits
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import Location
-from reconciler.core.text import open_text, row_too_long
-from reconciler.core.wording import count, listed
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.text import open_text, row_too_long
+from azeval.reconciler.core.wording import count, listed
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _HEADER_FIX = "The first line must name every column: delete any title above it, and name or delete the column."

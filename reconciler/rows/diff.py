@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reconciler.core.diffs import diff_fields
-from reconciler.core.fingerprints import canonical
-from reconciler.rows.json_files import as_line, jsonl_lines
-from reconciler.rows.reading import is_jsonl, raise_error, read_rows
-from reconciler.rows.summary import RowFile, id_candidates
-from schemas.plan import FieldChange, RowChange, RowDiff
+from azeval.reconciler.core.diffs import diff_fields
+from azeval.reconciler.core.fingerprints import canonical
+from azeval.reconciler.rows.json_files import as_line, jsonl_lines
+from azeval.reconciler.rows.reading import is_jsonl, raise_error, read_rows
+from azeval.reconciler.rows.summary import RowFile, id_candidates
+from azeval.schemas.plan import FieldChange, RowChange, RowDiff
 
 _SHOWN_OF_EACH = 3
 _PREVIEW = 400

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.core import limits, strict_json
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import Location
-from reconciler.core.text import open_text, read_text, row_too_long
-from reconciler.core.wording import listed
+from azeval.reconciler.core import limits, strict_json
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.text import open_text, read_text, row_too_long
+from azeval.reconciler.core.wording import listed
 
 _PADDING = " \t\r\n\ufeff\xa0"
 _SPACE = re.compile(r"\s*")

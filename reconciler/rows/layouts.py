@@ -11,12 +11,12 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.tokens import ScalarToken
 
-from reconciler.core.text import reporting_os_errors
-from reconciler.rows.csv_files import DELIMITERS, dialect_of
-from reconciler.rows.json_files import JsonRows, as_line
-from reconciler.rows.reading import format_of, raise_error, rows_as_written
-from reconciler.rows.yaml_files import yaml_list, yaml_value
-from schemas.scalars import typed
+from azeval.reconciler.core.text import reporting_os_errors
+from azeval.reconciler.rows.csv_files import DELIMITERS, dialect_of
+from azeval.reconciler.rows.json_files import JsonRows, as_line
+from azeval.reconciler.rows.reading import format_of, raise_error, rows_as_written
+from azeval.reconciler.rows.yaml_files import yaml_list, yaml_value
+from azeval.schemas.scalars import typed
 
 Data = dict[str, Any]
 

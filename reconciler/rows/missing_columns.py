@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reconciler.core.wording import listed
-from reconciler.rows.columns import MOST_HEADERS_SHOWN, WRAPPER, guess_headers, settings_line
-from reconciler.rows.reading import is_table
-from reconciler.rows.summary import RowFile
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.rows.columns import MOST_HEADERS_SHOWN, WRAPPER, guess_headers, settings_line
+from azeval.reconciler.rows.reading import is_table
+from azeval.reconciler.rows.summary import RowFile
 
 _INPUTS = ("query", "response", "ground_truth", "context", "messages")
 

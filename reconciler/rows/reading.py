@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import Location
-from reconciler.core.text import reporting_os_errors
-from reconciler.rows.columns import Row, SettingError, renamed, unwrapped
-from reconciler.rows.csv_files import table_rows
-from reconciler.rows.json_files import json_rows, jsonl_rows
-from reconciler.rows.yaml_files import yaml_rows
-from schemas.errors import AzevalError
-from schemas.settings import DatasetSettings
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.text import reporting_os_errors
+from azeval.reconciler.rows.columns import Row, SettingError, renamed, unwrapped
+from azeval.reconciler.rows.csv_files import table_rows
+from azeval.reconciler.rows.json_files import json_rows, jsonl_rows
+from azeval.reconciler.rows.yaml_files import yaml_rows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import DatasetSettings
 
 Format = Literal["jsonl", "json", "yaml", "csv", "xlsx"]
 OnError = Callable[[FileError], None]
@@ -95,7 +95,7 @@ def rows_as_written(path: Path, on_error: OnError, sheet: str | None = None) -> 
 def _parsed(path: Path, on_error: OnError, sheet: str | None) -> Iterator[tuple[int, Any, str | None]]:
     match format_of(path):
         case "xlsx":
-            from reconciler.rows.xlsx_files import sheet_rows
+            from azeval.reconciler.rows.xlsx_files import sheet_rows
 
             return sheet_rows(path, sheet, on_error)
         case _ if sheet is not None:

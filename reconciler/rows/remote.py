@@ -5,13 +5,13 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
-from providers.foundry.project import Project
-from reconciler.core.diagnostics import FileError
-from reconciler.core.stamps import new_nonce
-from reconciler.rows.reading import PUBLISHED_SUFFIXES
-from reconciler.rows.summary import RowFile, scan_rows
-from schemas.errors import AzevalError
-from schemas.remote import DatasetVersion
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.stamps import new_nonce
+from azeval.reconciler.rows.reading import PUBLISHED_SUFFIXES
+from azeval.reconciler.rows.summary import RowFile, scan_rows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import DatasetVersion
 
 MALFORMED = "malformed"  # the fingerprint of a blob that holds no valid rows, and so equals no file
 

@@ -9,16 +9,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from reconciler.core import limits
-from reconciler.core.diagnostics import FileError
-from reconciler.core.files import write_atomically
-from reconciler.core.fingerprints import RowHasher
-from reconciler.core.locations import Location
-from reconciler.core.text import reporting_os_errors
-from reconciler.rows import cache as row_cache
-from reconciler.rows.columns import SeveralSheets
-from reconciler.rows.json_files import as_line, jsonl_lines
-from reconciler.rows.reading import (
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.fingerprints import RowHasher
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.text import reporting_os_errors
+from azeval.reconciler.rows import cache as row_cache
+from azeval.reconciler.rows.columns import SeveralSheets
+from azeval.reconciler.rows.json_files import as_line, jsonl_lines
+from azeval.reconciler.rows.reading import (
     SEED_COLUMN,
     SEED_SETTINGS,
     TURNS,
@@ -28,8 +28,8 @@ from reconciler.rows.reading import (
     raise_error,
     read_rows,
 )
-from schemas.errors import AzevalError
-from schemas.settings import DatasetSettings
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import DatasetSettings
 
 USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
 ORIGIN_COLUMN = "added_from"  # where `dataset add` found a row

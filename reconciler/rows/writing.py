@@ -11,15 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reconciler.core.diagnostics import FileError
-from reconciler.core.files import write_atomically
-from reconciler.core.fingerprints import canonical
-from reconciler.rows.columns import WRAPPER, with_headers
-from reconciler.rows.csv_files import is_formula
-from reconciler.rows.layouts import CannotWrite, Layout, TableLayout, layout_of
-from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS, is_table, raise_error, rows_as_written
-from reconciler.rows.summary import RowFile, scan_rows
-from schemas.errors import AzevalError
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.fingerprints import canonical
+from azeval.reconciler.rows.columns import WRAPPER, with_headers
+from azeval.reconciler.rows.csv_files import is_formula
+from azeval.reconciler.rows.layouts import CannotWrite, Layout, TableLayout, layout_of
+from azeval.reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS, is_table, raise_error, rows_as_written
+from azeval.reconciler.rows.summary import RowFile, scan_rows
+from azeval.schemas.errors import AzevalError
 
 Data = dict[str, Any]
 

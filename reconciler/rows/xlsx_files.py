@@ -20,14 +20,14 @@ from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_bo
 from openpyxl.utils.datetime import from_ISO8601, to_excel
 from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
 
-from reconciler.core import limits
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import Location
-from reconciler.core.text import row_too_long
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.rows.columns import SettingError, SeveralSheets
-from reconciler.rows.csv_files import check_names_differ
-from reconciler.rows.number_formats import BUILT_IN, shown
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.text import row_too_long
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.rows.columns import SettingError, SeveralSheets
+from azeval.reconciler.rows.csv_files import check_names_differ
+from azeval.reconciler.rows.number_formats import BUILT_IN, shown
 
 _NS = f"{{{SHEET_MAIN_NS}}}"
 _MOST_TITLE_ROWS = 5

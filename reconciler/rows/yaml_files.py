@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map, Seq
-from reconciler.core.text import row_too_long
-from reconciler.rows.json_files import key_of_rows
-from schemas.scalars import typed
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map, Seq
+from azeval.reconciler.core.text import row_too_long
+from azeval.reconciler.rows.json_files import key_of_rows
+from azeval.schemas.scalars import typed
 
 _PLAIN = re.compile(r"[^\W\d](?:[\w .?!'()/-]*[\w.!')])?")
 _PLAIN_IN_A_BLOCK = re.compile(r"[^\W\d](?:[\w .,;?!'()/-]*[\w.?!')])?")

@@ -9,13 +9,13 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from reconciler.core.wording import count, did_you_mean, listed
-from reconciler.kinds.evals.templates import column_for
-from reconciler.runs.gates import InvalidGate, label_of, labels_of
-from reconciler.runs.verdict import COMPLETE, gap_in
-from schemas.agreement import Agreement, Confusion, Dispute, EvaluatorAgreement, FittedThreshold
-from schemas.errors import AzevalError
-from schemas.results import GateOutcome, Pins, Row, RunReport, Scale
+from azeval.reconciler.core.wording import count, did_you_mean, listed
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.runs.gates import InvalidGate, label_of, labels_of
+from azeval.reconciler.runs.verdict import COMPLETE, gap_in
+from azeval.schemas.agreement import Agreement, Confusion, Dispute, EvaluatorAgreement, FittedThreshold
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import GateOutcome, Pins, Row, RunReport, Scale
 
 FEWEST_ROWS = 10  # two rows can give a kappa of 1
 

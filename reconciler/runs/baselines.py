@@ -5,23 +5,23 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from reconciler.core.previews import is_same_object
-from reconciler.core.suggestions import command
-from reconciler.runs.comparison.collect import Collector, Regrade
-from reconciler.runs.comparison.comparability import needs_regrade
-from reconciler.runs.comparison.sides import RunData
-from reconciler.runs.gates import Gating, baseline_kind
-from reconciler.runs.history import Found, existing_at
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.pins import read_pins
-from reconciler.runs.regrade import RegradeRequest, covers, find_regrade, regraded_verdicts
-from reconciler.runs.repeats import group_of
-from reconciler.runs.results import FileResults, ProjectResults, Results
-from reconciler.runs.scales import with_scales
-from reconciler.runs.verdict import Baseline
-from schemas.errors import AzevalError
-from schemas.remote import Eval, Run
-from schemas.results import GateRules, Pins
+from azeval.reconciler.core.previews import is_same_object
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.runs.comparison.collect import Collector, Regrade
+from azeval.reconciler.runs.comparison.comparability import needs_regrade
+from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.gates import Gating, baseline_kind
+from azeval.reconciler.runs.history import Found, existing_at
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.pins import read_pins
+from azeval.reconciler.runs.regrade import RegradeRequest, covers, find_regrade, regraded_verdicts
+from azeval.reconciler.runs.repeats import group_of
+from azeval.reconciler.runs.results import FileResults, ProjectResults, Results
+from azeval.reconciler.runs.scales import with_scales
+from azeval.reconciler.runs.verdict import Baseline
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval, Run
+from azeval.schemas.results import GateRules, Pins
 
 ID_ENDING = 10  # characters, so that a run has room to record all of a pooled baseline
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from reconciler.core.previews import is_same_object
-from schemas.results import EvaluatorPin, Pins, Result
+from azeval.reconciler.core.previews import is_same_object
+from azeval.schemas.results import EvaluatorPin, Pins, Result
 
 Pinned = Literal["dataset", "evaluator", "judge", "agent", "model"]
 

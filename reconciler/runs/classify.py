@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from reconciler.kinds.evals import templates
-from reconciler.rows.summary import id_candidates
-from reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
-from schemas.config import BUILTIN_PREFIX
-from schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.rows.summary import id_candidates
+from azeval.reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
 
 ROW_COLUMN = "azeval_row"  # in a retry or a regrade: the row of the first run that this one stands for
 

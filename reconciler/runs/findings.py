@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from reconciler.core.wording import count
-from reconciler.runs.comparison.wording import no_regression_text
-from reconciler.runs.gates import NO_VALUE_NAME, Gate
-from schemas.comparison import Comparison, EvaluatorComparison
-from schemas.results import (
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.comparison.wording import no_regression_text
+from azeval.reconciler.runs.gates import NO_VALUE_NAME, Gate
+from azeval.schemas.comparison import Comparison, EvaluatorComparison
+from azeval.schemas.results import (
     DimensionTotal,
     EvaluatorSummary,
     Figures,

@@ -7,13 +7,13 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast, get_args
 
-from reconciler.core.previews import local_name
-from reconciler.core.wording import closest, did_you_mean, listed
-from reconciler.runs.slices import NO_VALUE
-from schemas.errors import AzevalError
+from azeval.reconciler.core.previews import local_name
+from azeval.reconciler.core.wording import closest, did_you_mean, listed
+from azeval.reconciler.runs.slices import NO_VALUE
+from azeval.schemas.errors import AzevalError
 
 if TYPE_CHECKING:  # every plan checks the gates in azeval.yaml, and needs none of these models
-    from schemas.results import GateRules, Pins, Scale
+    from azeval.schemas.results import GateRules, Pins, Scale
 
 Measure = Literal[
     "any-failure",

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby, islice, tee
 
-from providers.foundry.project import Project
-from reconciler.core.lists import Lists
-from reconciler.core.parallel import DEFAULT_PARALLELISM, gather
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.listing import read_evals
-from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
-from reconciler.runs.lenient_json import as_map
-from reconciler.runs.pins import NONCE_KEY, Origin, facts_of, read_pins
-from reconciler.runs.repeats import group_of, times_of
-from schemas.errors import AzevalError
-from schemas.remote import Eval, Run, age_order
-from schemas.results import Pins
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
+from azeval.reconciler.runs.lenient_json import as_map
+from azeval.reconciler.runs.pins import NONCE_KEY, Origin, facts_of, read_pins
+from azeval.reconciler.runs.repeats import group_of, times_of
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval, Run, age_order
+from azeval.schemas.results import Pins
 
 OLDER_REVISIONS_READ = 3  # an old checkout can still start runs on a revision that was replaced
 

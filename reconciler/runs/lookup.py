@@ -8,32 +8,32 @@ from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
-from providers.foundry.project import Project
-from reconciler.config.workspace import Workspace
-from reconciler.core.git import current_commit
-from reconciler.core.lists import Lists
-from reconciler.core.previews import is_same_object, split_owner
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.engine.desired import Desired
-from reconciler.engine.planner import Planner
-from reconciler.kinds.applied import applied_dataset
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.revisions import RevisionHistory
-from reconciler.rows.remote import RemoteRows
-from reconciler.runs.gates import baseline_kind
-from reconciler.runs.history import OLDER_REVISIONS_READ, Found, RunCatalog
-from reconciler.runs.pins import Origin, origin_of
-from reconciler.runs.preflight import Preflight
-from reconciler.runs.renames import BaselineSources, with_former_name
-from reconciler.runs.scales import EvaluatorReader
-from schemas.errors import AzevalError
-from schemas.remote import Eval
-from schemas.results import GateRules, Pins
-from schemas.run_settings import EvalSettings
-from schemas.settings import Settings
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.git import current_commit
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.previews import is_same_object, split_owner
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.applied import applied_dataset
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.revisions import RevisionHistory
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.runs.gates import baseline_kind
+from azeval.reconciler.runs.history import OLDER_REVISIONS_READ, Found, RunCatalog
+from azeval.reconciler.runs.pins import Origin, origin_of
+from azeval.reconciler.runs.preflight import Preflight
+from azeval.reconciler.runs.renames import BaselineSources, with_former_name
+from azeval.reconciler.runs.scales import EvaluatorReader
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval
+from azeval.schemas.results import GateRules, Pins
+from azeval.schemas.run_settings import EvalSettings
+from azeval.schemas.settings import Settings
 
 _RECENT_RUNS = 300  # how far back a run that was started from here is looked for
 

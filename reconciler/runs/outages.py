@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from providers.clock import Clock
-from providers.foundry.errors import ServiceError
+from azeval.providers.clock import Clock
+from azeval.providers.foundry.errors import ServiceError
 
 T = TypeVar("T")
 

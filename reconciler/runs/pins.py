@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from reconciler.core.diffs import without_secrets
-from reconciler.core.fingerprints import digest, normalised
-from reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
-from reconciler.kinds.evals.revisions import NAME_KEY
-from reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
-from reconciler.runs.gates import InvalidGate, parse_gate
-from reconciler.runs.lenient_json import as_count, as_map, as_text
-from schemas.config import JUDGE_PARAMETERS
-from schemas.errors import AzevalError
-from schemas.remote import Criterion, Eval, Run
-from schemas.results import EvaluatorPin, GateRules, Pins
+from azeval.reconciler.core.diffs import without_secrets
+from azeval.reconciler.core.fingerprints import digest, normalised
+from azeval.reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
+from azeval.reconciler.kinds.evals.revisions import NAME_KEY
+from azeval.reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
+from azeval.reconciler.runs.gates import InvalidGate, parse_gate
+from azeval.reconciler.runs.lenient_json import as_count, as_map, as_text
+from azeval.schemas.config import JUDGE_PARAMETERS
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Criterion, Eval, Run
+from azeval.schemas.results import EvaluatorPin, GateRules, Pins
 
 NONCE_KEY = "azeval_nonce"
 _ONCE_SEPARATE = ("origin", "revision", "fingerprint", "rows", "agent_version", "repeat")

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.project import Project
-from providers.foundry.transport import route
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.parallel import gather
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.row_checks import RowChecks
-from reconciler.kinds.evaluators.contracts import contract_of
-from reconciler.rows.summary import RowFile
-from reconciler.runs.scales import EvaluatorReader
-from schemas.errors import AzevalError
-from schemas.remote import AgentVersion, Eval, EvaluatorVersion
-from schemas.results import Pins
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.providers.foundry.transport import route
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.row_checks import RowChecks
+from azeval.reconciler.kinds.evaluators.contracts import contract_of
+from azeval.reconciler.rows.summary import RowFile
+from azeval.reconciler.runs.scales import EvaluatorReader
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import AgentVersion, Eval, EvaluatorVersion
+from azeval.schemas.results import Pins
 
 Evaluators = Mapping[str, EvaluatorVersion | None]
 

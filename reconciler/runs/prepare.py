@@ -6,25 +6,25 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from providers.foundry.errors import OutcomeUnknown, ServiceError
-from providers.foundry.project import Project
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine.planner import Planner
-from reconciler.kinds.applied import applied_dataset, applied_revision
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import claimed_fingerprint
-from reconciler.kinds.evals import sources
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.runs.history import Found
-from reconciler.runs.pins import NONCE_KEY, Origin, evaluator_pin, run_metadata
-from reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
-from reconciler.runs.scales import with_scales
-from reconciler.runs.selection import Selection
-from schemas.errors import AzevalError
-from schemas.remote import Eval
-from schemas.results import Pins
+from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.applied import applied_dataset, applied_revision
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint
+from azeval.reconciler.kinds.evals import sources
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.pins import NONCE_KEY, Origin, evaluator_pin, run_metadata
+from azeval.reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
+from azeval.reconciler.runs.scales import with_scales
+from azeval.reconciler.runs.selection import Selection
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval
+from azeval.schemas.results import Pins
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,20 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.core.stamps import PREFIX, new_nonce
-from reconciler.core.wording import count, listed
-from reconciler.kinds.evals import sources, templates
-from reconciler.kinds.evals.revisions import REGRADES_KEY
-from reconciler.runs.classify import ROW_COLUMN, answer_column
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, as_map
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.pins import NONCE_KEY
-from reconciler.runs.prepare import Prepared, Request
-from reconciler.runs.results import ProjectResults, Results, stands_for
-from schemas.config import BUILTIN_PREFIX
-from schemas.remote import Criterion, Eval
-from schemas.results import EvaluatorPin, Pins, Row, Verdict
+from azeval.reconciler.core.stamps import PREFIX, new_nonce
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.kinds.evals import sources, templates
+from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
+from azeval.reconciler.runs.classify import ROW_COLUMN, answer_column
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count, as_map
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.pins import NONCE_KEY
+from azeval.reconciler.runs.prepare import Prepared, Request
+from azeval.reconciler.runs.results import ProjectResults, Results, stands_for
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.remote import Criterion, Eval
+from azeval.schemas.results import EvaluatorPin, Pins, Row, Verdict
 
 _SAMPLE = re.compile(r"\{\{\s*sample\.")
 

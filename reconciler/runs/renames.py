@@ -7,11 +7,11 @@ that excuses a missing baseline would let the same change break the agent unseen
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from reconciler.core.previews import is_same_object, local_name
-from reconciler.core.stamps import Stamp
-from reconciler.kinds.evals.revisions import RevisionHistory
-from reconciler.runs.history import Found, creation_time
-from schemas.remote import Eval
+from azeval.reconciler.core.previews import is_same_object, local_name
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.kinds.evals.revisions import RevisionHistory
+from azeval.reconciler.runs.history import Found, creation_time
+from azeval.schemas.remote import Eval
 
 
 @dataclass(frozen=True)

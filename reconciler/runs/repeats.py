@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from reconciler.core.stamps import new_nonce
-from reconciler.runs.classify import combined
-from reconciler.runs.comparison.pairing import label_of, rows_of
-from reconciler.runs.comparison.sides import Attempt, RunData
-from reconciler.runs.tally import wilson
-from schemas.comparison import RepeatedRate, Repeats, UnsteadyRow
-from schemas.results import Pins, RunReport
+from azeval.reconciler.core.stamps import new_nonce
+from azeval.reconciler.runs.classify import combined
+from azeval.reconciler.runs.comparison.pairing import label_of, rows_of
+from azeval.reconciler.runs.comparison.sides import Attempt, RunData
+from azeval.reconciler.runs.tally import wilson
+from azeval.schemas.comparison import RepeatedRate, Repeats, UnsteadyRow
+from azeval.schemas.results import Pins, RunReport
 
 
 def repeat_pins(times: int) -> list[str | None]:

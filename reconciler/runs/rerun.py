@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from providers.foundry.project import Project
-from reconciler.kinds.evals import sources
-from reconciler.rows.remote import RemoteRows
-from reconciler.runs.changes import changes_between
-from reconciler.runs.classify import ROW_COLUMN
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, as_map, as_maps
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.pins import Origin
-from reconciler.runs.preflight import Preflight
-from reconciler.runs.prepare import Prepared, Request, pin_graders
-from reconciler.runs.results import ProjectResults
-from schemas.errors import AzevalError
-from schemas.results import Pins
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.kinds.evals import sources
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.runs.changes import changes_between
+from azeval.reconciler.runs.classify import ROW_COLUMN
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count, as_map, as_maps
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.pins import Origin
+from azeval.reconciler.runs.preflight import Preflight
+from azeval.reconciler.runs.prepare import Prepared, Request, pin_graders
+from azeval.reconciler.runs.results import ProjectResults
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import Pins
 
 _DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
 _UNLINKED = dict.fromkeys(("repeat", "confirms", "retry_of", "rules"))

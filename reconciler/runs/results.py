@@ -9,25 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from providers.foundry.errors import ServiceError
-from reconciler.core import limits
-from reconciler.core.diagnostics import FileError
-from reconciler.core.diffs import without_secrets
-from reconciler.core.fingerprints import digest, normalised
-from reconciler.core.suggestions import command
-from reconciler.core.versioned_json import read_versioned
-from reconciler.core.wording import count
-from reconciler.runs.classify import ROW_COLUMN, Classifier, combined
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, as_map, as_maps
-from reconciler.runs.lookup import Lookup, Reporter
-from reconciler.runs.outages import RetryWindow
-from reconciler.runs.pins import read_pins, with_secrets_hidden, with_separate_facts
-from reconciler.runs.scales import with_scales
-from reconciler.runs.tally import NO_RESULT, Tally
-from schemas.errors import AzevalError
-from schemas.remote import Criterion, Eval, Run
-from schemas.results import FORMAT_VERSION, Pins, Row, RunExport, RunReport, Summary
+from azeval.providers.foundry.errors import ServiceError
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.diffs import without_secrets
+from azeval.reconciler.core.fingerprints import digest, normalised
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.versioned_json import read_versioned
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.classify import ROW_COLUMN, Classifier, combined
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count, as_map, as_maps
+from azeval.reconciler.runs.lookup import Lookup, Reporter
+from azeval.reconciler.runs.outages import RetryWindow
+from azeval.reconciler.runs.pins import read_pins, with_secrets_hidden, with_separate_facts
+from azeval.reconciler.runs.scales import with_scales
+from azeval.reconciler.runs.tally import NO_RESULT, Tally
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Criterion, Eval, Run
+from azeval.schemas.results import FORMAT_VERSION, Pins, Row, RunExport, RunReport, Summary
 
 _PROGRESS_EVERY, _LOG_EVERY = 100, 10_000
 _LARGEST_EXPORT = 1024 * limits.MIB

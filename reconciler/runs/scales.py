@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from providers.foundry.project import Project
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import Stamp
-from reconciler.kinds.evaluators.content import evaluator_fingerprint
-from reconciler.runs.lenient_json import as_map, as_maps, as_number
-from schemas.config import BUILTIN_PREFIX
-from schemas.remote import Eval, EvaluatorVersion, newest
-from schemas.results import EvaluatorPin, Pins, Scale
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.kinds.evaluators.content import evaluator_fingerprint
+from azeval.reconciler.runs.lenient_json import as_map, as_maps, as_number
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.remote import Eval, EvaluatorVersion, newest
+from azeval.schemas.results import EvaluatorPin, Pins, Scale
 
 # A detection has been seen as both 1 and 0, whatever their contracts say.
 _DETECTORS = frozenset(

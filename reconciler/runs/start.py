@@ -5,25 +5,34 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean
-from reconciler.runs.baselines import ID_ENDING, Build, NoSuchRun, Subject, choose_baseline, regrade_requests
-from reconciler.runs.comparison.comparability import needs_regrade
-from reconciler.runs.comparison.compare import CONFIRMING_RUNS
-from reconciler.runs.gates import ALLOW, GateFlags, Gating, baseline_kind, check_label, gating_for, labels_of, on_label
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.pins import can_record
-from reconciler.runs.prepare import Prepared, Request, prepare
-from reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
-from reconciler.runs.repeats import repeat_pins
-from reconciler.runs.rerun import prepare_rerun
-from reconciler.runs.tally import tokens_of
-from reconciler.runs.tracking import TrackedRun, start_each, stopped, warn_if_undeclared
-from reconciler.runs.verdict import not_comparable
-from schemas.errors import AzevalError
-from schemas.run_documents import DryRun, RegradeCost, TokenEstimate
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.runs.baselines import ID_ENDING, Build, NoSuchRun, Subject, choose_baseline, regrade_requests
+from azeval.reconciler.runs.comparison.comparability import needs_regrade
+from azeval.reconciler.runs.comparison.compare import CONFIRMING_RUNS
+from azeval.reconciler.runs.gates import (
+    ALLOW,
+    GateFlags,
+    Gating,
+    baseline_kind,
+    check_label,
+    gating_for,
+    labels_of,
+    on_label,
+)
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.pins import can_record
+from azeval.reconciler.runs.prepare import Prepared, Request, prepare
+from azeval.reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
+from azeval.reconciler.runs.repeats import repeat_pins
+from azeval.reconciler.runs.rerun import prepare_rerun
+from azeval.reconciler.runs.tally import tokens_of
+from azeval.reconciler.runs.tracking import TrackedRun, start_each, stopped, warn_if_undeclared
+from azeval.reconciler.runs.verdict import not_comparable
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.run_documents import DryRun, RegradeCost, TokenEstimate
 
 _RUNS_SEARCHED_FOR_TOKENS = 20
 _HOW_TO_GO_ON = f"Name another with --baseline, or pass {ALLOW} to let this run be the first of a new series."

@@ -9,12 +9,12 @@ from decimal import Context, Decimal
 from functools import partial
 from typing import NamedTuple
 
-from reconciler.core.wording import count
-from reconciler.runs.classify import Classifier, combined
-from reconciler.runs.lenient_json import as_count, as_map, as_number
-from reconciler.runs.slices import values_of
-from schemas.remote import Run
-from schemas.results import (
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.classify import Classifier, combined
+from azeval.reconciler.runs.lenient_json import as_count, as_map, as_number
+from azeval.reconciler.runs.slices import values_of
+from azeval.schemas.remote import Run
+from azeval.schemas.results import (
     OUTCOMES,
     Counts,
     DimensionTotal,

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.runs.baselines import Subject, Wait, read_baseline
-from reconciler.runs.gates import GateFlags, Gating, gating_for
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count, error_text
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.prepare import Prepared
-from reconciler.runs.repeats import times_of
-from reconciler.runs.results import ProjectResults
-from reconciler.runs.verdict import Candidate, Judgement, gate_error, judge
-from reconciler.runs.waiting import RunGone, wait_for
-from schemas.errors import AzevalError
-from schemas.results import OUTCOMES, GateOutcome, GateRules, GateVerdict, Pins, RunReport
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.runs.baselines import Subject, Wait, read_baseline
+from azeval.reconciler.runs.gates import GateFlags, Gating, gating_for
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count, error_text
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.prepare import Prepared
+from azeval.reconciler.runs.repeats import times_of
+from azeval.reconciler.runs.results import ProjectResults
+from azeval.reconciler.runs.verdict import Candidate, Judgement, gate_error, judge
+from azeval.reconciler.runs.waiting import RunGone, wait_for
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import OUTCOMES, GateOutcome, GateRules, GateVerdict, Pins, RunReport
 
 _LOG_EVERY_SECONDS = 30
 

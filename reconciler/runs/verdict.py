@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.runs.comparison.collect import Collector
-from reconciler.runs.comparison.compare import compare, compare_slices, extra_runs
-from reconciler.runs.comparison.sides import RunData
-from reconciler.runs.comparison.wording import gone_text
-from reconciler.runs.findings import Finding, on_comparison, on_figures, over_slices
-from reconciler.runs.gates import ALLOW, NO_VALUE_NAME, Gate, Gating
-from reconciler.runs.repeats import summarise
-from reconciler.runs.results import Results
-from reconciler.runs.slices import NO_VALUE
-from reconciler.runs.tally import MOST_SLICES, RowTally, SliceTally
-from schemas.comparison import Comparison, Look
-from schemas.errors import AzevalError
-from schemas.results import (
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.runs.comparison.collect import Collector
+from azeval.reconciler.runs.comparison.compare import compare, compare_slices, extra_runs
+from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.comparison.wording import gone_text
+from azeval.reconciler.runs.findings import Finding, on_comparison, on_figures, over_slices
+from azeval.reconciler.runs.gates import ALLOW, NO_VALUE_NAME, Gate, Gating
+from azeval.reconciler.runs.repeats import summarise
+from azeval.reconciler.runs.results import Results
+from azeval.reconciler.runs.slices import NO_VALUE
+from azeval.reconciler.runs.tally import MOST_SLICES, RowTally, SliceTally
+from azeval.schemas.comparison import Comparison, Look
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import (
     GateOutcome,
     Pins,
     Row,

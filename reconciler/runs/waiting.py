@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from providers.foundry.project import Project
-from reconciler.runs.history import Found
-from reconciler.runs.outages import RetryWindow
-from schemas.errors import AzevalError
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.outages import RetryWindow
+from azeval.schemas.errors import AzevalError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _ABSENT_FOR_SECONDS = 60  # a run that was just made may not be readable yet

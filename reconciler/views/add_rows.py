@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.views.terminal import Line, Styled, advice, one_line
-from schemas.authoring import AddResult, SkipReason
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.views.terminal import Line, Styled, advice, one_line
+from azeval.schemas.authoring import AddResult, SkipReason
 
 _ROWS_SHOWN = 20
 _WIDTH = 100

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.wording import count
-from reconciler.views.comparison import excerpt
-from reconciler.views.comparison_words import input_text
-from reconciler.views.markdown import page
-from reconciler.views.markdown.comparison import gates_table
-from reconciler.views.markdown.inline import code, prose
-from reconciler.views.run import gate_table as gate_table
-from reconciler.views.terminal import Line, Styled, table
-from schemas.agreement import Agreement, Dispute, EvaluatorAgreement
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.comparison import excerpt
+from azeval.reconciler.views.comparison_words import input_text
+from azeval.reconciler.views.markdown import page
+from azeval.reconciler.views.markdown.comparison import gates_table
+from azeval.reconciler.views.markdown.inline import code, prose
+from azeval.reconciler.views.run import gate_table as gate_table
+from azeval.reconciler.views.terminal import Line, Styled, table
+from azeval.schemas.agreement import Agreement, Dispute, EvaluatorAgreement
 
 _TABLE_HEADER = ("", "Evaluator passed", "Evaluator failed")
 _MOODS: dict[str, page.Mood] = {"passed": "good", "none": "info", "breached": "bad", "unjudged": "bad"}

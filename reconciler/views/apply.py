@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.views.plan import state_text
-from reconciler.views.terminal import Line, Part, Style, Styled, advice, table
-from schemas.plan import Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.views.plan import state_text
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice, table
+from azeval.schemas.plan import Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
 
 _DONE: dict[Action, str] = {
     "create": "created",

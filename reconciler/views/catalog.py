@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from reconciler.api.catalog.evals import EvalDeletion, EvalInfo
-from reconciler.api.catalog.versions import Hidden, VersionInfo, Visible
-from reconciler.authoring.downloads import owner_of
-from reconciler.core.paging import Page, Paging
-from reconciler.core.stamps import without_stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.views.terminal import Line, Part, Styled, advice, table
-from schemas.authoring import CatalogPage, DownloadResult, PublishResult
-from schemas.config import JUDGE_PARAMETERS
-from schemas.remote import DatasetVersion, EvaluatorVersion, Run
+from azeval.reconciler.api.catalog.evals import EvalDeletion, EvalInfo
+from azeval.reconciler.api.catalog.versions import Hidden, VersionInfo, Visible
+from azeval.reconciler.authoring.downloads import owner_of
+from azeval.reconciler.core.paging import Page, Paging
+from azeval.reconciler.core.stamps import without_stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, table
+from azeval.schemas.authoring import CatalogPage, DownloadResult, PublishResult
+from azeval.schemas.config import JUDGE_PARAMETERS
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion, Run
 
 T = TypeVar("T")
 Listed = tuple[CatalogPage, list[Line]]

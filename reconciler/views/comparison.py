@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from reconciler.views import comparison_words as words
-from reconciler.views.terminal import Line, Part, Style, Styled, one_line, table
-from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
+from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, one_line, table
+from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
 
 SHOWN_ROWS = 10
 STYLES: dict[Conclusion, Style] = {

@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from reconciler.core.wording import count, listed
-from reconciler.kinds.evals.templates import column_for
-from reconciler.runs.comparison.wording import gone_text, no_regression_text
-from reconciler.runs.lenient_json import last_said
-from schemas.comparison import (
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.runs.comparison.wording import gone_text, no_regression_text
+from azeval.reconciler.runs.lenient_json import last_said
+from azeval.schemas.comparison import (
     ComparedRuns,
     Comparison,
     Conclusion,
@@ -19,7 +19,7 @@ from schemas.comparison import (
     Seen,
     UnsteadyRow,
 )
-from schemas.results import Row
+from azeval.schemas.results import Row
 
 CHANGES = {"broke": "broke", "scored_worse": "scored worse", "fixed": "fixed"}
 Tone = Literal["good", "bad", "warn"]

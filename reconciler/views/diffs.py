@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reconciler.views.terminal import Line, Style, Styled, shortened
-from schemas.plan import FieldChange, RowDiff
+from azeval.reconciler.views.terminal import Line, Style, Styled, shortened
+from azeval.schemas.plan import FieldChange, RowDiff
 
 _WIDTH = 110
 _LINES_OF_TEXT = 40

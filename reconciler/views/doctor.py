@@ -4,12 +4,12 @@ import platform
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from providers.endpoint import Endpoint
-from reconciler import __version__
-from reconciler.core.wording import count
-from reconciler.views.markdown.inline import code, table_row
-from reconciler.views.terminal import Line, Part, Style, Styled, advice, table
-from schemas.doctor import Check, Difference, ProbeResult
+from azeval import __version__
+from azeval.providers.endpoint import Endpoint
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.markdown.inline import code, table_row
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice, table
+from azeval.schemas.doctor import Check, Difference, ProbeResult
 
 _STYLES: dict[str, Style] = {"ok": "good", "failed": "bad", "skipped": "dim"}
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from reconciler.core.wording import count
-from reconciler.views.terminal import Line, Styled, advice
-from schemas.errors import AzevalError, ConfigError, Diagnostic
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.terminal import Line, Styled, advice
+from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
 def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:

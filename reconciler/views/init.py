@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from reconciler.views.errors import diagnostic_lines
-from reconciler.views.terminal import Line, Styled, advice, table
-from schemas.authoring import InitResult
+from azeval.reconciler.views.errors import diagnostic_lines
+from azeval.reconciler.views.terminal import Line, Styled, advice, table
+from azeval.schemas.authoring import InitResult
 
 _OUTCOMES = {"added": "Added `{}` to {}.", "replaced": "Replaced `{}` in {}.", "unchanged": "`{}` is already in {}."}
 _TO_GENERATE = {"dataset": "the dataset `{}`, which the eval needs", "evaluator": "the optional rubric `{}`"}

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.api.catalog.versions import VersionInfo
-from reconciler.authoring.config_file import relative
-from reconciler.authoring.generate.generator import FinishedJob
-from reconciler.config.workspace import Workspace
-from reconciler.core.paging import Paging
-from reconciler.core.wording import count
-from reconciler.views.catalog import Listed, fact_lines, listing, moment_text, runs_text, version_text
-from reconciler.views.terminal import Line, Part, Style, Styled, advice
-from schemas.authoring import DeletedJob, GenerateResult, JobOutcome, JobResult
-from schemas.jobs import Job, JobKind, JobState
+from azeval.reconciler.api.catalog.versions import VersionInfo
+from azeval.reconciler.authoring.config_file import relative
+from azeval.reconciler.authoring.generate.generator import FinishedJob
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.catalog import Listed, fact_lines, listing, moment_text, runs_text, version_text
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice
+from azeval.schemas.authoring import DeletedJob, GenerateResult, JobOutcome, JobResult
+from azeval.schemas.jobs import Job, JobKind, JobState
 
 _STYLES: dict[JobState, Style] = {"running": "info", "succeeded": "good", "failed": "bad", "cancelled": "warn"}
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from reconciler.runs.tracking import TrackedRun
-from reconciler.runs.verdict import Judgement
-from reconciler.views.comparison_words import input_text, row_label
-from reconciler.views.run import group_rows
-from reconciler.views.terminal import render, shortened
-from schemas.errors import AzevalError
-from schemas.results import GateOutcome, Row, RunReport, Verdict
+from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.runs.verdict import Judgement
+from azeval.reconciler.views.comparison_words import input_text, row_label
+from azeval.reconciler.views.run import group_rows
+from azeval.reconciler.views.terminal import render, shortened
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import GateOutcome, Row, RunReport, Verdict
 
 _TEXT_LENGTH = 4000
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}

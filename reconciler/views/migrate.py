@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.wording import listed
-from reconciler.views.terminal import Line, Style, Styled
-from schemas.authoring import MigrateResult
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.views.terminal import Line, Style, Styled
+from azeval.schemas.authoring import MigrateResult
 
 _SIGNS: dict[str, Style] = {"+": "good", "-": "bad", "@": "dim"}
 

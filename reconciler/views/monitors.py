@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.kinds.monitors.timing import time_text
-from reconciler.views.markdown import page
-from reconciler.views.markdown.comparison import gates_table
-from reconciler.views.markdown.inline import code, prose
-from reconciler.views.markdown.run import failure_cells
-from reconciler.views.run import counts_text, gate_table, group_columns, group_rows, interval_text, percent
-from reconciler.views.run_rows import failure_lines, score_text
-from reconciler.views.terminal import Line, Style, Styled, advice, table
-from schemas.monitor_status import MonitorStatus, RevisionResults, StatusReport
-from schemas.results import GateVerdict
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.kinds.monitors.timing import time_text
+from azeval.reconciler.views.markdown import page
+from azeval.reconciler.views.markdown.comparison import gates_table
+from azeval.reconciler.views.markdown.inline import code, prose
+from azeval.reconciler.views.markdown.run import failure_cells
+from azeval.reconciler.views.run import counts_text, gate_table, group_columns, group_rows, interval_text, percent
+from azeval.reconciler.views.run_rows import failure_lines, score_text
+from azeval.reconciler.views.terminal import Line, Style, Styled, advice, table
+from azeval.schemas.monitor_status import MonitorStatus, RevisionResults, StatusReport
+from azeval.schemas.results import GateVerdict
 
 _COLUMNS = ("Evaluator", "Passed", "Rate", "95% interval", "Mean", "Errors")
 _MOODS: dict[GateVerdict, page.Mood] = {"passed": "good", "breached": "bad", "unjudged": "warn", "none": "info"}

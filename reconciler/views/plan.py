@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from reconciler.core.wording import count, listed
-from reconciler.views.diffs import field_lines, row_lines, value_text
-from reconciler.views.errors import diagnostic_lines
-from reconciler.views.terminal import Line, Style, Styled, advice
-from schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.views.diffs import field_lines, row_lines, value_text
+from azeval.reconciler.views.errors import diagnostic_lines
+from azeval.reconciler.views.terminal import Line, Style, Styled, advice
+from azeval.schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
 
 INDENT = "      "
 SIGNS: dict[Action, tuple[str, Style]] = {

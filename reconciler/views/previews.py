@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from reconciler.core.wording import count
-from reconciler.views.terminal import Line, advice, table
-from schemas.previews import Preview
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.terminal import Line, advice, table
+from azeval.schemas.previews import Preview
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.views.terminal import Line, Part, Styled, advice, table
-from schemas.authoring import Imported, Pulled
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, table
+from azeval.schemas.authoring import Imported, Pulled
 
 _STATUS = {
     "imported": Styled("imported", "good"),

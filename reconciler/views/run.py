@@ -2,19 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.runs.gates import NO_VALUE_NAME
-from reconciler.runs.lenient_json import as_map, error_text
-from reconciler.runs.tracking import TrackedRun, progress_text
-from reconciler.runs.verdict import gap_in
-from reconciler.views.comparison import comparison_lines, repeats_lines
-from reconciler.views.comparison_words import duration_text
-from reconciler.views.run_rows import failure_lines, score_text
-from reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
-from schemas.remote import Run
-from schemas.results import Counts, EvaluatorPin, EvaluatorSummary, GateOutcome, Groups, Pins, RunReport, Scale, Summary
-from schemas.run_documents import DryRun, Regraded
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.gates import NO_VALUE_NAME
+from azeval.reconciler.runs.lenient_json import as_map, error_text
+from azeval.reconciler.runs.tracking import TrackedRun, progress_text
+from azeval.reconciler.runs.verdict import gap_in
+from azeval.reconciler.views.comparison import comparison_lines, repeats_lines
+from azeval.reconciler.views.comparison_words import duration_text
+from azeval.reconciler.views.run_rows import failure_lines, score_text
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
+from azeval.schemas.remote import Run
+from azeval.schemas.results import (
+    Counts,
+    EvaluatorPin,
+    EvaluatorSummary,
+    GateOutcome,
+    Groups,
+    Pins,
+    RunReport,
+    Scale,
+    Summary,
+)
+from azeval.schemas.run_documents import DryRun, Regraded
 
 NOT_REPORTED = "not reported"
 GROUPS_SHOWN = 20

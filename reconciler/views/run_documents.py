@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from reconciler.api.runs import RunListing
-from reconciler.runs.comparison.compare import gravest
-from reconciler.runs.results import run_json
-from reconciler.runs.tracking import TrackedRun
-from reconciler.views.errors import error_json
-from reconciler.views.run_list import stated_counts
-from schemas.comparison import PinChange
-from schemas.errors import AzevalError
-from schemas.results import RunReport, worst_verdict
-from schemas.run_documents import (
+from azeval.reconciler.api.runs import RunListing
+from azeval.reconciler.runs.comparison.compare import gravest
+from azeval.reconciler.runs.results import run_json
+from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.views.errors import error_json
+from azeval.reconciler.views.run_list import stated_counts
+from azeval.schemas.comparison import PinChange
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import RunReport, worst_verdict
+from azeval.schemas.run_documents import (
     ComparisonDocument,
     ListedRun,
     NoComparison,

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from reconciler.api.runs import Cancellation, RunListing
-from reconciler.core.suggestions import command
-from reconciler.runs.changes import ChangedPin
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_count
-from reconciler.runs.repeats import position_of
-from reconciler.runs.tracking import TrackedRun
-from reconciler.views.run import interval_text, percent, started_text, status_part
-from reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
+from azeval.reconciler.api.runs import Cancellation, RunListing
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.runs.changes import ChangedPin
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_count
+from azeval.reconciler.runs.repeats import position_of
+from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.views.run import interval_text, percent, started_text, status_part
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
 
 _GATES: dict[str, Part] = {
     "passed": Styled("passed", "good"),

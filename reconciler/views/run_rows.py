@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from reconciler.runs.lenient_json import as_text
-from reconciler.views.comparison_words import question_of
-from reconciler.views.terminal import Line, Part, Style, Styled, one_line, shortened, table
-from schemas.results import Outcome, Row, Verdict
+from azeval.reconciler.runs.lenient_json import as_text
+from azeval.reconciler.views.comparison_words import question_of
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, one_line, shortened, table
+from azeval.schemas.results import Outcome, Row, Verdict
 
 OUTCOME_STYLES: dict[Outcome, Style] = {"passed": "good", "failed": "bad", "errored": "warn", "skipped": "dim"}
 _EXCERPT = 200

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reconciler.views.terminal import json_data
+from azeval.reconciler.views.terminal import json_data
 
 # In backticks, or alone, or after a colon at the end of the text.
 COMMAND = re.compile(r"(?<=`)azeval [^`]+(?=`)|(?:^|(?<=: )|(?<=  ))azeval [^`]*[^`.)]$")

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from reconciler.core.wording import count, listed
-from reconciler.runs.lenient_json import as_text
-from reconciler.views.run_rows import OUTCOME_STYLES, score_text
-from reconciler.views.terminal import Line, Styled, one_line, shortened, table
-from schemas.trial import Trial, TriedRow
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.runs.lenient_json import as_text
+from azeval.reconciler.views.run_rows import OUTCOME_STYLES, score_text
+from azeval.reconciler.views.terminal import Line, Styled, one_line, shortened, table
+from azeval.schemas.trial import Trial, TriedRow
 
 _WIDTH = 200
 

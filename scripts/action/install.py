@@ -12,7 +12,7 @@ import venv
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-PACKAGES = ("providers", "reconciler", "schemas")
+PACKAGES = ("azeval", "providers", "reconciler", "schemas")
 
 
 def append(variable: str, line: str) -> None:

@@ -40,7 +40,7 @@ def run(arguments: list[str]) -> tuple[int, str]:
         summary = Path(folder, "summary.md")
         summary.touch()
         # -P: the repository may have a `schemas` or `providers` folder of its own.
-        command = [sys.executable, "-P", "-m", "reconciler", *arguments]
+        command = [sys.executable, "-P", "-m", "azeval", *arguments]
         code = subprocess.call(command, env=os.environ | {"GITHUB_STEP_SUMMARY": str(summary)})
         return code, summary.read_text(encoding="utf-8")
 

@@ -12,11 +12,11 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from providers.connect import Wiring, connect
-from providers.endpoint import parse_endpoint
-from providers.foundry.blobs import BLOCK_BYTES, Blobs, in_container
-from providers.foundry.errors import ServiceError
-from schemas.local import LocalSettings
+from azeval.providers.connect import Wiring, connect
+from azeval.providers.endpoint import parse_endpoint
+from azeval.providers.foundry.blobs import BLOCK_BYTES, Blobs, in_container
+from azeval.providers.foundry.errors import ServiceError
+from azeval.schemas.local import LocalSettings
 
 AZURITE = shutil.which("azurite-blob")
 KEY = base64.b64encode(b"only for this test").decode()

@@ -11,8 +11,8 @@ import httpx
 import pytest
 import trustme
 
-from providers.foundry.identities import _entra_transport
-from providers.foundry.network import proxy_for
+from azeval.providers.foundry.identities import _entra_transport
+from azeval.providers.foundry.network import proxy_for
 from tests.support.foundry import ENDPOINT, Credential
 
 HOST = httpx.URL(ENDPOINT).host

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a 
 
 
 def shell(folder, line, search_path=str(REPOSITORY)):
-    azeval = shlex.join([sys.executable, "-P", "-m", "reconciler", "--project-endpoint", "local"])
+    azeval = shlex.join([sys.executable, "-P", "-m", "azeval", "--project-endpoint", "local"])
     variables = os.environ | {"PYTHONPATH": search_path}
     return subprocess.run(
         f"{azeval} {line}", shell=True, cwd=folder.path, env=variables, capture_output=True, text=True
@@ -22,7 +22,7 @@ def shell(folder, line, search_path=str(REPOSITORY)):
 
 
 def test_the_users_own_packages_do_not_hide_ours(example):
-    for name in ("schemas", "providers"):
+    for name in ("schemas", "providers", "reconciler"):
         example.write(f"{name}/__init__.py", "")
     example.apply()
     done = shell(example, "run start --eval support-offline", os.pathsep.join([".", str(REPOSITORY)]))

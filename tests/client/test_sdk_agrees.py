@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from providers.connect import Wiring
+from azeval.providers.connect import Wiring
 from tests.support.shop import ROWS, RUBRIC, Shop
 
 pytestmark = pytest.mark.filterwarnings("ignore:The Evals API is deprecated")

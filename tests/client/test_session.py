@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 import pytest
 
-from reconciler.api.session import Session
-from reconciler.cli.base import Command, Options, preview_option
-from reconciler.core.scope import Scope
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.cli.base import Command, Options, preview_option
+from azeval.reconciler.core.scope import Scope
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.core import limits
+from azeval.reconciler.core import limits
 from tests.support.shop import CONFIG, RUBRIC
 
 

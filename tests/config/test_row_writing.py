@@ -5,11 +5,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from reconciler.rows.json_files import as_line
-from reconciler.rows.summary import scan_rows
-from reconciler.rows.writing import append_rows, replace_rows
-from schemas.errors import AzevalError
-from schemas.settings import DatasetSettings
+from azeval.reconciler.rows.json_files import as_line
+from azeval.reconciler.rows.summary import scan_rows
+from azeval.reconciler.rows.writing import append_rows, replace_rows
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import DatasetSettings
 
 RENAMED = DatasetSettings(columns={"query": "Q"})
 WRAPPED = DatasetSettings(columns={"query": "Q"}, unwrap=True)

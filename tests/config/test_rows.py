@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from reconciler.core import limits
-from reconciler.core.fingerprints import canonical_row
-from reconciler.core.stamps import PAIRS
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.fingerprints import canonical_row
+from azeval.reconciler.core.stamps import PAIRS
 from tests.config.test_workbooks import saved, workbook
 from tests.support.scripted import ScriptedAgent
 from tests.support.shop import CONFIG

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from schemas.export import MODELS
+from azeval.schemas.export import MODELS
 from tests.support.folder import EXAMPLE, REPOSITORY
 
 

@@ -9,8 +9,8 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from reconciler.core import limits
-from reconciler.rows.number_formats import BUILT_IN, shown
+from azeval.reconciler.core import limits
+from azeval.reconciler.rows.number_formats import BUILT_IN, shown
 from tests.support.shop import CONFIG
 
 SHEET = "xl/worksheets/sheet1.xml"

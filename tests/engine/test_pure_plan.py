@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import pytest
 
-from reconciler.config.workspace import find_workspace
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import Stamp, key_list
-from reconciler.engine.decisions import Deletable, Observed, Use
-from reconciler.engine.plan import plan
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
-from reconciler.kinds.datasets.stamp import dataset_seal
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.observed import ObservedEvals, with_renames
-from reconciler.kinds.evals.revisions import find_histories
-from reconciler.kinds.evaluators.content import evaluator_fingerprint
-from reconciler.kinds.evaluators.plan import ObservedEvaluators
-from reconciler.kinds.registry import load_desired
-from schemas.plan import PlanOptions
-from schemas.remote import DatasetVersion, Eval, EvaluatorVersion
+from azeval.reconciler.config.workspace import find_workspace
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import Stamp, key_list
+from azeval.reconciler.engine.decisions import Deletable, Observed, Use
+from azeval.reconciler.engine.plan import plan
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
+from azeval.reconciler.kinds.datasets.stamp import dataset_seal
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.observed import ObservedEvals, with_renames
+from azeval.reconciler.kinds.evals.revisions import find_histories
+from azeval.reconciler.kinds.evaluators.content import evaluator_fingerprint
+from azeval.reconciler.kinds.evaluators.plan import ObservedEvaluators
+from azeval.reconciler.kinds.registry import load_desired
+from azeval.schemas.plan import PlanOptions
+from azeval.schemas.remote import DatasetVersion, Eval, EvaluatorVersion
 from tests.support.shop import RUBRIC, Shop
 
 OTHER_RUBRIC = RUBRIC | {"pass_threshold": 0.1}

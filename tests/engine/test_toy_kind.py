@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from reconciler.core.declared import Declared
-from reconciler.core.fingerprints import digest, fingerprint
-from reconciler.engine.decisions import Decision, Deletable, Observation, Stamped, Use, change_of, finding_of
-from reconciler.engine.kind import Kind
-from reconciler.kinds import registry
-from schemas.plan import State
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.fingerprints import digest, fingerprint
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observation, Stamped, Use, change_of, finding_of
+from azeval.reconciler.engine.kind import Kind
+from azeval.reconciler.kinds import registry
+from azeval.schemas.plan import State
 from tests.engine.sweep import LAG_MS, kill_after
 from tests.support.folder import change_at
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from providers.local.app import create_app
+from azeval.providers.local.app import create_app
 
 EMBEDDED = "http://project.azeval.invalid/api/projects/local"
 EVALS = "/openai/v1/evals"
@@ -19,9 +19,9 @@ _HEADERS = {"Authorization": "Bearer x", "Foundry-Features": "DataGenerationJobs
 _SERVE = """
 import sys
 from pathlib import Path
-from providers.local.options import Options
-from providers.local.server import serve
-from schemas.local import LocalSettings
+from azeval.providers.local.options import Options
+from azeval.providers.local.server import serve
+from azeval.schemas.local import LocalSettings
 options = Options(settings=LocalSettings.model_validate_json(sys.argv[2]), page_size=2)
 serve(Path(sys.argv[1]), 0, options, lambda endpoint: print(endpoint, flush=True))
 """

@@ -1,7 +1,7 @@
 import pytest
 
-from providers.local.options import Options
-from schemas.local import LocalSettings
+from azeval.providers.local.options import Options
+from azeval.schemas.local import LocalSettings
 from tests.local.api import Api, Clock
 
 

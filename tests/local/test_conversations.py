@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from providers.local import conversations
+from azeval.providers.local import conversations
 from tests.local.api import EVALS, criterion, eval_body, fix, ok, refusal
 from tests.support.folder import Folder
 

@@ -6,12 +6,12 @@ import textwrap
 
 import pytest
 
-from providers.local import catalog
-from providers.local.background import WorkerConfig
-from providers.local.errors import WorkError
-from providers.local.grading.cases import Case, Criterion
-from providers.local.grading.library import CLASSES, library_grader
-from providers.local.inference import Inference
+from azeval.providers.local import catalog
+from azeval.providers.local.background import WorkerConfig
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading.cases import Case, Criterion
+from azeval.providers.local.grading.library import CLASSES, library_grader
+from azeval.providers.local.inference import Inference
 from tests.local.api import F1, RUBRIC, criterion, fix
 from tests.support.scripted import Raw, ScriptedAgent, cut_off, message, obliging, tool_call
 

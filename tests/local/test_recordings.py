@@ -9,13 +9,13 @@ from pathlib import Path
 import httpx
 import pytest
 
-from providers.connect import Wiring, connect
-from providers.endpoint import parse_endpoint
-from providers.local import catalog
-from providers.local.options import Options
-from reconciler.runs.classify import Classifier
-from schemas.local import LocalSettings
-from schemas.results import Pins
+from azeval.providers.connect import Wiring, connect
+from azeval.providers.endpoint import parse_endpoint
+from azeval.providers.local import catalog
+from azeval.providers.local.options import Options
+from azeval.reconciler.runs.classify import Classifier
+from azeval.schemas.local import LocalSettings
+from azeval.schemas.results import Pins
 from tests.local.api import EVALS, F1, Api, criterion, eval_body, ok
 from tests.local.test_jobs import DATA, data_job
 from tests.local.test_rules import continuous

@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from providers.local import timestamps, triggers
-from providers.local.options import Options
-from schemas.local import LocalSettings
+from azeval.providers.local import timestamps, triggers
+from azeval.providers.local.options import Options
+from azeval.schemas.local import LocalSettings
 from tests.local.api import EVALS, F1, Api, criterion, eval_body, ok, refusal, rows_source, served, until
 from tests.local.rule_unknowns import SWITCHES
 from tests.support.service import Service

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from providers.local.grading import library
+from azeval.providers.local.grading import library
 from tests.local.api import EVALS, F1, Api, criterion, fix, ok, refusal, rows_source, served, until
 from tests.local.quirks import score_and_verdict_apart
 
@@ -123,8 +123,8 @@ def test_runs_outlive_their_starter_and_one_whose_worker_died_reads_as_failed(ap
 
 
 def test_the_users_folder_cannot_shadow_the_worker(api, tmp_path, monkeypatch):
-    (tmp_path / "providers").mkdir()
-    (tmp_path / "providers/__init__.py").write_text("raise SystemExit('the wrong package')")
+    (tmp_path / "azeval").mkdir()
+    (tmp_path / "azeval/__init__.py").write_text("raise SystemExit('the wrong package')")
     monkeypatch.chdir(tmp_path)
     assert api.run([F1], [ROW])[0]["result_counts"]["passed"] == 1
 

@@ -12,15 +12,15 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from providers.local.options import Options
-from providers.local.store import Store, StoreError
-from schemas.local import LocalSettings
+from azeval.providers.local.options import Options
+from azeval.providers.local.store import Store, StoreError
+from azeval.schemas.local import LocalSettings
 from tests.local.api import EVALS, Api, served
 
 _OPEN_ON_CUE = """
 import sys
 from pathlib import Path
-from providers.local.store import Store
+from azeval.providers.local.store import Store
 for line in sys.stdin:
     print(Store(Path(line.strip())).signing_key.hex(), flush=True)
 """

@@ -4,7 +4,7 @@ import copy
 
 import httpx
 
-from schemas.local import LocalSettings
+from azeval.schemas.local import LocalSettings
 from tests.support.folder import Folder
 from tests.support.unknowns import editing
 

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from schemas.export import json_schema
+from azeval.schemas.export import json_schema
 from tests.monitors.support import MONITORS, polite
 
 

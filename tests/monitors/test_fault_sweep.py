@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from reconciler.kinds.monitors.stamp import default_id
+from azeval.reconciler.kinds.monitors.stamp import default_id
 from tests.engine.sweep import FAULTS, Wire
 from tests.local.rule_unknowns import SWITCHES
 from tests.monitors.sweep import CAUSES, SCENARIOS, trial

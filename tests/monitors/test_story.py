@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from schemas.local import LocalSettings
+from azeval.schemas.local import LocalSettings
 from tests.monitors.support import HOUR
 from tests.support.folder import EXAMPLE, change_at
 from tests.support.scripted import ScriptedAgent, ScriptedModel, obliging

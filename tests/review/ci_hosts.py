@@ -160,7 +160,7 @@ class GitHubActions:
     def _action(self, variables):
         def azeval(command, env):
             with mock.patch.dict(os.environ, env):
-                return self.folder.run(*command[command.index("reconciler") + 1 :], code=None).code
+                return self.folder.run(*command[command.index("azeval") + 1 :], code=None).code
 
         with mock.patch("sys.path", [str(REPOSITORY / "scripts" / "action"), *sys.path]):
             script = importlib.import_module("scripts.action.run")

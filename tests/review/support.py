@@ -4,10 +4,10 @@ from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
 
-from reconciler.runs.classify import Classifier
-from reconciler.runs.tally import Tally
-from schemas.remote import Run
-from schemas.results import EvaluatorPin, Pins, Scale
+from azeval.reconciler.runs.classify import Classifier
+from azeval.reconciler.runs.tally import Tally
+from azeval.schemas.remote import Run
+from azeval.schemas.results import EvaluatorPin, Pins, Scale
 from tests.runs.staged import Stage, crashed, item, result
 from tests.support.shop import Shop
 

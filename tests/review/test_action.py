@@ -41,7 +41,7 @@ def run_step(folder, api, **inputs):
 
 
 def test_one_comment_is_kept_up_to_date(example, github):
-    example.write("reconciler/__init__.py", "raise SystemExit('this is the repository, not azeval')")
+    example.write("azeval/__init__.py", "raise SystemExit('this is the repository, not azeval')")
     pasted = {"user": {"type": "User"}, "body": "<!-- azeval:plan -->\nPasted by a person."}
     comments = [{"id": number, **pasted} for number in range(130)]
     with github_api(comments) as api:

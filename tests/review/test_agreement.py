@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import pytest
 
-from reconciler.runs.agreement import best_threshold, kappa, kappa_interval
-from schemas.agreement import Confusion
+from azeval.reconciler.runs.agreement import best_threshold, kappa, kappa_interval
+from azeval.schemas.agreement import Confusion
 from tests.review.support import HOSTILE, rendered
 
 TRUTH = "open daily from nine"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from schemas.results import Scale
+from azeval.schemas.results import Scale
 from tests.review.support import EVAL, exported, judge, rendered, scored
 
 GATE = ("--fail-on", "regression")

@@ -2,15 +2,15 @@
 
 import pytest
 
-from reconciler.runs.comparison.collect import Collector, Regrade
-from reconciler.runs.comparison.comparability import needs_regrade
-from reconciler.runs.comparison.compare import compare, compare_slices
-from reconciler.views.comparison import comparison_lines
-from reconciler.views.comparison_words import headline
-from reconciler.views.markdown.comparison import comparison_page
-from reconciler.views.markdown.page import page_text
-from reconciler.views.terminal import render
-from schemas.results import RunExport, RunReport, Scale
+from azeval.reconciler.runs.comparison.collect import Collector, Regrade
+from azeval.reconciler.runs.comparison.comparability import needs_regrade
+from azeval.reconciler.runs.comparison.compare import compare, compare_slices
+from azeval.reconciler.views.comparison import comparison_lines
+from azeval.reconciler.views.comparison_words import headline
+from azeval.reconciler.views.markdown.comparison import comparison_page
+from azeval.reconciler.views.markdown.page import page_text
+from azeval.reconciler.views.terminal import render
+from azeval.schemas.results import RunExport, RunReport, Scale
 from tests.review.support import HOSTILE, exported, judge, rendered, scored
 
 GOOD, BAD = [5] * 40, [1] * 40

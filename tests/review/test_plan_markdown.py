@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from reconciler.views.markdown.page import LIMIT, Listing, page_text
-from reconciler.views.markdown.plan import plan_page
-from schemas.plan import Change, FieldChange, Plan
+from azeval.reconciler.views.markdown.page import LIMIT, Listing, page_text
+from azeval.reconciler.views.markdown.plan import plan_page
+from azeval.schemas.plan import Change, FieldChange, Plan
 from tests.review.support import rendered
 
 CONFIG = "evals/azure.eval.yaml"

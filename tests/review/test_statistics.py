@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
+from azeval.reconciler.runs.comparison import statistics
+from azeval.reconciler.runs.comparison.compare import compare, extra_runs
+from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
+from azeval.schemas.comparison import ComparedRuns
 from benchmarks import regression_gate
-from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.compare import compare, extra_runs
-from reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
-from schemas.comparison import ComparedRuns
 
 
 def flips(broke, fixed, same=0):

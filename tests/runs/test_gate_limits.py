@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from reconciler.runs import tally, verdict
-from reconciler.runs.comparison.collect import Collector
-from reconciler.runs.gates import gating_for
-from reconciler.runs.results import FileResults
-from reconciler.runs.verdict import Baseline, Candidate
-from schemas.results import GateRules, Scale
+from azeval.reconciler.runs import tally, verdict
+from azeval.reconciler.runs.comparison.collect import Collector
+from azeval.reconciler.runs.gates import gating_for
+from azeval.reconciler.runs.results import FileResults
+from azeval.reconciler.runs.verdict import Baseline, Candidate
+from azeval.schemas.results import GateRules, Scale
 from tests.review.support import exported, judge, scored
 
 GOOD = [5] * 24

@@ -8,7 +8,7 @@ import json
 import httpx
 import pytest
 
-from schemas.results import Row, RunExport
+from azeval.schemas.results import Row, RunExport
 from tests.runs.staged import crashed, graded, item, result
 
 DIMENSIONS = [

@@ -5,7 +5,7 @@ import html
 
 import pytest
 
-from reconciler.views.markdown.page import mark
+from azeval.reconciler.views.markdown.page import mark
 from tests.runs.bench import gates
 from tests.support.scripted import ScriptedAgent
 from tests.support.service import Service

@@ -9,11 +9,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from reconciler.cli.main import execute
+from azeval.reconciler.cli.main import execute
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLE = REPOSITORY / "examples" / "support-agent"
-AZEVAL = [sys.executable, "-m", "reconciler"]
+AZEVAL = [sys.executable, "-m", "azeval"]
 
 
 @dataclass

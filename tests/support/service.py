@@ -7,10 +7,10 @@ import time
 
 import httpx
 
-from providers.clock import Clock
-from providers.connect import Wiring
-from providers.local.app import create_app
-from providers.local.options import Options
+from azeval.providers.clock import Clock
+from azeval.providers.connect import Wiring
+from azeval.providers.local.app import create_app
+from azeval.providers.local.options import Options
 from tests.support.folder import AZEVAL, environment
 
 
@@ -32,7 +32,7 @@ class Service(httpx.BaseTransport):
         self.wiring = Wiring(clock=Clock(now=lambda: self.time, sleep=self.advance), transport=self)
 
     def configure(self, **options):
-        """Restarts the project with other `providers.local.options.Options`."""
+        """Restarts the project with other `azeval.providers.local.options.Options`."""
         self.app = httpx.WSGITransport(create_app(self._directory, Options(clock=lambda: self.time, **options)))
 
     def advance(self, seconds):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from schemas.local import LocalSettings
+from azeval.schemas.local import LocalSettings
 from tests.support.folder import REPOSITORY
 from tests.workflow.projects import MANIFEST
 
@@ -38,6 +38,6 @@ def shell_environment(tmp_path):
         pytest.skip("needs a POSIX shell")
     script = tmp_path / "bin" / "azeval"
     script.parent.mkdir()
-    script.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m reconciler "$@"\n')
+    script.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m azeval "$@"\n')
     script.chmod(0o755)
     return {**os.environ, "PATH": f"{script.parent}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(REPOSITORY)}

@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from reconciler.authoring.downloads import safe_file_name
+from azeval.reconciler.authoring.downloads import safe_file_name
 from tests.monitors.support import refusing, their_rule
 from tests.support.shop import ADDRESSES, ROWS, RUBRIC, with_runs
 
@@ -152,7 +152,7 @@ def test_declining_a_delete_exits_1(revised, service, monkeypatch, words):
     service.middleware.append(
         lambda request, forward: httpx.Response(200, json=job) if "datagen-1" in request.url.path else forward(request)
     )
-    monkeypatch.setattr("reconciler.cli.session.Session.confirm", lambda *_: False)
+    monkeypatch.setattr("azeval.reconciler.cli.session.Session.confirm", lambda *_: False)
     service.requests.clear()
     assert (revised.json(*words, code=1)["error"]["code"], service.writes) == ("declined", [])
 
@@ -189,7 +189,8 @@ def test_what_a_rule_needs_is_kept_even_with_force(revised, service, monkeypatch
     service.requests.clear()
     with monkeypatch.context() as patch:  # the rule appears while the question is open
         patch.setattr(
-            "reconciler.cli.session.Session.confirm", lambda *_: their_rule(service, "theirs", revised.first, "1.0")
+            "azeval.reconciler.cli.session.Session.confirm",
+            lambda *_: their_rule(service, "theirs", revised.first, "1.0"),
         )
         assert "The rule `theirs` needs" in revised.run(*words, code=1).err
     assert revised.json(*words, "--force", code=1)["error"]["code"] == "in_use"

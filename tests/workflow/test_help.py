@@ -5,8 +5,8 @@ import subprocess
 import click
 import pytest
 
-from reconciler import __version__
-from reconciler.cli.main import cli
+from azeval import __version__
+from azeval.reconciler.cli.main import cli
 from scripts import commands_doc
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from reconciler.authoring.dialects import CURRENT, HOWTO, Dialect, dialect_of
-from reconciler.authoring.yaml_edit.file import CannotEdit, YamlFile
+from azeval.reconciler.authoring.dialects import CURRENT, HOWTO, Dialect, dialect_of
+from azeval.reconciler.authoring.yaml_edit.file import CannotEdit, YamlFile
 
 
 def opened(folder, text, name="file.yaml"):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from providers.local.errors import WorkError
-from providers.local.store import Json
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.store import Json
 
 Method = Literal["f1", "regex", "string_check", "code", "rubric", "prompt", "library", "skip"]
 

@@ -10,9 +10,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from providers.local.errors import WorkError
-from providers.local.grading.cases import Case, Criterion, Grader, Verdict
-from providers.local.store import Json
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading.cases import Case, Criterion, Grader, Verdict
+from azeval.providers.local.store import Json
 
 # Only what Python needs to start: neither the model's key nor any other secret.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "USERPROFILE")

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from providers.local.background import WorkerConfig
-from providers.local.errors import WorkError
-from providers.local.evaluators import missing_names
-from providers.local.grading import code, judges, library, text
-from providers.local.grading.cases import Case, Criterion, Grader, Verdict, not_applicable
-from providers.local.grading.targets import Target, TargetOutput
-from providers.local.inference import JUDGE_ROLE, Inference, metered
-from providers.local.store import Json, encode
+from azeval.providers.local.background import WorkerConfig
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.evaluators import missing_names
+from azeval.providers.local.grading import code, judges, library, text
+from azeval.providers.local.grading.cases import Case, Criterion, Grader, Verdict, not_applicable
+from azeval.providers.local.grading.targets import Target, TargetOutput
+from azeval.providers.local.inference import JUDGE_ROLE, Inference, metered
+from azeval.providers.local.store import Json, encode
 
 Outcome = Literal["errored", "failed", "passed", "skipped"]
 OUTCOMES: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")

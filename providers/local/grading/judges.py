@@ -4,11 +4,19 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from providers.local.errors import WorkError
-from providers.local.evaluators import is_boolean_rubric
-from providers.local.grading.cases import Case, Criterion, Grader, Verdict, as_text, checked_score, not_applicable
-from providers.local.inference import Inference, object_of, prompt, text_of
-from providers.local.store import Json
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.evaluators import is_boolean_rubric
+from azeval.providers.local.grading.cases import (
+    Case,
+    Criterion,
+    Grader,
+    Verdict,
+    as_text,
+    checked_score,
+    not_applicable,
+)
+from azeval.providers.local.inference import Inference, object_of, prompt, text_of
+from azeval.providers.local.store import Json
 
 REASON = text_of(500)
 _MOST_LISTED_SCORES = 101

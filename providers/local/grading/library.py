@@ -10,13 +10,21 @@ from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
 
-from providers.local.catalog import PREFIX
-from providers.local.errors import WorkError
-from providers.local.grading.cases import Case, Criterion, Grader, Verdict, as_text, checked_score, not_applicable
-from providers.local.grading.judges import REASON, whole_numbers
-from providers.local.grading.messages import is_text, parts_of, turns_of
-from providers.local.inference import Inference, object_of
-from providers.local.store import Json
+from azeval.providers.local.catalog import PREFIX
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading.cases import (
+    Case,
+    Criterion,
+    Grader,
+    Verdict,
+    as_text,
+    checked_score,
+    not_applicable,
+)
+from azeval.providers.local.grading.judges import REASON, whole_numbers
+from azeval.providers.local.grading.messages import is_text, parts_of, turns_of
+from azeval.providers.local.inference import Inference, object_of
+from azeval.providers.local.store import Json
 
 CLASSES = {
     "builtin.coherence": "CoherenceEvaluator",

@@ -1,6 +1,6 @@
 """Messages in the format that evaluators read: a role, and content that is text or a list of parts."""
 
-from providers.local.store import Json
+from azeval.providers.local.store import Json
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
 

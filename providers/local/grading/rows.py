@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from providers.local import datasets
-from providers.local.background import Task
-from providers.local.blobs import Blobs
-from providers.local.errors import WorkError, invalid
-from providers.local.grading.cases import Case
-from providers.local.store import Json, Store, encode, finite_number
+from azeval.providers.local import datasets
+from azeval.providers.local.background import Task
+from azeval.providers.local.blobs import Blobs
+from azeval.providers.local.errors import WorkError, invalid
+from azeval.providers.local.grading.cases import Case
+from azeval.providers.local.store import Json, Store, encode, finite_number
 
 MAX_ROWS = 100_000
 MAX_ROW_BYTES = 2 << 20

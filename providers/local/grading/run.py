@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import starmap
 
-from providers.local.background import Task, WorkerConfig
-from providers.local.grading import rows
-from providers.local.grading.cases import Case, Criterion
-from providers.local.grading.items import OUTCOMES, Item, RowGrader
-from providers.local.inference import Inference
-from providers.local.store import Json
+from azeval.providers.local.background import Task, WorkerConfig
+from azeval.providers.local.grading import rows
+from azeval.providers.local.grading.cases import Case, Criterion
+from azeval.providers.local.grading.items import OUTCOMES, Item, RowGrader
+from azeval.providers.local.inference import Inference
+from azeval.providers.local.store import Json
 
 _JUDGED_AT_ONCE = 4
 _SAVE_SECONDS = 0.1

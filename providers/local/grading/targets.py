@@ -7,12 +7,12 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from providers.local.background import WorkerConfig
-from providers.local.errors import WorkError
-from providers.local.grading.cases import PLACEHOLDER, Case, as_text
-from providers.local.grading.messages import sample_of
-from providers.local.inference import AGENT_ROLE, Inference, metered
-from providers.local.store import Json
+from azeval.providers.local.background import WorkerConfig
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading.cases import PLACEHOLDER, Case, as_text
+from azeval.providers.local.grading.messages import sample_of
+from azeval.providers.local.inference import AGENT_ROLE, Inference, metered
+from azeval.providers.local.store import Json
 
 
 @dataclass(frozen=True)

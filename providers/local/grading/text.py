@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from providers.local.errors import WorkError
-from providers.local.grading.cases import Case, Criterion, Grader, Verdict, as_text
-from providers.local.grading.code import CodeProcess
+from azeval.providers.local.errors import WorkError
+from azeval.providers.local.grading.cases import Case, Criterion, Grader, Verdict, as_text
+from azeval.providers.local.grading.code import CodeProcess
 
 OPERATIONS: dict[str, Callable[[str, str], bool]] = {
     "eq": lambda text, reference: text == reference,

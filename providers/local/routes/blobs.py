@@ -9,10 +9,10 @@ from flask import Blueprint, Response, request
 from werkzeug.http import http_date
 from werkzeug.wsgi import FileWrapper
 
-from providers.local.blobs import CHUNK_BYTES, Blob, Blobs, chunks
-from providers.local.errors import ApiError
-from providers.local.routes import sas
-from providers.local.routes.wire import project
+from azeval.providers.local.blobs import CHUNK_BYTES, Blob, Blobs, chunks
+from azeval.providers.local.errors import ApiError
+from azeval.providers.local.routes import sas
+from azeval.providers.local.routes.wire import project
 
 routes = Blueprint("blobs", __name__, url_prefix=sas.ACCOUNT_PATH)
 

@@ -7,13 +7,13 @@ from typing import Literal
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from providers.local import datasets
-from providers.local.blobs import Blobs
-from providers.local.errors import ApiError, invalid, not_found, unbindable
-from providers.local.routes import paging, sas
-from providers.local.routes.wire import body, json_response, no_content, project
-from providers.local.store import Json, encode
-from providers.local.validation import RequestModel, string_map
+from azeval.providers.local import datasets
+from azeval.providers.local.blobs import Blobs
+from azeval.providers.local.errors import ApiError, invalid, not_found, unbindable
+from azeval.providers.local.routes import paging, sas
+from azeval.providers.local.routes.wire import body, json_response, no_content, project
+from azeval.providers.local.store import Json, encode
+from azeval.providers.local.validation import RequestModel, string_map
 
 routes = Blueprint("datasets", __name__, url_prefix="/datasets")
 

@@ -7,12 +7,12 @@ from typing import Any, Literal
 from flask import Blueprint, Response
 from pydantic import Field
 
-from providers.local import catalog, evaluators
-from providers.local.errors import invalid_eval, unbindable
-from providers.local.routes import paging
-from providers.local.routes.wire import body, json_response, project
-from providers.local.store import Json, encode
-from providers.local.validation import RequestModel, bind, string_map
+from azeval.providers.local import catalog, evaluators
+from azeval.providers.local.errors import invalid_eval, unbindable
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import body, json_response, project
+from azeval.providers.local.store import Json, encode
+from azeval.providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("evals", __name__, url_prefix="/openai/v1/evals")
 

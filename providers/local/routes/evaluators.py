@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from flask import Blueprint, Response
 from pydantic import Field
 
-from providers.local import catalog, evaluators, timestamps
-from providers.local.errors import invalid, not_found
-from providers.local.routes import paging
-from providers.local.routes.wire import body, json_response, no_content, project
-from providers.local.store import Json, encode
-from providers.local.validation import RequestModel, bind, string_map
+from azeval.providers.local import catalog, evaluators, timestamps
+from azeval.providers.local.errors import invalid, not_found
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import body, json_response, no_content, project
+from azeval.providers.local.store import Json, encode
+from azeval.providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("evaluators", __name__, url_prefix="/evaluators")
 

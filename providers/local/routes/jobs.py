@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from providers.local import datasets, evaluators, generation, preflight
-from providers.local.background import Task, fail_orphans, launch
-from providers.local.errors import NotAvailableLocally, invalid, not_found
-from providers.local.routes import paging
-from providers.local.routes.wire import body, json_response, no_content, project, require_feature, require_json
-from providers.local.store import Json, encode
-from providers.local.validation import RequestModel, string_map
+from azeval.providers.local import datasets, evaluators, generation, preflight
+from azeval.providers.local.background import Task, fail_orphans, launch
+from azeval.providers.local.errors import NotAvailableLocally, invalid, not_found
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import body, json_response, no_content, project, require_feature, require_json
+from azeval.providers.local.store import Json, encode
+from azeval.providers.local.validation import RequestModel, string_map
 
 _DATA, _RUBRIC = "data_generation_jobs", "evaluator_generation_jobs"
 _USE_FOUNDRY = "Generate this on a Foundry project."

@@ -6,9 +6,9 @@ from urllib.parse import quote, urlencode
 
 from flask import Response, request
 
-from providers.local.errors import invalid
-from providers.local.routes.wire import json_response, project
-from providers.local.store import encode
+from azeval.providers.local.errors import invalid
+from azeval.providers.local.routes.wire import json_response, project
+from azeval.providers.local.store import encode
 
 Entry = tuple[str, str]
 """A key to continue after, and the JSON to send."""

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from providers.local import data_sources, rules, runs, timestamps, triggers
-from providers.local.errors import invalid, not_found
-from providers.local.routes import paging
-from providers.local.routes.wire import body, json_response, no_content, project, require_feature
-from providers.local.rules import Rule
-from providers.local.store import Json, encode
-from providers.local.validation import RequestModel, bind, string_map
+from azeval.providers.local import data_sources, rules, runs, timestamps, triggers
+from azeval.providers.local.errors import invalid, not_found
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import body, json_response, no_content, project, require_feature
+from azeval.providers.local.rules import Rule
+from azeval.providers.local.store import Json, encode
+from azeval.providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("rules", __name__)
 

@@ -6,14 +6,14 @@ from typing import Any, Literal
 from flask import Blueprint, Response, request
 from pydantic import Field
 
-from providers.local import runs
-from providers.local.background import Task, fail_orphans, launch
-from providers.local.errors import invalid, not_found
-from providers.local.evaluators import ordinal
-from providers.local.routes import paging
-from providers.local.routes.wire import body, json_response, project
-from providers.local.store import encode
-from providers.local.validation import RequestModel, string_map
+from azeval.providers.local import runs
+from azeval.providers.local.background import Task, fail_orphans, launch
+from azeval.providers.local.errors import invalid, not_found
+from azeval.providers.local.evaluators import ordinal
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import body, json_response, project
+from azeval.providers.local.store import encode
+from azeval.providers.local.validation import RequestModel, string_map
 
 routes = Blueprint("runs", __name__, url_prefix="/openai/v1/evals/<eval_id>/runs")
 

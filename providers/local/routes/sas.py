@@ -5,9 +5,9 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from flask import request
 
-from providers.local.errors import ApiError
-from providers.local.routes.wire import project
-from providers.local.timestamps import rfc3339
+from azeval.providers.local.errors import ApiError
+from azeval.providers.local.routes.wire import project
+from azeval.providers.local.timestamps import rfc3339
 
 ACCOUNT_PATH = "/storage"
 """On loopback, Azure's storage clients expect an account before the container."""

@@ -2,11 +2,11 @@
 
 from flask import Blueprint, Response, request
 
-from providers.local.errors import not_found
-from providers.local.evaluators import ordinal
-from providers.local.routes import paging
-from providers.local.routes.wire import json_response, project
-from providers.local.store import Json, encode
+from azeval.providers.local.errors import not_found
+from azeval.providers.local.evaluators import ordinal
+from azeval.providers.local.routes import paging
+from azeval.providers.local.routes.wire import json_response, project
+from azeval.providers.local.store import Json, encode
 
 routes = Blueprint("targets", __name__)
 

@@ -5,10 +5,10 @@ from typing import cast
 
 from flask import Response, request
 
-from providers.local.errors import ApiError, unbindable
-from providers.local.project import Project
-from providers.local.store import Json, encode, finite_number
-from providers.local.validation import RequestModel, bind
+from azeval.providers.local.errors import ApiError, unbindable
+from azeval.providers.local.project import Project
+from azeval.providers.local.store import Json, encode, finite_number
+from azeval.providers.local.validation import RequestModel, bind
 
 PROJECT_KEY = "azeval.project"
 

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reconciler.api.catalog.rules import refuse_if_monitored
-from reconciler.api.catalog.versions import Visible, readable_config, visible
-from reconciler.api.session import Session
-from reconciler.core.previews import split_owner
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.listing import read_evals
-from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories
-from reconciler.kinds.evals.usage import read_usage
-from schemas.authoring import DeletedEvals, EvalItem
-from schemas.errors import AzevalError
-from schemas.remote import Eval, Run
+from azeval.reconciler.api.catalog.rules import refuse_if_monitored
+from azeval.reconciler.api.catalog.versions import Visible, readable_config, visible
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.core.previews import split_owner
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories
+from azeval.reconciler.kinds.evals.usage import read_usage
+from azeval.schemas.authoring import DeletedEvals, EvalItem
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval, Run
 
 
 @dataclass(frozen=True)

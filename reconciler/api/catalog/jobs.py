@@ -1,11 +1,11 @@
 """Generation jobs: `cancel` and `delete`."""
 
-from reconciler.api.catalog.versions import DatasetCatalog, VersionInfo
-from reconciler.api.session import Session
-from reconciler.core.suggestions import command
-from schemas.authoring import DeletedJob
-from schemas.errors import AzevalError
-from schemas.jobs import Job, JobKind
+from azeval.reconciler.api.catalog.versions import DatasetCatalog, VersionInfo
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.core.suggestions import command
+from azeval.schemas.authoring import DeletedJob
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import Job, JobKind
 
 
 def find_job(session: Session, kind: JobKind, job_id: str) -> Job:

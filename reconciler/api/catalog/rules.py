@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from providers.foundry.project import Project
-from reconciler.core.wording import listed
-from reconciler.kinds.monitors.observe import read_rules
-from reconciler.kinds.monitors.observed import ProjectRules
-from schemas.errors import AzevalError
-from schemas.rules import Rule
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.kinds.monitors.observe import read_rules
+from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.rules import Rule
 
 
 def refuse_if_monitored(project: Project, what: str, naming: Callable[[ProjectRules], Iterable[Rule]]) -> str | None:

@@ -8,33 +8,33 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from providers.foundry.versioned import VersionedClient
-from reconciler.api.catalog.rules import refuse_if_monitored
-from reconciler.api.session import Session
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.downloads import RemoteVersion, owner_of, safe_file_name, stage_download
-from reconciler.authoring.names import check_name
-from reconciler.authoring.publishing import A, Published, evaluator_in, publish_definition, publish_rows, rows_in
-from reconciler.core.files import FileSet
-from reconciler.core.parallel import gather
-from reconciler.core.previews import local_name
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine.desired import Desired
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_fingerprint
-from reconciler.kinds.evals.usage import read_usage
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.stored import holds
-from reconciler.kinds.monitors.observed import ProjectRules
-from reconciler.rows.reading import format_of
-from schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
-from schemas.config import BUILTIN_PREFIX, Version
-from schemas.errors import AzevalError
-from schemas.jobs import JobKind
-from schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
-from schemas.rules import Rule
-from schemas.settings import DatasetSettings
+from azeval.providers.foundry.versioned import VersionedClient
+from azeval.reconciler.api.catalog.rules import refuse_if_monitored
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.downloads import RemoteVersion, owner_of, safe_file_name, stage_download
+from azeval.reconciler.authoring.names import check_name
+from azeval.reconciler.authoring.publishing import A, Published, evaluator_in, publish_definition, publish_rows, rows_in
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.previews import local_name
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_fingerprint
+from azeval.reconciler.kinds.evals.usage import read_usage
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.rows.reading import format_of
+from azeval.schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
+from azeval.schemas.config import BUILTIN_PREFIX, Version
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import JobKind
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion, Run, age_order, newest
+from azeval.schemas.rules import Rule
+from azeval.schemas.settings import DatasetSettings
 
 T = TypeVar("T")
 Hidden = Literal["previews", "internal"]  # the flag that lists them

@@ -4,22 +4,22 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from providers.foundry.project import Project
-from reconciler.authoring import downloads
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import DetectedAgent, agent_of, chat_deployments
-from reconciler.authoring.downloads import RemoteVersion
-from reconciler.authoring.names import check_name
-from reconciler.authoring.session import Session
-from reconciler.authoring.yaml_edit.text import inline
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.files import FileSet
-from reconciler.core.locations import Map
-from reconciler.rows.reading import SEED_COLUMN
-from schemas.errors import AzevalError
-from schemas.jobs import Job, JobKind
-from schemas.remote import DatasetVersion, EvaluatorVersion
-from schemas.settings import DatasetSettings
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.authoring import downloads
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import DetectedAgent, agent_of, chat_deployments
+from azeval.reconciler.authoring.downloads import RemoteVersion
+from azeval.reconciler.authoring.names import check_name
+from azeval.reconciler.authoring.session import Session
+from azeval.reconciler.authoring.yaml_edit.text import inline
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.rows.reading import SEED_COLUMN
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import Job, JobKind
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.schemas.settings import DatasetSettings
 
 _SUFFIXES = {"dataset": ".jsonl", "evaluator": ".json"}
 # What a weak model copies from the example in its prompt: a description of the field, in place of a value.

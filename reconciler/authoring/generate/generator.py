@@ -5,20 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from reconciler.authoring import detection
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import DetectedAgent
-from reconciler.authoring.downloads import file_holds, owner_of
-from reconciler.authoring.generate.collect import Collected, collect, destination, existing_file, placeholder_in
-from reconciler.authoring.generate.jobs import WAIT_SECONDS, JobHistory, read_history, submit, wait_for
-from reconciler.authoring.generate.requests import GenerateOptions, job_requests, output_names
-from reconciler.authoring.session import Prompter, Session, pick_agent
-from reconciler.core.diagnostics import FileError
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from schemas.authoring import JobStatus
-from schemas.errors import AzevalError
-from schemas.jobs import Job, JobKind
+from azeval.reconciler.authoring import detection
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import DetectedAgent
+from azeval.reconciler.authoring.downloads import file_holds, owner_of
+from azeval.reconciler.authoring.generate.collect import Collected, collect, destination, existing_file, placeholder_in
+from azeval.reconciler.authoring.generate.jobs import WAIT_SECONDS, JobHistory, read_history, submit, wait_for
+from azeval.reconciler.authoring.generate.requests import GenerateOptions, job_requests, output_names
+from azeval.reconciler.authoring.session import Prompter, Session, pick_agent
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.schemas.authoring import JobStatus
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import Job, JobKind
 
 
 @dataclass

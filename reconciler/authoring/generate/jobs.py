@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.project import Project
-from reconciler.authoring.downloads import RemoteVersion, owner_of
-from reconciler.authoring.generate.collect import placeholder_in
-from reconciler.authoring.generate.requests import JobRequest
-from reconciler.core.fingerprints import fingerprint
-from schemas.jobs import Job, JobKind
-from schemas.remote import newest
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.authoring.downloads import RemoteVersion, owner_of
+from azeval.reconciler.authoring.generate.collect import placeholder_in
+from azeval.reconciler.authoring.generate.requests import JobRequest
+from azeval.reconciler.core.fingerprints import fingerprint
+from azeval.schemas.jobs import Job, JobKind
+from azeval.schemas.remote import newest
 
 WAIT_SECONDS = 2 * 3600
 _LONGEST_PAUSE = 5

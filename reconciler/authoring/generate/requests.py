@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from reconciler.authoring import detection
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import DetectedAgent
-from reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name
-from reconciler.authoring.session import Prompter, Session, pick
-from reconciler.config.variables import has_variable
-from reconciler.core import limits
-from reconciler.core.text import read_text
-from schemas.config import Level
-from schemas.errors import AzevalError
-from schemas.jobs import JobKind
+from azeval.reconciler.authoring import detection
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import DetectedAgent
+from azeval.reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name
+from azeval.reconciler.authoring.session import Prompter, Session, pick
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.text import read_text
+from azeval.schemas.config import Level
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import JobKind
 
 FEWEST_SAMPLES, MOST_SAMPLES = 15, 1000
 _DEFAULT_TRACE_DAYS = 7

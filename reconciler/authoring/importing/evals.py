@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from providers.foundry.project import Project
-from reconciler.core.parallel import gather
-from reconciler.core.previews import split_owner
-from reconciler.core.stamps import Stamp
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.listing import read_evals
-from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
-from reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories
-from reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
-from reconciler.kinds.monitors.content import Content, content_of
-from reconciler.kinds.monitors.observed import ProjectRules
-from schemas.config import BUILTIN_PREFIX
-from schemas.remote import Criterion, Eval, Run, age_order
-from schemas.rules import Rule
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.previews import split_owner
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.parameters import LEVEL_PARAMETER
+from azeval.reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories
+from azeval.reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
+from azeval.reconciler.kinds.monitors.content import Content, content_of
+from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.remote import Criterion, Eval, Run, age_order
+from azeval.schemas.rules import Rule
 
 Entry = dict[str, Any]
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from reconciler.authoring.downloads import evaluator_text
-from reconciler.authoring.publishing import evaluator_in
-from reconciler.config.includes import REF
-from reconciler.core.files import write_atomically
-from reconciler.kinds.evaluators.cleaning import clean_definition
-from reconciler.kinds.evaluators.stored import holds
-from reconciler.kinds.evaluators.texts import TEXT_KEYS
-from reconciler.kinds.evaluators.write_back import write_back
-from schemas.errors import AzevalError
-from schemas.remote import EvaluatorVersion
+from azeval.reconciler.authoring.downloads import evaluator_text
+from azeval.reconciler.authoring.publishing import evaluator_in
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.kinds.evaluators.cleaning import clean_definition
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.reconciler.kinds.evaluators.texts import TEXT_KEYS
+from azeval.reconciler.kinds.evaluators.write_back import write_back
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import EvaluatorVersion
 
 # A suffix, and any valid content for `write_back` to start from.
 _TEXT_FILES = {

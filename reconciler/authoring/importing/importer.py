@@ -5,39 +5,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from providers.foundry.project import Project
-from reconciler.authoring.config_file import ConfigFile, escaped
-from reconciler.authoring.downloads import file_holds, safe_file_name, stage_download
-from reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
-from reconciler.authoring.importing.evaluator_files import evaluator_files
-from reconciler.authoring.importing.monitors import FoundMonitor, find_monitors
-from reconciler.config.context import ReadContext
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.documents import located
-from reconciler.core.files import FileSet
-from reconciler.core.locations import Location, Map
-from reconciler.core.parallel import gather
-from reconciler.core.previews import local_name
-from reconciler.core.stamps import Stamp
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine.decisions import Decision
-from reconciler.engine.kind import Depth
-from reconciler.engine.planner import Planner
-from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
-from reconciler.kinds.evals.config import read_eval
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evaluators.cleaning import clean_definition
-from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
-from reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
-from reconciler.kinds.monitors.content import content_of
-from reconciler.kinds.monitors.observe import read_rules
-from reconciler.kinds.registry import declare
-from reconciler.rows.remote import RemoteRows
-from schemas.authoring import Imported
-from schemas.errors import AzevalError, ConfigError
-from schemas.remote import DatasetVersion, EvaluatorVersion
-from schemas.settings import Settings
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.authoring.config_file import ConfigFile, escaped
+from azeval.reconciler.authoring.downloads import file_holds, safe_file_name, stage_download
+from azeval.reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
+from azeval.reconciler.authoring.importing.evaluator_files import evaluator_files
+from azeval.reconciler.authoring.importing.monitors import FoundMonitor, find_monitors
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.documents import located
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.previews import local_name
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine.decisions import Decision
+from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.datasets.config import DesiredDataset, read_dataset
+from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
+from azeval.reconciler.kinds.evals.config import read_eval
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evaluators.cleaning import clean_definition
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
+from azeval.reconciler.kinds.monitors.content import content_of
+from azeval.reconciler.kinds.monitors.observe import read_rules
+from azeval.reconciler.kinds.registry import declare
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.schemas.authoring import Imported
+from azeval.schemas.errors import AzevalError, ConfigError
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.schemas.settings import Settings
 
 
 class Importer:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 
-from reconciler.authoring.importing.evals import Entry, FoundEval
-from reconciler.engine.desired import Desired
-from reconciler.kinds.monitors.content import monitor_entry
-from reconciler.kinds.monitors.observed import ProjectRules
-from reconciler.kinds.monitors.stamp import RuleStamp, default_id, owner_of
-from schemas.rules import Rule
+from azeval.reconciler.authoring.importing.evals import Entry, FoundEval
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.monitors.content import monitor_entry
+from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, owner_of
+from azeval.schemas.rules import Rule
 
 _KEPT_OF_NAME = 28  # with a number after it, within the 32 characters of a monitor's name
 

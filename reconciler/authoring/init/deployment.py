@@ -4,15 +4,15 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from reconciler.authoring.config_file import ConfigFile, relative
-from reconciler.authoring.detection import PROJECT_HOST, DetectedAgent, services
-from reconciler.authoring.names import asset_name
-from reconciler.config.azd import EVAL_HOST
-from reconciler.config.deploy_hooks import applying_hook, is_found_without_path
-from reconciler.config.includes import REF
-from reconciler.config.workspace import Workspace
-from schemas.authoring import Wire
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring.config_file import ConfigFile, relative
+from azeval.reconciler.authoring.detection import PROJECT_HOST, DetectedAgent, services
+from azeval.reconciler.authoring.names import asset_name
+from azeval.reconciler.config.azd import EVAL_HOST
+from azeval.reconciler.config.deploy_hooks import applying_hook, is_found_without_path
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.config.workspace import Workspace
+from azeval.schemas.authoring import Wire
+from azeval.schemas.errors import AzevalError
 
 _HOOK = ("hooks", "postdeploy")
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.names import known_builtins
-from reconciler.authoring.publishing import evaluator_in
-from reconciler.config.includes import is_file, path_from
-from reconciler.kinds.evaluators.contracts import Contract, contract_of
-from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
-from schemas.errors import AzevalError
-from schemas.evaluator import TEXT_SUFFIXES
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.names import known_builtins
+from azeval.reconciler.authoring.publishing import evaluator_in
+from azeval.reconciler.config.includes import is_file, path_from
+from azeval.reconciler.kinds.evaluators.contracts import Contract, contract_of
+from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.evaluator import TEXT_SUFFIXES
 
 _SUFFIXES = (".json", ".yaml", ".yml", *TEXT_SUFFIXES)
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from reconciler.authoring import detection
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.dialects import DIALECTS
-from reconciler.authoring.init.deployment import wire
-from reconciler.authoring.init.request import InitOptions, InitRequest, resolve_request
-from reconciler.authoring.init.scaffold import Scaffold
-from reconciler.authoring.session import Prompter
-from reconciler.config.workspace import Workspace, find_workspace
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean
-from reconciler.engine.desired import Desired
-from schemas.authoring import InitResult, Wire
-from schemas.errors import ConfigError
+from azeval.reconciler.authoring import detection
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.dialects import DIALECTS
+from azeval.reconciler.authoring.init.deployment import wire
+from azeval.reconciler.authoring.init.request import InitOptions, InitRequest, resolve_request
+from azeval.reconciler.authoring.init.scaffold import Scaffold
+from azeval.reconciler.authoring.session import Prompter
+from azeval.reconciler.config.workspace import Workspace, find_workspace
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.authoring import InitResult, Wire
+from azeval.schemas.errors import ConfigError
 
 
 def initialize(

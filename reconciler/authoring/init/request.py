@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from reconciler.authoring import detection
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import DetectedAgent
-from reconciler.authoring.init.evaluators import default_evaluator, needs_judge
-from reconciler.authoring.session import Prompter, pick, pick_agent
-from schemas.authoring import EvalSource
-from schemas.config import Level
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring import detection
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import DetectedAgent
+from azeval.reconciler.authoring.init.evaluators import default_evaluator, needs_judge
+from azeval.reconciler.authoring.session import Prompter, pick, pick_agent
+from azeval.schemas.authoring import EvalSource
+from azeval.schemas.config import Level
+from azeval.schemas.errors import AzevalError
 
 DEFAULT_MAX_TRACES = 20
 _SOURCES: dict[str, EvalSource] = {

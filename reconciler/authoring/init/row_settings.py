@@ -5,18 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.init.evaluators import contract_for
-from reconciler.authoring.init.request import InitRequest
-from reconciler.authoring.session import Prompter
-from reconciler.core.diagnostics import FileError
-from reconciler.core.wording import listed
-from reconciler.kinds.evals.templates import column_for
-from reconciler.kinds.evaluators.contracts import Contract
-from reconciler.rows.columns import SeveralSheets
-from reconciler.rows.missing_columns import looks_wrapped, missing_columns_fix, suggested_settings
-from reconciler.rows.reading import SEED_COLUMN
-from reconciler.rows.summary import RowFile, scan_rows
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.init.evaluators import contract_for
+from azeval.reconciler.authoring.init.request import InitRequest
+from azeval.reconciler.authoring.session import Prompter
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.kinds.evaluators.contracts import Contract
+from azeval.reconciler.rows.columns import SeveralSheets
+from azeval.reconciler.rows.missing_columns import looks_wrapped, missing_columns_fix, suggested_settings
+from azeval.reconciler.rows.reading import SEED_COLUMN
+from azeval.reconciler.rows.summary import RowFile, scan_rows
 
 _FROM_AGENT = ("response", "tool_calls", "tool_definitions")
 _NO_COLUMN = "none of these"

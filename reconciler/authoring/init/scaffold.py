@@ -3,23 +3,29 @@
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import agent_of
-from reconciler.authoring.dialects import CURRENT
-from reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, usual_file
-from reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
-from reconciler.authoring.init.row_settings import fit_rows
-from reconciler.authoring.names import LONGEST_GENERATED_DATASET, as_builtin, asset_name, check_name, known_builtins
-from reconciler.authoring.session import Prompter
-from reconciler.config.includes import is_file
-from reconciler.core.locations import Map
-from reconciler.core.wording import did_you_mean
-from reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
-from schemas.authoring import InitStatus
-from schemas.config import BUILTIN_PREFIX
-from schemas.errors import AzevalError
-from schemas.jobs import JobKind
-from schemas.scalars import typed
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import agent_of
+from azeval.reconciler.authoring.dialects import CURRENT
+from azeval.reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, usual_file
+from azeval.reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
+from azeval.reconciler.authoring.init.row_settings import fit_rows
+from azeval.reconciler.authoring.names import (
+    LONGEST_GENERATED_DATASET,
+    as_builtin,
+    asset_name,
+    check_name,
+    known_builtins,
+)
+from azeval.reconciler.authoring.session import Prompter
+from azeval.reconciler.config.includes import is_file
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
+from azeval.schemas.authoring import InitStatus
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.jobs import JobKind
+from azeval.schemas.scalars import typed
 
 
 class Scaffold:

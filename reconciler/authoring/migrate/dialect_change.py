@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.dialects import Dialect, own_keys, own_maps
-from reconciler.config.includes import REF, is_file, path_from
-from reconciler.config.workspace import declarations_of
-from reconciler.core.locations import KeyPath
-from schemas.config import Config, EvaluatorEntry
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.dialects import Dialect, own_keys, own_maps
+from azeval.reconciler.config.includes import REF, is_file, path_from
+from azeval.reconciler.config.workspace import declarations_of
+from azeval.reconciler.core.locations import KeyPath
+from azeval.schemas.config import Config, EvaluatorEntry
+from azeval.schemas.errors import AzevalError
 
 _RUBRIC_KEYS = frozenset(("dimensions", "type", "definition"))
 

@@ -3,19 +3,25 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reconciler.authoring.config_file import ConfigFile, relative
-from reconciler.authoring.dialects import DIALECTS, Dialect
-from reconciler.authoring.migrate.dialect_change import change_dialect
-from reconciler.authoring.migrate.older_format import Conversion, find_older_files
-from reconciler.authoring.yaml_edit.file import YamlFile
-from reconciler.authoring.yaml_edit.spans import comments
-from reconciler.config.azd import find_manifest
-from reconciler.config.includes import REF, path_from
-from reconciler.config.workspace import CONFIG_NAME, OLDER_CONFIG_NAME, Workspace, declarations_of, find_workspace
-from reconciler.core.files import FileSet
-from reconciler.core.scope import Scope
-from schemas.authoring import FileDiff, MigrateResult
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring.config_file import ConfigFile, relative
+from azeval.reconciler.authoring.dialects import DIALECTS, Dialect
+from azeval.reconciler.authoring.migrate.dialect_change import change_dialect
+from azeval.reconciler.authoring.migrate.older_format import Conversion, find_older_files
+from azeval.reconciler.authoring.yaml_edit.file import YamlFile
+from azeval.reconciler.authoring.yaml_edit.spans import comments
+from azeval.reconciler.config.azd import find_manifest
+from azeval.reconciler.config.includes import REF, path_from
+from azeval.reconciler.config.workspace import (
+    CONFIG_NAME,
+    OLDER_CONFIG_NAME,
+    Workspace,
+    declarations_of,
+    find_workspace,
+)
+from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.scope import Scope
+from azeval.schemas.authoring import FileDiff, MigrateResult
+from azeval.schemas.errors import AzevalError
 
 
 @dataclass(frozen=True)

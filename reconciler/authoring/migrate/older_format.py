@@ -3,20 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from reconciler.authoring.config_file import ConfigFile
-from reconciler.authoring.detection import agents, deployed_name, folder_of
-from reconciler.authoring.names import as_builtin, asset_name
-from reconciler.config.includes import is_file, path_from
-from reconciler.config.sections import is_older_format
-from reconciler.config.workspace import CONFIG_NAME, OLDER_CONFIG_NAME, Workspace
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Map
-from reconciler.core.wording import listed
-from reconciler.rows.reading import ROW_SUFFIXES
-from schemas.config import BUILTIN_PREFIX
-from schemas.errors import AzevalError
-from schemas.scalars import typed
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.authoring.detection import agents, deployed_name, folder_of
+from azeval.reconciler.authoring.names import as_builtin, asset_name
+from azeval.reconciler.config.includes import is_file, path_from
+from azeval.reconciler.config.sections import is_older_format
+from azeval.reconciler.config.workspace import CONFIG_NAME, OLDER_CONFIG_NAME, Workspace
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.rows.reading import ROW_SUFFIXES
+from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.scalars import typed
 
 _CONVERTED = ("name", "agent", "dataset", "dataset_reference", "dataset_file", "evaluators", "options", "max_samples")
 _REFERENCE_KEYS = ("name", "version", "local_uri")

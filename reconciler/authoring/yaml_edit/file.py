@@ -10,13 +10,13 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from reconciler.authoring.yaml_edit.spans import Span, read_spans
-from reconciler.authoring.yaml_edit.splices import Splicer
-from reconciler.authoring.yaml_edit.text import inline
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.documents import load_document
-from reconciler.core.locations import KeyPath
-from schemas.errors import AzevalError
+from azeval.reconciler.authoring.yaml_edit.spans import Span, read_spans
+from azeval.reconciler.authoring.yaml_edit.splices import Splicer
+from azeval.reconciler.authoring.yaml_edit.text import inline
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import KeyPath
+from azeval.schemas.errors import AzevalError
 
 _BOM = "\ufeff"
 

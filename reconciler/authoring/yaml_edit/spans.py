@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML, events
 
-from schemas.scalars import Unquoted, typed
+from azeval.schemas.scalars import Unquoted, typed
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _COLON = re.compile(r"\s*:")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from reconciler.authoring.yaml_edit.spans import Span, after_colon, column, line_end, line_start
-from reconciler.authoring.yaml_edit.text import YamlLayout, block, indented, inline, layout_of, under_key
+from azeval.reconciler.authoring.yaml_edit.spans import Span, after_colon, column, line_end, line_start
+from azeval.reconciler.authoring.yaml_edit.text import YamlLayout, block, indented, inline, layout_of, under_key
 
 _NEXT_COMMENT = re.compile(r"\r?\n( *)#[^\r\n]*")
 _GAP_ABOVE = re.compile(r"\n[ \t]*\r?\n(?:[ \t]*#[^\n]*\n)*[ \t-]*\Z")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.authoring.yaml_edit.spans import Span, column
+from azeval.reconciler.authoring.yaml_edit.spans import Span, column
 
 _PLAIN = re.compile(r"(?:[^\W\d]|\$|/|\.{1,2}/|\.[^\W\d])[\w ./$()'+=@;?!&-]*(?<! )")
 _PLAIN_IN_BLOCKS = re.compile(r"[^\W\d](?:[^:#]|:(?=\S))*(?<! )")

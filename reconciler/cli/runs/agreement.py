@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import click
 
-from reconciler.api.agreement import read_agreement
-from reconciler.api.runs import RunName
-from reconciler.cli.base import Command
-from reconciler.cli.runs.options import run_argument
-from reconciler.cli.runs.printing import exit_code, lookup_for
-from reconciler.cli.session import Session
-from reconciler.runs.agreement import parse_kappa_gate
-from reconciler.runs.verdict import gate_error
-from reconciler.views.agreement import agreement_lines, agreement_page
+from azeval.reconciler.api.agreement import read_agreement
+from azeval.reconciler.api.runs import RunName
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.runs.options import run_argument
+from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.runs.agreement import parse_kappa_gate
+from azeval.reconciler.runs.verdict import gate_error
+from azeval.reconciler.views.agreement import agreement_lines, agreement_page
 
 
 @click.command(

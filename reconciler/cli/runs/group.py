@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from reconciler.api import runs as api
-from reconciler.cli.base import Group
-from reconciler.cli.paging import paging_options
-from reconciler.cli.runs.agreement import agreement
-from reconciler.cli.runs.options import (
+from azeval.reconciler.api import runs as api
+from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.runs.agreement import agreement
+from azeval.reconciler.cli.runs.options import (
     baseline_name,
     eval_option,
     fail_on_option,
@@ -19,23 +19,23 @@ from reconciler.cli.runs.options import (
     statuses,
     timeout_option,
 )
-from reconciler.cli.runs.output import output
-from reconciler.cli.runs.printing import exit_code, lookup_for, print_one
-from reconciler.cli.runs.start import regrade, retry, start
-from reconciler.cli.session import Session
-from reconciler.core.files import write_atomically
-from reconciler.core.paging import Paging
-from reconciler.runs.gates import GateFlags
-from reconciler.runs.results import run_json
-from reconciler.runs.verdict import gate_error
-from reconciler.views.comparison import SHOWN_ROWS
-from reconciler.views.html.report import report_html
-from reconciler.views.markdown.run import compared_page
-from reconciler.views.run import compared_lines
-from reconciler.views.run_documents import comparison_document, list_document
-from reconciler.views.run_list import cancellation_lines, history_lines, history_notes
-from schemas.errors import AzevalError
-from schemas.run_documents import DeletedRun, WrittenReport
+from azeval.reconciler.cli.runs.output import output
+from azeval.reconciler.cli.runs.printing import exit_code, lookup_for, print_one
+from azeval.reconciler.cli.runs.start import regrade, retry, start
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.runs.gates import GateFlags
+from azeval.reconciler.runs.results import run_json
+from azeval.reconciler.runs.verdict import gate_error
+from azeval.reconciler.views.comparison import SHOWN_ROWS
+from azeval.reconciler.views.html.report import report_html
+from azeval.reconciler.views.markdown.run import compared_page
+from azeval.reconciler.views.run import compared_lines
+from azeval.reconciler.views.run_documents import comparison_document, list_document
+from azeval.reconciler.views.run_list import cancellation_lines, history_lines, history_notes
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.run_documents import DeletedRun, WrittenReport
 
 _STATES = ("queued", "in_progress", "completed", "failed", "canceled")
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from reconciler.api.runs import RunName
-from reconciler.cli.base import preview_option
-from reconciler.core.durations import parse_duration
-from reconciler.runs.gates import GateFlags, check_baseline, parse_gate
-from schemas.run_settings import MOST_BASELINE_RUNS
+from azeval.reconciler.api.runs import RunName
+from azeval.reconciler.cli.base import preview_option
+from azeval.reconciler.core.durations import parse_duration
+from azeval.reconciler.runs.gates import GateFlags, check_baseline, parse_gate
+from azeval.schemas.run_settings import MOST_BASELINE_RUNS
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]

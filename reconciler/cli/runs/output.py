@@ -11,21 +11,21 @@ from typing import IO
 
 import click
 
-from reconciler.api import runs as api
-from reconciler.cli.base import Group, has_colour
-from reconciler.cli.paging import paging_options
-from reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
-from reconciler.cli.runs.printing import lookup_for
-from reconciler.cli.session import Session
-from reconciler.core.files import atomic_writer
-from reconciler.core.paging import Paging
-from reconciler.core.wording import count
-from reconciler.runs.repeats import position_of
-from reconciler.views import export as formats
-from reconciler.views.run_rows import detail_lines, list_lines
-from reconciler.views.terminal import render
-from schemas.results import OUTCOMES
-from schemas.run_documents import RowList, WrittenFile
+from azeval.reconciler.api import runs as api
+from azeval.reconciler.cli.base import Group, has_colour
+from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
+from azeval.reconciler.cli.runs.printing import lookup_for
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.files import atomic_writer
+from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.repeats import position_of
+from azeval.reconciler.views import export as formats
+from azeval.reconciler.views.run_rows import detail_lines, list_lines
+from azeval.reconciler.views.terminal import render
+from azeval.schemas.results import OUTCOMES
+from azeval.schemas.run_documents import RowList, WrittenFile
 
 _STDOUT = Path("-")
 _FORMATS = ("csv", "json", "jsonl")

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reconciler.cli.main import INTERRUPTED
-from reconciler.cli.session import Session
-from reconciler.core.files import write_atomically
-from reconciler.runs.lookup import Lookup, Reporter
-from reconciler.runs.tracking import TrackedRun
-from reconciler.runs.verdict import BREACHED
-from reconciler.views import run_documents as documents
-from reconciler.views.junit import junit_xml
-from reconciler.views.markdown.inline import prose
-from reconciler.views.markdown.run import overview_page, runs_page
-from reconciler.views.run import run_lines
-from reconciler.views.run_list import side_by_side_lines
-from reconciler.views.terminal import advice
-from schemas.errors import AzevalError
-from schemas.run_documents import Items
+from azeval.reconciler.cli.main import INTERRUPTED
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.runs.lookup import Lookup, Reporter
+from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.runs.verdict import BREACHED
+from azeval.reconciler.views import run_documents as documents
+from azeval.reconciler.views.junit import junit_xml
+from azeval.reconciler.views.markdown.inline import prose
+from azeval.reconciler.views.markdown.run import overview_page, runs_page
+from azeval.reconciler.views.run import run_lines
+from azeval.reconciler.views.run_list import side_by_side_lines
+from azeval.reconciler.views.terminal import advice
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.run_documents import Items
 
 Unstarted = Mapping[str, AzevalError]  # by eval
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from reconciler.api import runs as api
-from reconciler.cli.base import Command
-from reconciler.cli.runs.options import (
+from azeval.reconciler.api import runs as api
+from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.runs.options import (
     eval_option,
     gate_options,
     label_option,
@@ -17,16 +17,16 @@ from reconciler.cli.runs.options import (
     text_option,
     timeout_option,
 )
-from reconciler.cli.runs.printing import exit_code, lookup_for, print_all, print_one, print_started, write_junit
-from reconciler.cli.session import Session
-from reconciler.runs.gates import GateFlags, baseline_kind
-from reconciler.runs.prepare import Request
-from reconciler.runs.selection import Selection
-from reconciler.runs.start import await_listed, check_runs, dry_run, runnable_evals, start_runs
-from reconciler.runs.tracking import Waiter, conclude
-from reconciler.views.run import dry_run_lines, regraded_lines
-from schemas.run_documents import Items
-from schemas.run_settings import MOST_REPEATS
+from azeval.reconciler.cli.runs.printing import exit_code, lookup_for, print_all, print_one, print_started, write_junit
+from azeval.reconciler.cli.session import Session
+from azeval.reconciler.runs.gates import GateFlags, baseline_kind
+from azeval.reconciler.runs.prepare import Request
+from azeval.reconciler.runs.selection import Selection
+from azeval.reconciler.runs.start import await_listed, check_runs, dry_run, runnable_evals, start_runs
+from azeval.reconciler.runs.tracking import Waiter, conclude
+from azeval.reconciler.views.run import dry_run_lines, regraded_lines
+from azeval.schemas.run_documents import Items
+from azeval.schemas.run_settings import MOST_REPEATS
 
 
 @click.command(

@@ -1,12 +1,12 @@
 """Publishes or restamps one dataset version. Each write follows a fresh read and is verified by another."""
 
-from providers.foundry.datasets import VersionTaken
-from reconciler.core.stamps import PAIRS, Stamp, has_stamp, key_list
-from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.plan import tags_after, tags_diff
-from reconciler.kinds.datasets.stamp import blob_name, dataset_seal, dataset_stamp, trusted_fingerprint
-from schemas.remote import DatasetVersion, newest, version_order
+from azeval.providers.foundry.datasets import VersionTaken
+from azeval.reconciler.core.stamps import PAIRS, Stamp, has_stamp, key_list
+from azeval.reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.plan import tags_after, tags_diff
+from azeval.reconciler.kinds.datasets.stamp import blob_name, dataset_seal, dataset_stamp, trusted_fingerprint
+from azeval.schemas.remote import DatasetVersion, newest, version_order
 
 _STAMP_PAIRS = 7
 

@@ -4,15 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from reconciler.config.context import ReadContext
-from reconciler.config.validation import check
-from reconciler.config.variables import expand
-from reconciler.core import limits
-from reconciler.core.declared import Declared
-from reconciler.core.locations import Map
-from reconciler.core.stamps import KEY_LENGTH, PREFIX, VALUE_LENGTH
-from reconciler.rows.summary import RowFile
-from schemas.config import DatasetEntry
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import expand
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.stamps import KEY_LENGTH, PREFIX, VALUE_LENGTH
+from azeval.reconciler.rows.summary import RowFile
+from azeval.schemas.config import DatasetEntry
 
 
 @dataclass(frozen=True)

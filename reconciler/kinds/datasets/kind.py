@@ -4,28 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from reconciler.config.context import ReadContext
-from reconciler.config.sections import read_section, warn_of_case_clashes
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.diagnostics import FileError
-from reconciler.core.locations import Map
-from reconciler.core.stamps import Stamp
-from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.kinds.datasets.config import DesiredDataset, read_dataset
-from reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
-from reconciler.kinds.versioned.plan import shared_or_own, with_version
-from reconciler.rows.diff import diff_rows, id_column_of, published_lines
-from reconciler.rows.summary import RowFile
-from schemas.errors import AzevalError
-from schemas.plan import Change, Notice, State
-from schemas.remote import DatasetVersion
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.sections import read_section, warn_of_case_clashes
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from azeval.reconciler.kinds.datasets.config import DesiredDataset, read_dataset
+from azeval.reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
+from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
+from azeval.reconciler.kinds.versioned.plan import shared_or_own, with_version
+from azeval.reconciler.rows.diff import diff_rows, id_column_of, published_lines
+from azeval.reconciler.rows.summary import RowFile
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, Notice, State
+from azeval.schemas.remote import DatasetVersion
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
-    from reconciler.rows.remote import RemoteRows
+    from azeval.providers.foundry.project import Project
+    from azeval.reconciler.rows.remote import RemoteRows
 
 
 class DatasetKind(Kind[DesiredDataset]):
@@ -38,7 +38,7 @@ class DatasetKind(Kind[DesiredDataset]):
         return found
 
     def observe(self, selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:
-        from reconciler.kinds.datasets.observe import observe_datasets
+        from azeval.reconciler.kinds.datasets.observe import observe_datasets
 
         return observe_datasets(selected, context)
 
@@ -69,8 +69,8 @@ class DatasetKind(Kind[DesiredDataset]):
     def apply(
         self, declared: DesiredDataset, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
-        from reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
-        from reconciler.kinds.versioned.apply import hand_over
+        from azeval.reconciler.kinds.datasets.apply import publish_dataset, restamp_dataset
+        from azeval.reconciler.kinds.versioned.apply import hand_over
 
         change, remote = decision.change, decision.remote
         assert change.after and change.after.version and (remote is None or isinstance(remote, DatasetVersion))
@@ -86,7 +86,7 @@ class DatasetKind(Kind[DesiredDataset]):
         return [Stamped(name, stamp.owner, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
-        from reconciler.kinds.versioned.observe import owned_versions
+        from azeval.reconciler.kinds.versioned.observe import owned_versions
 
         latest = observed.of(ObservedDatasets).listing.latest
         listed = {name: item for name, item in latest.items() if item.tags or not name.startswith(INLINE_RUN_DATASETS)}

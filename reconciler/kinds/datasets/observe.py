@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from providers.foundry.project import Project
-from reconciler.core.parallel import gather
-from reconciler.engine.kind import Depth, ObserveContext
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
-from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
-from reconciler.kinds.versioned.plan import LatestVersions
-from schemas.errors import AzevalError
-from schemas.remote import DatasetVersion, newest, version_order
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.engine.kind import Depth, ObserveContext
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.plan import DatasetState, ObservedDatasets
+from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
+from azeval.reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
+from azeval.reconciler.kinds.versioned.plan import LatestVersions
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import DatasetVersion, newest, version_order
 
 
 def observe_datasets(selected: Sequence[DesiredDataset], context: ObserveContext) -> ObservedDatasets:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from reconciler.core.diffs import diff_fields
-from reconciler.core.stamps import Stamp, key_list, without_stamp
-from reconciler.core.suggestions import command
-from reconciler.engine.decisions import Decision, Observation, PlanInput
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
-from reconciler.kinds.versioned.plan import (
+from azeval.reconciler.core.diffs import diff_fields
+from azeval.reconciler.core.stamps import Stamp, key_list, without_stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.decisions import Decision, Observation, PlanInput
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint, dataset_stamp
+from azeval.reconciler.kinds.versioned.plan import (
     LatestVersions,
     Newest,
     decide_absent,
@@ -17,9 +17,9 @@ from reconciler.kinds.versioned.plan import (
     decide_present,
     decide_shared,
 )
-from schemas.errors import AzevalError
-from schemas.plan import FieldChange, Finding, Notice
-from schemas.remote import DatasetVersion, next_number, version_order
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import FieldChange, Finding, Notice
+from azeval.schemas.remote import DatasetVersion, next_number, version_order
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from reconciler.core.fingerprints import SCHEME, digest
-from reconciler.core.stamps import Stamp
-from schemas.remote import DatasetVersion
+from azeval.reconciler.core.fingerprints import SCHEME, digest
+from azeval.reconciler.core.stamps import Stamp
+from azeval.schemas.remote import DatasetVersion
 
 if TYPE_CHECKING:
-    from reconciler.rows.remote import RemoteRows
+    from azeval.reconciler.rows.remote import RemoteRows
 
 INLINE_RUN_DATASETS = "eval-data-"  # the service leaves one behind for each run with inline rows
 

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from providers.foundry.versioned import LISTED_WITHIN_SECONDS
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import Stamp, has_stamp, new_nonce
-from reconciler.core.stored import changed_paths, is_stored
-from reconciler.core.suggestions import command
-from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.diffs import for_display, in_place_diff, stored_criteria
-from reconciler.kinds.evals.listing import read_evals
-from reconciler.kinds.evals.matching import contradictions
-from reconciler.kinds.evals.plan import EvalDecision
-from reconciler.kinds.evals.revisions import (
+from azeval.providers.foundry.versioned import LISTED_WITHIN_SECONDS
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import Stamp, has_stamp, new_nonce
+from azeval.reconciler.core.stored import changed_paths, is_stored
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.diffs import for_display, in_place_diff, stored_criteria
+from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.matching import contradictions
+from azeval.reconciler.kinds.evals.plan import EvalDecision
+from azeval.reconciler.kinds.evals.revisions import (
     AGENT_KEY,
     DESCRIPTION_KEY,
     NAME_KEY,
@@ -27,9 +27,9 @@ from reconciler.kinds.evals.revisions import (
     find_histories,
     name_mark,
 )
-from schemas.errors import AzevalError
-from schemas.plan import Change, PlannedCriterion, State
-from schemas.remote import Eval
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, PlannedCriterion, State
+from azeval.schemas.remote import Eval
 
 _LIST_IS_FRESH_SECONDS = 3
 _MOST_ADDITIONS = 50  # as many as fit in the stamp

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from pydantic.alias_generators import to_camel
 
-from reconciler.config.variables import has_variable
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location, Map
-from reconciler.core.stamps import VALUE_LENGTH
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.rows.missing_columns import missing_columns_fix
-from schemas.config import Source
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.stamps import VALUE_LENGTH
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.rows.missing_columns import missing_columns_fix
+from azeval.schemas.config import Source
 
 _SOURCE_KEYS = {
     "traces": ("agent_name", "agent_version", "max_traces", "lookback_hours", "start_time", "end_time"),

@@ -6,21 +6,21 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from reconciler.config.context import ReadContext
-from reconciler.config.includes import REF
-from reconciler.config.validation import check
-from reconciler.config.variables import expand, has_variable
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Map
-from reconciler.core.wording import did_you_mean
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.checks import check_combination, check_mappings, check_parameters, check_source
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.evaluator_inputs import check_evaluator_inputs
-from reconciler.kinds.evals.row_checks import check_rows
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, CriterionEntry, EvalEntry, Source, Target
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import expand, has_variable
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.checks import check_combination, check_mappings, check_parameters, check_source
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.evaluator_inputs import check_evaluator_inputs
+from azeval.reconciler.kinds.evals.row_checks import check_rows
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, CriterionEntry, EvalEntry, Source, Target
 
 # With an error under one of these, the kind of eval is unknown, and checks that depend on it would mislead.
 _DECIDING = frozenset(("dataset", "source", "target", "simulation", REF))

@@ -3,23 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine.decisions import Decision, PlanInput
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.mappings import bind_mapping, unmapped_inputs
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.parameters import bind_parameters
-from reconciler.kinds.evals.revisions import Revision
-from reconciler.kinds.evals.row_checks import RowChecks
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.contracts import Contract, contract_of
-from reconciler.kinds.evaluators.stored import catalog_after
-from reconciler.rows.summary import RowSummary
-from schemas.config import JUDGE_PARAMETERS
-from schemas.errors import AzevalError
-from schemas.plan import PlannedCriterion
-from schemas.remote import version_order
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine.decisions import Decision, PlanInput
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.mappings import bind_mapping, unmapped_inputs
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.parameters import bind_parameters
+from azeval.reconciler.kinds.evals.revisions import Revision
+from azeval.reconciler.kinds.evals.row_checks import RowChecks
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.contracts import Contract, contract_of
+from azeval.reconciler.kinds.evaluators.stored import catalog_after
+from azeval.reconciler.rows.summary import RowSummary
+from azeval.schemas.config import JUDGE_PARAMETERS
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import PlannedCriterion
+from azeval.schemas.remote import version_order
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from reconciler.core.declared import Declared
-from reconciler.core.fingerprints import fingerprint
-from reconciler.core.locations import Map
-from reconciler.rows.summary import RowFile
-from schemas.config import BUILTIN_PREFIX, Level, Simulation, Source, Target
-from schemas.scalars import Unquoted, typed
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.fingerprints import fingerprint
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.rows.summary import RowFile
+from azeval.schemas.config import BUILTIN_PREFIX, Level, Simulation, Source, Target
+from azeval.schemas.scalars import Unquoted, typed
 
 SourceKind = Literal["dataset", "traces", "responses", "local", "simulation"]
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reconciler.core.diffs import diff_fields, without_secrets
-from reconciler.core.fingerprints import normalised
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.revisions import DESCRIPTION_KEY, Revision
-from schemas.plan import FieldChange, PlannedCriterion
+from azeval.reconciler.core.diffs import diff_fields, without_secrets
+from azeval.reconciler.core.fingerprints import normalised
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, Revision
+from azeval.schemas.plan import FieldChange, PlannedCriterion
 
 
 def stored_criteria(revision: Revision) -> list[PlannedCriterion]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import closest, count
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval, parameter_content
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.prompts import placeholders
-from reconciler.kinds.evaluators.python_code import column_reads
-from reconciler.kinds.evaluators.texts import EvaluatorText
-from reconciler.rows.missing_columns import missing_columns_fix
-from reconciler.rows.summary import RowFile, RowSummary
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.wording import closest, count
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval, parameter_content
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.prompts import placeholders
+from azeval.reconciler.kinds.evaluators.python_code import column_reads
+from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
+from azeval.reconciler.rows.missing_columns import missing_columns_fix
+from azeval.reconciler.rows.summary import RowFile, RowSummary
 
 _FROM_TARGET = ("response", "tool_calls", "tool_definitions")
 _READ_RESPONSE = 'Read the target\'s response as `item["sample"]["output_text"]`.'

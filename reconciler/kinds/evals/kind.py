@@ -4,26 +4,26 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from reconciler.config.context import ReadContext
-from reconciler.config.sections import read_section
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.locations import Map
-from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.kinds.evals import prune
-from reconciler.kinds.evals.checks import warn_of_twins
-from reconciler.kinds.evals.config import read_eval, with_levels_in_use
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.plan import EvalDecision, decide_eval
-from reconciler.kinds.evals.revisions import eval_stamp
-from schemas.errors import AzevalError
-from schemas.plan import Change, State
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.sections import read_section
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from azeval.reconciler.kinds.evals import prune
+from azeval.reconciler.kinds.evals.checks import warn_of_twins
+from azeval.reconciler.kinds.evals.config import read_eval, with_levels_in_use
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.plan import EvalDecision, decide_eval
+from azeval.reconciler.kinds.evals.revisions import eval_stamp
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import Change, State
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
-    from reconciler.rows.remote import RemoteRows
+    from azeval.providers.foundry.project import Project
+    from azeval.reconciler.rows.remote import RemoteRows
 
 
 class EvalKind(Kind[DesiredEval]):
@@ -42,7 +42,7 @@ class EvalKind(Kind[DesiredEval]):
         return found
 
     def observe(self, selected: Sequence[DesiredEval], context: ObserveContext) -> ObservedEvals:
-        from reconciler.kinds.evals.observe import observe_evals
+        from azeval.reconciler.kinds.evals.observe import observe_evals
 
         return observe_evals(selected, context)
 
@@ -74,13 +74,13 @@ class EvalKind(Kind[DesiredEval]):
     def apply(
         self, declared: DesiredEval, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
-        from reconciler.kinds.evals.apply import EvalWriter
+        from azeval.reconciler.kinds.evals.apply import EvalWriter
 
         assert isinstance(decision, EvalDecision)
         return context.shared(EvalWriter).write(decision, declared, needed)
 
     def settle(self, context: ApplyContext) -> Mapping[str, State | AzevalError]:
-        from reconciler.kinds.evals.apply import EvalWriter
+        from azeval.reconciler.kinds.evals.apply import EvalWriter
 
         return context.shared(EvalWriter).settle()
 

@@ -1,10 +1,10 @@
 """Reads every eval of a project. Nothing filters that list, so it is the only way to find one."""
 
-from providers.foundry.project import Project
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import has_stamp
-from reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
-from schemas.remote import Eval
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.stamps import has_stamp
+from azeval.reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
+from azeval.schemas.remote import Eval
 
 
 def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import closest, did_you_mean, listed
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.row_checks import RowChecks
-from reconciler.kinds.evaluators.contracts import Contract
-from reconciler.rows.missing_columns import missing_columns_fix
-from reconciler.rows.summary import RowSummary
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.wording import closest, did_you_mean, listed
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.row_checks import RowChecks
+from azeval.reconciler.kinds.evaluators.contracts import Contract
+from azeval.reconciler.rows.missing_columns import missing_columns_fix
+from azeval.reconciler.rows.summary import RowSummary
 
 _TURN = ("query", "response")
 _TOOLS = ("tool_calls", "tool_definitions")

@@ -4,23 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.core.fingerprints import digest
-from reconciler.core.previews import is_same_object
-from reconciler.core.stamps import Stamp
-from reconciler.core.stored import comparable, is_stored
-from reconciler.engine.decisions import PlanInput
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.criteria import Draft
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.parameters import LEVEL_PARAMETER
-from reconciler.kinds.evals.revisions import Revision
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.stored import holds
-from schemas.config import JUDGE_PARAMETERS
-from schemas.plan import PlannedCriterion, Reason
-from schemas.remote import Criterion, Eval, version_order
-from schemas.scalars import Unquoted, typed
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.previews import is_same_object
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.stored import comparable, is_stored
+from azeval.reconciler.engine.decisions import PlanInput
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.criteria import Draft
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.parameters import LEVEL_PARAMETER
+from azeval.reconciler.kinds.evals.revisions import Revision
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.schemas.config import JUDGE_PARAMETERS
+from azeval.schemas.plan import PlannedCriterion, Reason
+from azeval.schemas.remote import Criterion, Eval, version_order
+from azeval.schemas.scalars import Unquoted, typed
 
 MatchedCriterion = tuple[DesiredCriterion, PlannedCriterion, Criterion]
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.locations import Location
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count, listed
-from reconciler.engine.decisions import PlanInput
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.criteria import Draft
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.matching import paired
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.presence import named_by
-from reconciler.kinds.evals.revisions import Revision, RevisionHistory
-from schemas.plan import Finding, Notice
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.engine.decisions import PlanInput
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.criteria import Draft
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.matching import paired
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.presence import named_by
+from azeval.reconciler.kinds.evals.revisions import Revision, RevisionHistory
+from azeval.schemas.plan import Finding, Notice
 
 
 def duplicate_notices(

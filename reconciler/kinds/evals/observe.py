@@ -5,22 +5,22 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from providers.foundry.project import Project
-from reconciler.core.locations import Location
-from reconciler.core.parallel import gather
-from reconciler.core.previews import is_same_object
-from reconciler.engine.kind import ObserveContext
-from reconciler.kinds.datasets.plan import ObservedDatasets
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.listing import read_evals
-from reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
-from reconciler.kinds.evals.presence import named_by
-from reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.plan import ObservedEvaluators
-from reconciler.rows.summary import RowSummary
-from schemas.errors import AzevalError
-from schemas.remote import EvaluatorVersion, version_order
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.previews import is_same_object
+from azeval.reconciler.engine.kind import ObserveContext
+from azeval.reconciler.kinds.datasets.plan import ObservedDatasets
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
+from azeval.reconciler.kinds.evals.presence import named_by
+from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.plan import ObservedEvaluators
+from azeval.reconciler.rows.summary import RowSummary
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import EvaluatorVersion, version_order
 
 _POINT_READS = 4  # with more names than this, one list is cheaper
 

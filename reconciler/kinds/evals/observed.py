@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from reconciler.core.locations import Location
-from reconciler.engine.decisions import Observation
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp
-from reconciler.rows.summary import RowSummary
-from schemas.errors import AzevalError
-from schemas.remote import Eval, EvaluatorVersion, newest
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.engine.decisions import Observation
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.revisions import RevisionHistory, eval_stamp
+from azeval.reconciler.rows.summary import RowSummary
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval, EvaluatorVersion, newest
 
 
 @dataclass(frozen=True)

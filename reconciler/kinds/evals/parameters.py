@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.desired import DesiredCriterion
-from reconciler.kinds.evaluators.contracts import Contract
-from schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
-from schemas.scalars import Unquoted, typed
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion
+from azeval.reconciler.kinds.evaluators.contracts import Contract
+from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
+from azeval.schemas.scalars import Unquoted, typed
 
 LEVEL_PARAMETER = "evaluation_level"
 _CODE_PARAMETERS = ("deployment_name", "pass_threshold")  # though code calls no model

@@ -4,35 +4,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reconciler.core.diffs import reversed_diff
-from reconciler.core.fingerprints import digest
-from reconciler.core.previews import is_same_object
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.engine.decisions import (
+from azeval.reconciler.core.diffs import reversed_diff
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.previews import is_same_object
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.engine.decisions import (
     NEVER_APPLIED,
     Decision,
     PlanInput,
     change_of,
     finding_of,
 )
-from reconciler.kinds.evals import diffs as eval_diffs
-from reconciler.kinds.evals.criteria import Draft, draft_criteria
-from reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from reconciler.kinds.evals.matching import StaleReason, can_adopt, stale_reasons
-from reconciler.kinds.evals.notices import (
+from azeval.reconciler.kinds.evals import diffs as eval_diffs
+from azeval.reconciler.kinds.evals.criteria import Draft, draft_criteria
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
+from azeval.reconciler.kinds.evals.matching import StaleReason, can_adopt, stale_reasons
+from azeval.reconciler.kinds.evals.notices import (
     absences,
     duplicate_notices,
     history_hints,
     upgrade_notices,
     withdrawn_builtins,
 )
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.revisions import Revision, RevisionHistory
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.stored import holds
-from schemas.plan import Action, Finding, FindingName, PlannedCriterion, Reason, State
-from schemas.remote import Eval, age_order, who_and_when
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.revisions import Revision, RevisionHistory
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.schemas.plan import Action, Finding, FindingName, PlannedCriterion, Reason, State
+from azeval.schemas.remote import Eval, age_order, who_and_when
 
 _UNPINNED = "Its criteria follow the latest evaluator versions; the next revision pins them."
 _FINDING_FOR_REASON: dict[Reason, FindingName] = {

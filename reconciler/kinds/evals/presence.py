@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.locations import Location
-from reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.kinds.evals.desired import DesiredEval
 
 
 def named_by(declared: DesiredEval) -> Iterator[tuple[tuple[str, str], Location]]:

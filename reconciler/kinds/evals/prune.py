@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import Stamp
-from reconciler.core.wording import count
-from reconciler.engine.decisions import Deletable, Use
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import ApplyContext, ObserveContext, raced
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.evals.observed import ObservedEvals
-from reconciler.kinds.evals.revisions import REGRADES_KEY
-from reconciler.kinds.evals.usage import dataset_of, read_usage
-from schemas.plan import Reason
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.engine.decisions import Deletable, Use
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import ApplyContext, ObserveContext, raced
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
+from azeval.reconciler.kinds.evals.usage import dataset_of, read_usage
+from azeval.schemas.plan import Reason
 
 
 def claimed_histories(desired: Desired, observed: ObservedEvals) -> set[str]:

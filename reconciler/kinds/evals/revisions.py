@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
-from reconciler.core.stored import comparable
-from schemas.remote import Criterion, Eval, age_order
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
+from azeval.reconciler.core.stored import comparable
+from azeval.schemas.remote import Criterion, Eval, age_order
 
 NAME_KEY, AGENT_KEY, DESCRIPTION_KEY = "azd_eval", "azd_agent", "azd_description"
 _LONGEST_NAME_MARK = 100

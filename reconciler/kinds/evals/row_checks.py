@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location
-from reconciler.core.wording import closest, count, listed
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.rows.columns import WRAPPER
-from reconciler.rows.missing_columns import missing_columns_fix
-from reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS
-from reconciler.rows.summary import LONGEST_SEED, RowFile, RowSummary, SeedError
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.wording import closest, count, listed
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.rows.columns import WRAPPER
+from azeval.reconciler.rows.missing_columns import missing_columns_fix
+from azeval.reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS
+from azeval.reconciler.rows.summary import LONGEST_SEED, RowFile, RowSummary, SeedError
 
 _ADDED_TO_ROWS = ("sample", "agent_id", "agent_name", "agent_version", "conversation_id", "response_id", "trace_id")
 _SEED_MESSAGES: dict[SeedError, str] = {

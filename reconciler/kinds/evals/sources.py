@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
-from reconciler.kinds.evals import templates
-from reconciler.kinds.evals.desired import DesiredEval
-from schemas.config import Source
+from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
+from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.schemas.config import Source
 
 Json = dict[str, Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.core.locations import Location, Map, Seq
-from reconciler.kinds.evals.desired import DesiredCriterion
+from azeval.reconciler.core.locations import Location, Map, Seq
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion
 
 SAMPLE_FIELDS = ("output_text", "output_items", "tool_calls", "tool_definitions")
 _TEMPLATE = re.compile(r"\{\{\s*((?:item|sample)(?:\.[A-Za-z0-9_]+)+)\s*\}\}")

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from reconciler.core.parallel import gather
-from reconciler.kinds.evals.sources import dataset_in
-from schemas.remote import Eval, Run
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.kinds.evals.sources import dataset_in
+from azeval.schemas.remote import Eval, Run
 
 if TYPE_CHECKING:
-    from providers.foundry.project import Project
+    from azeval.providers.foundry.project import Project
 
 DATASET_KEY, DATASET_VERSION_KEY = "azd_dataset", "azd_dataset_version"
 

@@ -1,13 +1,13 @@
 """Publishes or restamps one evaluator version. Each write follows a fresh read and is verified by another."""
 
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import Stamp, has_stamp, key_list, without_stamp
-from reconciler.core.stored import comparable, is_stored
-from reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, known_content, stored_mark
-from reconciler.kinds.evaluators.stored import catalog_after, catalog_diff, changed_values, holds
-from schemas.remote import EvaluatorVersion, next_number
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import Stamp, has_stamp, key_list, without_stamp
+from azeval.reconciler.core.stored import comparable, is_stored
+from azeval.reconciler.engine.kind import ApplyContext, raced, stamp_not_kept
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, known_content, stored_mark
+from azeval.reconciler.kinds.evaluators.stored import catalog_after, catalog_diff, changed_values, holds
+from azeval.schemas.remote import EvaluatorVersion, next_number
 
 
 def publish_evaluator(context: ApplyContext, declared: DesiredEvaluator, planned_after: EvaluatorVersion | None) -> str:

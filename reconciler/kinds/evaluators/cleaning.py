@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from reconciler.core.fingerprints import normalised
-from reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS, EMPTY_SCHEMA, as_sent, evaluator_stamp, extra_keys
-from schemas.remote import EvaluatorVersion
+from azeval.reconciler.core.fingerprints import normalised
+from azeval.reconciler.kinds.evaluators.content import (
+    DERIVED_FOR_RUBRICS,
+    EMPTY_SCHEMA,
+    as_sent,
+    evaluator_stamp,
+    extra_keys,
+)
+from azeval.schemas.remote import EvaluatorVersion
 
 _FIRST_KEYS = ("type", "id", "description", "weight", "pass_threshold", "scoring")
 

@@ -9,25 +9,34 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from reconciler.config.context import ReadContext
-from reconciler.config.includes import REF
-from reconciler.config.validation import check
-from reconciler.config.variables import expand, expand_text
-from reconciler.core import limits
-from reconciler.core.declared import Declared
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import load_document
-from reconciler.core.locations import Location, Map
-from reconciler.core.text import read_text
-from reconciler.core.wording import closest, listed
-from reconciler.kinds.evaluators.content import evaluator_fingerprint, extra_keys
-from reconciler.kinds.evaluators.prompts import check_prompt
-from reconciler.kinds.evaluators.python_code import check_code
-from reconciler.kinds.evaluators.text_files import holds_document, read_include, read_source
-from reconciler.kinds.evaluators.texts import TEXT_KEYS, EvaluatorText
-from schemas.config import BUILTIN_PREFIX, EvaluatorEntry
-from schemas.evaluator import CATALOG_FIELDS, MODELS, TEXT_SUFFIXES, Catalog, Dimension, Rubric, TextKey, model_for
-from schemas.scalars import typed
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import expand, expand_text
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.text import read_text
+from azeval.reconciler.core.wording import closest, listed
+from azeval.reconciler.kinds.evaluators.content import evaluator_fingerprint, extra_keys
+from azeval.reconciler.kinds.evaluators.prompts import check_prompt
+from azeval.reconciler.kinds.evaluators.python_code import check_code
+from azeval.reconciler.kinds.evaluators.text_files import holds_document, read_include, read_source
+from azeval.reconciler.kinds.evaluators.texts import TEXT_KEYS, EvaluatorText
+from azeval.schemas.config import BUILTIN_PREFIX, EvaluatorEntry
+from azeval.schemas.evaluator import (
+    CATALOG_FIELDS,
+    MODELS,
+    TEXT_SUFFIXES,
+    Catalog,
+    Dimension,
+    Rubric,
+    TextKey,
+    model_for,
+)
+from azeval.schemas.scalars import typed
 
 
 @dataclass(frozen=True)

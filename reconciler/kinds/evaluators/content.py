@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations, product
 from typing import Any
 
-from reconciler.core.fingerprints import digest, fingerprint, normalised
-from reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
-from reconciler.core.stored import comparable
-from schemas.remote import EvaluatorVersion
+from azeval.reconciler.core.fingerprints import digest, fingerprint, normalised
+from azeval.reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
+from azeval.reconciler.core.stored import comparable
+from azeval.schemas.remote import EvaluatorVersion
 
 _ALWAYS_CONTENT = {
     "rubric": ("pass_threshold",),

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from reconciler.config.context import ReadContext
-from reconciler.config.sections import read_section, warn_of_case_clashes
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.locations import Map
-from reconciler.core.stamps import Stamp
-from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
-from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
-from reconciler.kinds.evaluators.content import evaluator_stamp
-from reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
-from reconciler.kinds.versioned.plan import shared_or_own, with_version
-from schemas.plan import Change, Notice, State
-from schemas.remote import EvaluatorVersion
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.sections import read_section, warn_of_case_clashes
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
+from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
+from azeval.reconciler.kinds.evaluators.content import evaluator_stamp
+from azeval.reconciler.kinds.evaluators.plan import ObservedEvaluators, decide_evaluator
+from azeval.reconciler.kinds.versioned.plan import shared_or_own, with_version
+from azeval.schemas.plan import Change, Notice, State
+from azeval.schemas.remote import EvaluatorVersion
 
 
 class EvaluatorKind(Kind[DesiredEvaluator]):
@@ -27,7 +27,7 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
         return found
 
     def observe(self, selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:
-        from reconciler.kinds.evaluators.observe import observe_evaluators
+        from azeval.reconciler.kinds.evaluators.observe import observe_evaluators
 
         return observe_evaluators(selected, context)
 
@@ -47,8 +47,8 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
     def apply(
         self, declared: DesiredEvaluator, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
-        from reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
-        from reconciler.kinds.versioned.apply import hand_over
+        from azeval.reconciler.kinds.evaluators.apply import publish_evaluator, restamp_evaluator
+        from azeval.reconciler.kinds.versioned.apply import hand_over
 
         change, remote = decision.change, decision.remote
         assert remote is None or isinstance(remote, EvaluatorVersion)
@@ -65,7 +65,7 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
                 yield Stamped(name, owner, item.created_at)
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
-        from reconciler.kinds.versioned.observe import owned_versions
+        from azeval.reconciler.kinds.versioned.observe import owned_versions
 
         listed = observed.of(ObservedEvaluators).listing.latest
         return owned_versions(self.name, context.project.evaluators, listed, evaluator_stamp, observed, context)

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import Stamp
-from reconciler.engine.kind import ObserveContext
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, was_overwritten
-from reconciler.kinds.evaluators.plan import ObservedEvaluators
-from reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
-from reconciler.kinds.versioned.plan import LatestVersions
-from schemas.remote import EvaluatorVersion
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.kind import ObserveContext
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import UNCONFIRMED, evaluator_stamp, was_overwritten
+from azeval.reconciler.kinds.evaluators.plan import ObservedEvaluators
+from azeval.reconciler.kinds.versioned.observe import every_version, read_listing, surely_new, surely_newest
+from azeval.reconciler.kinds.versioned.plan import LatestVersions
+from azeval.schemas.remote import EvaluatorVersion
 
 
 def observe_evaluators(selected: Sequence[DesiredEvaluator], context: ObserveContext) -> ObservedEvaluators:

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reconciler.core.diffs import diff_fields, without_secrets
-from reconciler.core.stamps import Stamp, key_list
-from reconciler.core.stored import comparable, is_empty
-from reconciler.engine.decisions import Decision, Observation, PlanInput
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import (
+from azeval.reconciler.core.diffs import diff_fields, without_secrets
+from azeval.reconciler.core.stamps import Stamp, key_list
+from azeval.reconciler.core.stored import comparable, is_empty
+from azeval.reconciler.engine.decisions import Decision, Observation, PlanInput
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import (
     SCHEMA_KEYS,
     UNCONFIRMED,
     evaluator_content,
@@ -18,8 +18,8 @@ from reconciler.kinds.evaluators.content import (
     known_content,
     was_overwritten,
 )
-from reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
-from reconciler.kinds.versioned.plan import (
+from azeval.reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
+from azeval.reconciler.kinds.versioned.plan import (
     LatestVersions,
     Newest,
     decide_absent,
@@ -27,8 +27,8 @@ from reconciler.kinds.versioned.plan import (
     decide_present,
     decide_shared,
 )
-from schemas.plan import FieldChange, Notice
-from schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
+from azeval.schemas.plan import FieldChange, Notice
+from azeval.schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.kinds.evaluators.texts import EvaluatorText
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
 
 _BRACES = re.compile(r"\{\{([^{}\n]*)\}\}")
 _NAME = re.compile(r"\w+|(item|sample)(\.\w+)+")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.kinds.evaluators.texts import EvaluatorText
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
 
 MOST_BYTES = 256 * 1024
 # By the name that imports each.

@@ -6,11 +6,11 @@ only a later difference from that is someone's edit.
 
 from typing import Any
 
-from reconciler.core.diffs import diff_fields
-from reconciler.core.stamps import Stamp
-from reconciler.core.stored import changed_paths, comparable
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import (
+from azeval.reconciler.core.diffs import diff_fields
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.stored import changed_paths, comparable
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import (
     UNCONFIRMED,
     evaluator_content,
     evaluator_fingerprint,
@@ -18,9 +18,9 @@ from reconciler.kinds.evaluators.content import (
     known_content,
     verified_stamp,
 )
-from schemas.evaluator import CATALOG_FIELDS
-from schemas.plan import FieldChange
-from schemas.remote import EvaluatorVersion
+from azeval.schemas.evaluator import CATALOG_FIELDS
+from azeval.schemas.plan import FieldChange
+from azeval.schemas.remote import EvaluatorVersion
 
 
 def holds(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> bool:

@@ -12,17 +12,17 @@ from typing import Any, Literal
 
 from pydantic.alias_generators import to_snake
 
-from reconciler.config.includes import REF, included_path
-from reconciler.config.validation import check
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.documents import parse_yaml
-from reconciler.core.locations import Location, Map
-from reconciler.core.text import read_text
-from reconciler.core.wording import closest
-from reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders, warn_of_other_scale
-from reconciler.kinds.evaluators.texts import EvaluatorText
-from schemas.evaluator import CATALOG_FIELDS, TEXT_SUFFIXES, FrontMatter, TextKey
+from azeval.reconciler.config.includes import REF, included_path
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import parse_yaml
+from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.text import read_text
+from azeval.reconciler.core.wording import closest
+from azeval.reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders, warn_of_other_scale
+from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
+from azeval.schemas.evaluator import CATALOG_FIELDS, TEXT_SUFFIXES, FrontMatter, TextKey
 
 CODE_THRESHOLD = 0.5
 

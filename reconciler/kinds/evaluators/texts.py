@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.locations import Location
-from schemas.evaluator import TextKey
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.locations import Location
+from azeval.schemas.evaluator import TextKey
 
 TEXT_KEYS: dict[str, TextKey] = {"code": "code_text", "prompt": "prompt_text"}
 

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reconciler.config.includes import REF
-from reconciler.core import limits
-from reconciler.core.diagnostics import Diagnostics, FileError
-from reconciler.core.stored import comparable
-from reconciler.core.suggestions import command
-from reconciler.core.text import read_text
-from reconciler.core.wording import listed
-from reconciler.kinds.evaluators.config import DesiredEvaluator
-from reconciler.kinds.evaluators.content import known_content
-from reconciler.kinds.evaluators.text_files import DEFAULT_SCALE, parse_scale, read_source, split_front_matter
-from reconciler.kinds.evaluators.texts import EvaluatorText
-from schemas.errors import AzevalError
+from azeval.reconciler.config.includes import REF
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.stored import comparable
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.text import read_text
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.content import known_content
+from azeval.reconciler.kinds.evaluators.text_files import DEFAULT_SCALE, parse_scale, read_source, split_front_matter
+from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
+from azeval.schemas.errors import AzevalError
 
 _BYTE_ORDER_MARK = "\ufeff"
 

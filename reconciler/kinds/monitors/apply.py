@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.rules import SETTLED_WITHIN_SECONDS
-from reconciler.core.suggestions import command
-from reconciler.core.wording import listed
-from reconciler.engine.decisions import Decision
-from reconciler.engine.kind import ApplyContext, raced
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.content import (
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.rules import SETTLED_WITHIN_SECONDS
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.decisions import Decision
+from azeval.reconciler.engine.kind import ApplyContext, raced
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.content import (
     Json,
     adjustments_digest,
     content_of,
@@ -22,12 +22,12 @@ from reconciler.kinds.monitors.content import (
     rule_body,
     unaccepted,
 )
-from reconciler.kinds.monitors.observe import read_rules
-from reconciler.kinds.monitors.plan import STUCK_FIX, start_time
-from reconciler.kinds.monitors.stamp import RuleStamp, owner_of, owner_token
-from schemas.errors import AzevalError
-from schemas.plan import FieldChange, State
-from schemas.rules import Rule
+from azeval.reconciler.kinds.monitors.observe import read_rules
+from azeval.reconciler.kinds.monitors.plan import STUCK_FIX, start_time
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_of, owner_token
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import FieldChange, State
+from azeval.schemas.rules import Rule
 
 ROLES_FIX = (
     "Rules run as the project's managed identity. Give it the Foundry User role on the account, and for traces the "

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from reconciler.config.context import ReadContext
-from reconciler.config.validation import check
-from reconciler.config.variables import has_variable
-from reconciler.core.declared import Declared
-from reconciler.core.diagnostics import Diagnostics
-from reconciler.core.durations import parse_duration
-from reconciler.core.locations import Map
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.kinds.evals.desired import DesiredEval
-from reconciler.kinds.monitors.timing import Timer, cron_error, zone_of
-from schemas.monitors import NAME_PATTERN, MonitorEntry
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import has_variable
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.durations import parse_duration
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.monitors.timing import Timer, cron_error, zone_of
+from azeval.schemas.monitors import NAME_PATTERN, MonitorEntry
 
 Watches = Literal["dataset", "traces", "responses"]
 

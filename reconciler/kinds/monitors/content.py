@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from reconciler.core.diffs import diff_fields
-from reconciler.core.fingerprints import canonical
-from reconciler.core.stored import comparable
-from reconciler.kinds.evals import sources
-from reconciler.kinds.monitors.config import DEFAULT_MAX_PER_HOUR, DesiredMonitor
-from reconciler.kinds.monitors.stamp import RuleStamp, default_id, short_digest
-from reconciler.kinds.monitors.timing import Timer, timer_of
-from schemas.monitors import NAME_PATTERN
-from schemas.plan import FieldChange
-from schemas.rules import Rule
+from azeval.reconciler.core.diffs import diff_fields
+from azeval.reconciler.core.fingerprints import canonical
+from azeval.reconciler.core.stored import comparable
+from azeval.reconciler.kinds.evals import sources
+from azeval.reconciler.kinds.monitors.config import DEFAULT_MAX_PER_HOUR, DesiredMonitor
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, short_digest
+from azeval.reconciler.kinds.monitors.timing import Timer, timer_of
+from azeval.schemas.monitors import NAME_PATTERN
+from azeval.schemas.plan import FieldChange
+from azeval.schemas.rules import Rule
 
 Json = dict[str, Any]
 

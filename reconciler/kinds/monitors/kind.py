@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from reconciler.config.context import ReadContext
-from reconciler.core.locations import Map
-from reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
-from reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from reconciler.engine.selection import select
-from reconciler.kinds.monitors import prune
-from reconciler.kinds.monitors.config import DesiredMonitor, check_ids, read_monitors
-from reconciler.kinds.monitors.observed import ObservedMonitors
-from reconciler.kinds.monitors.plan import decide_monitor
-from reconciler.kinds.monitors.stamp import default_id
-from schemas.plan import Change, Notice, State
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
+from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
+from azeval.reconciler.engine.selection import select
+from azeval.reconciler.kinds.monitors import prune
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor, check_ids, read_monitors
+from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
+from azeval.reconciler.kinds.monitors.plan import decide_monitor
+from azeval.reconciler.kinds.monitors.stamp import default_id
+from azeval.schemas.plan import Change, Notice, State
 
 
 class MonitorKind(Kind[DesiredMonitor]):
@@ -26,7 +26,7 @@ class MonitorKind(Kind[DesiredMonitor]):
         return monitors
 
     def observe(self, selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
-        from reconciler.kinds.monitors.observe import observe_monitors
+        from azeval.reconciler.kinds.monitors.observe import observe_monitors
 
         return observe_monitors(selected, context)
 
@@ -41,7 +41,7 @@ class MonitorKind(Kind[DesiredMonitor]):
     def apply(
         self, declared: DesiredMonitor, decision: Decision, needed: Mapping[str, State], context: ApplyContext
     ) -> Change:
-        from reconciler.kinds.monitors.apply import RuleWriter
+        from azeval.reconciler.kinds.monitors.apply import RuleWriter
 
         context.shared(RuleWriter).write(declared, decision, needed)
         return decision.change
@@ -59,6 +59,6 @@ class MonitorKind(Kind[DesiredMonitor]):
         return prune.uses_of_rules(context.observed(ObservedMonitors), written, context.desired)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:
-        from reconciler.kinds.monitors.apply import RuleWriter
+        from azeval.reconciler.kinds.monitors.apply import RuleWriter
 
         context.shared(RuleWriter).delete(part)

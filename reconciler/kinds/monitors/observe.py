@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from providers.foundry.errors import ServiceError
-from providers.foundry.project import Project
-from reconciler.core.parallel import gather
-from reconciler.engine.desired import Desired
-from reconciler.engine.kind import ObserveContext
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.observed import Leftover, ObservedMonitors, ProjectRules
-from reconciler.kinds.monitors.stamp import RuleStamp, default_id, match_rules, owner_of, rule_id_for
-from schemas.rules import Rule
+from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import ObserveContext
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.observed import Leftover, ObservedMonitors, ProjectRules
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, match_rules, owner_of, rule_id_for
+from azeval.schemas.rules import Rule
 
 _PROVISIONING_SECONDS = 30  # a rule that was just written is not drift
 

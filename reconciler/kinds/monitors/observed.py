@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from reconciler.engine.decisions import Observation
-from reconciler.kinds.monitors.content import content_of
-from schemas.errors import AzevalError
-from schemas.rules import Rule
+from azeval.reconciler.engine.decisions import Observation
+from azeval.reconciler.kinds.monitors.content import content_of
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.rules import Rule
 
 
 @dataclass(frozen=True)

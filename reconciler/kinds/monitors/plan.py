@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from reconciler.core.diffs import reversed_diff
-from reconciler.core.fingerprints import digest
-from reconciler.core.wording import count
-from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.content import Content, content_of, content_of_body, rule_body, unaccepted
-from reconciler.kinds.monitors.observed import ObservedMonitors, ProjectRules
-from reconciler.kinds.monitors.stamp import RuleStamp, owner_of, rule_id_for
-from reconciler.kinds.monitors.timing import Timer, time_text, timer_of
-from schemas.errors import AzevalError
-from schemas.plan import FieldChange, Finding, Notice, State
-from schemas.rules import Rule
+from azeval.reconciler.core.diffs import reversed_diff
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.content import Content, content_of, content_of_body, rule_body, unaccepted
+from azeval.reconciler.kinds.monitors.observed import ObservedMonitors, ProjectRules
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_of, rule_id_for
+from azeval.reconciler.kinds.monitors.timing import Timer, time_text, timer_of
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.plan import FieldChange, Finding, Notice, State
+from azeval.schemas.rules import Rule
 
 STUCK_FIX = "If it stays so, give the monitor a new `id:` in azeval.yaml: an id that was once deleted may never work."
 _NOT_YET_KNOWN = "(known after apply)"

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from reconciler.engine.decisions import Decision, Deletable, PlanInput, Use
-from reconciler.engine.desired import Desired
-from reconciler.kinds.datasets.config import DesiredDataset
-from reconciler.kinds.evals.plan import EvalDecision
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.content import content_of
-from reconciler.kinds.monitors.observed import ObservedMonitors
-from schemas.plan import Notice
-from schemas.remote import version_order
-from schemas.rules import Rule
+from azeval.reconciler.engine.decisions import Decision, Deletable, PlanInput, Use
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals.plan import EvalDecision
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.content import content_of
+from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
+from azeval.schemas.plan import Notice
+from azeval.schemas.remote import version_order
+from azeval.schemas.rules import Rule
 
 _NO_STAMP = "its id is azeval's, but it has no stamp. It runs, and is billed, until someone deletes it in the portal"
 

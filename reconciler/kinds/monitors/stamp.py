@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from reconciler.core.fingerprints import digest
-from reconciler.kinds.monitors.config import DesiredMonitor
-from schemas.monitors import NAME_PATTERN
-from schemas.rules import Rule
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.schemas.monitors import NAME_PATTERN
+from azeval.schemas.rules import Rule
 
 _LINE = re.compile(rf"azeval:({NAME_PATTERN}):([0-9a-f]{{8}}):([0-9a-f]{{6}}):([0-9a-f]{{6}})?;")
 _LONGEST_ID = 40

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from providers.foundry.versioned import A, VersionedClient
-from reconciler.core.stamps import Stamp
-from reconciler.engine.kind import ApplyContext
+from azeval.providers.foundry.versioned import A, VersionedClient
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.kind import ApplyContext
 
 
 def hand_over(

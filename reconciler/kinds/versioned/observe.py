@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from providers.foundry.versioned import A, VersionedClient
-from reconciler.core.declared import Declared
-from reconciler.core.parallel import gather
-from reconciler.core.stamps import Stamp, has_stamp
-from reconciler.engine.decisions import Deletable, Observed
-from reconciler.engine.kind import Depth, ObserveContext
-from reconciler.kinds.versioned.plan import LatestVersions
+from azeval.providers.foundry.versioned import A, VersionedClient
+from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.stamps import Stamp, has_stamp
+from azeval.reconciler.engine.decisions import Deletable, Observed
+from azeval.reconciler.engine.kind import Depth, ObserveContext
+from azeval.reconciler.kinds.versioned.plan import LatestVersions
 
 _MOST_SECOND_LOOKS = 16
 _LISTED_AT_LEAST, _LISTED_PER_OBJECT = 100, 4

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from reconciler.core.declared import Declared, InPreview
-from reconciler.core.diffs import reversed_diff
-from reconciler.core.fingerprints import digest
-from reconciler.core.stamps import Stamp
-from reconciler.core.suggestions import command
-from reconciler.core.wording import did_you_mean
-from reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
-from schemas.plan import Action, Change, FieldChange, Finding, FindingName, Notice, Reason, State
-from schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.reconciler.core.declared import Declared, InPreview
+from azeval.reconciler.core.diffs import reversed_diff
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
+from azeval.schemas.plan import Action, Change, FieldChange, Finding, FindingName, Notice, Reason, State
+from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
 
 D = TypeVar("D", bound=Declared)
 V = TypeVar("V", DatasetVersion, EvaluatorVersion)

@@ -10,14 +10,14 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from reconciler.kinds.evals.templates import column_for
-from reconciler.rows.summary import USUAL_ID_COLUMNS
-from reconciler.runs.classify import answer_column
-from reconciler.runs.comparison.comparability import grader_of
-from reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
-from reconciler.runs.lenient_json import as_number, as_text
-from schemas.comparison import ComparedRuns, UsagePerRow
-from schemas.results import Pins, Row, RunReport, Summary, Verdict
+from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
+from azeval.reconciler.runs.classify import answer_column
+from azeval.reconciler.runs.comparison.comparability import grader_of
+from azeval.reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
+from azeval.reconciler.runs.lenient_json import as_number, as_text
+from azeval.schemas.comparison import ComparedRuns, UsagePerRow
+from azeval.schemas.results import Pins, Row, RunReport, Summary, Verdict
 
 
 class Regrade(NamedTuple):

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from reconciler.runs.changes import changes_between
-from reconciler.runs.comparison.sides import Grader
-from schemas.comparison import PinChange
-from schemas.results import EvaluatorPin, Pins, Scale
+from azeval.reconciler.runs.changes import changes_between
+from azeval.reconciler.runs.comparison.sides import Grader
+from azeval.schemas.comparison import PinChange
+from azeval.schemas.results import EvaluatorPin, Pins, Scale
 
 # OpenAI's own graders, whose whole definition is in their parameters.
 _UNVERSIONED = ("string_check", "text_similarity", "label_model", "score_model", "python")

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from reconciler.core.wording import count
-from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.comparability import match_evaluators, pin_changes, unlike
-from reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate
-from reconciler.runs.comparison.flips import flipped_rows
-from reconciler.runs.comparison.pairing import PairedRows, pair
-from reconciler.runs.comparison.sides import RunData
-from schemas.comparison import Comparison, Conclusion, EvaluatorComparison, Gap, Group, GroupRate, Look, Measure
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.comparison import statistics
+from azeval.reconciler.runs.comparison.comparability import match_evaluators, pin_changes, unlike
+from azeval.reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate
+from azeval.reconciler.runs.comparison.flips import flipped_rows
+from azeval.reconciler.runs.comparison.pairing import PairedRows, pair
+from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, Gap, Group, GroupRate, Look, Measure
 
 LEVEL = 0.05
 # The two looks of `--confirm` add up to LEVEL. The second has more runs behind it, and so gets most of it.

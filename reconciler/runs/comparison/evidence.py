@@ -7,11 +7,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.pairing import PairedRow
-from reconciler.runs.comparison.sides import Attempt, Grader, Score
-from reconciler.runs.comparison.statistics import Pair, PValues
-from schemas.comparison import Measure
+from azeval.reconciler.runs.comparison import statistics
+from azeval.reconciler.runs.comparison.pairing import PairedRow
+from azeval.reconciler.runs.comparison.sides import Attempt, Grader, Score
+from azeval.reconciler.runs.comparison.statistics import Pair, PValues
+from azeval.schemas.comparison import Measure
 
 # Up to this share of errors in the baseline is background, and counts as it does in the candidate: leaving it out
 # would make a steady trickle of errors look like a drop. More is an outage, and counting that would hide one.

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from reconciler.runs.comparison import statistics
-from reconciler.runs.comparison.evidence import FLIP, Evidence, RowScores
-from reconciler.runs.comparison.pairing import PairedRow, PairedRows
-from reconciler.runs.comparison.sides import Attempt, RunData, Score
-from schemas.comparison import Change, Flip, FlippedRow, Seen
+from azeval.reconciler.runs.comparison import statistics
+from azeval.reconciler.runs.comparison.evidence import FLIP, Evidence, RowScores
+from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows
+from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score
+from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen
 
 _WORST_SCORES = 20
 _ORDER: tuple[Change, ...] = ("broke", "scored_worse", "fixed")

@@ -5,9 +5,9 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from reconciler.runs.comparison.sides import Attempt, RunData
-from reconciler.runs.slices import values_of
-from schemas.comparison import Pairing
+from azeval.reconciler.runs.comparison.sides import Attempt, RunData
+from azeval.reconciler.runs.slices import values_of
+from azeval.schemas.comparison import Pairing
 
 Content = frozenset[tuple[str, int]]
 Attempts = list[Attempt]  # of one row

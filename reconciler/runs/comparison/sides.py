@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from schemas.comparison import ComparedRuns, Status
-from schemas.results import Pins
+from azeval.schemas.comparison import ComparedRuns, Status
+from azeval.schemas.results import Pins
 
 
 class Score(NamedTuple):

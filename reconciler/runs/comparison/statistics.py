@@ -8,7 +8,7 @@ from functools import lru_cache
 from statistics import NormalDist, fmean, stdev
 from typing import NamedTuple
 
-from schemas.comparison import TestName
+from azeval.schemas.comparison import TestName
 
 POWER = 0.8
 _NEGLIGIBLE = 1e-30

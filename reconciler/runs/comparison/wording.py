@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from reconciler.core.wording import count
-from schemas.comparison import Comparison, EvaluatorComparison
+from azeval.reconciler.core.wording import count
+from azeval.schemas.comparison import Comparison, EvaluatorComparison
 
 
 def gone_text(comparison: Comparison) -> str:

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
-from reconciler.core.suggestions import command
-from reconciler.core.wording import count
-from reconciler.kinds.monitors.apply import ROLES_FIX
-from reconciler.kinds.monitors.plan import STUCK_FIX
-from reconciler.kinds.monitors.timing import time_text, timer_of
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import error_text
-from reconciler.runs.monitoring.window import MonitorRuns
-from schemas.monitor_status import Health, RunCounts
-from schemas.rules import Rule
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.kinds.monitors.apply import ROLES_FIX
+from azeval.reconciler.kinds.monitors.plan import STUCK_FIX
+from azeval.reconciler.kinds.monitors.timing import time_text, timer_of
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import error_text
+from azeval.reconciler.runs.monitoring.window import MonitorRuns
+from azeval.schemas.monitor_status import Health, RunCounts
+from azeval.schemas.rules import Rule
 
 _LATE = timedelta(minutes=30)  # after it was due, for a run to be listed
 _EARLY = timedelta(minutes=5)  # the service's clock is not ours

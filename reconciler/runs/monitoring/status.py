@@ -4,21 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from reconciler.core.parallel import gather
-from reconciler.core.wording import count, listed
-from reconciler.kinds.monitors.timing import timer_of
-from reconciler.runs.gates import GateFlags, gating_for, labels_of, on_label, parse_gate
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_map, as_text, error_text
-from reconciler.runs.lookup import Lookup
-from reconciler.runs.monitoring.health import health_of, run_counts, started_at
-from reconciler.runs.monitoring.window import MonitorRuns
-from reconciler.runs.results import ProjectResults
-from reconciler.runs.verdict import COMPLETE, Candidate, gate_error, judge
-from schemas.errors import AzevalError
-from schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
-from schemas.remote import version_order
-from schemas.results import GateOutcome, GateRules, Pins, Row, RunReport, Verdict
+from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.kinds.monitors.timing import timer_of
+from azeval.reconciler.runs.gates import GateFlags, gating_for, labels_of, on_label, parse_gate
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_map, as_text, error_text
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.monitoring.health import health_of, run_counts, started_at
+from azeval.reconciler.runs.monitoring.window import MonitorRuns
+from azeval.reconciler.runs.results import ProjectResults
+from azeval.reconciler.runs.verdict import COMPLETE, Candidate, gate_error, judge
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
+from azeval.schemas.remote import version_order
+from azeval.schemas.results import GateOutcome, GateRules, Pins, Row, RunReport, Verdict
 
 _FAILURES_SHOWN = 5
 _RUNS_READ_AHEAD = 64

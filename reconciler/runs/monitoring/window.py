@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
-from reconciler.core.wording import did_you_mean, listed
-from reconciler.engine.desired import Desired
-from reconciler.kinds.monitors.config import DesiredMonitor
-from reconciler.kinds.monitors.observe import find_rules, read_rules
-from reconciler.kinds.monitors.observed import ProjectRules
-from reconciler.kinds.monitors.plan import rules_unavailable
-from reconciler.runs.history import Found
-from reconciler.runs.lenient_json import as_map, as_text
-from reconciler.runs.lookup import Lookup
-from schemas.errors import AzevalError
-from schemas.remote import Run
-from schemas.rules import Rule
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.monitors.config import DesiredMonitor
+from azeval.reconciler.kinds.monitors.observe import find_rules, read_rules
+from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.plan import rules_unavailable
+from azeval.reconciler.runs.history import Found
+from azeval.reconciler.runs.lenient_json import as_map, as_text
+from azeval.reconciler.runs.lookup import Lookup
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Run
+from azeval.schemas.rules import Rule
 
 _RULE_IN_NAME = re.compile(r" - Scheduled Run \[(.+)\]$|\(Rule: (.+)\)$")
 _LONGEST_WINDOW = timedelta(days=3660)

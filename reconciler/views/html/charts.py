@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from reconciler.runs.comparison.collect import started_at
-from reconciler.runs.comparison.comparability import pin_changes
-from reconciler.runs.repeats import group_of
-from schemas.comparison import Comparison
-from schemas.results import RunReport, Scale
+from azeval.reconciler.runs.comparison.collect import started_at
+from azeval.reconciler.runs.comparison.comparability import pin_changes
+from azeval.reconciler.runs.repeats import group_of
+from azeval.schemas.comparison import Comparison
+from azeval.schemas.results import RunReport, Scale
 
 TREND_HEIGHT = 190
 _TREND_MARGIN = 14

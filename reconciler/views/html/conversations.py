@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from reconciler.runs.lenient_json import as_map, as_maps
-from reconciler.views.html.text import page_text
+from azeval.reconciler.runs.lenient_json import as_map, as_maps
+from azeval.reconciler.views.html.text import page_text
 
 _CALLS = ("tool_call", "function_call")
 _RESULTS = ("tool_result", "function_call_output")

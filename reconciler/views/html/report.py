@@ -8,20 +8,28 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
-from reconciler import __version__
-from reconciler.core.wording import count, listed
-from reconciler.runs.comparison.collect import started_at
-from reconciler.runs.gates import NO_VALUE_NAME
-from reconciler.runs.lenient_json import as_map
-from reconciler.runs.tally import RowTally, wilson
-from reconciler.runs.verdict import Judgement, gap_in
-from reconciler.views import comparison_words as words
-from reconciler.views.html import charts
-from reconciler.views.html.rows import RowList, advisory_names
-from reconciler.views.html.text import page_text, sentence_html
-from reconciler.views.run import NOT_REPORTED, caveats_text, direction_text, groups_note, part_text, percent, pin_facts
-from schemas.comparison import UsagePerRow
-from schemas.results import Figures, RunReport
+from azeval import __version__
+from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.runs.comparison.collect import started_at
+from azeval.reconciler.runs.gates import NO_VALUE_NAME
+from azeval.reconciler.runs.lenient_json import as_map
+from azeval.reconciler.runs.tally import RowTally, wilson
+from azeval.reconciler.runs.verdict import Judgement, gap_in
+from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views.html import charts
+from azeval.reconciler.views.html.rows import RowList, advisory_names
+from azeval.reconciler.views.html.text import page_text, sentence_html
+from azeval.reconciler.views.run import (
+    NOT_REPORTED,
+    caveats_text,
+    direction_text,
+    groups_note,
+    part_text,
+    percent,
+    pin_facts,
+)
+from azeval.schemas.comparison import UsagePerRow
+from azeval.schemas.results import Figures, RunReport
 
 if TYPE_CHECKING:
     from jinja2 import Environment

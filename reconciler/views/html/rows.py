@@ -5,16 +5,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from reconciler.runs.classify import answer_column, combined
-from reconciler.runs.lenient_json import as_map
-from reconciler.runs.slices import values_of
-from reconciler.runs.verdict import Judgement
-from reconciler.views import comparison_words as words
-from reconciler.views.html.conversations import Turn, last_message, turns_of
-from reconciler.views.html.text import page_text
-from reconciler.views.terminal import shortened
-from schemas.comparison import FlippedRow, Seen
-from schemas.results import Row, RunReport, Verdict
+from azeval.reconciler.runs.classify import answer_column, combined
+from azeval.reconciler.runs.lenient_json import as_map
+from azeval.reconciler.runs.slices import values_of
+from azeval.reconciler.runs.verdict import Judgement
+from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views.html.conversations import Turn, last_message, turns_of
+from azeval.reconciler.views.html.text import page_text
+from azeval.reconciler.views.terminal import shortened
+from azeval.schemas.comparison import FlippedRow, Seen
+from azeval.schemas.results import Row, RunReport, Verdict
 
 Json = dict[str, Any]
 _ORDERED_SOURCES = ("dataset", "local", "simulation")  # whose rows keep their index from run to run

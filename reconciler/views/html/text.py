@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from reconciler.views.terminal import visible
+from azeval.reconciler.views.terminal import visible
 
 LONGEST_TEXT = 10_000
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.core.wording import count
-from reconciler.views import comparison_words as words
-from reconciler.views.markdown.inline import code, prose, table_row
-from reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, mark, table
-from schemas.comparison import Comparison, EvaluatorComparison, FlippedRow, Repeats, Seen
-from schemas.results import GateOutcome, verdict_of
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views.markdown.inline import code, prose, table_row
+from azeval.reconciler.views.markdown.page import Block, Listing, Mood, bullets, heading, mark, table
+from azeval.schemas.comparison import Comparison, EvaluatorComparison, FlippedRow, Repeats, Seen
+from azeval.schemas.results import GateOutcome, verdict_of
 
 _MOST_ROWS = 50
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from reconciler.core.wording import count
-from reconciler.views.markdown.inline import code, prose
-from reconciler.views.markdown.page import Block, heading, table
-from schemas.errors import AzevalError, ConfigError, Diagnostic
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.markdown.inline import code, prose
+from azeval.reconciler.views.markdown.page import Block, heading, table
+from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
 def diagnostics_table(diagnostics: Iterable[Diagnostic], fold: str = "") -> Block:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from reconciler.views.suggestions import COMMAND
-from reconciler.views.terminal import shortened, visible
+from azeval.reconciler.views.suggestions import COMMAND
+from azeval.reconciler.views.terminal import shortened, visible
 
 # These enclose a suggested command until `page_text` completes it. `visible` keeps them out of users' text.
 COMMAND_START, COMMAND_END = "\x02", "\x03"

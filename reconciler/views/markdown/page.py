@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from reconciler.views.markdown.inline import COMMAND_END, COMMAND_START, code, longest_backticks, table_row
-from reconciler.views.suggestions import COMMAND, Suggestions
-from reconciler.views.terminal import Line, render, shortened, with_advice
+from azeval.reconciler.views.markdown.inline import COMMAND_END, COMMAND_START, code, longest_backticks, table_row
+from azeval.reconciler.views.suggestions import COMMAND, Suggestions
+from azeval.reconciler.views.terminal import Line, render, shortened, with_advice
 
 # GitHub takes 65,536 characters in a comment. These are bytes, with room for a marker and a footer.
 LIMIT = 60_000

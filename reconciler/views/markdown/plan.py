@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from reconciler.core.previews import split_owner
-from reconciler.core.wording import count
-from reconciler.views.apply import status_of
-from reconciler.views.markdown.errors import diagnostics_table
-from reconciler.views.markdown.inline import code, prose
-from reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced_diff, heading, table
-from reconciler.views.plan import (
+from azeval.reconciler.core.previews import split_owner
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views.apply import status_of
+from azeval.reconciler.views.markdown.errors import diagnostics_table
+from azeval.reconciler.views.markdown.inline import code, prose
+from azeval.reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced_diff, heading, table
+from azeval.reconciler.views.plan import (
     change_lines,
     drift_summary,
     finding_lines,
@@ -18,7 +18,7 @@ from reconciler.views.plan import (
     preview_summary,
     state_text,
 )
-from schemas.plan import Finding, Plan
+from azeval.schemas.plan import Finding, Plan
 
 
 def plan_page(plan: Plan) -> Iterator[Block]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from reconciler.core.wording import count
-from reconciler.runs.lenient_json import as_map
-from reconciler.runs.tracking import TrackedRun
-from reconciler.runs.verdict import gap_in
-from reconciler.views.comparison_words import input_text, row_label
-from reconciler.views.markdown.comparison import comparison_page, gates_table, repeats_page
-from reconciler.views.markdown.inline import code, link, prose
-from reconciler.views.markdown.page import Block, Mood, bullets, heading, mark, table
-from reconciler.views.run import (
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.lenient_json import as_map
+from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.runs.verdict import gap_in
+from azeval.reconciler.views.comparison_words import input_text, row_label
+from azeval.reconciler.views.markdown.comparison import comparison_page, gates_table, repeats_page
+from azeval.reconciler.views.markdown.inline import code, link, prose
+from azeval.reconciler.views.markdown.page import Block, Mood, bullets, heading, mark, table
+from azeval.reconciler.views.run import (
     caveats_text,
     counts_text,
     direction_text,
@@ -23,9 +23,9 @@ from reconciler.views.run import (
     pin_facts,
     usage_facts,
 )
-from reconciler.views.run_rows import score_text
-from schemas.remote import Run
-from schemas.results import EvaluatorSummary, Pins, Row, RunReport, worst_verdict
+from azeval.reconciler.views.run_rows import score_text
+from azeval.schemas.remote import Run
+from azeval.schemas.results import EvaluatorSummary, Pins, Row, RunReport, worst_verdict
 
 _MOODS: dict[str, Mood] = {"passed": "good", "breached": "bad", "unjudged": "warn", "none": "info"}
 

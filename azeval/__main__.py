@@ -1,0 +1,3 @@
+from azeval.reconciler.cli.main import main
+
+main()

@@ -1,3 +1,0 @@
-from reconciler.cli.main import main
-
-main()
