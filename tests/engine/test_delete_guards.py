@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from tests.monitors.support import Desk, their_rule
 from tests.support.folder import change_at
+from tests.support.monitors import Desk, their_rule
 from tests.support.shop import CONFIG, ROWS, Shop, judged, with_runs
 
 NOTHING = "evals: []\n"

@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from tests.monitors.support import Desk
 from tests.support.folder import change_at
+from tests.support.monitors import Desk
 from tests.support.shop import ROWS, RUBRIC, Shop
 
 OTHER_RUBRIC = RUBRIC | {"pass_threshold": 0.1}
