@@ -13,6 +13,8 @@ from azeval.reconciler.api.runs import RunName, read_results
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.authoring.add_rows import Conversation, RowAppender
 from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.core.lenient_json import as_map, as_maps, as_text, last_said
+from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.engine.desired import Desired
@@ -21,10 +23,10 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.registry import KINDS
-from azeval.reconciler.runs.lenient_json import as_map, as_maps, as_text, last_said
-from azeval.reconciler.runs.lookup import Lookup, Reporter
+from azeval.reconciler.runs.history.lookup import Lookup
 from azeval.reconciler.runs.monitoring.window import monitor_runs
-from azeval.reconciler.runs.results import ProjectResults, Results
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.authoring import AddResult, SkipReason
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.results import Row

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from azeval.reconciler.api.runs import RunName
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.runs.agreement import AgreementTally, KappaGate
-from azeval.reconciler.runs.baselines import whole_run
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.results import ProjectResults
-from azeval.reconciler.runs.tracking import failure_of
+from azeval.reconciler.runs.gates.agreement import AgreementTally, KappaGate
+from azeval.reconciler.runs.history.baselines import whole_run
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.start.tracking import failure_of
 from azeval.schemas.agreement import Agreement
 from azeval.schemas.errors import AzevalError
 

@@ -25,6 +25,6 @@ def load_settings(workspace: Workspace) -> Settings:
 
 def _check_gates(context: ReadContext, declarations: Declarations) -> None:
     if context.settings.evals:
-        from azeval.reconciler.runs.settings_checks import check_settings
+        from azeval.reconciler.runs.gates.settings import check_settings
 
         check_settings(context.settings, context.settings_at, declarations["eval"], context.diagnostics)

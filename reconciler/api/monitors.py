@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
-from azeval.reconciler.runs.gates import GateFlags, InvalidGate
-from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.gates.parse import InvalidGate
+from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.history.lookup import Lookup
 from azeval.reconciler.runs.monitoring.status import status_of
 from azeval.reconciler.runs.monitoring.window import monitor_runs
 from azeval.schemas.errors import AzevalError

@@ -10,19 +10,22 @@ from azeval.reconciler.core.paging import Page, Paging
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs import baselines
-from azeval.reconciler.runs.baselines import NoSuchRun, Subject
-from azeval.reconciler.runs.changes import ChangedPin, changes_between
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
-from azeval.reconciler.runs.gates import GateFlags, baseline_kind, gating_for
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.prepare import Request, pin_evaluators
-from azeval.reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
-from azeval.reconciler.runs.repeats import group_of
-from azeval.reconciler.runs.rerun import prepare_retry, prepare_same, same_graders
-from azeval.reconciler.runs.results import FileResults, ProjectResults, Results
-from azeval.reconciler.runs.tracking import (
+from azeval.reconciler.runs.gates.parse import baseline_kind
+from azeval.reconciler.runs.gates.rules import GateFlags, gating_for
+from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judgement, judge
+from azeval.reconciler.runs.history import baselines
+from azeval.reconciler.runs.history.baselines import NoSuchRun, Subject
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.changes import ChangedPin, changes_between
+from azeval.reconciler.runs.pins.run import Found, group_of
+from azeval.reconciler.runs.results.exports import FileResults
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.start.prepare import Request, pin_evaluators
+from azeval.reconciler.runs.start.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
+from azeval.reconciler.runs.start.rerun import prepare_retry, prepare_same, same_graders
+from azeval.reconciler.runs.start.tracking import (
     TrackedRun,
     Waiter,
     candidate_of,
@@ -34,7 +37,6 @@ from azeval.reconciler.runs.tracking import (
     stopped,
     track,
 )
-from azeval.reconciler.runs.verdict import Baseline, Candidate, Judgement, judge
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
 from azeval.schemas.results import Pins, Row, RunReport

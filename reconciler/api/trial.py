@@ -16,6 +16,7 @@ from azeval.providers.local import trial as local_trial
 from azeval.providers.local.errors import ApiError, NotAvailableLocally
 from azeval.providers.local.options import Options
 from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, did_you_mean, listed
@@ -29,10 +30,9 @@ from azeval.reconciler.kinds.evals.parameters import bind_parameters
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile, RowSummary, Shape
-from azeval.reconciler.runs.classify import Classifier
-from azeval.reconciler.runs.lenient_json import as_text
-from azeval.reconciler.runs.scales import scale_of
-from azeval.reconciler.runs.selection import Selection
+from azeval.reconciler.runs.pins.scales import scale_of
+from azeval.reconciler.runs.results.classify import Classifier
+from azeval.reconciler.runs.sources.selection import Selection
 from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Target
 from azeval.schemas.errors import AzevalError, Diagnostic
 from azeval.schemas.plan import PlannedCriterion

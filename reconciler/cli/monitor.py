@@ -10,7 +10,7 @@ from azeval.reconciler.cli.durations import Duration
 from azeval.reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
 from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
 from azeval.reconciler.cli.session import Session
-from azeval.reconciler.runs.gates import GateFlags
+from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.monitoring.status import status_error
 from azeval.reconciler.views.monitors import status_lines, status_page
 

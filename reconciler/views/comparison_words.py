@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
+from azeval.reconciler.core.lenient_json import last_said
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.runs.comparison.wording import gone_text, no_regression_text
-from azeval.reconciler.runs.lenient_json import last_said
 from azeval.schemas.comparison import (
     ComparedRuns,
     Comparison,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import IO, Any, Literal
 
+from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.strict_json import readable_line
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.rows.csv_files import is_formula
-from azeval.reconciler.runs.lenient_json import as_text
-from azeval.reconciler.runs.results import Results
+from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 
 Record = dict[str, Any]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from azeval.reconciler.runs.tracking import TrackedRun
-from azeval.reconciler.runs.verdict import Judgement
+from azeval.reconciler.runs.gates.verdict import Judgement
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.comparison_words import input_text, row_label
 from azeval.reconciler.views.run import group_rows
 from azeval.reconciler.views.terminal import render, shortened

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from azeval.reconciler.core.lenient_json import as_map, error_text
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.gates import NO_VALUE_NAME
-from azeval.reconciler.runs.lenient_json import as_map, error_text
-from azeval.reconciler.runs.tracking import TrackedRun, progress_text
-from azeval.reconciler.runs.verdict import gap_in
+from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
+from azeval.reconciler.runs.gates.verdict import gap_in
+from azeval.reconciler.runs.start.tracking import TrackedRun, progress_text
 from azeval.reconciler.views.comparison import comparison_lines, repeats_lines
 from azeval.reconciler.views.comparison_words import duration_text
 from azeval.reconciler.views.run_rows import failure_lines, score_text

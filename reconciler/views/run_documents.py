@@ -6,8 +6,8 @@ from typing import Any
 
 from azeval.reconciler.api.runs import RunListing
 from azeval.reconciler.runs.comparison.compare import gravest
-from azeval.reconciler.runs.results import run_json
-from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.runs.results.rows import run_json
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.errors import error_json
 from azeval.reconciler.views.run_list import stated_counts
 from azeval.schemas.comparison import PinChange

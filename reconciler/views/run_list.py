@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from azeval.reconciler.api.runs import Cancellation, RunListing
+from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.runs.changes import ChangedPin
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_count
-from azeval.reconciler.runs.repeats import position_of
-from azeval.reconciler.runs.tracking import TrackedRun
+from azeval.reconciler.runs.pins.changes import ChangedPin
+from azeval.reconciler.runs.pins.run import Found, position_of
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.run import interval_text, percent, started_text, status_part
 from azeval.reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from azeval.reconciler.runs.lenient_json import as_text
+from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.views.comparison_words import question_of
 from azeval.reconciler.views.terminal import Line, Part, Style, Styled, one_line, shortened, table
 from azeval.schemas.results import Outcome, Row, Verdict

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.wording import count, listed
-from azeval.reconciler.runs.lenient_json import as_text
 from azeval.reconciler.views.run_rows import OUTCOME_STYLES, score_text
 from azeval.reconciler.views.terminal import Line, Styled, one_line, shortened, table
 from azeval.schemas.trial import Trial, TriedRow

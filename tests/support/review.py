@@ -4,8 +4,8 @@ from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
 
-from azeval.reconciler.runs.classify import Classifier
-from azeval.reconciler.runs.tally import Tally
+from azeval.reconciler.runs.results.classify import Classifier
+from azeval.reconciler.runs.results.tally import Tally
 from azeval.schemas.remote import Run
 from azeval.schemas.results import EvaluatorPin, Pins, Scale
 from tests.support.shop import Shop

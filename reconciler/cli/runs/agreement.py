@@ -10,8 +10,8 @@ from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.runs.options import run_argument
 from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
 from azeval.reconciler.cli.session import Session
-from azeval.reconciler.runs.agreement import parse_kappa_gate
-from azeval.reconciler.runs.verdict import gate_error
+from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
+from azeval.reconciler.runs.gates.verdict import gate_error
 from azeval.reconciler.views.agreement import agreement_lines, agreement_page
 
 

@@ -25,9 +25,9 @@ from azeval.reconciler.cli.runs.start import regrade, retry, start
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.paging import Paging
-from azeval.reconciler.runs.gates import GateFlags
-from azeval.reconciler.runs.results import run_json
-from azeval.reconciler.runs.verdict import gate_error
+from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.gates.verdict import gate_error
+from azeval.reconciler.runs.results.rows import run_json
 from azeval.reconciler.views.comparison import SHOWN_ROWS
 from azeval.reconciler.views.html.report import report_html
 from azeval.reconciler.views.markdown.run import compared_page

@@ -11,7 +11,8 @@ import click
 from azeval.reconciler.api.runs import RunName
 from azeval.reconciler.cli.base import preview_option
 from azeval.reconciler.core.durations import parse_duration
-from azeval.reconciler.runs.gates import GateFlags, check_baseline, parse_gate
+from azeval.reconciler.runs.gates.parse import check_baseline, parse_gate
+from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.schemas.run_settings import MOST_BASELINE_RUNS
 
 Function = Callable[..., Any]

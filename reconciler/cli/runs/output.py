@@ -20,7 +20,7 @@ from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import atomic_writer
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.repeats import position_of
+from azeval.reconciler.runs.pins.run import position_of
 from azeval.reconciler.views import export as formats
 from azeval.reconciler.views.run_rows import detail_lines, list_lines
 from azeval.reconciler.views.terminal import render

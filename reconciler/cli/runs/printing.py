@@ -8,9 +8,10 @@ from pathlib import Path
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import write_atomically
-from azeval.reconciler.runs.lookup import Lookup, Reporter
-from azeval.reconciler.runs.tracking import TrackedRun
-from azeval.reconciler.runs.verdict import BREACHED
+from azeval.reconciler.core.reporter import Reporter
+from azeval.reconciler.runs.gates.verdict import BREACHED
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import run_documents as documents
 from azeval.reconciler.views.junit import junit_xml
 from azeval.reconciler.views.markdown.inline import prose

@@ -19,11 +19,12 @@ from azeval.reconciler.cli.runs.options import (
 )
 from azeval.reconciler.cli.runs.printing import exit_code, lookup_for, print_all, print_one, print_started, write_junit
 from azeval.reconciler.cli.session import Session
-from azeval.reconciler.runs.gates import GateFlags, baseline_kind
-from azeval.reconciler.runs.prepare import Request
-from azeval.reconciler.runs.selection import Selection
-from azeval.reconciler.runs.start import await_listed, check_runs, dry_run, runnable_evals, start_runs
-from azeval.reconciler.runs.tracking import Waiter, conclude
+from azeval.reconciler.runs.gates.parse import baseline_kind
+from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.sources.selection import Selection
+from azeval.reconciler.runs.start.check import await_listed, check_runs, dry_run, runnable_evals, start_runs
+from azeval.reconciler.runs.start.prepare import Request
+from azeval.reconciler.runs.start.tracking import Waiter, conclude
 from azeval.reconciler.views.run import dry_run_lines, regraded_lines
 from azeval.schemas.run_documents import Items
 from azeval.schemas.run_settings import MOST_REPEATS

@@ -10,12 +10,12 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from azeval.reconciler.core.lenient_json import as_number, as_text
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
-from azeval.reconciler.runs.classify import answer_column
 from azeval.reconciler.runs.comparison.comparability import grader_of
 from azeval.reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
-from azeval.reconciler.runs.lenient_json import as_number, as_text
+from azeval.reconciler.runs.results.classify import answer_column
 from azeval.schemas.comparison import ComparedRuns, UsagePerRow
 from azeval.schemas.results import Pins, Row, RunReport, Summary, Verdict
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from azeval.reconciler.runs.changes import changes_between
 from azeval.reconciler.runs.comparison.sides import Grader
+from azeval.reconciler.runs.pins.changes import changes_between
 from azeval.schemas.comparison import PinChange
 from azeval.schemas.results import EvaluatorPin, Pins, Scale
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData
-from azeval.reconciler.runs.slices import values_of
+from azeval.reconciler.runs.results.slices import values_of
 from azeval.schemas.comparison import Pairing
 
 Content = frozenset[tuple[str, int]]

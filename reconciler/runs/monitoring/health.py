@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
+from azeval.reconciler.core.lenient_json import error_text
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.kinds.monitors.apply import ROLES_FIX
 from azeval.reconciler.kinds.monitors.plan import STUCK_FIX
 from azeval.reconciler.kinds.monitors.timing import time_text, timer_of
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import error_text
 from azeval.reconciler.runs.monitoring.window import MonitorRuns
+from azeval.reconciler.runs.pins.run import Found
 from azeval.schemas.monitor_status import Health, RunCounts
 from azeval.schemas.rules import Rule
 

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from azeval.reconciler.core.lenient_json import as_map, as_text, error_text
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.monitors.timing import timer_of
-from azeval.reconciler.runs.gates import GateFlags, gating_for, labels_of, on_label, parse_gate
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_map, as_text, error_text
-from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.gates.parse import labels_of, on_label, parse_gate
+from azeval.reconciler.runs.gates.rules import GateFlags, gating_for
+from azeval.reconciler.runs.gates.verdict import COMPLETE, Candidate, gate_error, judge
+from azeval.reconciler.runs.history.lookup import Lookup
 from azeval.reconciler.runs.monitoring.health import health_of, run_counts, started_at
 from azeval.reconciler.runs.monitoring.window import MonitorRuns
-from azeval.reconciler.runs.results import ProjectResults
-from azeval.reconciler.runs.verdict import COMPLETE, Candidate, gate_error, judge
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
 from azeval.schemas.remote import version_order

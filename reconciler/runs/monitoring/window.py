@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
+from azeval.reconciler.core.lenient_json import as_map, as_text
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.observe import find_rules, read_rules
 from azeval.reconciler.kinds.monitors.observed import ProjectRules
 from azeval.reconciler.kinds.monitors.plan import rules_unavailable
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_map, as_text
-from azeval.reconciler.runs.lookup import Lookup
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.run import Found
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Run
 from azeval.schemas.rules import Rule

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from azeval.reconciler.runs.comparison.collect import started_at
 from azeval.reconciler.runs.comparison.comparability import pin_changes
-from azeval.reconciler.runs.repeats import group_of
+from azeval.reconciler.runs.pins.run import group_of
 from azeval.schemas.comparison import Comparison
 from azeval.schemas.results import RunReport, Scale
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from azeval.reconciler.runs.lenient_json import as_map, as_maps
+from azeval.reconciler.core.lenient_json import as_map, as_maps
 from azeval.reconciler.views.html.text import page_text
 
 _CALLS = ("tool_call", "function_call")

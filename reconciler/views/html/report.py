@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
+from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.collect import started_at
-from azeval.reconciler.runs.gates import NO_VALUE_NAME
-from azeval.reconciler.runs.lenient_json import as_map
-from azeval.reconciler.runs.tally import RowTally, wilson
-from azeval.reconciler.runs.verdict import Judgement, gap_in
+from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
+from azeval.reconciler.runs.gates.verdict import Judgement, gap_in
+from azeval.reconciler.runs.results.tally import RowTally, wilson
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views.html import charts
 from azeval.reconciler.views.html.rows import RowList, advisory_names

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from azeval.reconciler.runs.classify import answer_column, combined
-from azeval.reconciler.runs.lenient_json import as_map
-from azeval.reconciler.runs.slices import values_of
-from azeval.reconciler.runs.verdict import Judgement
+from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.runs.gates.verdict import Judgement
+from azeval.reconciler.runs.results.classify import answer_column, combined
+from azeval.reconciler.runs.results.slices import values_of
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views.html.conversations import Turn, last_message, turns_of
 from azeval.reconciler.views.html.text import page_text

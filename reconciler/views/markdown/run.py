@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.lenient_json import as_map
-from azeval.reconciler.runs.tracking import TrackedRun
-from azeval.reconciler.runs.verdict import gap_in
+from azeval.reconciler.runs.gates.verdict import gap_in
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.comparison_words import input_text, row_label
 from azeval.reconciler.views.markdown.comparison import comparison_page, gates_table, repeats_page
 from azeval.reconciler.views.markdown.inline import code, link, prose

@@ -13,7 +13,7 @@ from azeval.providers.connect import Wiring, connect
 from azeval.providers.endpoint import parse_endpoint
 from azeval.providers.local import catalog
 from azeval.providers.local.options import Options
-from azeval.reconciler.runs.classify import Classifier
+from azeval.reconciler.runs.results.classify import Classifier
 from azeval.schemas.local import LocalSettings
 from azeval.schemas.results import Pins
 from tests.providers.local.api import EVALS, F1, Api, criterion, eval_body, ok

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from azeval.reconciler.runs.agreement import best_threshold, kappa, kappa_interval
+from azeval.reconciler.runs.gates.agreement import best_threshold, kappa, kappa_interval
 from azeval.schemas.agreement import Confusion
 from tests.support.review import HOSTILE, rendered
 

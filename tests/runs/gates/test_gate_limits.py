@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from azeval.reconciler.runs import tally, verdict
 from azeval.reconciler.runs.comparison.collect import Collector
-from azeval.reconciler.runs.gates import gating_for
-from azeval.reconciler.runs.results import FileResults
-from azeval.reconciler.runs.verdict import Baseline, Candidate
+from azeval.reconciler.runs.gates import verdict
+from azeval.reconciler.runs.gates.rules import gating_for
+from azeval.reconciler.runs.gates.verdict import Baseline, Candidate
+from azeval.reconciler.runs.results import tally
+from azeval.reconciler.runs.results.exports import FileResults
 from azeval.schemas.results import GateRules, Scale
 from tests.support.review import exported, judge, scored
 

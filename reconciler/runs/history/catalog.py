@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby, islice, tee
 
@@ -15,57 +14,14 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.kinds.evals.listing import read_evals
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
-from azeval.reconciler.runs.lenient_json import as_map
-from azeval.reconciler.runs.pins import NONCE_KEY, Origin, facts_of, read_pins
-from azeval.reconciler.runs.repeats import group_of, times_of
+from azeval.reconciler.kinds.monitors.plan import start_time
+from azeval.reconciler.runs.pins.run import Found, group_of, times_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run, age_order
-from azeval.schemas.results import Pins
 
 OLDER_REVISIONS_READ = 3  # an old checkout can still start runs on a revision that was replaced
 
 _ORDER_CHECKED = 20  # the smallest page that the service sends
-StartTime = tuple[float, str]
-
-
-@dataclass(frozen=True)
-class Found:
-    """A run, and the revision that it belongs to."""
-
-    eval: Eval
-    run: Run
-
-    @cached_property
-    def pins(self) -> Pins:
-        return read_pins(self.run, self.eval)
-
-    @property
-    def origin(self) -> Origin:
-        facts = facts_of(self.run)
-        return Origin(facts.get("origin", ""), facts.get("job", ""))
-
-    @property
-    def started(self) -> StartTime:
-        return _start_time(self.run)
-
-    @property
-    def completed(self) -> bool:
-        return self.run.state == "completed"
-
-    @property
-    def by_monitor(self) -> bool:
-        """Started by a rule or a schedule, and not by a person or a build."""
-        return (
-            self.run.metadata.get("trigger_type", "oneoff") not in ("oneoff", "")
-            or self.run.id.startswith("continuousevalrun_")
-            or " - Scheduled Run [" in (self.run.name or "")
-            or bool(as_map((self.run.model_extra or {}).get("properties")).get("evaluation_rule_id"))
-        )
-
-    @property
-    def stands_alone(self) -> bool:
-        """Whether it can be meant by `latest`, a label or no id at all."""
-        return not (self.by_monitor or self.pins.retry_of or self.pins.confirms)
 
 
 class _RunList:
@@ -74,7 +30,7 @@ class _RunList:
     def __init__(self, project: Project, remote: Eval) -> None:
         stream = project.runs.descending(remote.id)
         head = list(islice(stream, _ORDER_CHECKED))
-        times = [_start_time(run) for run in head]
+        times = [start_time(run) for run in head]
         seconds = [second for second, _ in times]
         has_metadata = any(run.metadata for run in head)
         self.is_whole = True
@@ -83,7 +39,7 @@ class _RunList:
             runs = project.runs.with_metadata(remote.id)[::-1]
         else:
             is_descending = bool(head) and seconds == sorted(seconds, reverse=True) and times[0] >= times[-1]
-            runs = chain(head, stream) if is_descending else sorted([*head, *stream], key=_start_time)[::-1]
+            runs = chain(head, stream) if is_descending else sorted([*head, *stream], key=start_time)[::-1]
             self.is_whole = not is_descending or len(head) < _ORDER_CHECKED
             if not has_metadata:  # a list may leave it out
                 runs = (project.runs.get(remote.id, run.id) or run for run in runs)
@@ -95,7 +51,7 @@ class _RunList:
     def _in_order(self, remote: Eval, runs: Iterable[Run]) -> Iterator[Found]:
         seen = set()
         for _, same_second in groupby(runs, lambda run: run.created_at):
-            for run in sorted(same_second, key=_start_time, reverse=True):
+            for run in sorted(same_second, key=start_time, reverse=True):
                 if run.id not in seen:
                     seen.add(run.id)
                     yield Found(remote, run)
@@ -306,8 +262,3 @@ def existing_at(revisions: Iterable[Eval], found: Found) -> list[Eval]:
 
 def creation_time(remote: Eval) -> float:
     return remote.created_at.timestamp() if remote.created_at else 0
-
-
-def _start_time(run: Run) -> StartTime:
-    """The service counts seconds, and our nonce starts with the millisecond."""
-    return run.created_at.timestamp() if run.created_at else 0, run.metadata.get(NONCE_KEY, "").partition("-")[0]

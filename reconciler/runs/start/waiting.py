@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from azeval.providers.foundry.project import Project
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.outages import RetryWindow
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.results.outages import RetryWindow
 from azeval.schemas.errors import AzevalError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lenient_json import as_map, as_maps, as_number
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.kinds.evaluators.content import evaluator_fingerprint
-from azeval.reconciler.runs.lenient_json import as_map, as_maps, as_number
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.remote import Eval, EvaluatorVersion, newest
 from azeval.schemas.results import EvaluatorPin, Pins, Scale

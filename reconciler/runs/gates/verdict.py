@@ -8,14 +8,15 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.collect import Collector
 from azeval.reconciler.runs.comparison.compare import compare, compare_slices, extra_runs
+from azeval.reconciler.runs.comparison.repeats import summarise
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.comparison.wording import gone_text
-from azeval.reconciler.runs.findings import Finding, on_comparison, on_figures, over_slices
-from azeval.reconciler.runs.gates import ALLOW, NO_VALUE_NAME, Gate, Gating
-from azeval.reconciler.runs.repeats import summarise
-from azeval.reconciler.runs.results import Results
-from azeval.reconciler.runs.slices import NO_VALUE
-from azeval.reconciler.runs.tally import MOST_SLICES, RowTally, SliceTally
+from azeval.reconciler.runs.gates.measure import Finding, on_comparison, on_figures, over_slices
+from azeval.reconciler.runs.gates.parse import ALLOW, NO_VALUE_NAME, Gate
+from azeval.reconciler.runs.gates.rules import Gating
+from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.results.slices import NO_VALUE
+from azeval.reconciler.runs.results.tally import MOST_SLICES, RowTally, SliceTally
 from azeval.schemas.comparison import Comparison, Look
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import (

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.rows.summary import id_candidates
-from azeval.reconciler.runs.lenient_json import as_text
-from azeval.reconciler.runs.slices import values_of
+from azeval.reconciler.runs.results.slices import values_of
 from azeval.schemas.errors import AzevalError
 
 _RECORDED_LENGTH = 100  # it shares one metadata value with other pins

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.kinds.evals.templates import column_for
-from azeval.reconciler.runs.gates import InvalidGate, label_of, labels_of
-from azeval.reconciler.runs.verdict import COMPLETE, gap_in
+from azeval.reconciler.runs.gates.parse import InvalidGate, label_of, labels_of
+from azeval.reconciler.runs.gates.verdict import COMPLETE, gap_in
 from azeval.schemas.agreement import Agreement, Confusion, Dispute, EvaluatorAgreement, FittedThreshold
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import GateOutcome, Pins, Row, RunReport, Scale

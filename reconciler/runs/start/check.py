@@ -5,32 +5,30 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean
-from azeval.reconciler.runs.baselines import ID_ENDING, Build, NoSuchRun, Subject, choose_baseline, regrade_requests
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.compare import CONFIRMING_RUNS
-from azeval.reconciler.runs.gates import (
-    ALLOW,
-    GateFlags,
-    Gating,
-    baseline_kind,
-    check_label,
-    gating_for,
-    labels_of,
-    on_label,
+from azeval.reconciler.runs.gates.parse import ALLOW, baseline_kind, check_label, labels_of, on_label
+from azeval.reconciler.runs.gates.rules import GateFlags, Gating, gating_for
+from azeval.reconciler.runs.gates.verdict import not_comparable
+from azeval.reconciler.runs.history.baselines import (
+    ID_ENDING,
+    Build,
+    NoSuchRun,
+    Subject,
+    choose_baseline,
+    regrade_requests,
 )
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_count
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.pins import can_record
-from azeval.reconciler.runs.prepare import Prepared, Request, prepare
-from azeval.reconciler.runs.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
-from azeval.reconciler.runs.repeats import repeat_pins
-from azeval.reconciler.runs.rerun import prepare_rerun
-from azeval.reconciler.runs.tally import tokens_of
-from azeval.reconciler.runs.tracking import TrackedRun, start_each, stopped, warn_if_undeclared
-from azeval.reconciler.runs.verdict import not_comparable
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.metadata import can_record
+from azeval.reconciler.runs.pins.run import Found, repeat_pins
+from azeval.reconciler.runs.results.tally import tokens_of
+from azeval.reconciler.runs.start.prepare import Prepared, Request, prepare
+from azeval.reconciler.runs.start.regrade import RegradeRequest, find_regrade, is_reusable, start_regrade
+from azeval.reconciler.runs.start.rerun import prepare_rerun
+from azeval.reconciler.runs.start.tracking import TrackedRun, start_each, stopped, warn_if_undeclared
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.run_documents import DryRun, RegradeCost, TokenEstimate
 

@@ -1,8 +1,7 @@
 """Which eval and which run a command is about, and which rules azeval.yaml has for them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,6 +12,7 @@ from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.git import current_commit
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.previews import is_same_object, split_owner
+from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
@@ -23,12 +23,13 @@ from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.revisions import RevisionHistory
 from azeval.reconciler.rows.remote import RemoteRows
-from azeval.reconciler.runs.gates import baseline_kind
-from azeval.reconciler.runs.history import OLDER_REVISIONS_READ, Found, RunCatalog
-from azeval.reconciler.runs.pins import Origin, origin_of
-from azeval.reconciler.runs.preflight import Preflight
-from azeval.reconciler.runs.renames import BaselineSources, with_former_name
-from azeval.reconciler.runs.scales import EvaluatorReader
+from azeval.reconciler.runs.gates.parse import baseline_kind
+from azeval.reconciler.runs.history.catalog import OLDER_REVISIONS_READ, RunCatalog
+from azeval.reconciler.runs.history.renames import BaselineSources, with_former_name
+from azeval.reconciler.runs.pins.metadata import Origin, origin_of
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.pins.scales import EvaluatorReader
+from azeval.reconciler.runs.start.preflight import Preflight
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import GateRules, Pins
@@ -59,23 +60,6 @@ class Session(Protocol):
     def remote_rows(self) -> RemoteRows: ...
     @property
     def planner(self) -> Planner: ...
-
-
-class Reporter:
-    """Hears what happens on the way to a result. This one is silent, and has nobody to ask."""
-
-    def say(self, text: str) -> None:
-        pass
-
-    def warn(self, text: str) -> None:
-        pass
-
-    def progress(self, title: str) -> AbstractContextManager[Callable[[str, bool], None]]:
-        """Yields a function that takes a status, and whether it is worth a line in a log."""
-        return nullcontext(lambda text, for_log: None)
-
-    def choose(self, question: str, choices: Sequence[str]) -> str | None:
-        return None
 
 
 class Lookup:

@@ -9,10 +9,10 @@ from decimal import Context, Decimal
 from functools import partial
 from typing import NamedTuple
 
+from azeval.reconciler.core.lenient_json import as_count, as_map, as_number
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.classify import Classifier, combined
-from azeval.reconciler.runs.lenient_json import as_count, as_map, as_number
-from azeval.reconciler.runs.slices import values_of
+from azeval.reconciler.runs.results.classify import Classifier, combined
+from azeval.reconciler.runs.results.slices import values_of
 from azeval.schemas.remote import Run
 from azeval.schemas.results import (
     OUTCOMES,

@@ -10,15 +10,18 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.runs.comparison.collect import Collector, Regrade
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.sides import RunData
-from azeval.reconciler.runs.gates import Gating, baseline_kind
-from azeval.reconciler.runs.history import Found, existing_at
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.pins import read_pins
-from azeval.reconciler.runs.regrade import RegradeRequest, covers, find_regrade, regraded_verdicts
-from azeval.reconciler.runs.repeats import group_of
-from azeval.reconciler.runs.results import FileResults, ProjectResults, Results
-from azeval.reconciler.runs.scales import with_scales
-from azeval.reconciler.runs.verdict import Baseline
+from azeval.reconciler.runs.gates.parse import baseline_kind
+from azeval.reconciler.runs.gates.rules import Gating
+from azeval.reconciler.runs.gates.verdict import Baseline
+from azeval.reconciler.runs.history.catalog import existing_at
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.metadata import read_pins
+from azeval.reconciler.runs.pins.run import Found, group_of
+from azeval.reconciler.runs.pins.scales import with_scales
+from azeval.reconciler.runs.results.exports import FileResults
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.start.regrade import RegradeRequest, covers, find_regrade, regraded_verdicts
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
 from azeval.schemas.results import GateRules, Pins

@@ -9,17 +9,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from azeval.reconciler.core.lenient_json import as_count, as_map
 from azeval.reconciler.core.stamps import PREFIX, new_nonce
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
-from azeval.reconciler.runs.classify import ROW_COLUMN, answer_column
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_count, as_map
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.pins import NONCE_KEY
-from azeval.reconciler.runs.prepare import Prepared, Request
-from azeval.reconciler.runs.results import ProjectResults, Results, stands_for
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.metadata import NONCE_KEY
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.results.classify import ROW_COLUMN, answer_column
+from azeval.reconciler.runs.results.project import ProjectResults, stands_for
+from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.start.prepare import Prepared, Request
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.remote import Criterion, Eval
 from azeval.schemas.results import EvaluatorPin, Pins, Row, Verdict

@@ -7,7 +7,7 @@ from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.wording import did_you_mean
 from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.runs.gates import check_baseline, check_label, check_something_binds, label_of, parse_gate
+from azeval.reconciler.runs.gates.parse import check_baseline, check_label, check_something_binds, label_of, parse_gate
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.settings import Settings

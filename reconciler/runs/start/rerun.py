@@ -8,17 +8,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.rows.remote import RemoteRows
-from azeval.reconciler.runs.changes import changes_between
-from azeval.reconciler.runs.classify import ROW_COLUMN
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_count, as_map, as_maps
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.pins import Origin
-from azeval.reconciler.runs.preflight import Preflight
-from azeval.reconciler.runs.prepare import Prepared, Request, pin_graders
-from azeval.reconciler.runs.results import ProjectResults
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.changes import changes_between
+from azeval.reconciler.runs.pins.metadata import Origin
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.results.classify import ROW_COLUMN
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.start.preflight import Preflight
+from azeval.reconciler.runs.start.prepare import Prepared, Request, pin_graders
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import Pins
 

@@ -13,11 +13,11 @@ from pydantic import ValidationError
 
 from azeval.reconciler.core.diffs import without_secrets
 from azeval.reconciler.core.fingerprints import digest, normalised
+from azeval.reconciler.core.lenient_json import as_count, as_map, as_text
 from azeval.reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
 from azeval.reconciler.kinds.evals.revisions import NAME_KEY
 from azeval.reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
-from azeval.reconciler.runs.gates import InvalidGate, parse_gate
-from azeval.reconciler.runs.lenient_json import as_count, as_map, as_text
+from azeval.reconciler.runs.gates.parse import InvalidGate, parse_gate
 from azeval.schemas.config import JUDGE_PARAMETERS
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Criterion, Eval, Run

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.rows.summary import id_candidates
-from azeval.reconciler.runs.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.comparison.wording import no_regression_text
-from azeval.reconciler.runs.gates import NO_VALUE_NAME, Gate
+from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME, Gate
 from azeval.schemas.comparison import Comparison, EvaluatorComparison
 from azeval.schemas.results import (
     DimensionTotal,

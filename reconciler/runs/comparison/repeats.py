@@ -3,33 +3,12 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from azeval.reconciler.core.stamps import new_nonce
-from azeval.reconciler.runs.classify import combined
 from azeval.reconciler.runs.comparison.pairing import label_of, rows_of
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData
-from azeval.reconciler.runs.tally import wilson
+from azeval.reconciler.runs.results.classify import combined
+from azeval.reconciler.runs.results.tally import wilson
 from azeval.schemas.comparison import RepeatedRate, Repeats, UnsteadyRow
-from azeval.schemas.results import Pins, RunReport
-
-
-def repeat_pins(times: int) -> list[str | None]:
-    """`GROUP:NUMBER/TIMES` for each run, or nothing for a run on its own."""
-    group = new_nonce()
-    return [f"{group}:{number}/{times}" for number in range(1, times + 1)] if times > 1 else [None]
-
-
-def group_of(pins: Pins) -> str | None:
-    return pins.repeat and pins.repeat.partition(":")[0]
-
-
-def position_of(pins: Pins) -> str:
-    """As in `2 of 3`; empty for a run on its own."""
-    return (pins.repeat or "").partition(":")[2].replace("/", " of ")
-
-
-def times_of(pins: Pins) -> int:
-    times = (pins.repeat or "").rpartition("/")[2]
-    return int(times) if times.isdecimal() and len(times) < 5 else 1
+from azeval.schemas.results import RunReport
 
 
 def summarise(side: RunData, reports: Sequence[RunReport], advisory: Collection[str] = ()) -> Repeats:

@@ -17,11 +17,11 @@ from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.pins import NONCE_KEY, Origin, evaluator_pin, run_metadata
-from azeval.reconciler.runs.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
-from azeval.reconciler.runs.scales import with_scales
-from azeval.reconciler.runs.selection import Selection
+from azeval.reconciler.runs.pins.metadata import NONCE_KEY, Origin, evaluator_pin, run_metadata
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.pins.scales import with_scales
+from azeval.reconciler.runs.sources.selection import Selection
+from azeval.reconciler.runs.start.preflight import Evaluators, Preflight, check_columns, check_evaluators, check_size
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import Pins

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from azeval.reconciler.core.lenient_json import as_count, error_text
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
-from azeval.reconciler.runs.baselines import Subject, Wait, read_baseline
-from azeval.reconciler.runs.gates import GateFlags, Gating, gating_for
-from azeval.reconciler.runs.history import Found
-from azeval.reconciler.runs.lenient_json import as_count, error_text
-from azeval.reconciler.runs.lookup import Lookup
-from azeval.reconciler.runs.prepare import Prepared
-from azeval.reconciler.runs.repeats import times_of
-from azeval.reconciler.runs.results import ProjectResults
-from azeval.reconciler.runs.verdict import Candidate, Judgement, gate_error, judge
-from azeval.reconciler.runs.waiting import RunGone, wait_for
+from azeval.reconciler.runs.gates.rules import GateFlags, Gating, gating_for
+from azeval.reconciler.runs.gates.verdict import Candidate, Judgement, gate_error, judge
+from azeval.reconciler.runs.history.baselines import Subject, Wait, read_baseline
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.run import Found, times_of
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.start.prepare import Prepared
+from azeval.reconciler.runs.start.waiting import RunGone, wait_for
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import OUTCOMES, GateOutcome, GateRules, GateVerdict, Pins, RunReport
 

@@ -16,7 +16,7 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile
-from azeval.reconciler.runs.scales import EvaluatorReader
+from azeval.reconciler.runs.pins.scales import EvaluatorReader
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import AgentVersion, Eval, EvaluatorVersion
 from azeval.schemas.results import Pins

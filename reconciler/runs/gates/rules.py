@@ -1,0 +1,139 @@
+"""Which gates apply to a run: those of azeval.yaml and of the flags, checked against its evaluators."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.runs.gates.parse import (
+    ALLOW,
+    Gate,
+    InvalidGate,
+    check_label,
+    check_something_binds,
+    find_label,
+    label_of,
+    labels_of,
+    on_label,
+    parse_gate,
+)
+from azeval.schemas.results import GateRules, Pins, Scale
+
+
+@dataclass(frozen=True)
+class GateFlags:
+    """What one command adds to the rules of azeval.yaml, or of the run."""
+
+    fail_on: Sequence[Gate] = ()
+    no_gate: bool = False
+    baseline: str | None = None
+    baseline_runs: int | None = None
+    allow_missing_baseline: bool = False
+    group_by: str | None = None
+    confirm: bool | None = None
+    regrade: bool = True
+    junit_file: Path | None = None
+
+    def over(self, rules: GateRules) -> GateRules:
+        """Gates are added, so that a flag never lowers a limit. The other flags replace their setting."""
+        if self.no_gate:
+            kept = rules.baseline if any(gate.needs_baseline for gate in self.fail_on) else None
+            rules = rules.model_copy(update={"fail_on": [], "flags": [], "baseline": kept})
+        changes = {
+            "flags": list(dict.fromkeys([*rules.flags, *(gate.text for gate in self.fail_on)])),
+            "baseline": self.baseline or rules.baseline,
+            "baseline_runs": self.baseline_runs or rules.baseline_runs,
+            "allow_missing_baseline": self.allow_missing_baseline or rules.allow_missing_baseline,
+            "group_by": self.group_by or rules.group_by,
+            "confirm": rules.confirm if self.confirm is None else self.confirm,
+            "regrade": self.regrade and rules.regrade,
+        }
+        if (changes["baseline"], changes["baseline_runs"]) != (rules.baseline, rules.baseline_runs):
+            changes["baseline_ids"] = None
+        return rules.model_copy(update=changes)
+
+    @property
+    def words(self) -> list[str]:
+        """As `run show` takes them."""
+        words = [word for gate in self.fail_on for word in ("--fail-on", gate.text)]
+        options = {
+            "--no-gate": self.no_gate,
+            "--junit": self.junit_file,
+            "--baseline": self.baseline,
+            "--baseline-runs": self.baseline_runs,
+            ALLOW: self.allow_missing_baseline,
+            "--group-by": self.group_by,
+        }
+        for flag, value in options.items():
+            if value:
+                words += [flag] if value is True else [flag, str(value)]
+        return words
+
+
+@dataclass(frozen=True)
+class Gating:
+    """Rules, checked against one run's evaluators."""
+
+    rules: GateRules
+    gates: tuple[Gate, ...]  # with evaluators under their labels
+    advisory: frozenset[str]
+    at_start: "Gating | None" = None  # what decided whether confirming runs were made, if that was another command
+
+    @property
+    def binds(self) -> bool:
+        return any(not gate.advisory for gate in self.gates)
+
+    @property
+    def baseline_gates(self) -> list[Gate]:
+        """The binding ones."""
+        return [gate for gate in self.gates if gate.needs_baseline and not gate.advisory]
+
+    def compared_labels(self, pins: Pins) -> set[str]:
+        """The evaluators that those gates need a baseline for."""
+        binding = [pin.name for pin in pins.evaluators if pin.name not in self.advisory]
+        return {label for gate in self.baseline_gates for label in ([gate.evaluator] if gate.evaluator else binding)}
+
+
+def gating_for(pins: Pins, rules: GateRules, *, starting: bool = False) -> Gating:
+    """Refuses a gate that could never be judged.
+
+    An earlier run may lack an evaluator that azeval.yaml has since gained. It is still shown, and breaches that gate.
+    """
+    labels, scales = labels_of(pins), {pin.name: pin.scale for pin in pins.evaluators}
+
+    def resolved(text: str, *, strict: bool) -> Gate:
+        gate = parse_gate(text)
+        if strict:
+            check_label(gate, labels)
+        gate = on_label(gate, labels) or gate
+        if strict and gate.measure == "mean" and (scale := scales[gate.evaluator or ""]):
+            _check_mean(gate, scale)
+        return gate
+
+    advisory = frozenset(
+        label_of(name, labels) if starting else find_label(name, labels) or name for name in rules.advisory
+    )
+    in_settings = (resolved(text, strict=starting) for text in rules.fail_on)
+    gates = [replace(gate, advisory=gate.evaluator in advisory) for gate in in_settings]
+    gates += [resolved(text, strict=True) for text in rules.flags]  # these bind even on an advisory evaluator
+    check_something_binds(gates, advisory, labels)
+    if not rules.baseline and any(gate.needs_baseline for gate in gates):
+        rules = rules.model_copy(update={"baseline": "previous"})
+    distinct = {replace(gate, text="", advisory=False): gate for gate in gates}
+    return Gating(rules, tuple(distinct.values()), advisory)
+
+
+def _check_mean(gate: Gate, scale: Scale) -> None:
+    name, low, high = gate.evaluator, scale.minimum, scale.maximum
+    if gate.dimension:
+        if gate.dimension not in scale.dimensions or not scale.dimension_range:
+            known = f"Use {listed(scale.dimensions, 'or')}." if scale.dimensions else "Only a rubric has dimensions."
+            fix = did_you_mean(gate.dimension, scale.dimensions, known)
+            raise InvalidGate(f"`{name}` has no dimension `{gate.dimension}`.", fix)
+        name, (low, high) = f"{name}.{gate.dimension}", scale.dimension_range
+    elif not scale.direction_known:
+        message = f"`{gate.text}` cannot be judged: it is not certain which scores of `{name}` are good."
+        raise InvalidGate(message, f"Gate on its verdicts, as in `{name}.pass-rate=0.95`.")
+    if low is not None and high is not None and not low <= float(gate.limit) <= high:
+        span = f"from {low:g} to {high:g}"
+        raise InvalidGate(f"`{gate.text}` is off the scale: `{name}` scores {span}.", f"Give a limit {span}.")

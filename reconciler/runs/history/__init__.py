@@ -1,0 +1,1 @@
+"""Finds runs and builds, and chooses the baseline."""

@@ -1,0 +1,1 @@
+"""A run's items as typed rows, and their totals."""

@@ -1,0 +1,160 @@
+"""Reads a run's results from the project, together with its retries."""
+
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import IO, Any
+
+from azeval.providers.foundry.errors import ServiceError
+from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.core.reporter import Reporter
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.pins.scales import with_scales
+from azeval.reconciler.runs.results.classify import ROW_COLUMN, combined
+from azeval.reconciler.runs.results.outages import RetryWindow
+from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.results.tally import Tally
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Run
+from azeval.schemas.results import Pins, Row, Summary
+
+_PROGRESS_EVERY, _LOG_EVERY = 100, 10_000
+
+
+class ProjectResults(Results):
+    """Rows that were retried show the retry's result.
+
+    `keep` saves the rows in a temporary file, so that a second pass sends no request. `patient` waits out outages.
+    """
+
+    def __init__(
+        self, lookup: Lookup, found: Found, *, keep: bool = False, patient: bool = False, quiet: bool = False
+    ) -> None:
+        self.found, self.run, self.id_column = found, found.run, lookup.session.settings.id_column
+        self._lookup, self._keep, self._reporter = lookup, keep, Reporter() if quiet else lookup.reporter
+        self._retry_window = RetryWindow(lookup.project.clock, lookup.reporter.say) if patient else None
+        self._kept: IO[bytes] | None = None
+        self._retries_used: dict[str, Run] = {}
+
+    @cached_property
+    def pins(self) -> Pins:
+        def read() -> Pins:
+            return with_scales(self.found.pins, self._lookup.evaluators.of(self.found.pins, self.found.eval))
+
+        return self._retry_window.call(read) if self._retry_window else read()
+
+    def prefetch(self) -> None:
+        """Does what goes through the shared catalog, so that the rows can then be read in another thread."""
+        _ = self.pins, self._retried
+
+    def summary(self, tally: Tally) -> Summary:
+        return tally.summary(list(self._retries_used.values()), self._conflicting)
+
+    def rows(self, after: str | None = None) -> Iterator[Row]:
+        if after and self._retried:  # which rows are missing only shows from the start
+            rows = self.rows()
+            next((row for row in rows if row.id == after), None)
+            yield from rows
+        elif after or not self._keep:
+            yield from self._with_progress(self._merged(after))
+        elif self._kept:
+            yield from _replayed(self._kept)
+        else:
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, file.close)
+            for row in self._with_progress(self._merged(None)):
+                pickle.dump(row, file)
+                yield row
+            self._kept = file
+
+    def row(self, wanted: str) -> Row:
+        """By item id, or else by the value in the id column."""
+        item = self._lookup.project.runs.item(self.found.eval.id, self.run.id, wanted) if wanted.strip() else None
+        if item:
+            return self._after_retries(self.classifier.row(item))
+        if row := next((row for row in self.rows() if wanted in (row.id, row.key)), None):
+            return row
+        fix = f"See `{command('run', 'output', 'list', self.run.id)}`."
+        raise AzevalError(f"The run has no item `{wanted}`.", fix, code="not_found")
+
+    def _merged(self, after: str | None) -> Iterator[Row]:
+        seen = set()
+        for row in self._distinct(map(self.classifier.row, self._items(after))):
+            seen.add(row.index)
+            yield self._after_retries(row)
+        if not after and len(seen) < (self._expected or 0):
+            for index in sorted(self._retried.keys() - seen):
+                first = self._retried[index][0]
+                yield self._after_retries(first.model_copy(update={"id": f"retried-{index + 1}", "index": index}))
+
+    def _after_retries(self, row: Row) -> Row:
+        """The first attempt without an error counts. A failing verdict always stays, so no retry can undo one."""
+        if row.index is not None and (row.outcome == "errored" or row.retried_in):
+            for attempt in self._retried.get(row.index, ()):
+                if row.outcome != "errored":
+                    break
+                failed = {name: verdict for name, verdict in row.verdicts.items() if verdict.outcome == "failed"}
+                verdicts = attempt.verdicts | failed
+                outcome = "errored" if attempt.error else combined([each.outcome for each in verdicts.values()])
+                row = attempt.model_copy(
+                    update={"id": row.id, "index": row.index, "verdicts": verdicts, "outcome": outcome}
+                )
+        return row
+
+    @cached_property
+    def _retried(self) -> dict[int, list[Row]]:
+        """Each row's further attempts, oldest first. Only a run with errors or gaps has them looked up."""
+        attempts: dict[int, list[Row]] = {}
+        for retry in self._lookup.catalog.retries_of(self.found):
+            if retry.completed:
+                self._retries_used[retry.run.id] = retry.run
+                for row in ProjectResults(self._lookup, retry, patient=bool(self._retry_window), quiet=True).rows():
+                    if (index := as_count(stands_for(row))) is not None:
+                        attempts.setdefault(index, []).append(row.model_copy(update={"retried_in": retry.run.id}))
+        return attempts
+
+    @property
+    def _expected(self) -> int | None:
+        return self.pins.rows or as_count(self.run.result_counts.get("total"))
+
+    def _with_progress(self, rows: Iterable[Row]) -> Iterator[Row]:
+        with self._reporter.progress("Reading results") as update:
+            for read, row in enumerate(rows, 1):
+                if read % _PROGRESS_EVERY == 0:
+                    done = f"{read:,} of {count(self._expected, 'row')}" if self._expected else count(read, "row")
+                    update(f"Read {done}", read % _LOG_EVERY == 0)
+                yield row
+
+    def _items(self, after: str | None) -> Iterator[dict[str, Any]]:
+        while True:
+            try:
+                for item in self._lookup.project.runs.items(self.found.eval.id, self.run.id, after):
+                    after = item.get("id") or after
+                    if self._retry_window:
+                        self._retry_window.recovered()
+                    yield item
+                return
+            except ServiceError as error:
+                if not self._retry_window or error.code == "bad_response":  # a list that loops would loop again
+                    raise
+                self._retry_window.endure(error)
+
+
+def stands_for(row: Row) -> str | None:
+    """In a retry, the index of the first run's row. In a regrade, its item id."""
+    value = as_map(row.item.get("datasource_item")).get(ROW_COLUMN)
+    return None if value is None else str(value)
+
+
+def _replayed(file: IO[bytes]) -> Iterator[Row]:
+    position, end = 0, file.seek(0, 2)
+    while position < end:
+        file.seek(position)
+        row: Row = pickle.load(file)
+        position = file.tell()
+        yield row

@@ -1,0 +1,93 @@
+"""One run's results as a stream of classified rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from azeval.reconciler.core.diffs import without_secrets
+from azeval.reconciler.core.fingerprints import digest, normalised
+from azeval.reconciler.runs.pins.metadata import with_separate_facts
+from azeval.reconciler.runs.results.classify import Classifier
+from azeval.reconciler.runs.results.tally import Tally
+from azeval.schemas.remote import Run
+from azeval.schemas.results import Pins, Row, RunReport, Summary
+
+
+class Results(ABC):
+    run: Run
+    id_column: str | None
+    _conflicting = 0
+
+    @property
+    @abstractmethod
+    def pins(self) -> Pins:
+        """With each evaluator's scale and fingerprint."""
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """In the service's order, each once."""
+
+    @property
+    def run_json(self) -> dict[str, Any]:
+        return run_json(self.run, self.pins.eval_id)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self.pins, self.id_column)
+
+    def tally(self, advisory: Collection[str] = ()) -> Tally:
+        """An empty one, for a caller that goes through `rows` itself."""
+        return Tally(self.run, self.pins, self.classifier, advisory)
+
+    def summary(self, tally: Tally) -> Summary:
+        return tally.summary(conflicting=self._conflicting)
+
+    def report(self, advisory: Collection[str] = (), on_row: Callable[[Row], object] | None = None) -> RunReport:
+        """Reads every row once. The report has no gates yet."""
+        return self.report_with(self.tally(advisory), on_row)
+
+    def report_with(self, tally: Tally, on_row: Callable[[Row], object] | None = None) -> RunReport:
+        """For a caller that needs the tally afterwards."""
+        for row in self.rows():
+            tally.add(row)
+            if on_row:
+                on_row(row)
+        return RunReport(run=self.run_json, pins=self.pins, summary=self.summary(tally), failures=tally.worst)
+
+    def _distinct(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """A page can repeat rows, even under other item ids. A trace or a scenario may give several different items."""
+        results: dict[int | str, int] = {}  # a hash of the row's results, under its item id and under its place
+        conflicting: set[int | str] = set()
+        for row in rows:
+            place: int | str | None = row.index
+            if row.index is not None and self.pins.source not in ("dataset", "local"):
+                place = digest([row.index, row.item.get("datasource_item") or row.input])
+            keys = [key for key in (row.id, place) if key is not None and key != ""]
+            result = hash(frozenset((name, each.outcome, each.score) for name, each in row.verdicts.items()))
+            if repeated := [key for key in keys if key in results]:
+                conflicting.update(key for key in repeated[-1:] if results[key] != result)
+            else:
+                results |= dict.fromkeys(keys, result)
+                yield row
+        self._conflicting = len(conflicting)
+
+
+def run_json(run: Run, eval_id: str) -> dict[str, Any]:
+    """The service's run, and the keys that azd adds to it."""
+    run = run.model_copy(update={"metadata": with_separate_facts(run)}) if run.metadata else run
+    return {**_without_run_secrets(run.as_json()), "eval_id": eval_id, "portal_url": run.report_url or None}
+
+
+def _without_run_secrets(fields: dict[str, Any]) -> dict[str, Any]:
+    """Only a field that holds a secret is rewritten. Inline rows are the user's data, whatever their column names."""
+    shown = {}
+    for key, value in fields.items():
+        shown[key] = value
+        if key == "data_source" and isinstance(value, dict):
+            shown[key] = _without_run_secrets(value)
+        elif key != "source":
+            whole = normalised({key: value})
+            if (hidden := without_secrets(whole)) != whole:
+                shown[key] = hidden[key]
+    return shown

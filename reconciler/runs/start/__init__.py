@@ -1,0 +1,1 @@
+"""Checks, starts and waits for runs."""
