@@ -54,7 +54,9 @@ def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
     return sorted(previews, key=lambda item: (-(item.age_seconds or 0), item.name))
 
 
-def older_than(previews: Sequence[Preview], age: timedelta) -> list[Preview]:
+def expired(session: Session, owner: str | None, age: timedelta) -> list[Preview]:
+    """Those that were not used for this long."""
+    previews = list_previews(session, owner)
     return [item for item in previews if item.age_seconds is not None and item.age_seconds > age.total_seconds()]
 
 

@@ -1,30 +1,127 @@
-"""Plan, apply and drift."""
+"""Plan, apply, drift and destroy. They never print or ask: an `Operator` does that for them."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 
 from azeval.reconciler.api.session import Session
+from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine import saved_plans
-from azeval.reconciler.engine.apply import Apply, Progress
+from azeval.reconciler.engine.apply import Apply, Progress, apply_error
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import Depth
 from azeval.reconciler.engine.observe import observe
-from azeval.reconciler.engine.plan import Planned
+from azeval.reconciler.engine.plan import Planned, conflict_error
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.registry import declare
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import Plan, PlanOptions
+from azeval.schemas.previews import Preview
 
 _LARGE_CONFIG_BYTES = 16_000
 
 
-def planner(session: Session, parallelism: int) -> Planner:
+class Operator:
+    """Whoever watches an apply. This one shows nothing and is never asked; a front end overrides what it needs."""
+
+    asks = False
+
+    def planning(self) -> AbstractContextManager[object]:
+        """Surrounds each read of the project."""
+        return nullcontext()
+
+    def show_expired(self, previews: Sequence[Preview]) -> None:
+        """The previews that a destroy by age has found."""
+
+    def show(self, plan: Plan) -> None:
+        """The plan, before anything is asked or written."""
+
+    def approves(self, plan: Plan) -> bool:
+        """Called only if it `asks`, and there is something to do."""
+        return True
+
+    def applying(self, plan: Plan) -> AbstractContextManager[tuple[Progress | None, threading.Event]]:
+        """Surrounds the writes. It gives who hears of each change, and an event that stops the apply when it is set."""
+        return nullcontext((None, threading.Event()))
+
+
+@dataclass(frozen=True)
+class Applied:
+    plan: Plan  # with each change's outcome, unless a conflict stopped it before the first write
+    error: AzevalError | None  # its code is `conflict`, `apply_failed` or `interrupted`
+    has_started: bool = True
+
+
+def plan(session: Session, options: PlanOptions, parallelism: int = DEFAULT_PARALLELISM) -> Plan:
+    """Raises `ConfigError` where the files do not fit the project. Conflicts are in the plan."""
+    return _planner(session, parallelism).plan(options).plan
+
+
+def drift(
+    session: Session, targets: Sequence[str] = (), *, deep: bool = False, parallelism: int = DEFAULT_PARALLELISM
+) -> Plan:
+    return _planner(session, parallelism).drift(targets, deep=deep)
+
+
+def apply(
+    session: Session, wanted: PlanOptions | Plan, operator: Operator, parallelism: int = DEFAULT_PARALLELISM
+) -> Applied:
+    """Makes the project match the files, or carries out a plan from `load_saved_plan`."""
+    planner = _planner(session, parallelism)
+    with operator.planning():
+        planned = planner.plan_again(wanted) if isinstance(wanted, Plan) else planner.plan(wanted)
+    return _carry_out(session, planner, planned, operator)
+
+
+def destroy(
+    session: Session,
+    operator: Operator,
+    *,
+    delete_runs: bool = False,
+    older_than: timedelta | None = None,
+    owner: str | None = None,
+    parallelism: int = DEFAULT_PARALLELISM,
+) -> Applied:
+    """Deletes the previews that were not used for `older_than`, or else the session's preview, or else main."""
+    from azeval.reconciler.api import previews
+
+    is_for_previews = session.preview is not None or older_than is not None
+    with operator.planning():
+        expired = None if older_than is None else previews.expired(session, owner, older_than)
+        planner = previews.destroyer(session, parallelism, owner, expired)
+        planned = planner.plan(PlanOptions(prune=True, destroy=True, delete_runs=delete_runs or is_for_previews))
+    if expired:
+        operator.show_expired(expired)
+    return _carry_out(session, planner, planned, operator)
+
+
+def _carry_out(session: Session, planner: Planner, planned: Planned, operator: Operator) -> Applied:
+    shown = planned.plan
+    operator.show(shown)
+    if error := conflict_error(shown):
+        return Applied(shown, error, has_started=False)
+    if operator.asks and shown.pending:
+        if not operator.approves(shown):
+            raise AzevalError("Apply was declined. Nothing was changed.", code="declined")
+        with operator.planning():  # the question may have stood for hours
+            planned = planner.plan_again(shown, explained=False)
+    context = replace(session.apply_context, owner=planned.inputs.desired.owner)
+    with operator.applying(planned.plan) as (progress, stop):
+        result = Apply(planned, context, progress).run(planner.workers, stop)
+    if stop.is_set():
+        return Applied(
+            result, AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")
+        )
+    return Applied(result, apply_error(result))
+
+
+def _planner(session: Session, parallelism: int) -> Planner:
     with _reading_ahead(session, parallelism):
         found = replace(session.planner, workers=parallelism)
     found.project.transport.limit(parallelism)
@@ -61,11 +158,6 @@ def load_saved_plan(session: Session, path: Path) -> Plan:
     session.options.preview = shown.preview
     saved_plans.check_same_project(shown, session.endpoint)
     return shown
-
-
-def apply(session: Session, planned: Planned, parallelism: int, progress: Progress, stop: threading.Event) -> Plan:
-    context = replace(session.apply_context, owner=planned.inputs.desired.owner)
-    return Apply(planned, context, progress).run(parallelism, stop)
 
 
 def eval_address(session: Session, name: str) -> str:

@@ -1,6 +1,8 @@
 """`apply` and `create`."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,12 @@ from azeval.reconciler.cli.interrupts import graceful_stop
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.plan import parallelism_option, plan_options
 from azeval.reconciler.cli.session import Session
-from azeval.reconciler.engine.apply import apply_error
-from azeval.reconciler.engine.plan import Planned, conflict_error
-from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.views.apply import ApplyProgress, apply_lines, create_document
 from azeval.reconciler.views.markdown.plan import apply_page, plan_page
 from azeval.reconciler.views.plan import plan_lines, plan_outputs
-from azeval.schemas.errors import AzevalError
+from azeval.reconciler.views.previews import preview_lines
 from azeval.schemas.plan import Plan, PlanOptions
+from azeval.schemas.previews import Preview
 
 auto_approve_option = click.option("--auto-approve", is_flag=True, help="Do not ask.")
 
@@ -42,10 +42,8 @@ def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallel
     if plan_file and any(flags.values()):
         raise click.UsageError("A saved plan already holds its flags; give them to `azeval plan --out` instead.")
     saved = reconcile.load_saved_plan(session, plan_file) if plan_file else None
-    planner = reconcile.planner(session, parallelism)
-    with session.output.status("Planning"):
-        planned = planner.plan_again(saved) if saved else planner.plan(PlanOptions(**flags))
-    return carry_out(session, planner, planned, ask=not (auto_approve or saved))
+    terminal = Terminal(session, asks=not (auto_approve or saved))
+    return terminal.report(reconcile.apply(session, saved or PlanOptions(**flags), terminal, parallelism))
 
 
 @click.command(cls=Command, example=["azeval create", "azeval create support-gate"])
@@ -58,42 +56,47 @@ def create(session: Session, name: str | None, from_file: str | None, overwrite_
     """Register everything that is declared, or the eval NAME and what it needs. It never asks."""
     session.options.path = from_file or session.options.path
     targets = [] if name is None else [reconcile.eval_address(session, name)]
-    planner = reconcile.planner(session, parallelism)
-    with session.output.status("Planning"):
-        planned = planner.plan(PlanOptions(targets=targets, overwrite_drift=overwrite_drift))
-    return carry_out(session, planner, planned, ask=False, document=create_document)
+    options, terminal = PlanOptions(targets=targets, overwrite_drift=overwrite_drift), Terminal(session, asks=False)
+    return terminal.report(reconcile.apply(session, options, terminal, parallelism), create_document)
 
 
-def carry_out(
-    session: Session,
-    planner: Planner,
-    planned: Planned,
-    *,
-    ask: bool,
-    document: Callable[[Plan], Any] = lambda plan: plan,
-) -> int:
-    """Shows the plan, asks if it must, applies it and shows the result."""
-    output, shown = session.output, planned.plan
-    output.show(["", *plan_lines(shown)])
-    output.annotate(shown.warnings, session.workspace.root)
-    if error := conflict_error(shown):
-        output.result(document(shown), (), error, page=plan_page(shown), outputs=plan_outputs(shown))
-        return 1
-    if ask and shown.pending:
-        output.show([""])
-        if output.format == "markdown" and session.interactive:
-            output.say(*plan_lines(shown), "")
-        flag = "--auto-approve" if shown.options.destroy else "--auto-approve, or a saved plan"
-        if not session.confirm(f"Apply these changes to {shown.project}?", flag):
-            raise AzevalError("Apply was declined. Nothing was changed.", code="declined")
-        with output.status("Planning"):  # the question may have stood for hours
-            planned = planner.plan_again(shown, explained=False)
-    output.show([""] if shown.pending else [])
-    with graceful_stop(json_output=output.is_json) as stop, output.status("Applying") as set_status:
-        progress = ApplyProgress(output.say, set_status, len(planned.plan.pending))
-        result = reconcile.apply(session, planned, planner.workers, progress, stop)
-    error = apply_error(result)
-    if stop.is_set():
-        error = AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")
-    output.result(document(result), apply_lines(result), error, page=apply_page(result), outputs=plan_outputs(result))
-    return INTERRUPTED if stop.is_set() else 1 if error else 0
+class Terminal(reconcile.Operator):
+    """Shows a plan, asks about it, and shows how applying it goes."""
+
+    def __init__(self, session: Session, *, asks: bool) -> None:
+        self._session, self._output, self.asks = session, session.output, asks
+
+    def planning(self) -> AbstractContextManager[object]:
+        return self._output.status("Planning")
+
+    def show_expired(self, previews: Sequence[Preview]) -> None:
+        self._output.show(["", *preview_lines(previews)])
+
+    def show(self, plan: Plan) -> None:
+        if plan.preview and plan.options.destroy:
+            self._output.show(["", f"Destroying the preview `{plan.preview}`, and nothing of main."])
+        self._output.show(["", *plan_lines(plan)])
+        self._output.annotate(plan.warnings, self._session.workspace.root)
+
+    def approves(self, plan: Plan) -> bool:
+        self._output.show([""])
+        if self._output.format == "markdown" and self._session.interactive:
+            self._output.say(*plan_lines(plan), "")
+        flag = "--auto-approve" if plan.options.destroy else "--auto-approve, or a saved plan"
+        return self._session.confirm(f"Apply these changes to {plan.project}?", flag)
+
+    @contextmanager
+    def applying(self, plan: Plan) -> Iterator[tuple[ApplyProgress, threading.Event]]:
+        output = self._output
+        output.show([""] if plan.pending else [])
+        with graceful_stop(json_output=output.is_json) as stop, output.status("Applying") as set_status:
+            yield ApplyProgress(output.say, set_status, len(plan.pending)), stop
+
+    def report(self, applied: reconcile.Applied, document: Callable[[Plan], Any] = lambda plan: plan) -> int:
+        """Shows the result, and returns the exit code."""
+        plan, error = applied.plan, applied.error
+        lines, page = (apply_lines(plan), apply_page(plan)) if applied.has_started else ((), plan_page(plan))
+        self._output.result(document(plan), lines, error, page=page, outputs=plan_outputs(plan))
+        if error is None:
+            return 0
+        return INTERRUPTED if error.code == "interrupted" else 1

@@ -4,14 +4,13 @@ from datetime import timedelta
 
 import click
 
-from azeval.reconciler.api import previews
-from azeval.reconciler.cli.apply import auto_approve_option, carry_out
+from azeval.reconciler.api import previews, reconcile
+from azeval.reconciler.cli.apply import Terminal, auto_approve_option
 from azeval.reconciler.cli.base import Command, Group, preview_option
 from azeval.reconciler.cli.durations import Duration
 from azeval.reconciler.cli.plan import parallelism_option
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.views.previews import preview_lines
-from azeval.schemas.plan import PlanOptions
 from azeval.schemas.previews import PreviewList
 
 owner_option = click.option("--owner", metavar="NAME", help="Whose previews, when the files no longer say.")
@@ -46,14 +45,12 @@ def destroy(
         raise click.UsageError("--preview and --previews-older-than exclude each other. Is AZEVAL_PREVIEW set?")
     if owner is not None and not (owner and is_for_previews):
         raise click.UsageError("--owner takes a name, and only with --preview or --previews-older-than.")
-    with session.output.status("Planning"):
-        expired = None if age is None else previews.older_than(previews.list_previews(session, owner), age)
-        planner = previews.destroyer(session, parallelism, owner, expired)
-        planned = planner.plan(PlanOptions(prune=True, destroy=True, delete_runs=delete_runs or is_for_previews))
-    session.output.show(["", *preview_lines(expired)] if expired else [])
-    if session.preview:
-        session.output.show(["", f"Destroying the preview `{session.preview}`, and nothing of main."])
-    return carry_out(session, planner, planned, ask=not auto_approve)
+    terminal = Terminal(session, asks=not auto_approve)
+    return terminal.report(
+        reconcile.destroy(
+            session, terminal, delete_runs=delete_runs, older_than=age, owner=owner, parallelism=parallelism
+        )
+    )
 
 
 @click.group(cls=Group, example="azeval preview list")

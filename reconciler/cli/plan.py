@@ -72,7 +72,7 @@ def plan(
         session.output.say(f"Saved plan for {document.project}")
     else:
         with session.output.status("Planning"):
-            document = reconcile.planner(session, parallelism).plan(PlanOptions(**flags)).plan
+            document = reconcile.plan(session, PlanOptions(**flags), parallelism)
         session.output.annotate(document.warnings, session.workspace.root)
     error = conflict_error(document)
     if out and not error:
@@ -100,7 +100,7 @@ def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: i
     Exits 0 when they are in sync, 2 on a finding, and 1 when it could not tell.
     """
     with session.output.status("Looking for drift"):
-        document = reconcile.planner(session, parallelism).drift(targets, deep=deep)
+        document = reconcile.drift(session, targets, deep=deep, parallelism=parallelism)
     outputs = {"has-drift": bool(document.drift)}
     session.output.result(document, ["", *drift_lines(document)], page=drift_page(document), outputs=outputs)
     return 2 if document.drift else 0
