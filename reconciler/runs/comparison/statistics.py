@@ -5,14 +5,15 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from statistics import NormalDist, fmean, stdev
+from statistics import fmean
 from typing import NamedTuple
 
+from azeval.reconciler.runs.comparison import distributions
+from azeval.reconciler.runs.comparison.distributions import Z95, normal_cdf
 from azeval.schemas.comparison import TestName
 
 POWER = 0.8
-_NEGLIGIBLE = 1e-30
-_Z95 = NormalDist().inv_cdf(0.975)
+_MOST_EXACT_RANKS = 50
 
 Pair = tuple[Sequence[float], Sequence[float]]
 """One row's values in the baseline's repeats and in the candidate's. Higher is better."""
@@ -33,14 +34,11 @@ def differences(pairs: Sequence[Pair]) -> list[float]:
 
 def verdict_test(pairs: Sequence[Pair]) -> PValues:
     """Values are 1 for a pass and 0 for anything else. Exact McNemar, unless repeats left a row part-way."""
-    from scipy.stats import binom
-
     moved = [difference for difference in differences(pairs) if difference]
     if any(abs(difference) != 1 for difference in moved):
         return score_test(pairs)
-    fixed, broke = moved.count(1), moved.count(-1)
-    worse, better = binom.cdf([fixed, broke], len(moved), 0.5)
-    return _for_unequal_repeats(PValues("mcnemar", float(worse), float(better)), pairs)
+    worse, better = distributions.sign_test(moved.count(1), len(moved))
+    return _for_unequal_repeats(PValues("mcnemar", worse, better), pairs)
 
 
 def score_test(pairs: Sequence[Pair]) -> PValues:
@@ -81,7 +79,7 @@ def _paired_score_test(moved: Sequence[float]) -> float:
         if total < 0:
             cap = max(cap, sum(size**2 * rows for size, rows in rest) / total)
     capped = [max(difference, cap) for difference in moved]
-    return NormalDist().cdf(sum(capped) / math.hypot(*capped))
+    return normal_cdf(sum(capped) / math.hypot(*capped))
 
 
 def _permutation_test(pairs: Sequence[Pair]) -> tuple[float, float]:
@@ -89,40 +87,34 @@ def _permutation_test(pairs: Sequence[Pair]) -> tuple[float, float]:
 
     Exact, with half of the observed value's own chance (mid-p).
     """
-    import numpy
-
-    chances, observed = numpy.ones(1), 0
+    alike: Counter[tuple[int, int, int]] = Counter()
+    observed = 0
     for before, after in pairs:
         total, passes = len(before) + len(after), round(sum(before) + sum(after))
         if 0 < passes < total:
-            chances = numpy.convolve(chances, _hypergeometric(total, passes, len(after)))
-            negligible = int(numpy.argmax(chances > _NEGLIGIBLE))
-            chances = chances[negligible : len(chances) - int(numpy.argmax(chances[::-1] > _NEGLIGIBLE))]
-            observed += round(sum(after)) - negligible
-    outcomes = numpy.arange(len(chances))
-    tie = float(chances[outcomes == observed].sum()) / 2
-    return float(chances[outcomes < observed].sum()) + tie, float(chances[outcomes > observed].sum()) + tie
-
-
-@lru_cache(maxsize=4096)
-def _hypergeometric(total: int, passes: int, drawn: int) -> list[float]:
-    ways = math.comb(total, drawn)
-    return [math.comb(passes, count) * math.comb(total - passes, drawn - count) / ways for count in range(drawn + 1)]
+            alike[total, passes, len(after)] += 1
+            observed += round(sum(after))
+    dealt = distributions.ZERO
+    for shape, rows in alike.items():
+        dealt = dealt.plus(distributions.hypergeometric_sum(*shape, rows))
+    tie = dealt.between(observed, observed + 1) / 2
+    return dealt.between(0, observed) + tie, dealt.between(observed + 1, dealt.counts.stop) + tie
 
 
 def _signed_rank(moved: Sequence[float]) -> tuple[float, float]:
-    from scipy.stats import rankdata, wilcoxon
-
-    if len(moved) > 50:
-        worse, better = (wilcoxon(moved, alternative=side, correction=True).pvalue for side in ("less", "greater"))
-        return float(worse), float(better)
-    # Judges' scores tie all the time, and then scipy is exact only up to 13 rows. Doubled ranks are whole numbers.
-    ranks = [round(2 * rank) for rank in rankdata([abs(difference) for difference in moved])]
-    ways = [1]
-    for rank in ranks:
-        ways = [low + high for low, high in zip(ways + [0] * rank, [0] * rank + ways, strict=True)]
-    seen = sum(rank for rank, difference in zip(ranks, moved, strict=True) if difference > 0)
-    return sum(ways[: seen + 1]) / 2 ** len(ranks), sum(ways[seen:]) / 2 ** len(ranks)
+    """Exact for a few rows, even with the ties that judges' scores are full of. For more, the normal approximation."""
+    sizes = Counter(map(abs, moved))
+    rank_of, smaller = {}, 0
+    for size, ties in sorted(sizes.items()):
+        rank_of[size] = 2 * smaller + ties + 1  # twice the mean rank of the ties, which is a whole number
+        smaller += ties
+    ranks = [rank_of[abs(difference)] for difference in moved]
+    seen = sum(rank_of[difference] for difference in moved if difference > 0)
+    if len(ranks) <= _MOST_EXACT_RANKS:
+        return distributions.subset_sum_tails(ranks, seen)
+    excess, spread = seen - sum(ranks) / 2, math.hypot(*ranks) / 2
+    continuity = 1  # half a rank
+    return normal_cdf((excess + continuity) / spread), normal_cdf((continuity - excess) / spread)
 
 
 def _for_unequal_repeats(p_values: PValues, pairs: Sequence[Pair]) -> PValues:
@@ -133,7 +125,7 @@ def _for_unequal_repeats(p_values: PValues, pairs: Sequence[Pair]) -> PValues:
     if all(len(before) == len(after) for before, after in pairs):
         return p_values
     variance = sum(_variance([*before, *after]) * (1 / len(before) + 1 / len(after)) for before, after in pairs)
-    worse = NormalDist().cdf(sum(differences(pairs)) / math.sqrt(variance)) if variance else 0.5
+    worse = normal_cdf(sum(differences(pairs)) / math.sqrt(variance)) if variance else 0.5
     return PValues(p_values.method, max(p_values.worse, worse), max(p_values.better, 1 - worse))
 
 
@@ -153,17 +145,15 @@ def rate_interval(moved: Sequence[float]) -> tuple[float, float]:
     """95%, by Bonett and Price: with a row added each way, so that no flips is not certainty."""
     padded = [*moved, 1, -1]
     centre = fmean(padded)
-    margin = _Z95 * math.sqrt((fmean(value * value for value in padded) - centre**2) / len(padded))
+    margin = Z95 * math.sqrt((fmean(value * value for value in padded) - centre**2) / len(padded))
     return max(centre - margin, -1.0), min(centre + margin, 1.0)
 
 
 def mean_interval(moved: Sequence[float]) -> tuple[float, float] | None:
     """95%, by Student's t."""
-    from scipy.stats import t
-
     if len(moved) < 2:
         return None
-    margin = float(t.ppf(0.975, len(moved) - 1)) * stdev(moved) / math.sqrt(len(moved))
+    margin = distributions.t95(len(moved) - 1) * math.sqrt(_variance(moved) / len(moved))
     return fmean(moved) - margin, fmean(moved) + margin
 
 
@@ -173,21 +163,18 @@ def detectable_drop(moved: Sequence[float], baseline_rate: float, level: float) 
     The rows that moved are taken for noise.
     """
     noise = sum(difference**2 for difference in moved) / len(moved) / 2
-    return _detectable_drop(len(moved), round(noise, 3), int(100 * min(baseline_rate, 1 - 2 * noise) + 1e-6), level)
+    points = _detectable_points(len(moved), round(noise, 3), level)
+    room_to_fall = 100 * min(baseline_rate, 1 - 2 * noise) + 1e-6
+    return points / 100 if points <= room_to_fall else None
 
 
 @lru_cache(maxsize=4096)
-def _detectable_drop(rows: int, noise: float, most_points: int, level: float) -> float | None:
-    from scipy.stats import binom
-
-    flips = range(rows + 1)
-    enough = binom.isf(level, flips, 0.5)  # more than this many of the flips must be for the worse
+def _detectable_points(rows: int, noise: float, level: float) -> int:
+    """From 1 to 100, or 101 if no drop is enough."""
 
     def is_caught(points: int) -> bool:
         flipping = min(2 * noise + points / 100, 1)
         worse = min((noise + points / 100) / flipping, 1)
-        return bool(binom.pmf(flips, rows, flipping) @ binom.sf(enough, flips, worse) >= POWER)
+        return distributions.sign_test_power(distributions.binomial(rows, flipping), worse, level) >= POWER
 
-    drops = range(1, most_points + 1)
-    found = bisect_left(drops, True, key=is_caught)
-    return drops[found] / 100 if found < len(drops) else None
+    return bisect_left(range(1, 101), True, key=is_caught) + 1
