@@ -125,10 +125,8 @@ def sas_under_the_other_key(_, body):
 
 def absent_names_answer_the_other_way(request, forward):
     response = forward(request)
-    if is_a(request, "GET", "/datasets/[^/]+/versions$") and response.json() == {"value": []}:
+    if is_a(request, "GET", "/(datasets|evaluators)/[^/]+/versions$") and response.json().get("value") == []:
         return httpx.Response(404)
-    if is_a(request, "GET", "/evaluators/[^/]+/versions$") and response.status_code == 404:
-        return httpx.Response(200, json={"value": [], "nextLink": None})
     return response
 
 

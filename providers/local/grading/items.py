@@ -16,6 +16,8 @@ from azeval.providers.local.store import Json, encode
 Outcome = Literal["errored", "failed", "passed", "skipped"]
 OUTCOMES: tuple[Outcome, ...] = ("errored", "failed", "passed", "skipped")
 """A row counts as the first of these that any of its results is."""
+_LONGEST_FIELD = 900_000  # The longest that Foundry was seen to keep. It cut one of 1,000,000 characters.
+_CUT_FIELD = 1000
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class RowGrader:
             "status": "error" if error else "completed",
             "created_at": int(self._config.now()),
             "datasource_item_id": position,
-            "datasource_item": row.item | shown | output.identity,
+            "datasource_item": _with_long_fields_cut(row.item | shown | output.identity),
             "sample": sample,
             "results": results,
         }
@@ -106,6 +108,12 @@ class RowGrader:
                 return library.library_grader(criterion, self._inference, level)
             case "skip":
                 return lambda _: not_applicable(f"{criterion.evaluator} does not support the {level} level.")
+
+
+def _with_long_fields_cut(fields: Json) -> Json:
+    """Foundry returns only the start of a very long text, with no sign that it was cut."""
+    too_long = (key for key, value in fields.items() if isinstance(value, str) and len(value) > _LONGEST_FIELD)
+    return fields | {key: fields[key][:_CUT_FIELD] for key in too_long}
 
 
 def _with_inputs(criterion: Criterion, case: Case) -> Case:

@@ -105,7 +105,7 @@ def delete_eval(eval_id: str) -> Response:
     with store.writing():
         project().existing_eval(eval_id)
         store.execute("DELETE FROM evals WHERE id = ?", eval_id)
-    return json_response({"object": "eval.deleted", "eval_id": eval_id, "deleted": True})
+    return json_response({"object": "eval.deleted", "eval_id": eval_id, "deleted": False})  # as Foundry does
 
 
 def _check_criteria(criteria: list[Json], config: Json) -> None:

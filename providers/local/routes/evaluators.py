@@ -14,6 +14,8 @@ from azeval.providers.local.validation import RequestModel, bind, string_map
 
 routes = Blueprint("evaluators", __name__, url_prefix="/evaluators")
 
+_VERSIONS_ON_A_PAGE = 10
+
 
 class _Contract(RequestModel):
     required: list[str] | None = None
@@ -84,13 +86,12 @@ def list_latest() -> Response:
 
 @routes.get("/<name>/versions")
 def list_versions(name: str) -> Response:
-    """Sorted as text, so 9 comes before 10 although 10 is the latest."""
+    """Newest first. A name that has no version lists as empty."""
     sql = "SELECT version, doc FROM evaluators WHERE name = ? AND written <= ?"
     entries = [(str(row["version"]), row["doc"]) for row in project().store.all(sql, name, project().listed_until())]
     entries += [(entry["version"], encode(entry)) for entry in catalog.versions(name)]
-    if not entries:
-        raise not_found(f"Evaluator '{name}'")
-    return paging.link_page(entries, paging.limit(), last_link="")
+    by_number = [(version.zfill(10), text) for version, text in entries]
+    return paging.link_page(by_number, min(paging.limit(), _VERSIONS_ON_A_PAGE), last_link="")
 
 
 @routes.get("/<name>/versions/<version>")

@@ -74,12 +74,6 @@ class _RubricJob(_Job):
     scoring: dict[str, str] | None = None
 
 
-@routes.before_request
-def require_opt_in() -> None:
-    if request.path.startswith(f"/{_DATA}"):
-        require_feature("DataGenerationJobs=V1Preview")
-
-
 @routes.post("")
 def create_job(kind: str) -> Response:
     model = _DataJob if kind == _DATA else _RubricJob
@@ -100,9 +94,10 @@ def create_job(kind: str) -> Response:
     if not replayed:
         launch(store, [preflight.worker_config(project(), "jobs", task.id)])
     response = json_response(job, 201)
-    response.headers["Location"] = response.headers["Operation-Location"] = (
-        f"{request.base_url}/{job['id']}?api-version=v1"
-    )
+    # Foundry spells out even a default port.
+    port = "" if ":" in request.host else f":{request.environ['SERVER_PORT']}"
+    link = f"{request.scheme}://{request.host}{port}{request.script_root}/{kind}/{job['id']}?api-version=v1"
+    response.headers["Location"] = response.headers["Operation-Location"] = link
     return response
 
 
@@ -161,6 +156,8 @@ def _render(row: sqlite3.Row) -> Json:
 
 
 def _check(kind: str, sent: Json) -> None:
+    if kind == _DATA and _has_preview_options(sent):
+        require_feature("DataGenerationJobs=V1Preview")
     preflight.require_model(project(), f"to generate a {'dataset' if kind == _DATA else 'rubric'}")
     (_check_data_job if kind == _DATA else _check_rubric_job)(sent)
     types = {source["type"] for source in sent["sources"]}
@@ -177,6 +174,10 @@ def _check(kind: str, sent: Json) -> None:
     for source in sent["sources"]:
         if source["type"] == "dataset" and not generation.source_dataset(project().store, source):
             raise invalid(f"The source dataset '{source['name']}' was not found.")
+
+
+def _has_preview_options(sent: Json) -> bool:
+    return bool(sent["scenario"].endswith("_preview") or sent["generation_configuration"]["type"] == "conversations")
 
 
 def _check_data_job(sent: Json) -> None:

@@ -1,5 +1,6 @@
 """/openai/v1/evals/{id}/runs"""
 
+import json
 import sqlite3
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from azeval.providers.local import runs
 from azeval.providers.local.background import Task, fail_orphans, launch
-from azeval.providers.local.errors import invalid, not_found
+from azeval.providers.local.errors import ApiError, invalid, not_found
 from azeval.providers.local.evaluators import ordinal
 from azeval.providers.local.routes import paging
 from azeval.providers.local.routes.wire import body, json_response, project
@@ -17,6 +18,7 @@ from azeval.providers.local.validation import RequestModel, string_map
 
 routes = Blueprint("runs", __name__, url_prefix="/openai/v1/evals/<eval_id>/runs")
 
+_MOST_REQUEST_BYTES = 2_096_232
 _SELECT = "SELECT id, status, error, outcome, doc FROM runs JOIN run_inputs ON run = seq WHERE eval_id = ?"
 # The filter selects on execution, whatever its values suggest.
 _ITEM_STATUSES = {"pass": "completed", "completed": "completed", "fail": "error", "failed": "error", "error": "error"}
@@ -36,6 +38,9 @@ class _Overwrite(RequestModel):
 @routes.post("")
 def create_run(eval_id: str) -> Response:
     sent = body(_NewRun)
+    # Whitespace does not count. How text outside ASCII does is unknown, so it counts as its escapes, which are longer.
+    if len(json.dumps(sent, separators=(",", ":"))) > _MOST_REQUEST_BYTES:
+        raise ApiError(413, "RequestEntityTooLarge", "The request is too large for subscription 'local'.")
     new = runs.NewRun(
         eval_id=eval_id,
         name=sent.get("name") or "",
@@ -93,7 +98,7 @@ def delete_run(eval_id: str, run_id: str) -> Response:
     store = project().store
     with store.writing():
         store.execute("DELETE FROM runs WHERE seq = ?", _sequence_number(eval_id, run_id))
-    return json_response({"object": "eval.run.deleted", "run_id": run_id, "deleted": True})
+    return json_response({"object": "eval.run.deleted", "run_id": run_id, "deleted": False})  # as Foundry does
 
 
 @routes.get("/<run_id>/output_items")

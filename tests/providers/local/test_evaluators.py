@@ -26,8 +26,8 @@ def test_built_ins_are_listed_only_on_request_and_carry_their_contract(api):
     assert "reserved" in refusal(api("POST", "/evaluators/builtin.mine/versions", {"definition": RUBRIC}))
 
 
-def test_an_unknown_name_is_a_404_and_an_unknown_route_has_no_body(api):
-    assert api("GET", VERSIONS).status_code == 404
+def test_an_unknown_name_lists_as_empty_and_an_unknown_route_has_no_body(api):
+    assert api.get(VERSIONS) == {"value": [], "nextLink": ""}
     api.publish()
     response = api("GET", "/evaluators/tone")
     assert (response.status_code, response.content) == (404, b"")
@@ -38,7 +38,7 @@ def test_a_quick_second_publish_replaces_the_first(open_project, clock):
     api = open_project(lag_ms=1000)
     assert api.publish(description="first")["version"] == api.publish(description="second")["version"] == "1"
     assert api.get(f"{VERSIONS}/1")["description"] == "second"
-    assert api("GET", VERSIONS).status_code == 404
+    assert api.linked(VERSIONS) == []
     uses_it = eval_body(criterion("tone", {"model": "judge"}, version="1"))
     assert "EvaluatorNotFound" in refusal(api("POST", EVALS, uses_it))
     clock.now += 1
@@ -50,7 +50,8 @@ def test_ten_outranks_nine_and_a_deleted_number_returns(api):
     for _ in range(10):
         api.publish()
     assert api.linked("/evaluators")[0]["version"] == "10"
-    assert [each["version"] for each in api.linked(VERSIONS, limit=3)] == [*"98765432", "10", "1"]
+    assert [each["version"] for each in api.linked(VERSIONS, limit=3)] == ["10", *"987654321"]
+    assert len(api.get("/evaluators/builtin.coherence/versions", limit=100)["value"]) == 10
     api("DELETE", f"{VERSIONS}/10")
     assert api.publish()["version"] == "10"
 

@@ -34,9 +34,8 @@ def test_a_data_job_publishes_the_next_version_as_a_container_once(connected, mo
     connected.upload(version="2.5")
     first, again = (connected("POST", DATA, data_job(samples=20), {"Operation-Id": "one"}) for _ in range(2))
     path = f"{DATA}/{ok(first)['id']}"
-    assert (
-        first.headers["Operation-Location"] == again.headers["Location"] == f"{connected.endpoint}{path}?api-version=v1"
-    )
+    link = f"{connected.endpoint}{path}?api-version=v1".replace(".invalid/", ".invalid:80/")
+    assert first.headers["Operation-Location"] == again.headers["Location"] == link
     job = connected.finished(path)
     assert (job["status"], job["result"]["generated_samples"], len(model.requests)) == ("succeeded", 20, 2)
     assert (connected.paged(DATA), connected.paged(RUBRICS)) == ([job], [])
@@ -119,10 +118,14 @@ def test_only_the_right_request_cancels_and_then_nothing_is_published(connected,
     assert (connected.get(path)["status"], connected.linked("/datasets")) == ("cancelled", [])
 
 
-def test_jobs_need_a_model_and_data_jobs_the_opt_in(api):
+def test_jobs_need_a_model_and_only_preview_options_the_opt_in(api):
     for route, body in ((DATA, data_job()), (RUBRICS, RUBRIC_JOB)):
         assert "local: {model: {endpoint:" in fix(api("POST", route, body))
-    assert api("GET", DATA, headers={"Foundry-Features": ""}).json()["error"]["code"] == "preview_feature_required"
+    without = {"Foundry-Features": ""}
+    assert ok(api("GET", DATA, headers=without))["data"] == []
+    assert "local: {model: {endpoint:" in fix(api("POST", DATA, data_job(), without))
+    preview = data_job() | {"scenario": "supervised_finetuning_preview"}
+    assert api("POST", DATA, preview, without).json()["error"]["code"] == "preview_feature_required"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The life of a run: what is refused, what is counted, and how it ends."""
 
+import json
 import os
 import signal
 import threading
@@ -72,6 +73,18 @@ def test_what_cannot_be_graded_is_refused(api, criteria, rows, target, message):
     assert message in f"{refusal(response)} {response.json()['error'].get('fix')}"
 
 
+@pytest.mark.parametrize(("size", "status"), [(2_096_232, 201), (2_096_233, 413)])
+def test_a_runs_request_has_a_limit(api, size, status):
+    body = {"name": "", "data_source": rows_source([ROW])}
+    body["name"] = "x" * (size - len(json.dumps(body, separators=(",", ":"))))
+    assert api("POST", f"{api.new_eval()}/runs", body).status_code == status
+
+
+def test_a_very_long_field_comes_back_cut(api):
+    (item,) = api.run([F1], [ROW | {"kept": "k" * 900_000, "cut": "c" * 1_000_000}])[1]
+    assert (len(item["datasource_item"]["kept"]), item["datasource_item"]["cut"]) == (900_000, "c" * 1000)
+
+
 def test_a_source_that_cannot_be_read_is_refused(api):
     runs = f"{api.new_eval()}/runs"
     assert "simulated" in refusal(api("POST", runs, {"data_source": {"type": "azure_ai_user_conversation_simulation"}}))
@@ -104,7 +117,7 @@ def test_a_run_reports_progress_and_stops_when_cancelled(connected, release, fol
     until(lambda: not any((folder / "work").iterdir()))
     assert connected.get(path)["result_counts"] == {"total": 4, "passed": 1, "failed": 0, "errored": 0, "skipped": 0}
     assert len(connected.paged(f"{path}/output_items")) == 1
-    assert connected("DELETE", path.partition("/runs")[0]).json()["deleted"]
+    assert connected("DELETE", path.partition("/runs")[0]).json()["deleted"] is False
     assert connected("GET", path).status_code == 404
 
 

@@ -75,7 +75,8 @@ def test_evals_and_runs(sdk, tmp_path):
     (run,) = evals.runs.list(created.id)
     assert (run.status, run.result_counts.passed, run.per_testing_criteria_results[0].failed) == ("completed", 2, 1)
     assert [item.results[0].score for item in evals.runs.output_items.list(run.id, eval_id=created.id)] == [1, 1, 0]
-    assert evals.delete(created.id).deleted
+    evals.delete(created.id)
+    assert list(evals.list()) == []
     assert list(evals.list()) == []
 
 
