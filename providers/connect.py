@@ -13,7 +13,7 @@ from azeval.providers.foundry.identities import Identity, identities
 from azeval.providers.foundry.network import Internet, loopback_client
 from azeval.providers.foundry.project import Project
 from azeval.providers.foundry.signin import SignIn
-from azeval.providers.foundry.transport import NewClient, RequestLog, Transport
+from azeval.providers.foundry.transport import NewClient, Transport
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.local import LocalSettings
 
@@ -35,7 +35,6 @@ def connect(
     variables: Mapping[str, str],
     settings: LocalSettings,
     wiring: Wiring,
-    log: RequestLog | None = None,
     *,
     settings_folder: Path = Path(),
     notify: Callable[[str], None] = lambda _: None,
@@ -47,7 +46,7 @@ def connect(
         candidates = [Identity("the given credential", lambda: given, is_login=True)] if given else None
         sign_in = SignIn(candidates or identities(variables), wiring.clock, notify)
     new_client = _client_factory(endpoint, wiring.transport or _embedded(endpoint, settings, settings_folder))
-    return Project(Transport(endpoint, new_client, sign_in, wiring.clock, log, notify))
+    return Project(Transport(endpoint, new_client, sign_in, wiring.clock, notify))
 
 
 def _client_factory(endpoint: Endpoint, transport: httpx.BaseTransport | None) -> NewClient:

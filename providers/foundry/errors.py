@@ -93,6 +93,10 @@ def response_error(response: httpx.Response, *, blob: bool) -> ServiceError:
         return error("forbidden", f"{ROLE_ADVICE} {STORAGE_ADVICE}" if is_dataset else ROLE_ADVICE)
     if status == 404:
         return error("not_found", "Check the name, and the project in the endpoint.")
+    if status == 413:  # Foundry's own text names the subscription, and not the limit
+        size = f"{len(response.request.content):,} bytes"
+        message = f"{describe(response.request)} answered 413: {size} are more than one request may hold."
+        return error("too_large", "Send fewer or smaller rows, or keep them in a dataset.")
     if status == 429:
         return error("throttled", "Try again later, or lower --parallelism.")
     return error("service", "Try again later." if status >= 500 else None)

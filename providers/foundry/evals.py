@@ -41,7 +41,7 @@ class Evals:
 
     def delete(self, eval_id: str) -> None:
         """Takes the eval's runs with it."""
-        self._transport.delete(eval_path(eval_id))
+        self._transport.delete_and_check(eval_path(eval_id), lambda: any(item.id == eval_id for item in self.all()))
 
     def _post(self, body: Mapping[str, Any]) -> Eval:
         """An evaluator that was just listed for us may still be unknown to the part that validates evals."""

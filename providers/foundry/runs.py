@@ -11,6 +11,7 @@ from azeval.providers.foundry.transport import Transport, parse
 from azeval.schemas.remote import Run
 
 FOUND_WITHIN_SECONDS = 30
+MOST_REQUEST_BYTES = 2_000_000  # as compact, escaped JSON; Foundry refuses a run's request past 2,096,232
 
 
 class Runs:
@@ -71,7 +72,8 @@ class Runs:
         self._transport.call("POST", eval_path(eval_id, "runs", run_id), repeatable=True)
 
     def delete(self, eval_id: str, run_id: str) -> None:
-        self._transport.delete(eval_path(eval_id, "runs", run_id))
+        path = eval_path(eval_id, "runs", run_id)
+        self._transport.delete_and_check(path, lambda: any(run.id == run_id for run in self.descending(eval_id)))
 
     def items(self, eval_id: str, run_id: str, after: str | None = None) -> Iterator[dict[str, Any]]:
         """A page at a time. The service's own `status` filter selects on execution, so it is never used."""

@@ -16,17 +16,19 @@ from socksio import SOCKSError
 
 from azeval.providers.clock import Clock
 from azeval.providers.endpoint import Endpoint
+from azeval.providers.events import Field, log
 from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError, describe, evals_unavailable, response_error
 from azeval.providers.foundry.network import connection_advice, is_untrusted_certificate
 from azeval.providers.foundry.signin import SignIn
 from azeval.providers.foundry.throttle import Throttle, retry_after
+from azeval.schemas.remote import Remote
 
 M = TypeVar("M", bound=BaseModel)
-RequestLog = Callable[..., Any]
 NewClient = Callable[[httpx.URL], httpx.Client]
 
 EVALS_PATH = "/openai/v1/evals"
 _SERVED_FOR_SECONDS = 30  # a search for a run meets many 404s, and one look at the list explains them all
+_GONE_WITHIN_SECONDS = 30
 _DEFAULT_LIMIT = 32
 _ATTEMPTS = 4
 _THROTTLED_ATTEMPTS = 8  # in a row, with no other request getting through
@@ -64,7 +66,6 @@ class Transport:
         new_client: NewClient,
         sign_in: SignIn | None,
         clock: Clock,
-        log: RequestLog | None,
         notify: Callable[[str], None],
     ) -> None:
         self.endpoint = endpoint
@@ -72,7 +73,6 @@ class Transport:
         self.sign_in = sign_in
         self._base = httpx.URL(endpoint.url)
         self._new_client = new_client
-        self._log = log
         self._watcher: Callable[[httpx.Response], None] | None = None
         self._evals_listed_at = float("-inf")
         self._throttle = Throttle(clock, notify)
@@ -121,7 +121,7 @@ class Transport:
         resource = url.path.removeprefix(self._base.path).strip("/").partition("/")[0]
         feature = {"Foundry-Features": _FEATURES[resource]} if resource in _FEATURES else {}
         repeatable = method != "POST" if repeatable is None else repeatable
-        content = None if body is None else json.dumps(body).encode()
+        content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         content_type = {} if body is None else {"Content-Type": "application/json"}
         headers = {**feature, **content_type, **(headers or {})}
         try:
@@ -150,6 +150,15 @@ class Transport:
         except ServiceError as error:
             if error.status != 404:
                 raise
+
+    def delete_and_check(self, path: str, is_listed: Callable[[], bool]) -> None:
+        """For evals and runs. Foundry says `deleted: false` of those that it did delete, so only a read can tell."""
+        self.delete(path)
+        for _ in self.clock.polls(_GONE_WITHIN_SECONDS):
+            if self.find(Remote, path) is None or not is_listed():
+                return
+        message = f"The service accepted the delete of {path.rpartition('/')[2]}, but still has it."
+        raise ServiceError(message, "Run the command again in a minute.", code="service")
 
     def blob(
         self,
@@ -223,7 +232,7 @@ class Transport:
                     sign_in.discard(token)
                 elif not sign_in.try_another(token, error.message):
                     raise error
-                renewed = True
+                renewed, wait = True, 0
             elif not error.transient:
                 raise error
             elif error.status != 429 and may_have_happened and not repeatable:
@@ -236,7 +245,8 @@ class Transport:
                 successes = self._throttle.successes
                 if throttled >= _THROTTLED_ATTEMPTS:
                     raise error
-                self._throttle.pause(_backoff(throttled) if wait is None else wait)
+                wait = _backoff(throttled) if wait is None else wait
+                self._throttle.pause(wait)
             else:
                 failures += 1
                 if failures >= _ATTEMPTS:
@@ -244,6 +254,7 @@ class Transport:
                 wait = _backoff(failures) if wait is None else wait
                 self._throttle.announce(wait, error.status)
                 self.clock.sleep(wait)
+            self._log("retry", method, url, status=error.status, code=error.code, wait_seconds=round(wait, 2))
 
     def _unreachable(self, method: str, url: httpx.URL, cause: Exception) -> ServiceError:
         message = f"{method} {url.path} got no response from {url.host}: {str(cause) or type(cause).__name__}"
@@ -273,9 +284,11 @@ class Transport:
         finally:
             with self._lock:
                 idle.append(client)
-            if self._log:  # never the query or the headers: they hold the SAS and the token
-                elapsed = round((time.perf_counter() - started) * 1000)
-                self._log("request", method=method, host=url.host, path=url.path, status=status, ms=elapsed)
+            self._log("request", method, url, status=status, ms=round((time.perf_counter() - started) * 1000))
+
+    def _log(self, event: str, method: str, url: httpx.URL, **fields: Field) -> None:
+        """Leaves out the query, which can hold a SAS, and the project's path, which can hold its secret."""
+        log(event, method=method, host=url.host, path=url.path.removeprefix(self._base.path), **fields)
 
 
 def _backoff(attempt: int) -> float:

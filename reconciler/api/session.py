@@ -15,7 +15,6 @@ from azeval.schemas.settings import Settings
 if TYPE_CHECKING:
     from azeval.providers.connect import Wiring
     from azeval.providers.foundry.project import Project
-    from azeval.providers.foundry.transport import RequestLog
     from azeval.reconciler.engine.kind import ApplyContext
     from azeval.reconciler.engine.planner import Planner
     from azeval.reconciler.rows.remote import RemoteRows
@@ -93,7 +92,7 @@ class Session:
         owner = self.workspace.owner(self.settings)
         return ApplyContext(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
 
-    def _connect(self, log: "RequestLog | None" = None) -> "Project":
+    def _connect(self) -> "Project":
         from azeval.providers.connect import Wiring, connect
 
         wiring = self._wiring or Wiring()
@@ -102,7 +101,6 @@ class Session:
             self.workspace.variables,
             self.settings.local,
             wiring,
-            log,
             settings_folder=self.workspace.settings_path.parent,
             notify=self._notify,
         )

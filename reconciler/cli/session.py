@@ -1,5 +1,6 @@
 """The session of one command line: the API's session, with output and questions."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import chdir
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
+from azeval.providers.events import logging_to_stderr
 from azeval.reconciler.api import session as api
 from azeval.reconciler.cli.global_options import Options
 from azeval.reconciler.cli.output import Output
@@ -16,7 +18,6 @@ from azeval.schemas.errors import AzevalError
 
 if TYPE_CHECKING:
     from azeval.providers.foundry.project import Project
-    from azeval.providers.foundry.transport import RequestLog
 
 
 class Session(api.Session):
@@ -27,6 +28,10 @@ class Session(api.Session):
         self.output = Output(options)
 
     def __enter__(self) -> Self:
+        if (style := os.environ.get("AZEVAL_LOG", "").lower()) not in ("", "json"):
+            raise AzevalError(f"AZEVAL_LOG is `{style}`.", "Set it to `json`, or unset it.", code="usage")
+        if style or self.options.debug:
+            self._cleanup.enter_context(logging_to_stderr("json" if style else "text"))
         if self.options.cwd:
             if not Path(self.options.cwd).is_dir():
                 raise AzevalError(f"There is no folder `{self.options.cwd}`.", "Check -C.", code="usage")
@@ -50,22 +55,11 @@ class Session(api.Session):
         number: int = click.prompt("Number", type=click.IntRange(1, len(choices)), default=1, err=True)
         return choices[number - 1]
 
-    def _connect(self, log: "RequestLog | None" = None) -> "Project":
+    def _connect(self) -> "Project":
         """Says which project is meant, and why, before the first request."""
         endpoint = self.endpoint
         self.output.say([Styled("Project: ", "bold"), endpoint.label, Styled(f" (from {endpoint.origin})", "dim")])
-        return super()._connect(_debug_log() if self.options.debug else log)
+        return super()._connect()
 
     def _notify(self, message: str) -> None:
         self.output.say(message)
-
-
-def _debug_log() -> "RequestLog":
-    import structlog
-
-    processors = [
-        structlog.processors.TimeStamper("iso"),
-        structlog.processors.KeyValueRenderer(key_order=["timestamp", "event"]),
-    ]
-    log: RequestLog = structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors).debug  # type: ignore[arg-type]
-    return log

@@ -50,7 +50,7 @@ def container(tmp_path):
 def test_upload_download_and_list(container, tmp_path):
     sdk, sas = container
     endpoint = parse_endpoint("http://127.0.0.1:9/api/projects/unused", "the test", tmp_path)
-    blobs = Blobs(connect(endpoint, {}, LocalSettings(), Wiring(), None).transport)
+    blobs = Blobs(connect(endpoint, {}, LocalSettings(), Wiring()).transport)
     line = '{"query": "Größe?"}'.encode().ljust(1023) + b"\n"
     for name, lines, blocks in (("one piece é.jsonl", 3, 0), ("blocks.jsonl", 2 * BLOCK_BYTES // 1024 + 1, 3)):
         blobs.upload(in_container(sas, name), [line] * lines)

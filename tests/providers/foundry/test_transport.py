@@ -250,3 +250,24 @@ def test_missing_evals_routes_are_never_taken_for_missing_evals(applied, service
 def test_a_wrong_project_is_not_taken_for_missing_evals_routes(shop, service):
     responding(service, "/api/projects/", httpx.Response(404))
     assert "no project at this endpoint" in shop.json("list", code=1)["error"]["message"]
+
+
+def test_a_link_that_spells_out_the_port_is_followed(shop, service, credential):
+    @editing_answers
+    def with_port(_, body):
+        if body.get("nextLink"):
+            body["nextLink"] = body["nextLink"].replace("azure.com/", "azure.com:443/")
+
+    shop.config["datasets"].append({"name": "second", "file": "golden.jsonl"})
+    shop.save().apply()
+    service.configure(page_size=1)
+    service.middleware.insert(0, with_port)
+    assert len(shop.json("dataset", "list")["items"]) == 2
+
+
+def test_a_delete_is_believed_only_when_the_object_is_gone(applied, service):
+    eval_id = applied.json("list")["items"][0]["id"]
+    responding(service, "DELETE", lambda: httpx.Response(200, json={"deleted": False}), times=1)
+    assert "still has it" in applied.run("delete", eval_id, "--force", code=1).err
+    applied.run("delete", eval_id, "--force")
+    assert eval_id not in applied.run("list").out
