@@ -14,6 +14,10 @@ MOST_BASELINE_RUNS = 10
 class EvalSettings(Section):
     """How one eval is run and gated."""
 
+    agent: Name | None = Field(None, description="A name under `agents`, which answers in place of the eval's target.")
+    concurrency: Annotated[Whole, Field(ge=1, le=100)] | None = Field(
+        None, description="How many rows are asked at a time. Default: 8 where azeval calls, and 1 where Foundry does."
+    )
     agent_version: str | None = Field(None, description="The agent version to run. Default: the latest.")
     fail_on: list[str] = Field(
         [],

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from azeval.schemas.agents import AgentSettings
 from azeval.schemas.config import Name, Section
 from azeval.schemas.local import LocalSettings
 from azeval.schemas.run_settings import EvalSettings
@@ -36,5 +37,6 @@ class Settings(Section):
     datasets: dict[str, DatasetSettings] = Field(
         {}, description="Settings per dataset, by name. For an eval's local source, the key is its `file`."
     )
+    agents: dict[str, AgentSettings] = Field({}, description="Agents that can stand in for a target, by name.")
     evals: dict[str, EvalSettings] = Field({}, description="Settings per eval, by name.")
     local: LocalSettings = LocalSettings()

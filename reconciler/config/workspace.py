@@ -74,7 +74,7 @@ class Workspace:
             return Settings(), empty
         for key in [key for key, value in document.items() if value is None and key not in sections]:
             del document[key]
-        expand(document, self.variables, diagnostics)
+        expand(document, self.variables, diagnostics, skip="agents")  # those are needed only to call the agent
         for section in document.values():
             if isinstance(section, Map):
                 expand_keys(section, self.variables, diagnostics)
