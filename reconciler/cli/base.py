@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import click
@@ -37,8 +38,6 @@ def _global_options() -> list[click.Parameter]:
 
 def _remember_preview(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     # An unset CI variable must not turn a preview's apply or destroy into the real one's.
-    if value is not None and not value.strip() and not ctx.resilient_parsing:
-        raise click.UsageError("--preview is empty. Is its variable unset?", ctx)
     if value is None and "AZEVAL_PREVIEW" in os.environ and not ctx.resilient_parsing:  # click skips an empty one
         raise click.UsageError("AZEVAL_PREVIEW is set but empty. Unset it, if you mean main.", ctx)
     _remember(ctx, param, value)
@@ -59,6 +58,30 @@ class _Documented(click.Command):
         super().__init__(*args, **attributes)
         self.examples = [example] if isinstance(example, str) else list(example)
         self.params += _global_options()
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            self._check_values(ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _check_values(self, ctx: click.Context, args: list[str]) -> None:
+        """Refuses an empty value, which is most often an unset variable, and a second value that would be dropped."""
+        takes_value = [param for param in self.get_params(ctx) if not getattr(param, "is_flag", False)]
+        parser = self.make_parser(ctx)
+        for option in (copy(param) for param in takes_value if isinstance(param, click.Option)):
+            option.multiple = True  # so that the parser keeps every value
+            option.add_to_parser(parser, ctx)
+        given = parser.parse_args(list(args))[0]
+        for param in takes_value:
+            found = given.get(str(param.name))
+            values = [found] if isinstance(found, str) else list(found) if isinstance(found, list | tuple) else []
+            name = max(param.opts, key=len) if isinstance(param, click.Option) else param.human_readable_name
+            if not all(str(value).strip() for value in values):
+                raise click.UsageError(f"{name.strip('[].')} is empty. Is its variable unset?", ctx)
+            if isinstance(param, _GlobalOption):  # it may also stand before the command's name
+                values = ctx.meta[name] = [*ctx.meta.get(name, ()), *values]
+            if isinstance(param, click.Option) and not param.multiple and len(set(values)) > 1:
+                raise click.UsageError(f"{name} takes one value, and was given {len(values)}. Keep one.", ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if isinstance(self, click.Group):

@@ -88,7 +88,9 @@ class Folder:
         return {change["address"]: change["action"] for change in changes if change["action"] != "none"}
 
     def _arguments(self, arguments):
-        return [*(["--project-endpoint", self.endpoint] if self.endpoint else []), *map(str, arguments)]
+        words = list(map(str, arguments))
+        has_endpoint = any(word.startswith("--project-endpoint") for word in words)
+        return words if has_endpoint or not self.endpoint else ["--project-endpoint", self.endpoint, *words]
 
 
 def environment():
