@@ -102,9 +102,14 @@ class Pins(Result):
     evaluators: list[EvaluatorPin] = []
 
     @property
+    def has_rows(self) -> bool:
+        """Whether each result is of one row that can be sent again, unlike a trace or a simulated conversation."""
+        return self.source in ("dataset", "local")
+
+    @property
     def has_target(self) -> bool:
         """Whether the run called an agent or a model once for each row."""
-        return self.source in ("dataset", "local") and bool(self.agent or self.model)
+        return self.has_rows and bool(self.agent or self.model)
 
 
 class DimensionScore(Result):

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 
 from azeval.reconciler.api.runs import RunName, read_results
@@ -14,16 +13,14 @@ from azeval.reconciler.api.session import Session
 from azeval.reconciler.authoring.add_rows import Conversation, RowAppender
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.core.lenient_json import as_map, as_maps, as_text, last_said
-from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.load import load
-from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.registry import KINDS
-from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.monitoring.window import monitor_runs
 from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.reconciler.runs.results.rows import Results
@@ -44,20 +41,8 @@ class MonitorWindow:
     since: timedelta
 
 
-class _DraftLookup(Lookup):
-    """Works while the files are invalid, as they are until the rows that were last added have been filled in."""
-
-    @cached_property
-    def declared(self) -> dict[str, DesiredEval]:
-        try:
-            return super().declared
-        except ConfigError:
-            return {}
-
-
 def add_rows(
     session: Session,
-    reporter: Reporter,
     dataset: str,
     source: RunName | MonitorWindow,
     *,
@@ -67,11 +52,14 @@ def add_rows(
     dry_run: bool,
 ) -> AddResult:
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)
-    lookup = _DraftLookup(session, reporter)
+    try:
+        _ = session.desired_if_any
+    except ConfigError:  # as they are until the rows that were last added have been filled in
+        session.desired_if_any = None
     if isinstance(source, RunName):
-        runs = [read_results(lookup, source)]
+        runs = [read_results(session, source)]
     else:
-        runs = [*_monitor_results(lookup, _declaring(session, source.name), source)]
+        runs = [*_monitor_results(_declaring(session, source.name), session.history, source)]
     skipped = Counter[SkipReason]()
     return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
 
@@ -87,14 +75,14 @@ def _declaring(session: Session, monitor: str) -> Desired:
         return draft
 
 
-def _monitor_results(lookup: Lookup, desired: Desired, window: MonitorWindow) -> list[ProjectResults]:
+def _monitor_results(desired: Desired, history: History, window: MonitorWindow) -> list[ProjectResults]:
     """Oldest first. The service's own counts can call a failure a pass, so no run is left out by them."""
-    (monitor,) = monitor_runs(lookup, desired, window.name, window.since)
+    (monitor,) = monitor_runs(history, desired, window.name, window.since)
     if not (runs := [found for found in reversed(monitor.runs) if found.completed]):
         fix = f"Pass a longer --since, or see `{command('monitor', 'status', window.name)}`."
         raise AzevalError(f"The monitor `{window.name}` completed no run in that time.", fix, code="no_runs")
-    lookup.reporter.say(f"Reading {count(len(runs), 'run')} of the monitor `{window.name}`.")
-    return [ProjectResults(lookup, found, quiet=True) for found in runs]
+    history.reporter.say(f"Reading {count(len(runs), 'run')} of the monitor `{window.name}`.")
+    return [history.results(found, quiet=True) for found in runs]
 
 
 def _conversations(

@@ -8,6 +8,7 @@ from azeval.providers.endpoint import Endpoint
 from azeval.reconciler.api.files import load_files, load_settings
 from azeval.reconciler.config.workspace import Workspace, find_workspace
 from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.scope import Scope
 from azeval.reconciler.engine.desired import Desired
 from azeval.schemas.settings import Settings
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from azeval.reconciler.engine.kind import ApplyContext
     from azeval.reconciler.engine.planner import Planner
     from azeval.reconciler.rows.remote import RemoteRows
+    from azeval.reconciler.runs.history.evals import History
 
 
 class Session:
@@ -28,6 +30,7 @@ class Session:
         self._wiring = wiring
         self._cleanup = ExitStack()
         self.lists = Lists()
+        self.reporter = Reporter()
 
     def __enter__(self) -> Self:
         return self
@@ -46,6 +49,11 @@ class Session:
     @cached_property
     def desired(self) -> Desired:
         return load_files(self.workspace)
+
+    @cached_property
+    def desired_if_any(self) -> Desired | None:
+        """None without a config: runs can be read from anywhere."""
+        return self.desired if self.workspace.config_path.is_file() else None
 
     @cached_property
     def settings(self) -> Settings:
@@ -85,6 +93,15 @@ class Session:
         return Planner(self.project, self.remote_rows, desired, lists=self.lists)
 
     @cached_property
+    def history(self) -> "History":
+        from azeval.reconciler.runs.history.evals import History
+
+        desired = self.desired_if_any  # first, so that invalid files send no request
+        return History(
+            self.project, self.remote_rows, self.lists, self.workspace, self.settings, desired, self.reporter
+        )
+
+    @cached_property
     def apply_context(self) -> "ApplyContext":
         from azeval.reconciler.core.git import current_commit
         from azeval.reconciler.engine.kind import ApplyContext
@@ -102,8 +119,5 @@ class Session:
             self.settings.local,
             wiring,
             settings_folder=self.workspace.settings_path.parent,
-            notify=self._notify,
+            notify=self.reporter.say,
         )
-
-    def _notify(self, message: str) -> None:
-        """Hears of long waits and of identities that were passed over, from any thread."""

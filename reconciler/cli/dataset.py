@@ -82,7 +82,6 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
     """
     from azeval.reconciler.api.add_rows import MonitorWindow, add_rows  # late: no other command here needs runs
     from azeval.reconciler.api.runs import RunName
-    from azeval.reconciler.cli.runs.printing import lookup_for
 
     if bool(from_run) == bool(from_monitor):
         raise click.UsageError("Pass either --from-run or --from-monitor.")
@@ -91,7 +90,7 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
     )
     run, since = RunName(None if from_run == "latest" else from_run, flags.pop("eval_name")), flags.pop("since")
     source = MonitorWindow(from_monitor, since) if from_monitor else run
-    result = add_rows(session, lookup_for(session).reporter, name, source, **flags)
+    result = add_rows(session, name, source, **flags)
     session.output.result(result, added_lines(result))
 
 

@@ -8,7 +8,7 @@ from azeval.reconciler.api.monitors import read_status
 from azeval.reconciler.cli.base import Group
 from azeval.reconciler.cli.durations import Duration
 from azeval.reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
-from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
+from azeval.reconciler.cli.runs.printing import exit_code
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.monitoring.status import status_error
@@ -34,7 +34,7 @@ def status(session: Session, name: str | None, since: timedelta, flags: GateFlag
     The gates are those of each monitor's eval in azeval.yaml, over all its runs in the window. Exits 2 when one is
     breached, and 1 when a monitor is not grading: silence is never a pass.
     """
-    report = read_status(lookup_for(session), name, since, flags)
+    report = read_status(session, name, since, flags)
     error = status_error(report)
     session.output.result(report, status_lines(report), error, page=status_page(report), outputs={"gate": report.gate})
     return exit_code(error)

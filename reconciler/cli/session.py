@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -13,6 +13,7 @@ from azeval.providers.events import logging_to_stderr
 from azeval.reconciler.api import session as api
 from azeval.reconciler.cli.global_options import Options
 from azeval.reconciler.cli.output import Output
+from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.views.terminal import Styled, render
 from azeval.schemas.errors import AzevalError
 
@@ -26,6 +27,7 @@ class Session(api.Session):
     def __init__(self, options: Options) -> None:
         super().__init__(options, options.wiring)
         self.output = Output(options)
+        self.reporter = _Console(self)
 
     def __enter__(self) -> Self:
         if (style := os.environ.get("AZEVAL_LOG", "").lower()) not in ("", "json"):
@@ -61,5 +63,23 @@ class Session(api.Session):
         self.output.say([Styled("Project: ", "bold"), endpoint.label, Styled(f" (from {endpoint.origin})", "dim")])
         return super()._connect()
 
-    def _notify(self, message: str) -> None:
-        self.output.say(message)
+
+class _Console(Reporter):
+    """Shows a workflow's progress on the terminal, and asks its questions there."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def say(self, text: str) -> None:
+        self._session.output.say(text)
+
+    def warn(self, text: str) -> None:
+        self._session.output.warn(text)
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[Callable[[str, bool], None]]:
+        with self._session.output.status(title) as show:
+            yield lambda text, for_log: self.say(text) if for_log and not sys.stderr.isatty() else show(text)
+
+    def choose(self, question: str, choices: Sequence[str]) -> str | None:
+        return self._session.choose(question, choices) if self._session.interactive else None

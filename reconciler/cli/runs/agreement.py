@@ -8,7 +8,7 @@ from azeval.reconciler.api.agreement import read_agreement
 from azeval.reconciler.api.runs import RunName
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.runs.options import run_argument
-from azeval.reconciler.cli.runs.printing import exit_code, lookup_for
+from azeval.reconciler.cli.runs.printing import exit_code
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
 from azeval.reconciler.runs.gates.verdict import gate_error
@@ -39,7 +39,7 @@ def agreement(session: Session, name: RunName, labels: Sequence[str], fail_on: S
     For each evaluator it shows the confusion table, Cohen's kappa, the rows in dispute, and the threshold that would
     agree best. Exits 2 when a gate is breached, and 1 when there are too few labels to judge it.
     """
-    found = read_agreement(lookup_for(session), name, labels, [parse_kappa_gate(text) for text in fail_on])
+    found = read_agreement(session, name, labels, [parse_kappa_gate(text) for text in fail_on])
     error, page = gate_error(found.gates), agreement_page(found, limit)
     session.output.result(found, agreement_lines(found, limit), error, page=page, outputs={"gate": found.gate})
     return exit_code(error)

@@ -20,7 +20,7 @@ from azeval.reconciler.cli.runs.options import (
     timeout_option,
 )
 from azeval.reconciler.cli.runs.output import output
-from azeval.reconciler.cli.runs.printing import exit_code, lookup_for, print_one
+from azeval.reconciler.cli.runs.printing import exit_code, print_one
 from azeval.reconciler.cli.runs.start import regrade, retry, start
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import write_atomically
@@ -67,7 +67,7 @@ def show(session: Session, name: api.RunName, wait: bool, timeout: float | None,
     """
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait.")
-    return print_one(session, api.show(lookup_for(session), name, flags, wait=wait, timeout=timeout))
+    return print_one(session, api.show(session, name, flags, wait=wait, timeout=timeout))
 
 
 @run.command(
@@ -94,7 +94,7 @@ def compare(
     """
     if other := next((gate for gate in flags.fail_on if not gate.needs_baseline), None):
         raise click.UsageError(f"`{other.text}` is a gate on one run. Give it to `run show`.")
-    report = api.compare(lookup_for(session), before, after, eval_name, flags)
+    report = api.compare(session, before, after, eval_name, flags)
     document, error = comparison_document(report), gate_error(report.gates)
     outputs = {"comparison": document.conclusion, "gate": report.gate}
     session.output.result(document, compared_lines(report, limit), error, page=compared_page(report), outputs=outputs)
@@ -127,9 +127,8 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     """
     if str(output_file) == "-":
         raise click.UsageError("The report goes to a file, not to stdout.")
-    lookup = lookup_for(session)
-    judgement = api.report(lookup, name, flags)
-    write_atomically(output_file, report_html(judgement, api.earlier_reports(lookup, judgement, history)))
+    judgement = api.report(session, name, flags)
+    write_atomically(output_file, report_html(judgement, api.earlier_reports(session, judgement, history)))
     document = WrittenReport(
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate
     )
@@ -155,8 +154,8 @@ def list_(
     The list is newest first, and spans the eval's revisions.
     """
     states = statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
-    lookup, counted = lookup_for(session), session.output.is_json
-    listing = api.list_runs(lookup, eval_name, paging, states, labels, monitors=monitors, counted=counted)
+    counted = session.output.is_json
+    listing = api.list_runs(session, eval_name, paging, states, labels, monitors=monitors, counted=counted)
     session.output.result(list_document(listing), history_lines(listing.page.items))
     if not session.output.is_json:
         session.output.say(*history_notes(listing))
@@ -166,7 +165,7 @@ def list_(
 @run_argument
 def cancel(session: Session, name: api.RunName) -> None:
     """Stop a run. Without RUN, the last that was started from here, and its repeats."""
-    done = api.cancel(lookup_for(session), name)
+    done = api.cancel(session, name)
     session.output.result(run_json(done.stopped[-1], done.eval_id), cancellation_lines(done))
 
 
@@ -177,7 +176,7 @@ def delete(session: Session, name: api.RunName, force: bool) -> None:
     """Delete a run and its results."""
     if not name.run_id:
         raise click.UsageError("Name the run to delete.")
-    found = api.find_run(lookup_for(session), name)
+    found = api.find_run(session, name)
     if not force and not session.confirm(f"Delete {found.run.name or name.run_id} and its results?", "--force"):
         raise AzevalError("Nothing was deleted.", code="declined")
     session.project.runs.delete(found.eval.id, name.run_id)

@@ -15,7 +15,6 @@ from azeval.reconciler.api import runs as api
 from azeval.reconciler.cli.base import Group, has_colour
 from azeval.reconciler.cli.paging import paging_options
 from azeval.reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
-from azeval.reconciler.cli.runs.printing import lookup_for
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import atomic_writer
 from azeval.reconciler.core.paging import Paging
@@ -54,7 +53,7 @@ def list_(
     paging: Paging,
 ) -> None:
     """List a run's rows, with their scores and what went wrong."""
-    rows = api.list_rows(lookup_for(session), name, statuses(status, OUTCOMES), paging.after, failed=failed_only)
+    rows = api.list_rows(session, name, statuses(status, OUTCOMES), paging.after, failed=failed_only)
     if output_file:
         with closing(rows), _destination(output_file) as file:
             written = formats.write_array(file, map(formats.row_json, islice(rows, paging.limit and paging.size)))
@@ -84,7 +83,7 @@ def list_(
 @text_option("--run", "run_id", metavar="ID", help="Default: the last run.")
 def show(session: Session, item: str, eval_name: str | None, run_id: str | None) -> None:
     """Show one row in full. ITEM is its item id, or the value in its id column."""
-    row = api.read_results(lookup_for(session), api.RunName(run_id, eval_name)).row(item)
+    row = api.read_results(session, api.RunName(run_id, eval_name)).row(item)
     session.output.result(formats.row_json(row), detail_lines(row))
 
 
@@ -114,7 +113,7 @@ def export(
     bom: bool,
 ) -> None:
     """Export results. json is one run in full: pins, rows and summary."""
-    lookup, suffix = lookup_for(session), output_file.suffix.lower()[1:]
+    suffix = output_file.suffix.lower()[1:]
     kind = kind or (suffix if suffix in _FORMATS else "json" if session.output.is_json else "csv")
     if kind == "json" and (every_run or per not in (None, "row")):
         raise click.UsageError("json is one whole run. For --all or --per, use --format csv or jsonl.")
@@ -125,12 +124,14 @@ def export(
     if bom and kind != "csv":
         raise click.UsageError("--bom is for csv.")
     per = per or ("run" if kind == "csv" else "row")
-    runs = api.completed_results(lookup, name.eval_name) if every_run else [api.read_results(lookup, name)]
+    runs = api.completed_results(session, name.eval_name) if every_run else [api.read_results(session, name)]
     if not every_run and (position := position_of(runs[0].pins)):
         session.output.say(f"This is repeat {position}. The export holds that run alone.")
     with _destination(output_file) as file:
         if kind == "json":
-            written = formats.write_document(file, runs[0], lookup.settings_for(lookup.name_of(runs[0].found)).advisory)
+            written = formats.write_document(
+                file, runs[0], session.history.rules_for(session.history.name_of(runs[0].found)).advisory
+            )
         elif kind == "jsonl":
             written = formats.write_jsonl(file, runs, per)
         else:

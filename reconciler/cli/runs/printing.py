@@ -1,16 +1,12 @@
 """Prints progress, and what became of one run or several."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import write_atomically
-from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.runs.gates.verdict import BREACHED
-from azeval.reconciler.runs.history.lookup import Lookup
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import run_documents as documents
 from azeval.reconciler.views.junit import junit_xml
@@ -23,29 +19,6 @@ from azeval.schemas.errors import AzevalError
 from azeval.schemas.run_documents import Items
 
 Unstarted = Mapping[str, AzevalError]  # by eval
-
-
-class _Console(Reporter):
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def say(self, text: str) -> None:
-        self._session.output.say(text)
-
-    def warn(self, text: str) -> None:
-        self._session.output.warn(text)
-
-    @contextmanager
-    def progress(self, title: str) -> Iterator[Callable[[str, bool], None]]:
-        with self._session.output.status(title) as show:
-            yield lambda text, for_log: self.say(text) if for_log and not sys.stderr.isatty() else show(text)
-
-    def choose(self, question: str, choices: Sequence[str]) -> str | None:
-        return self._session.choose(question, choices) if self._session.interactive else None
-
-
-def lookup_for(session: Session) -> Lookup:
-    return Lookup(session, _Console(session))
 
 
 def exit_code(error: AzevalError | None) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.api import runs as api
+from azeval.reconciler.api.start import check_runs, start_runs
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.runs.options import (
     eval_option,
@@ -17,14 +18,13 @@ from azeval.reconciler.cli.runs.options import (
     text_option,
     timeout_option,
 )
-from azeval.reconciler.cli.runs.printing import exit_code, lookup_for, print_all, print_one, print_started, write_junit
+from azeval.reconciler.cli.runs.printing import exit_code, print_all, print_one, print_started, write_junit
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.sources.base import Request
 from azeval.reconciler.runs.sources.selection import Selection
-from azeval.reconciler.runs.start.check import await_listed, check_runs, dry_run, runnable_evals, start_runs
-from azeval.reconciler.runs.start.prepare import Request
-from azeval.reconciler.runs.start.tracking import Waiter, conclude
+from azeval.reconciler.runs.start.check import dry_run
 from azeval.reconciler.views.run import dry_run_lines, regraded_lines
 from azeval.schemas.run_documents import Items
 from azeval.schemas.run_settings import MOST_REPEATS
@@ -89,25 +89,24 @@ def start(
         raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
     if is_dry and session.output.format == "markdown":
         raise click.UsageError("--dry-run prints text or json.")
-    lookup = lookup_for(session)
     request = Request(**asked, selection=Selection(where, row_ids) if where or row_ids else None)
-    names = runnable_evals(lookup) if every_eval else [lookup.eval_name(eval_name)]
-    checked = check_runs(lookup, names, request, flags if wait else replace(flags, confirm=False), repeat, every_eval)
+    flags = flags if wait else replace(flags, confirm=False)
+    checked = check_runs(session, eval_name, request, flags, repeats=repeat, every_eval=every_eval)
     if is_dry:
-        plans = [dry_run(lookup, item) for item in checked]
+        plans = [dry_run(session.history, item) for item in checked]
         lines = [line for plan in plans for line in dry_run_lines(plan)]
         session.output.result(Items(items=plans, count=len(plans)) if every_eval else plans[0], lines)
         return 0
-    started = start_runs(lookup, checked)
+    started = start_runs(session, checked, wait=wait, timeout=timeout)
     if started.unstarted and not every_eval:
         write_junit(flags.junit_file, (), started.unstarted)
         session.output.error(refusal := next(iter(started.unstarted.values())))
         return exit_code(refusal)
-    if started.interrupted or not wait:
-        await_listed(lookup, [item for item in started.runs if not item.error])
+    if not started.waited:
         return print_started(session, started.runs, started.unstarted, several=every_eval)
-    runs = conclude(lookup, started.runs, Waiter(lookup, timeout))
-    return print_all(session, runs, started.unstarted, flags.junit_file) if every_eval else print_one(session, runs[0])
+    if every_eval:
+        return print_all(session, started.runs, started.unstarted, flags.junit_file)
+    return print_one(session, started.runs[0])
 
 
 @click.command(
@@ -122,7 +121,7 @@ def retry(session: Session, name: api.RunName, timeout: float | None, flags: Gat
     They run on the same pins, and the whole run is then judged by the gates that it was started with. A row that an
     evaluator failed is never retried. The exit codes are those of `run start`.
     """
-    return print_one(session, api.retry(lookup_for(session), name, flags, timeout))
+    return print_one(session, api.retry(session, name, flags, timeout))
 
 
 @click.command(cls=Command, example=["azeval run regrade RUN", "azeval run regrade baseline.json --like RUN"])
@@ -138,7 +137,7 @@ def regrade(
     RUN is a run id or an exported file. Only the evaluators that changed are used, and the agent is not called. Later
     comparisons with RUN use the result.
     """
-    items = api.regrade(lookup_for(session), runs, eval_name, like, timeout)
+    items = api.regrade(session, runs, eval_name, like, timeout)
     session.output.result(
         Items(items=items, count=len(items)), [line for item in items for line in regraded_lines(item)]
     )

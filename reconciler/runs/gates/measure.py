@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.comparison.wording import no_regression_text
@@ -50,31 +50,45 @@ def over_slices(column: str, findings: Mapping[str, Finding]) -> Finding:
 
 
 def on_figures(gate: Gate, figures: Figures, pins: Pins, noun: str) -> Finding:
-    if gate.measure in ("latency-p95", "tokens-per-row"):
-        return _on_target(gate, figures)
-    counts, total = figures.counts, figures.counts.total
-    if gate.evaluator:
-        summary = next((item for item in figures.evaluators if item.name == gate.evaluator), None)
-        if summary is None:
-            return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
-        if not summary.counts.passed + summary.counts.failed:
-            return Finding(False, f"`{gate.evaluator}` graded no row")
-        if gate.measure == "mean":
+    """Measures a gate that needs no baseline."""
+    summary = next((item for item in figures.evaluators if item.name == gate.evaluator), None)
+    if gate.evaluator and summary is None:
+        return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
+    if summary and not summary.counts.passed + summary.counts.failed:
+        return Finding(False, f"`{gate.evaluator}` graded no row")
+    counts, total = (summary.counts, summary.applicable) if summary else (figures.counts, figures.counts.total)
+    match gate.measure:
+        case "any-failure" | "pass-rate":
+            return _rate(gate, counts.passed, total, "passed", at_most=False)
+        case "error-rate":
+            return _rate(gate, counts.errored + counts.missing, total, "errored", at_most=True)
+        case "mean":
+            assert summary  # a mean is only parsed with an evaluator
             return _mean(gate, summary, next(pin.scale for pin in pins.evaluators if pin.name == summary.name), noun)
-        counts, total = summary.counts, summary.applicable
+        case "tokens-per-row":
+            return _tokens(gate, figures)
+        case "latency-p95":
+            return _latency(gate, figures)
+        case "regression" | "max-broke" | "max-drop":
+            raise ValueError(f"{gate.text} needs a comparison")
+        case unknown:
+            assert_never(unknown)
+
+
+def _rate(gate: Gate, part: int, total: int, what: str, *, at_most: bool) -> Finding:
     if not total:
         return Finding(False, "there is no row to count")
-    at_most = gate.measure == "error-rate"
-    part = counts.errored + counts.missing if at_most else counts.passed
-    what = f"% {'errored' if at_most else 'passed'} ({part:,} of {total:,})"
-    return _limited(Fraction(part, total), gate.limit, "", what, at_most=at_most, factor=100, unit="%")
+    after = f"% {what} ({part:,} of {total:,})"
+    return _limited(Fraction(part, total), gate.limit, "", after, at_most=at_most, factor=100, unit="%")
 
 
-def _on_target(gate: Gate, figures: Figures) -> Finding:
-    if gate.measure == "tokens-per-row":
-        if figures.tokens_per_row is None:
-            return Finding(False, "the target's tokens are not reported")
-        return _limited(_exact(figures.tokens_per_row), gate.limit, "the target used ", " tokens a row", at_most=True)
+def _tokens(gate: Gate, figures: Figures) -> Finding:
+    if figures.tokens_per_row is None:
+        return Finding(False, "the target's tokens are not reported")
+    return _limited(_exact(figures.tokens_per_row), gate.limit, "the target used ", " tokens a row", at_most=True)
+
+
+def _latency(gate: Gate, figures: Figures) -> Finding:
     if figures.latency_p95_ms is None:
         return Finding(False, "the target's latency is not reported")
     latency, seconds = _exact(figures.latency_p95_ms), Fraction(1, 1000)

@@ -1,5 +1,6 @@
 """Which gates apply to a run: those of azeval.yaml and of the flags, checked against its evaluators."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from azeval.reconciler.runs.gates.parse import (
     ALLOW,
     Gate,
     InvalidGate,
+    baseline_kind,
     check_label,
     check_something_binds,
     find_label,
@@ -18,6 +20,8 @@ from azeval.reconciler.runs.gates.parse import (
     parse_gate,
 )
 from azeval.schemas.results import GateRules, Pins, Scale
+from azeval.schemas.run_settings import EvalSettings
+from azeval.schemas.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -137,3 +141,46 @@ def _check_mean(gate: Gate, scale: Scale) -> None:
     if low is not None and high is not None and not low <= float(gate.limit) <= high:
         span = f"from {low:g} to {high:g}"
         raise InvalidGate(f"`{gate.text}` is off the scale: `{name}` scores {span}.", f"Give a limit {span}.")
+
+
+def rules_in(settings: Settings, eval_name: str, folder: Path) -> GateRules:
+    """The rules that azeval.yaml, which is in `folder`, has for this eval."""
+    section = settings.evals.get(eval_name) or EvalSettings()
+    return _relative_to_here(GateRules(**section.model_dump(include=set(GateRules.model_fields))), folder)
+
+
+def rules_recorded(pins: Pins, folder: Path) -> GateRules | None:
+    """The rules that a run was started with. Anyone can edit its metadata, so invalid ones count as not recorded."""
+    if pins.rules is None:
+        return None
+    try:
+        for gate in (*pins.rules.fail_on, *pins.rules.flags):
+            parse_gate(gate)
+    except InvalidGate:
+        return None
+    return _relative_to_here(pins.rules, folder)
+
+
+def rules_to_record(rules: GateRules, folder: Path) -> GateRules:
+    if not rules.baseline or baseline_kind(rules.baseline) != "file":
+        return rules
+    return rules.model_copy(update={"baseline": f"./{Path(os.path.relpath(rules.baseline, folder)).as_posix()}"})
+
+
+def _relative_to_here(rules: GateRules, folder: Path) -> GateRules:
+    """In azeval.yaml and in a run, the path of a baseline is relative to azeval.yaml."""
+    if not rules.baseline or baseline_kind(rules.baseline) != "file":
+        return rules
+    path = Path(os.path.normpath(folder / rules.baseline))
+    path = path.relative_to(Path.cwd()) if path.suffix and path.is_relative_to(Path.cwd()) else path
+    return rules.model_copy(update={"baseline": str(path)})
+
+
+def like_the_start(gating: Gating, recorded: GateRules | None, pins: Pins) -> Gating:
+    """Against the baseline that a run was started with, it is judged on the same runs and in the same steps."""
+    rules = gating.rules
+    if recorded and (recorded.baseline, recorded.baseline_runs) == (rules.baseline, rules.baseline_runs):
+        same = {"baseline_ids": recorded.baseline_ids, "confirm": recorded.confirm, "regrade": recorded.regrade}
+        at_start = gating_for(pins, recorded) if recorded.confirm else None
+        return replace(gating, rules=rules.model_copy(update=same), at_start=at_start)
+    return replace(gating, rules=rules.model_copy(update={"confirm": False}))

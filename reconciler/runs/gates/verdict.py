@@ -170,7 +170,7 @@ class _Judge:
             if gap := gap_in(report.summary):
                 detail = gap if len(self._reports) == 1 else f"in {report.run.get('id')}, {gap}"
                 fix = f"Run the missing rows again with `{self._retry}`."
-                can_retry = report.summary.counts.missing and report.pins.source in ("dataset", "local")
+                can_retry = report.summary.counts.missing and report.pins.has_rows
                 yield GateOutcome(
                     gate=COMPLETE, held=False, detail=detail, advisory=advisory, fix=fix if can_retry else None
                 )

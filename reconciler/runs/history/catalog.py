@@ -14,8 +14,7 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.kinds.evals.listing import read_evals
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
-from azeval.reconciler.kinds.monitors.plan import start_time
-from azeval.reconciler.runs.pins.run import Found, group_of, times_of
+from azeval.reconciler.runs.pins.run import Found, creation_time, group_of, start_time, times_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run, age_order
 
@@ -258,7 +257,3 @@ class RunCatalog:
 def existing_at(revisions: Iterable[Eval], found: Found) -> list[Eval]:
     """Those that can hold a run from before this one."""
     return [remote for remote in revisions if remote.id == found.eval.id or creation_time(remote) <= found.started[0]]
-
-
-def creation_time(remote: Eval) -> float:
-    return remote.created_at.timestamp() if remote.created_at else 0

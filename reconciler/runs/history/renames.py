@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from azeval.reconciler.core.previews import is_same_object, local_name
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.kinds.evals.revisions import RevisionHistory
-from azeval.reconciler.runs.history.catalog import creation_time
-from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.pins.run import Found, creation_time
 from azeval.schemas.remote import Eval
 
 

@@ -11,7 +11,7 @@ from azeval.reconciler.kinds.monitors.timing import timer_of
 from azeval.reconciler.runs.gates.parse import labels_of, on_label, parse_gate
 from azeval.reconciler.runs.gates.rules import GateFlags, gating_for
 from azeval.reconciler.runs.gates.verdict import COMPLETE, Candidate, gate_error, judge
-from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.monitoring.health import health_of, run_counts, started_at
 from azeval.reconciler.runs.monitoring.window import MonitorRuns
 from azeval.reconciler.runs.pins.run import Found
@@ -29,8 +29,8 @@ _SMALL_RUN = 100  # rows: one page
 class _MonitorResults(ProjectResults):
     """A continuous monitor makes a run of each response, so small runs are read ahead, side by side."""
 
-    def __init__(self, lookup: Lookup, found: Found, batch: list["_MonitorResults"]) -> None:
-        super().__init__(lookup, found, quiet=True)
+    def __init__(self, history: History, found: Found, batch: list["_MonitorResults"]) -> None:
+        super().__init__(history.reader, found, quiet=True)
         self.agent_versions: set[str] = set()
         self._batch = batch
         self._read_ahead: list[Row] | None = None
@@ -58,9 +58,9 @@ class _MonitorResults(ProjectResults):
         return [Row(id=self.run.id, outcome="errored", input={}, error=error, verdicts=verdicts)]
 
 
-def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> MonitorStatus:
+def status_of(history: History, monitor: MonitorRuns, flags: GateFlags) -> MonitorStatus:
     declared, rule = monitor.declared, monitor.rule
-    rules = flags.over(lookup.rules_for(declared.eval.name))
+    rules = flags.over(history.rules_for(declared.eval.name))
     skipped = [text for text in rules.fail_on if parse_gate(text).needs_baseline]
     rules = rules.model_copy(update={"fail_on": [text for text in rules.fail_on if text not in skipped]})
     by_revision: dict[str, list[Found]] = defaultdict(list)
@@ -71,7 +71,7 @@ def status_of(lookup: Lookup, monitor: MonitorRuns, flags: GateFlags) -> Monitor
     reports: dict[str, RunReport] = {}
     with_rows: list[Pins] = []
     for eval_id, runs in by_revision.items():
-        judged, own_reports = _judged(lookup, runs, rules, is_current=rule is not None and eval_id == rule.eval_id)
+        judged, own_reports = _judged(history, runs, rules, is_current=rule is not None and eval_id == rule.eval_id)
         results.append(judged)
         reports |= own_reports
         with_rows += [runs[0].pins] if judged.figures.counts.total else []
@@ -115,12 +115,12 @@ def status_error(report: StatusReport) -> AzevalError | None:
 
 
 def _judged(
-    lookup: Lookup, runs: Sequence[Found], rules: GateRules, *, is_current: bool
+    history: History, runs: Sequence[Found], rules: GateRules, *, is_current: bool
 ) -> tuple[RevisionResults, dict[str, RunReport]]:
     results: list[_MonitorResults] = []
     for start in range(0, len(runs), _RUNS_READ_AHEAD):
         batch: list[_MonitorResults] = []
-        batch += [_MonitorResults(lookup, found, batch) for found in runs[start : start + _RUNS_READ_AHEAD]]
+        batch += [_MonitorResults(history, found, batch) for found in runs[start : start + _RUNS_READ_AHEAD]]
         results += batch
     pins = results[0].pins
     gating = gating_for(pins, rules if is_current else _for_earlier_revision(rules, pins))

@@ -13,7 +13,7 @@ from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.observe import find_rules, read_rules
 from azeval.reconciler.kinds.monitors.observed import ProjectRules
 from azeval.reconciler.kinds.monitors.plan import rules_unavailable
-from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Found
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Run
@@ -35,7 +35,7 @@ class MonitorRuns:
     other_eval: str | None = None  # the eval of ours that the rule runs, where the files name another
 
 
-def monitor_runs(lookup: Lookup, desired: Desired, name: str | None, window: timedelta) -> list[MonitorRuns]:
+def monitor_runs(history: History, desired: Desired, name: str | None, window: timedelta) -> list[MonitorRuns]:
     """For the monitor of this name, or else for each that is declared."""
     monitors = desired.of(DesiredMonitor)
     if not monitors:
@@ -44,12 +44,12 @@ def monitor_runs(lookup: Lookup, desired: Desired, name: str | None, window: tim
         fix = did_you_mean(name, monitors, f"azeval.yaml declares {listed(monitors)}.")
         raise AzevalError(f"No monitor is called `{name}`.", fix, code="unknown_monitor")
     selected = [monitor for monitor in monitors.values() if name in (None, monitor.name)]
-    rules, matched = find_rules(lookup.project, read_rules(lookup.project), desired, selected)
+    rules, matched = find_rules(history.project, read_rules(history.project), desired, selected)
     if error := rules_unavailable(rules, needed=True):
         raise error
-    until = datetime.fromtimestamp(lookup.project.clock.now(), UTC)
+    until = datetime.fromtimestamp(history.project.clock.now(), UTC)
     since = until - min(window, _LONGEST_WINDOW)
-    return [_with_runs(lookup, rules, each, matched.get(each.name), since, until) for each in selected]
+    return [_with_runs(history, rules, each, matched.get(each.name), since, until) for each in selected]
 
 
 def rule_named_by(run: Run) -> str | None:
@@ -59,16 +59,16 @@ def rule_named_by(run: Run) -> str | None:
 
 
 def _with_runs(
-    lookup: Lookup, rules: ProjectRules, declared: DesiredMonitor, rule: Rule | None, since: datetime, until: datetime
+    history: History, rules: ProjectRules, declared: DesiredMonitor, rule: Rule | None, since: datetime, until: datetime
 ) -> MonitorRuns:
     if rule is None:
         return MonitorRuns(declared, rule, since, until)
-    if (current := lookup.catalog.eval_with_id(rule.eval_id or "")) is None:
+    if (current := history.catalog.eval_with_id(rule.eval_id or "")) is None:
         return MonitorRuns(declared, rule, since, until, eval_is_gone=True)
-    revisions = lookup.catalog.revisions_beside(current)
+    revisions = history.catalog.revisions_beside(current)
     is_shared = any(other.id != rule.id for each in revisions for other in rules.naming_eval(each.id))
     recent: Iterator[Found] = takewhile(
-        lambda found: found.started[0] >= since.timestamp(), lookup.catalog.runs(revisions, [current])
+        lambda found: found.started[0] >= since.timestamp(), history.catalog.runs(revisions, [current])
     )
     runs, unattributed = [], 0
     for found in recent:
@@ -77,6 +77,6 @@ def _with_runs(
             runs.append(found)
         elif named is None and found.by_monitor:
             unattributed += 1
-    history = lookup.catalog.history_of(current)
-    other_eval = history.name if history and history.name != declared.eval.name else None
+    ours = history.catalog.history_of(current)
+    other_eval = ours.name if ours and ours.name != declared.eval.name else None
     return MonitorRuns(declared, rule, since, until, runs, unattributed, other_eval=other_eval)

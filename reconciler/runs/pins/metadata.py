@@ -17,7 +17,6 @@ from azeval.reconciler.core.lenient_json import as_count, as_map, as_text
 from azeval.reconciler.core.stamps import PREFIX, VALUE_LENGTH, Stamp, new_nonce
 from azeval.reconciler.kinds.evals.revisions import NAME_KEY
 from azeval.reconciler.kinds.evals.usage import DATASET_KEY, DATASET_VERSION_KEY, dataset_of
-from azeval.reconciler.runs.gates.parse import InvalidGate, parse_gate
 from azeval.schemas.config import JUDGE_PARAMETERS
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Criterion, Eval, Run
@@ -103,12 +102,9 @@ def _read_rules(metadata: Mapping[str, str]) -> GateRules | None:
     if not (text := "".join(metadata.get(key, "") for key in _RULES_KEYS)):
         return None
     try:
-        rules = GateRules.model_validate_json(text)
-        for gate in (*rules.fail_on, *rules.flags):
-            parse_gate(gate)
-    except (ValidationError, InvalidGate):
+        return GateRules.model_validate_json(text)
+    except ValidationError:
         return None
-    return rules
 
 
 def _packed_evaluators(pins: Pins, remote: Eval) -> str:

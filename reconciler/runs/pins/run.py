@@ -1,11 +1,13 @@
-"""A run in the project, and what its metadata says about it."""
+"""A run in the project, and the build that it belongs to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.lenient_json import as_map, error_text
 from azeval.reconciler.core.stamps import new_nonce
 from azeval.reconciler.runs.pins.metadata import NONCE_KEY, Origin, facts_of, read_pins
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
 from azeval.schemas.results import Pins
 
@@ -52,6 +54,25 @@ class Found:
         return not (self.by_monitor or self.pins.retry_of or self.pins.confirms)
 
 
+@dataclass(frozen=True)
+class Build:
+    """What one command graded: a run, with its repeats and the runs that confirmed it."""
+
+    name: str  # of its eval, in these files
+    pins: Pins
+    revision: Eval | None  # None for an exported file, which may be compared with no project at all
+    runs: Sequence[Found] = ()  # oldest first, and none before it has started
+    exported_id: str | None = None
+
+    @property
+    def first(self) -> Found | None:
+        return self.runs[0] if self.runs else None
+
+    @property
+    def run_ids(self) -> list[str]:
+        return [self.exported_id] if self.exported_id else [found.run.id for found in self.runs]
+
+
 def start_time(run: Run) -> StartTime:
     """The service counts seconds, and our nonce starts with the millisecond."""
     return run.created_at.timestamp() if run.created_at else 0, run.metadata.get(NONCE_KEY, "").partition("-")[0]
@@ -75,3 +96,13 @@ def position_of(pins: Pins) -> str:
 def times_of(pins: Pins) -> int:
     times = (pins.repeat or "").rpartition("/")[2]
     return int(times) if times.isdecimal() and len(times) < 5 else 1
+
+
+def creation_time(remote: Eval) -> float:
+    return remote.created_at.timestamp() if remote.created_at else 0
+
+
+def failure_of(found: Found, subject: str) -> AzevalError:
+    """For a run that finished and did not complete."""
+    what, reason = "failed" if found.run.state == "failed" else "was cancelled", error_text(found.run.error)
+    return AzevalError(f"{subject} {what}" + (f": {reason}" if reason else "."), code=f"run_{found.run.state}")

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lenient_json import as_map, as_maps, as_number
-from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.kinds.evaluators.content import evaluator_fingerprint
 from azeval.schemas.config import BUILTIN_PREFIX
-from azeval.schemas.remote import Eval, EvaluatorVersion, newest
+from azeval.schemas.remote import EvaluatorVersion
 from azeval.schemas.results import EvaluatorPin, Pins, Scale
 
 # A detection has been seen as both 1 and 0, whatever their contracts say.
@@ -24,26 +22,6 @@ _DETECTORS = frozenset(
     )
 )
 _DIGEST_LENGTH = 6
-
-
-class EvaluatorReader:
-    """Reads each version once."""
-
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._read: dict[tuple[str, str | None], EvaluatorVersion | None] = {}
-
-    def of(self, pins: Pins, remote: Eval) -> dict[str, EvaluatorVersion | None]:
-        """By label: the pinned version, or the newest where none is pinned. OpenAI's own graders have no entry."""
-        registered = {criterion.name for criterion in remote.testing_criteria if criterion.evaluator_name}
-        keys = {pin.name: (pin.evaluator, pin.version) for pin in pins.evaluators if pin.name in registered}
-        self._read |= gather(self._version, [key for key in keys.values() if key not in self._read])
-        return {label: self._read[key] for label, key in keys.items()}
-
-    def _version(self, key: tuple[str, str | None]) -> EvaluatorVersion | None:
-        name, version = key
-        evaluators = self._project.evaluators
-        return evaluators.get(name, version) if version else newest(evaluators.versions(name))
 
 
 def with_scales(pins: Pins, evaluators: Mapping[str, EvaluatorVersion | None]) -> Pins:

@@ -51,7 +51,7 @@ class Classifier:
         self._has_target = pins.has_target
         self._answer_column = answer_column(pins)
         self._id_columns = id_candidates(id_column)
-        untouched = pins.source in ("dataset", "local") and self._answer_column
+        untouched = pins.has_rows and self._answer_column
         injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
         self._added = injected | {ROW_COLUMN}
 

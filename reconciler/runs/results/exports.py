@@ -51,6 +51,13 @@ class FileResults(Results):
         self._pins = pins
         vars(self).pop("classifier", None)
 
+    def assume_evaluators(self, like: Pins) -> None:
+        """azd's file names its evaluators and no more. The comparison warns that their versions are not known."""
+        unknown = dict.fromkeys(("version", "fingerprint", "digest", "judge_model"))
+        known = {pin.name: pin.model_copy(update=unknown) for pin in like.evaluators}
+        evaluators = [known.get(pin.name, pin) for pin in self.pins.evaluators]
+        self.complete_pins(self.pins.model_copy(update={"evaluators": evaluators}))
+
     def rows(self) -> Iterator[Row]:
         return self._distinct(map(self.classifier.row, self._items) if self._rows is None else self._rows)
 

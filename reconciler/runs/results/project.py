@@ -3,19 +3,20 @@
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
 from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lenient_json import as_count, as_map
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.history.lookup import Lookup
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.pins.scales import with_scales
 from azeval.reconciler.runs.results.classify import ROW_COLUMN, combined
+from azeval.reconciler.runs.results.evaluators import EvaluatorReader
 from azeval.reconciler.runs.results.outages import RetryWindow
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.results.tally import Tally
@@ -26,6 +27,17 @@ from azeval.schemas.results import Pins, Row, Summary
 _PROGRESS_EVERY, _LOG_EVERY = 100, 10_000
 
 
+@dataclass(frozen=True)
+class ResultsReader:
+    """What it takes to read any run's results."""
+
+    project: Project
+    evaluators: EvaluatorReader
+    retries_of: Callable[[Found], Sequence[Found]]
+    id_column: str | None
+    reporter: Reporter
+
+
 class ProjectResults(Results):
     """Rows that were retried show the retry's result.
 
@@ -33,18 +45,24 @@ class ProjectResults(Results):
     """
 
     def __init__(
-        self, lookup: Lookup, found: Found, *, keep: bool = False, patient: bool = False, quiet: bool = False
+        self,
+        reader: ResultsReader,
+        found: Found,
+        *,
+        keep: bool = False,
+        patient: bool = False,
+        quiet: bool = False,
     ) -> None:
-        self.found, self.run, self.id_column = found, found.run, lookup.session.settings.id_column
-        self._lookup, self._keep, self._reporter = lookup, keep, Reporter() if quiet else lookup.reporter
-        self._retry_window = RetryWindow(lookup.project.clock, lookup.reporter.say) if patient else None
+        self.found, self.run, self.id_column = found, found.run, reader.id_column
+        self._reader, self._keep, self._reporter = reader, keep, Reporter() if quiet else reader.reporter
+        self._retry_window = RetryWindow(reader.project.clock, reader.reporter.say) if patient else None
         self._kept: IO[bytes] | None = None
         self._retries_used: dict[str, Run] = {}
 
     @cached_property
     def pins(self) -> Pins:
         def read() -> Pins:
-            return with_scales(self.found.pins, self._lookup.evaluators.of(self.found.pins, self.found.eval))
+            return self._reader.evaluators.scaled(self.found.pins, self.found.eval)
 
         return self._retry_window.call(read) if self._retry_window else read()
 
@@ -74,7 +92,7 @@ class ProjectResults(Results):
 
     def row(self, wanted: str) -> Row:
         """By item id, or else by the value in the id column."""
-        item = self._lookup.project.runs.item(self.found.eval.id, self.run.id, wanted) if wanted.strip() else None
+        item = self._reader.project.runs.item(self.found.eval.id, self.run.id, wanted) if wanted.strip() else None
         if item:
             return self._after_retries(self.classifier.row(item))
         if row := next((row for row in self.rows() if wanted in (row.id, row.key)), None):
@@ -110,10 +128,10 @@ class ProjectResults(Results):
     def _retried(self) -> dict[int, list[Row]]:
         """Each row's further attempts, oldest first. Only a run with errors or gaps has them looked up."""
         attempts: dict[int, list[Row]] = {}
-        for retry in self._lookup.catalog.retries_of(self.found):
+        for retry in self._reader.retries_of(self.found):
             if retry.completed:
                 self._retries_used[retry.run.id] = retry.run
-                for row in ProjectResults(self._lookup, retry, patient=bool(self._retry_window), quiet=True).rows():
+                for row in ProjectResults(self._reader, retry, patient=bool(self._retry_window), quiet=True).rows():
                     if (index := as_count(stands_for(row))) is not None:
                         attempts.setdefault(index, []).append(row.model_copy(update={"retried_in": retry.run.id}))
         return attempts
@@ -133,7 +151,7 @@ class ProjectResults(Results):
     def _items(self, after: str | None) -> Iterator[dict[str, Any]]:
         while True:
             try:
-                for item in self._lookup.project.runs.items(self.found.eval.id, self.run.id, after):
+                for item in self._reader.project.runs.items(self.found.eval.id, self.run.id, after):
                     after = item.get("id") or after
                     if self._retry_window:
                         self._retry_window.recovered()

@@ -61,7 +61,7 @@ class Results(ABC):
         conflicting: set[int | str] = set()
         for row in rows:
             place: int | str | None = row.index
-            if row.index is not None and self.pins.source not in ("dataset", "local"):
+            if row.index is not None and not self.pins.has_rows:
                 place = digest([row.index, row.item.get("datasource_item") or row.input])
             keys = [key for key in (row.id, place) if key is not None and key != ""]
             result = hash(frozenset((name, each.outcome, each.score) for name, each in row.verdicts.items()))

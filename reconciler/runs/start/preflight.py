@@ -1,27 +1,28 @@
 """Checks made before a run is paid for. The service accepts most of these mistakes, and then errors on every row."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.project import Project
 from azeval.providers.foundry.transport import route
-from azeval.reconciler.core import limits
-from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.lenient_json import as_map, as_maps
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.core.wording import count
-from azeval.reconciler.kinds.evals import templates
-from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.kinds.evals.row_checks import RowChecks
-from azeval.reconciler.kinds.evaluators.contracts import contract_of
+from azeval.reconciler.kinds.applied import applied_dataset
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.rows.remote import RemoteRows
 from azeval.reconciler.rows.summary import RowFile
-from azeval.reconciler.runs.pins.scales import EvaluatorReader
+from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.results.evaluators import EvaluatorReader
+from azeval.reconciler.runs.sources.base import Evaluators, Json
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.remote import AgentVersion, Eval, EvaluatorVersion
+from azeval.schemas.remote import AgentVersion, DatasetVersion
 from azeval.schemas.results import Pins
 
-Evaluators = Mapping[str, EvaluatorVersion | None]
+_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,36 @@ class Preflight:
     """A role may allow runs and not these reads. That only warns; a plain "no such thing" refuses."""
 
     project: Project
+    remote_rows: RemoteRows
     evaluators: EvaluatorReader
     warn: Callable[[str], None]
+
+    def now(self) -> float:
+        return self.project.clock.now()
+
+    def dataset(self, declared: DesiredDataset, owner: str) -> DatasetVersion:
+        """The version that holds what the files declare, with its id."""
+        version = applied_dataset(self.project, self.remote_rows, declared, owner)
+        return version if version.id else self.project.datasets.get(version.name, version.version) or version
+
+    def rows_of(self, version: DatasetVersion, *, needed: bool) -> RowFile | None:
+        """None if they may not be read, and the run can do without."""
+        try:
+            return self.remote_rows.scan(version)
+        except ServiceError as error:
+            if needed:
+                raise
+            self.tolerate(error, f"The columns of `{version.name}` could not be checked")
+            return None
+
+    def rows_sent(self, source: Json) -> Iterable[Json]:
+        """The rows that a run was given. The service may have moved inline rows into a dataset of its own."""
+        if isinstance(content := source.get("content"), list):
+            return [as_map(entry.get("item")) or entry for entry in as_maps(content)]
+        named = _DATASET_ID.search(str(source.get("id")))
+        if not named or not (version := self.project.datasets.get(unquote(named[1]), unquote(named[2]))):
+            raise AzevalError("The run's rows are no longer in the project.", "Start a new run.", code="not_found")
+        return self.remote_rows.scan(version).rows()
 
     def agent_version(self, name: str, wanted: str | None) -> str | None:
         """The version to send, so that a deploy during the run cannot change what is graded."""
@@ -79,28 +108,5 @@ def check_evaluators(pins: Pins, evaluators: Evaluators) -> None:
             raise AzevalError(message, f"Run `{command('plan')}` to see what it needs.", code="not_found")
 
 
-def check_columns(
-    declared: DesiredEval, remote: Eval, evaluators: Evaluators, rows: RowFile, diagnostics: Diagnostics
-) -> None:
-    """Against the mappings that were frozen into the eval, which were inferred from other rows than these."""
-    checks = RowChecks(declared, rows.summary, rows.path if declared.rows else None, diagnostics)
-    checks.run()
-    for criterion in remote.testing_criteria if declared.grades_rows else ():
-        columns = {name: templates.column_of(template) for name, template in criterion.data_mapping.items()}
-        lacking = {name: column for name, column in columns.items() if column and rows.summary.lacking(column)[0]}
-        evaluator = evaluators.get(criterion.name)
-        needed = contract_of(evaluator.definition, None).missing_from(columns.keys() - lacking) if evaluator else []
-        written = next((item for item in declared.criteria if item.label == criterion.name), None)
-        location = written.entry.at("evaluator") if written else declared.entry.at("name")
-        for name, column in lacking.items():
-            if name in (*needed, "response", "messages") and not (written and name in written.mapping):
-                checks.require(column, location, "needs")
-
-
-def check_size(rows: RowFile, sent: int) -> None:
-    if sent > limits.RUN_ROWS:
-        message = f"This run would have {count(sent, 'row')}, and the service takes {limits.RUN_ROWS:,}."
-        raise AzevalError(message, "Split the dataset, or pass --max-samples.", code="too_many_rows")
-    if sent == rows.summary.count and (line := rows.summary.oversized_line):
-        message = f"The row on line {line} is larger than the 2 MB that the service takes."
-        raise AzevalError(message, "Shorten it.", code="row_too_large")
+def preflight_of(history: History) -> Preflight:
+    return Preflight(history.project, history.remote_rows, history.evaluators, history.reporter.warn)

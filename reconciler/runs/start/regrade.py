@@ -5,89 +5,36 @@ answers go inline to a small eval of their own, whose criteria read them from co
 """
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
 
-from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.stamps import PREFIX, new_nonce
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
-from azeval.reconciler.runs.history.lookup import Lookup
+from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.history.regrades import RegradeRequest
 from azeval.reconciler.runs.pins.metadata import NONCE_KEY
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.results.classify import ROW_COLUMN, answer_column
-from azeval.reconciler.runs.results.project import ProjectResults, stands_for
-from azeval.reconciler.runs.results.rows import Results
-from azeval.reconciler.runs.start.prepare import Prepared, Request
+from azeval.reconciler.runs.results.classify import ROW_COLUMN
+from azeval.reconciler.runs.sources.base import Source
+from azeval.reconciler.runs.start.prepare import Prepared
+from azeval.reconciler.runs.start.send import send
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.remote import Criterion, Eval
-from azeval.schemas.results import EvaluatorPin, Pins, Row, Verdict
+from azeval.schemas.results import Pins, Row
 
 _SAMPLE = re.compile(r"\{\{\s*sample\.")
 
 
-@dataclass(frozen=True)
-class RegradeRequest:
-    answers: Results
-    revision: Eval  # whose criteria are to grade them
-    pins: Pins  # of a run on that revision
-    labels: Collection[str]
-
-    @property
-    def evaluators(self) -> list[EvaluatorPin]:
-        return [pin for pin in self.pins.evaluators if pin.name in self.labels]
-
-    @property
-    def obstacle(self) -> str | None:
-        """Why the stored answers cannot be used."""
-        before = self.answers.pins
-        if before.level != self.pins.level:
-            return f"they are of the {before.level} level, and not the {self.pins.level} level"
-        if answer_column(self.pins) not in (None, answer_column(before)):
-            return f"they are not in the column `{answer_column(self.pins)}`"
-        return None
-
-    def answered_rows(self) -> Iterator[Row]:
-        return (row for row in self.answers.rows() if not row.error)
-
-    def cost(self) -> tuple[int, int]:
-        """Answers, and calls to a judge."""
-        answers = sum(1 for _ in self.answered_rows())
-        return answers, answers * sum(pin.calls_judge for pin in self.evaluators)
-
-
-def find_regrade(lookup: Lookup, request: RegradeRequest) -> Found | None:
-    """The newest that graded these answers with the same evaluators and judge models, in whatever state it is."""
-
-    def fits(found: Found) -> bool:
-        is_of_these = found.pins.regrade_of == request.answers.run.id
-        return is_of_these and all(covers(found, request.pins, label) for label in request.labels)
-
-    found = (
-        next(filter(fits, lookup.catalog.runs_of(remote)), None)
-        for remote in lookup.catalog.regrading_evals(request.revision)
-        if {criterion.name for criterion in remote.testing_criteria}.issuperset(request.labels)
-    )
-    return max(filter(None, found), key=lambda run: run.started, default=None)
-
-
-def is_reusable(found: Found, *, errors_allowed: float = 0.5) -> bool:
-    """One that an outage spoiled is made again."""
-    if not found.run.finished:
-        return True
-    graded = sum(as_count(found.run.result_counts.get(key)) or 0 for key in ("passed", "failed", "skipped"))
-    return found.completed and graded >= (found.pins.rows or 0) * (1 - errors_allowed)
-
-
-def start_regrade(lookup: Lookup, request: RegradeRequest) -> Found:
+def start_regrade(history: History, request: RegradeRequest) -> Found:
     run_id, (answers, calls) = request.answers.run.id, request.cost()
-    lookup.reporter.say(
+    history.reporter.say(
         f"Regrading the {count(answers, 'stored answer')} of {run_id} with {listed(request.labels)}: "
         f"{count(calls, 'judge call')}, and no call to the target."
     )
-    remote = _regrading_eval(lookup, request)
+    remote = _regrading_eval(history, request)
     has_own_code = any(
         not pin.evaluator.startswith(BUILTIN_PREFIX) and not pin.calls_judge for pin in request.evaluators
     )
@@ -103,31 +50,14 @@ def start_regrade(lookup: Lookup, request: RegradeRequest) -> Found:
         regrade_of=run_id,
         evaluators=request.evaluators,
     )
-    asked = Request(name=f"regrade-{run_id}", origin=lookup.origin)
-    found = Prepared(remote, pins, {"type": "jsonl", "source": sources.inline(rows)}, asked).start(lookup.project)
-    lookup.catalog.remember(found, just_started=True)
-    return found
+    source = Source({"type": "jsonl", "source": sources.inline(rows)})
+    return send(history, Prepared(remote, pins, source, f"regrade-{run_id}"))
 
 
-def regraded_verdicts(results: ProjectResults) -> dict[str | None, dict[str, Verdict]]:
-    """By the item id in the run that was regraded."""
-    return {stands_for(row): row.verdicts for row in results.rows()}
-
-
-def covers(regrade: Found, pins: Pins, label: str) -> bool:
-    """Whether the regrade used this evaluator as `pins` have it."""
-    used, wanted = (next((pin for pin in each.evaluators if pin.name == label), None) for each in (regrade.pins, pins))
-    if used is None or wanted is None:
-        return False
-    same_content = used.digest == wanted.digest or None in (used.digest, wanted.digest)
-    same_judge = used.judge_model == wanted.judge_model or not wanted.calls_judge
-    return same_content and same_judge and used.version == wanted.version
-
-
-def _regrading_eval(lookup: Lookup, request: RegradeRequest) -> Eval:
+def _regrading_eval(history: History, request: RegradeRequest) -> Eval:
     """It has only the criteria that are needed, since each one is paid for."""
     versions = {pin.name: pin.version for pin in request.evaluators}
-    for remote in lookup.catalog.regrading_evals(request.revision):
+    for remote in history.catalog.regrading_evals(request.revision):
         if {criterion.name: criterion.pin for criterion in remote.testing_criteria} == versions:
             return remote
     criteria = [
@@ -139,7 +69,7 @@ def _regrading_eval(lookup: Lookup, request: RegradeRequest) -> Eval:
         templates.column_of(each) for criterion in criteria for each in criterion.get("data_mapping", {}).values()
     }
     properties = {column: {"type": "array"} if column == "messages" else {} for column in sorted(filter(None, columns))}
-    owner, nonce = lookup.owner_of_regrades(request.revision), new_nonce()
+    owner, nonce = history.owner_of_regrades(request.revision), new_nonce()
     body = {
         "name": f"{request.revision.name}-regrade",
         "metadata": {f"{PREFIX}owner": owner, REGRADES_KEY: request.revision.id, NONCE_KEY: nonce},
@@ -150,8 +80,8 @@ def _regrading_eval(lookup: Lookup, request: RegradeRequest) -> Eval:
         },
         "testing_criteria": criteria,
     }
-    remote = lookup.project.evals.create(body, lambda made: made.metadata.get(NONCE_KEY) == nonce)
-    lookup.catalog.add_eval(remote)
+    remote = history.project.evals.create(body, lambda made: made.metadata.get(NONCE_KEY) == nonce)
+    history.catalog.add_eval(remote)
     return remote
 
 

@@ -4,10 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lenient_json import as_count
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.outages import RetryWindow
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import OUTCOMES
 
+_LOG_EVERY_SECONDS = 30
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _ABSENT_FOR_SECONDS = 60  # a run that was just made may not be readable yet
 
@@ -48,3 +53,43 @@ def wait_for(
         on_poll(latest)
         clock.sleep(pause if deadline is None else min(pause, deadline - now))
         pause = min(pause * 1.3, _LONGEST_PAUSE)
+
+
+class Waiter:
+    """Waits for runs, with one time limit for all that a command waits for."""
+
+    def __init__(self, history: History, timeout: float | None) -> None:
+        self._lookup, self._timeout = history, timeout
+        self._started = history.project.clock.now()
+        self._logged = 0.0
+
+    def __call__(self, runs: Sequence[Found]) -> list[Found]:
+        """Each state that is read goes to the catalog, so that it is known even if the wait is cut short."""
+        history, clock = self._lookup, self._lookup.project.clock
+        left = None if self._timeout is None else max(self._timeout - (clock.now() - self._started), 0)
+        with history.reporter.progress("Waiting") as update:
+
+            def on_poll(latest: Sequence[Found]) -> None:
+                waited = clock.now() - self._started
+                minutes, seconds = divmod(int(waited), 60)
+                if for_log := waited - self._logged >= _LOG_EVERY_SECONDS:
+                    self._logged = waited
+                for found in latest:
+                    history.catalog.remember(found)
+                update(f"{progress_text(latest)} ({minutes}:{seconds:02})", for_log)
+
+            latest = wait_for(history.project, runs, left, history.reporter.say, on_poll)
+        for found in latest:
+            history.catalog.remember(found)
+        return latest
+
+
+def progress_text(runs: Sequence[Found]) -> str:
+    def one(found: Found) -> str:
+        counts = found.run.result_counts
+        done = sum(as_count(counts.get(key)) or 0 for key in OUTCOMES)
+        total = found.pins.rows or as_count(counts.get("total"))
+        rows = f", {done:,} of {count(total, 'row')}" if total and counts and not found.run.finished else ""
+        return f"{found.pins.eval}: {found.run.state.replace('_', ' ')}{rows}"
+
+    return "; ".join(map(one, runs))

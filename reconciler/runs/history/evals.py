@@ -1,0 +1,163 @@
+"""The runs of the evals that these files declare, under the names that the files give them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from azeval.providers.foundry.project import Project
+from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.git import current_commit
+from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.previews import is_same_object, split_owner
+from azeval.reconciler.core.reporter import Reporter
+from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.revisions import RevisionHistory
+from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.runs.gates.rules import rules_in, rules_recorded
+from azeval.reconciler.runs.history.catalog import RunCatalog
+from azeval.reconciler.runs.history.renames import BaselineSources, with_former_name
+from azeval.reconciler.runs.pins.metadata import Origin, origin_of
+from azeval.reconciler.runs.pins.run import Build, Found
+from azeval.reconciler.runs.results.evaluators import EvaluatorReader
+from azeval.reconciler.runs.results.project import ProjectResults, ResultsReader
+from azeval.schemas.remote import Eval
+from azeval.schemas.results import GateRules, Pins
+from azeval.schemas.settings import Settings
+
+
+class History:
+    """One for each command, since it remembers what it has read."""
+
+    def __init__(
+        self,
+        project: Project,
+        remote_rows: RemoteRows,
+        lists: Lists,
+        workspace: Workspace,
+        settings: Settings,
+        desired: Desired | None,
+        reporter: Reporter,
+    ) -> None:
+        """`desired` is None without a config: runs can be read from anywhere."""
+        self.project, self.remote_rows, self.reporter = project, remote_rows, reporter
+        self.workspace, self.settings, self.owner = workspace, settings, workspace.owner(settings)
+        self.declared = dict(desired.of(DesiredEval)) if desired else {}
+        self.datasets = list(desired.of(DesiredDataset).values()) if desired else []
+        self.catalog = RunCatalog(self.project, set(workspace.owners(settings)), lists)
+        self.evaluators = EvaluatorReader(self.project)
+        self.reader = ResultsReader(
+            self.project, self.evaluators, self.catalog.retries_of, settings.id_column, reporter
+        )
+
+    def results(
+        self, found: Found, *, keep: bool = False, patient: bool = False, quiet: bool = False
+    ) -> ProjectResults:
+        return ProjectResults(self.reader, found, keep=keep, patient=patient, quiet=quiet)
+
+    def find(self, run_id: str, eval_name: str | None = None) -> Found:
+        found = self.catalog.find(run_id, self.revisions(eval_name) if eval_name else None, self.declared)
+        self.catalog.remember(found)
+        return found
+
+    def find_again(self, listed: Found) -> Found:
+        """Reads a run by its id, which gives what a list leaves out."""
+        found = self.catalog.reread(listed)
+        self.catalog.remember(found)
+        return found
+
+    def whole_run(self, found: Found) -> Found:
+        """A retry is judged as part of the run that it retried."""
+        return self.catalog.find(found.pins.retry_of, [found.eval]) if found.pins.retry_of else found
+
+    def build_of(self, found: Found) -> Build:
+        pins = self.evaluators.scaled(found.pins, found.eval)
+        return Build(self.name_of(found), pins, found.eval, self.catalog.with_repeats(found))
+
+    @cached_property
+    def origin(self) -> Origin:
+        return origin_of(self.workspace.root)
+
+    @cached_property
+    def commit(self) -> str:
+        return current_commit(self.workspace.root)
+
+    def revisions(self, name: str) -> list[Eval]:
+        declared = self.declared.get(name)
+        if declared and declared.id:
+            return self.catalog.revisions(declared.id)
+        return self.catalog.revisions(name, declared=declared is not None)
+
+    def baseline_sources(self, name: str, revision: Eval | None) -> BaselineSources:
+        """For a preview they are main's, whether or not the command names the preview."""
+        is_preview = split_owner(Stamp.read(revision.metadata).owner)[1] if revision else self.workspace.preview
+        histories = self.main_histories(revision)
+        if not is_preview:
+            own = self.catalog.revisions_beside(revision) if revision else self.revisions(name)
+        else:
+            own = [member.remote for member in histories[name].members] if name in histories else []
+        if revision is None or name not in self.declared or self.declared[name].id:
+            return BaselineSources(own)
+        undeclared = [
+            history
+            for old_name, history in histories.items()
+            if old_name not in self.declared and history.head.remote not in own
+        ]
+        return with_former_name(own, revision, undeclared)
+
+    def main_histories(self, revision: Eval | None) -> dict[str, RevisionHistory]:
+        """Those of the revision's owner or, if it is a preview's, of that preview's main."""
+        owner, _ = split_owner(Stamp.read(revision.metadata if revision else {}).owner)
+        return self.catalog.histories_of({owner} if revision and owner not in self._main_owners else self._main_owners)
+
+    def has_former_dataset(self, pins: Pins) -> bool:
+        """Whether a run's dataset is one that the files no longer name."""
+        if not (self.declared and pins.dataset):
+            return False
+        names = [each.name for each in self.datasets]
+        names += [each.dataset for each in self.declared.values() if each.dataset]
+        return not any(is_same_object(name, pins.dataset) for name in names)
+
+    def owner_of_regrades(self, revision: Eval) -> str:
+        """A preview's regrades go when the preview does."""
+        owner = Stamp.read(revision.metadata).owner
+        return owner if split_owner(owner)[1] else self.owner
+
+    @cached_property
+    def _main_owners(self) -> frozenset[str]:
+        return self.workspace.main_owners(self.settings)
+
+    def runs(self, name: str) -> Iterator[Found]:
+        """Newest first, and read as it is taken."""
+        revisions = self.revisions(name)
+        return self.catalog.runs(revisions, self.matching_files(name, revisions)[:1])
+
+    def name_of(self, found: Found) -> str:
+        """The name in these files, though another branch may have renamed the eval, or this one has."""
+        history = self.catalog.history_of(found.eval)
+        names = [name for name, declared in self.declared.items() if declared.id == found.eval.id]
+        if history:
+            names += [history.name, found.pins.eval, *(member.name for member in history.members)]
+        elif split_owner(Stamp.read(found.eval.metadata).owner)[0] in self._main_owners:
+            names.append(found.pins.eval)  # main's seen from a preview, or a preview's seen from main
+        names.append(found.eval.name)
+        known = self.declared or self.settings.evals
+        return next((name for name in names if name in known), names[0])
+
+    def rules_for(self, name: str) -> GateRules:
+        """Those of azeval.yaml."""
+        return rules_in(self.settings, name, self.workspace.settings_path.parent)
+
+    def recorded_rules(self, found: Found) -> GateRules | None:
+        """Those that the run was started with."""
+        pins = self.catalog.with_repeats(found)[0].pins if found.pins.confirms else found.pins
+        return rules_recorded(pins, self.workspace.settings_path.parent)
+
+    def matching_files(self, name: str, revisions: Sequence[Eval]) -> list[Eval]:
+        """The revisions that hold what the files declare."""
+        declared = self.declared.get(name)
+        if declared is None or declared.id:
+            return list(revisions)
+        # An eval that was never adopted has no stamp to tell by.
+        return [item for item in revisions if Stamp.read(item.metadata).fingerprint in (declared.fingerprint, "")]

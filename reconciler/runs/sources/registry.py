@@ -1,0 +1,17 @@
+"""Every kind of source. The first that takes a request serves it, so the general ones come last."""
+
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.sources.base import ProjectReads, Source, SourceContext
+from azeval.reconciler.runs.sources.earlier_run import EarlierRun
+from azeval.reconciler.runs.sources.recorded import StoredResponses, Traces
+from azeval.reconciler.runs.sources.rows import Rows
+
+SOURCES: list[type[Source]] = [Traces, StoredResponses, Rows, EarlierRun]
+
+
+def source_for_eval(context: SourceContext) -> Source:
+    return next(filter(None, (kind.for_eval(context) for kind in SOURCES)))
+
+
+def source_for_run(found: Found, project: ProjectReads) -> Source:
+    return next(filter(None, (kind.for_run(found, project) for kind in SOURCES)))

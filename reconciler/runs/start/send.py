@@ -1,0 +1,51 @@
+"""The one place that sends a run to the project."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from azeval.providers.foundry.errors import OutcomeUnknown
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.pins.metadata import NONCE_KEY, run_metadata
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.start.prepare import Prepared
+from azeval.schemas.errors import AzevalError
+
+
+def send(history: History, prepared: Prepared) -> Found:
+    """Starts one run. Each call is paid for."""
+    project, pins, data_source = history.project, prepared.pins, prepared.source.data_source()
+    now = project.clock.now()
+    metadata = run_metadata(pins, prepared.eval, history.origin, now)
+    body = {
+        "name": prepared.name or f"{pins.eval}-{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}",
+        "data_source": data_source,
+        "evaluation_level": pins.level,
+        "metadata": metadata,
+    }
+    try:
+        run = project.runs.start(prepared.eval.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
+    except OutcomeUnknown as error:
+        message = f"The run may or may not have started, so it was not sent again. {error.message}"
+        fix = f"Look for `{body['name']}` in `{command('run', 'list', '--eval', pins.eval)}` before you start another."
+        raise AzevalError(message, fix, code=error.code) from error
+    sent = {"metadata": run.metadata or metadata, "data_source": run.data_source or data_source}
+    found = Found(prepared.eval, run.model_copy(update=sent))
+    history.catalog.remember(found, just_started=True)
+    return found
+
+
+def send_each(history: History, runs: Sequence[Prepared]) -> list[Found]:
+    """Starts the runs in turn. An error names those that had already started."""
+    started: list[Found] = []
+    for prepared in runs:
+        try:
+            started.append(found := send(history, prepared))
+        except AzevalError as error:
+            if not started:
+                raise
+            message = f"{error.message} Of its {len(runs)} runs, {listed(item.run.id for item in started)} had started."
+            raise AzevalError(message, error.suggestion, code=error.code) from error
+        history.reporter.say(f"Started {found.run.id} for {prepared.pins.eval}.")
+    return started
