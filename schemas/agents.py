@@ -1,5 +1,7 @@
 """The `agents:` section of azeval.yaml: agents that can answer in place of an eval's target."""
 
+import json
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,11 +11,24 @@ from azeval.schemas.scalars import FreeMap
 
 AgentKind = Literal["url", "python", "model"]
 
+PLACEHOLDER = re.compile(r"\{\{\s*(?:item\.)?([^{}\"\\]+?)\s*\}\}")
+
+_CONVERSATION_KEYS = {"/chat/completions": "messages", "/responses": "input"}
 _KEYS: dict[AgentKind, set[str]] = {
     "url": {"url", "body", "headers", "answer", "tool_calls", "model", "instructions", "timeout_seconds"},
     "python": {"python", "answer", "tool_calls", "timeout_seconds"},
     "model": {"model", "instructions"},
 }
+
+
+def conversation_key(url: str) -> str | None:
+    """Where a request holds the messages, if the URL is that of one of OpenAI's two protocols."""
+    path = url.partition("?")[0].rstrip("/")
+    return next((key for ending, key in _CONVERSATION_KEYS.items() if path.endswith(ending)), None)
+
+
+def placeholders(template: Any) -> list[str]:
+    return PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False))
 
 
 class AgentSettings(Section):
@@ -36,6 +51,11 @@ class AgentSettings(Section):
     @property
     def kind(self) -> AgentKind:
         return "url" if self.url else "python" if self.python else "model"
+
+    @property
+    def asks_in_body(self) -> bool:
+        """Whether `body` is the whole request. Otherwise it adds to that of chat completions or responses."""
+        return not {"query", "messages"}.isdisjoint(placeholders(self.body))
 
     @model_validator(mode="before")
     @classmethod

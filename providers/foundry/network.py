@@ -48,12 +48,17 @@ def loopback_client(_: httpx.URL) -> httpx.Client:
     return httpx.Client(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False, timeout=_TIMEOUT)
 
 
+def client_for(url: httpx.URL) -> httpx.Client:
+    """For a server that may be on this machine or anywhere else."""
+    is_loopback = url.scheme == "http" and url.host in ("localhost", "127.0.0.1", "::1")
+    return loopback_client(url) if is_loopback else Internet().client(url)
+
+
 def why_unreachable(address: str) -> str | None:
     """None if a server responds there, whatever it says."""
     url = httpx.URL(address)
-    is_loopback = url.scheme == "http" and url.host in ("localhost", "127.0.0.1", "::1")
     try:
-        with loopback_client(url) if is_loopback else Internet().client(url) as client:
+        with client_for(url) as client:
             client.options(url, timeout=5)
     except (httpx.RequestError, SOCKSError) as error:
         return str(error) or type(error).__name__

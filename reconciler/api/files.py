@@ -1,5 +1,6 @@
 """Reads the user's files."""
 
+from azeval.reconciler.config.agents import check_agents
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.diagnostics import Diagnostics
@@ -11,8 +12,8 @@ from azeval.schemas.settings import Settings
 
 
 def load_files(workspace: Workspace) -> Desired:
-    """Raises `ConfigError` with every error in the config and in the gates. It touches no network."""
-    return registry.load_desired(workspace, _check_gates)
+    """Raises `ConfigError` with every error in the config and the settings. It touches no network."""
+    return registry.load_desired(workspace, _check_settings)
 
 
 def load_settings(workspace: Workspace) -> Settings:
@@ -23,7 +24,8 @@ def load_settings(workspace: Workspace) -> Settings:
     return settings
 
 
-def _check_gates(context: ReadContext, declarations: Declarations) -> None:
+def _check_settings(context: ReadContext, declarations: Declarations) -> None:
+    check_agents(context)
     if context.settings.evals:
         from azeval.reconciler.runs.gates.settings import check_settings
 

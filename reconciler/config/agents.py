@@ -1,0 +1,117 @@
+"""The `agents` of azeval.yaml: checked when the files are read, and given their variables when one is called."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.validation import check
+from azeval.reconciler.config.variables import expand, has_variable
+from azeval.reconciler.config.workspace import SETTINGS_NAME, Workspace
+from azeval.reconciler.core import limits
+from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.text import read_text
+from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.schemas.agents import AgentSettings, conversation_key, placeholders
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.settings import Settings
+
+_FUNCTION = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+_VARIABLE_NAME = re.compile(r"\$\{(\w+)")
+_SHORTEST_SECRET = 6  # masking a port or a `true` would only garble messages
+_LONGEST_ADDRESS = 120  # it is recorded with each run, where room is short
+
+
+@dataclass(frozen=True)
+class ChosenAgent:
+    """An agent that is about to answer. Only `name` and `address` may be shown or stored."""
+
+    name: str
+    address: str
+    settings: AgentSettings = field(repr=False)
+    instructions: str | None = field(default=None, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    function: Callable[..., Any] | None = None  # given through the Python API, and so not imported
+
+
+def check_agents(context: ReadContext) -> None:
+    settings, data = context.settings, context.settings_at
+    for name, agent in settings.agents.items():
+        _check(agent, data["agents"][name], context)
+    declared = data.get("agents") or {}  # with those that were too invalid to keep
+    for name, section in settings.evals.items():
+        if section.agent and section.agent not in declared:
+            location = data["evals"][name].at("agent")
+            context.diagnostics.error(location, *_no_such_agent(section.agent, settings.agents))
+
+
+def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callable[..., Any]) -> ChosenAgent:
+    """By its name under `agents`, or as a function. Raises `ConfigError` if a variable that it needs is unset."""
+    if callable(wanted):
+        named = wanted if hasattr(wanted, "__qualname__") else type(wanted)
+        reference = f"{named.__module__}:{named.__qualname__}"[-_LONGEST_ADDRESS:]
+        return ChosenAgent(named.__name__, reference, AgentSettings(python=reference), function=wanted)
+    if wanted not in settings.agents:
+        raise AzevalError(*_no_such_agent(wanted, settings.agents), code="unknown_agent")
+    context = ReadContext(workspace, Diagnostics(workspace.root))
+    written, instructions = settings.agents[wanted], None
+    data = load_document(workspace.settings_path, context.diagnostics)["agents"][wanted]
+    expand(data, workspace.variables, context.diagnostics)
+    if agent := check(AgentSettings, data, context.diagnostics).value:
+        instructions = _check(agent, data, context)
+    context.diagnostics.conclude()
+    assert agent
+    values = [workspace.variables.get(name, "") for name in _VARIABLE_NAME.findall(written.model_dump_json())]
+    values += [word for header in agent.headers.values() for word in header.split()[-1:]]
+    secrets = tuple(value.strip() for value in values if len(value.strip()) >= _SHORTEST_SECRET)
+    return ChosenAgent(wanted, _address(agent, written, instructions), agent, instructions, secrets)
+
+
+def _address(agent: AgentSettings, written: AgentSettings, instructions: str | None) -> str:
+    """Says which agent it is. A URL's password and query may be secret, and so may a path from a variable."""
+    parts = [agent.python or agent.model]
+    if agent.url and written.url:
+        url = urlsplit(agent.url)
+        path = url.path if url.path in written.url else "/..."
+        parts.insert(0, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}")
+    address = " ".join(filter(None, [*parts, agent.instructions]))[:_LONGEST_ADDRESS]
+    return f"{address}#{digest(instructions)[:6]}" if instructions else address
+
+
+def _check(agent: AgentSettings, data: Map, context: ReadContext) -> str | None:
+    """Returns its instructions. A value that still holds a variable is checked when the agent is called."""
+    error = context.diagnostics.error
+    if agent.python and not has_variable(agent.python) and not _FUNCTION.fullmatch(agent.python):
+        error(data.at("python"), f"`{agent.python}` does not name a function.", "Write it as app.agent:answer.")
+    if agent.url and not has_variable(agent.url):
+        if not is_url(agent.url):
+            error(data.at("url"), "`url` is not an HTTP address.", "Write it as http://localhost:8000/chat.")
+        elif not agent.body and not conversation_key(agent.url):
+            error(data.at("url"), "The agent needs a `body` to send.", 'Add one, such as {message: "{{query}}"}.')
+    if agent.url and agent.instructions and agent.asks_in_body and "messages" not in placeholders(agent.body):
+        fix = 'Use "{{messages}}" in the body, or remove `instructions`.'
+        error(data.at("instructions"), "The instructions go first in the messages, and `body` sends none.", fix)
+    if agent.instructions and (path := context.file(agent.instructions, data.at("instructions"))):
+        try:
+            return read_text(path, limits.MIB, "Shorten it.").strip()
+        except FileError as failure:
+            context.diagnostics.add(failure)
+    return None
+
+
+def is_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and "{" not in url.netloc
+    except ValueError:
+        return False
+
+
+def _no_such_agent(name: str, agents: Mapping[str, AgentSettings]) -> tuple[str, str]:
+    known = f"Use {listed(agents, 'or')}, or add it." if agents else "Add it there, with a `url`, `python` or `model`."
+    return f"`agents` in {SETTINGS_NAME} has no `{name}`.", did_you_mean(name, agents, known)
