@@ -9,7 +9,9 @@ from typing import Literal
 from azeval.schemas.errors import AzevalError
 
 EMBEDDED_URL = "http://project.azeval.invalid/api/projects/local"
+SERVED_SECRET = re.compile(r"(?<=/api/projects/local)-[0-9a-f]{32}")  # as `local serve` prints it
 
+_IN_PLACE_OF_SECRET = "-..."
 _PROJECT_PATH = r"/api/projects/[A-Za-z0-9_.~%-]+"
 _FOUNDRY = re.compile(rf"(?i:https://[a-z0-9][a-z0-9.-]*\.services\.ai\.azure\.com){_PROJECT_PATH}")
 _SERVED = re.compile(rf"http://(127\.0\.0\.1|localhost|\[::1\]):[0-9]{{1,5}}{_PROJECT_PATH}")
@@ -27,7 +29,7 @@ class Endpoint:
     def identity(self) -> str:
         """Names the project in a saved plan, which must hold no absolute path."""
         if self.directory is None or self.label == "local":
-            return self.label
+            return self.label.removesuffix(_IN_PLACE_OF_SECRET)
         return f"local:{self.directory.name}#{hashlib.sha256(bytes(self.directory)).hexdigest()[:8]}"
 
 
@@ -41,8 +43,8 @@ def parse_endpoint(text: str, origin: str, root: Path) -> Endpoint:
     if _FOUNDRY.fullmatch(url):
         return Endpoint("foundry", url, url, origin)
     if _SERVED.fullmatch(url):
-        return Endpoint("served", url, url, origin)
-    without_secrets = re.sub(r"(?<=//)[^/]*@|\?.*", "", text)
+        return Endpoint("served", url, SERVED_SECRET.sub(_IN_PLACE_OF_SECRET, url), origin)
+    without_secrets = re.sub(r"(?<=//)[^/]*@|\?.*", "", SERVED_SECRET.sub(_IN_PLACE_OF_SECRET, text))
     raise AzevalError(
         f"`{without_secrets}` (from {origin}) is not a project endpoint.",
         "Use https://ACCOUNT.services.ai.azure.com/api/projects/NAME, `local`, `local:DIR`, "

@@ -1,5 +1,6 @@
 """Serving the local project on loopback."""
 
+import hmac
 import logging
 import re
 import signal
@@ -17,7 +18,7 @@ from waitress import create_server
 
 from azeval.providers.local import scheduler
 from azeval.providers.local.app import app_for
-from azeval.providers.local.errors import ApiError
+from azeval.providers.local.errors import ApiError, NotAvailableLocally
 from azeval.providers.local.options import Options
 from azeval.providers.local.project import Project
 from azeval.providers.local.routes.wire import json_response
@@ -28,13 +29,15 @@ _TICK_SECONDS = 1
 _CONNECTIONS = 400
 _SMALL_RESPONSE_BYTES = 18_000
 _MAX_BODY_BYTES = 5000 << 20  # Blob Storage's limit for one request.
+_PROJECTS = "/api/projects/"
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
 
 
 def serve(directory: Path, port: int, options: Options, announce: Callable[[str], None]) -> None:
     """Serves until Ctrl-C or SIGTERM. Raises `StoreError` for an unusable folder, `OSError` for an unusable port."""
     project = Project(Store(directory), replace(options, catch_up_seconds=0))
-    application = _local_callers_only(app_for(project))
+    name = f"local-{project.store.endpoint_secret()}"
+    application = _owner_only(app_for(project), name)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
         server = create_server(
@@ -50,7 +53,7 @@ def serve(directory: Path, port: int, options: Options, announce: Callable[[str]
         server.adj.send_bytes = _SMALL_RESPONSE_BYTES
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/api/projects/local")
+        announce(f"http://127.0.0.1:{listener.getsockname()[1]}{_PROJECTS}{name}")
         threading.Thread(target=_fire_rules, args=(project,), daemon=True).start()
         server.run()
 
@@ -62,14 +65,26 @@ def _fire_rules(project: Project) -> None:
         time.sleep(_TICK_SECONDS)
 
 
-def _local_callers_only(application: WSGIApplication) -> WSGIApplication:
-    """The project runs code evaluators, so no web page may reach it, whether directly or by DNS rebinding."""
+def _owner_only(application: WSGIApplication, name: str) -> WSGIApplication:
+    """The project runs code evaluators, so neither a web page nor another account on the machine may reach it."""
 
     def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        from_page = "HTTP_ORIGIN" in environ or environ.get("HTTP_SEC_FETCH_SITE", "none") != "none"
-        if from_page or not _LOOPBACK_HOST.fullmatch(environ.get("HTTP_HOST", "")):
-            message = "The local project responds only at 127.0.0.1 or localhost, and never to a web page."
-            return json_response(ApiError(403, "Forbidden", message).body, 403)(environ, start_response)
+        if error := _refusal(environ, name):
+            return json_response(error.body, 403)(environ, start_response)
         return application(environ, start_response)
 
     return guarded
+
+
+def _refusal(environ: WSGIEnvironment, name: str) -> ApiError | None:
+    from_page = "HTTP_ORIGIN" in environ or environ.get("HTTP_SEC_FETCH_SITE", "none") != "none"
+    if from_page or not _LOOPBACK_HOST.fullmatch(environ.get("HTTP_HOST", "")):
+        message = "The local project responds only at 127.0.0.1 or localhost, and never to a web page."
+        return ApiError(403, "Forbidden", message)
+    path: str = environ["PATH_INFO"]
+    asked = path.removeprefix(_PROJECTS).partition("/")[0]
+    # Any other path is a blob's, and needs a SAS.
+    if path.startswith(_PROJECTS) and not hmac.compare_digest(asked.encode(), name.encode()):
+        fix = "Use the whole endpoint that `azeval local serve` printed, with the secret at its end."
+        return NotAvailableLocally("The local project is not served at this endpoint.", fix)
+    return None

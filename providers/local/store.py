@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import secrets
 import sqlite3
 import threading
@@ -92,6 +93,20 @@ class Store:
                 f"It needs a folder that you can write to, with an undamaged {_DATABASE} or none."
             ) from error
 
+    def endpoint_secret(self) -> str:
+        """For the served endpoint. It is kept, so the endpoint stays the same, unless other accounts can read it."""
+        path = self.directory / f"{_DATABASE}.secret"
+        try:
+            is_private = path.exists() and (os.name == "nt" or not path.stat().st_mode & 0o077)
+            if is_private and re.fullmatch("[0-9a-f]{32}", kept := path.read_text("latin-1")):
+                return kept
+            path.unlink(missing_ok=True)
+            path.touch(0o600)
+            path.write_text(secret := secrets.token_hex(16))
+        except OSError as error:
+            raise StoreError(f"Cannot use {path}: {error.strerror}.") from error
+        return secret
+
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
 
@@ -137,6 +152,8 @@ class Store:
         self.directory.mkdir(parents=True, exist_ok=True)
         if not os.access(self.directory, os.W_OK):
             raise PermissionError(0, "the folder is read-only")
+        with suppress(FileExistsError):  # It will hold the signing key, and any secret among an eval's parameters.
+            (self.directory / _DATABASE).touch(0o600, exist_ok=False)
         if self._is_blank():
             self._hide_from_git()
             self._use_write_ahead_log()

@@ -41,7 +41,8 @@ def serve(
 ) -> None:
     """Serve the local project on 127.0.0.1, until interrupted.
 
-    The first line printed is its endpoint, for --project-endpoint or the official SDK.
+    The first line printed is its endpoint, for FOUNDRY_PROJECT_ENDPOINT or the official SDK. It ends in a
+    secret, which keeps out other accounts on the machine.
     """
     options = Options(
         latency_ms=latency_ms,

@@ -84,6 +84,25 @@ def test_one_folder_works_embedded_served_killed_and_moved(api, folder, tmp_path
     assert len(moved.linked("/evaluators/tone/versions")) == 40
 
 
+def test_the_served_endpoint_holds_a_secret_that_stays_private(folder, shop):
+    with served(folder) as (_, endpoint):
+        base, _, secret = endpoint.rpartition("-")
+        for other in (base, f"{base}-{'0' * 32}", f"{endpoint}x"):
+            assert Api(other)("GET", EVALS).status_code == 403
+        shop.endpoint, shop.wiring = base, None
+        assert "the whole endpoint" in shop.run("plan", code=1).err
+        shop.endpoint = endpoint
+        document = shop.run("plan", "--out", "saved.json", "--debug", "-o", "json")
+        assert secret not in shop.read("saved.json") + document.json["project"]
+        assert not [line for line in document.err.splitlines() if secret in line and "azeval " not in line]
+        shop.run("apply", "saved.json")
+    assert Store(folder).endpoint_secret() == secret
+    if os.name != "nt":
+        assert {file.stat().st_mode & 0o077 for file in folder.glob("project.db*")} == {0}
+        (folder / "project.db.secret").chmod(0o644)
+        assert Store(folder).endpoint_secret() != secret
+
+
 def test_the_server_refuses_web_pages_and_stops_cleanly(folder):
     with served(folder) as (process, endpoint):
         api = Api(endpoint)
