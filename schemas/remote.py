@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, Protocol, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, OnErrorOmit
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, OnErrorOmit, model_validator
+
+from azeval.schemas.secrets import hidden
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _NUMBERED = re.compile(r"[0-9]{1,50}(\.[0-9]{1,50})*")
@@ -24,7 +26,14 @@ Objects = Annotated[list[OnErrorOmit[dict[str, Any]]], BeforeValidator(lambda va
 class Remote(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, populate_by_name=True)
 
+    @model_validator(mode="after")
+    def _hide_secrets(self) -> Self:
+        for fields in (vars(self), self.model_extra or {}):
+            fields.update(hidden(fields))
+        return self
+
     def as_json(self) -> dict[str, Any]:
+        """For showing: a secret is only its placeholder here. To send an object back, use `model_dump`."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 

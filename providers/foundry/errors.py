@@ -7,7 +7,9 @@ from urllib.parse import quote
 
 import httpx
 
+from azeval.providers.endpoint import SERVED_SECRET
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.secrets import secrets_in
 
 HOW_TO_SIGN_IN = (
     "Sign in with `azd auth login` or `az login`. In CI, sign in with the azure/login action or the AzureCLI task, "
@@ -52,7 +54,7 @@ class OutcomeUnknown(ServiceError):
 
 
 def redact(text: str) -> str:
-    return _SECRETS.sub("REDACTED", text)
+    return _SECRETS.sub("REDACTED", SERVED_SECRET.sub("", text))
 
 
 def describe(request: httpx.Request) -> str:
@@ -108,12 +110,17 @@ def error_codes(response: httpx.Response) -> list[str]:
 
 
 def _without_secrets(response: httpx.Response) -> str:
-    """The body, without this request's own token or signature, which an error page may quote bare."""
+    """The body, without this request's own token, signature or keys, which an error may quote bare."""
     request, body = response.request, response.text[:_LONGEST_BODY]
-    for secret in (request.url.params.get("sig", ""), request.headers.get("authorization", "").removeprefix("Bearer ")):
-        if len(secret) >= 16:
-            for form in (secret, quote(secret, safe=""), quote(secret), quote(quote(secret, safe=""))):
-                body = body.replace(form, "REDACTED")
+    credentials = (request.url.params.get("sig", ""), request.headers.get("authorization", "").removeprefix("Bearer "))
+    secrets = [text for text in credentials if len(text) >= 16]
+    if request.headers.get("content-type", "").endswith("json"):
+        sent = (str(secret.value).removeprefix("Bearer ") for secret in secrets_in(json.loads(request.content)))
+        secrets += [text for text in sent if len(text) >= 6]  # a shorter one would match inside other words
+    for secret in secrets:
+        encoded = quote(secret, safe="")
+        for form in (secret, json.dumps(secret)[1:-1], encoded, quote(secret), quote(encoded)):
+            body = body.replace(form, "REDACTED")
     return body
 
 

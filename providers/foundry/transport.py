@@ -21,7 +21,9 @@ from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError, descri
 from azeval.providers.foundry.network import connection_advice, is_untrusted_certificate
 from azeval.providers.foundry.signin import SignIn
 from azeval.providers.foundry.throttle import Throttle, retry_after
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Remote
+from azeval.schemas.secrets import HIDDEN, Secret, hidden, replace_secrets
 
 M = TypeVar("M", bound=BaseModel)
 NewClient = Callable[[httpx.URL], httpx.Client]
@@ -121,7 +123,7 @@ class Transport:
         resource = url.path.removeprefix(self._base.path).strip("/").partition("/")[0]
         feature = {"Foundry-Features": _FEATURES[resource]} if resource in _FEATURES else {}
         repeatable = method != "POST" if repeatable is None else repeatable
-        content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        content = None if body is None else _encoded(body)
         content_type = {} if body is None else {"Content-Type": "application/json"}
         headers = {**feature, **content_type, **(headers or {})}
         try:
@@ -289,6 +291,18 @@ class Transport:
     def _log(self, event: str, method: str, url: httpx.URL, **fields: Field) -> None:
         """Leaves out the query, which can hold a SAS, and the project's path, which can hold its secret."""
         log(event, method=method, host=url.host, path=url.path.removeprefix(self._base.path), **fields)
+
+
+def _encoded(body: Any) -> bytes:
+    """Compact JSON, with the real value of each secret that was read from the service."""
+
+    def real_value(secret: Secret) -> Any:
+        if HIDDEN in str(secret.value):  # copied from azeval's output, and it would replace the real one
+            message = f"`{secret.keys[-1]}` holds `{HIDDEN}`, which azeval writes in place of a secret."
+            raise AzevalError(message, "Put the real value in its place.", code="hidden_secret")
+        return secret.value
+
+    return json.dumps(replace_secrets(hidden(body), real_value), separators=(",", ":")).encode()
 
 
 def _backoff(attempt: int) -> float:

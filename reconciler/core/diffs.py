@@ -1,14 +1,11 @@
 """Field-level differences, with paths that a person can find in the file."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from azeval.reconciler.core.fingerprints import normalised
 from azeval.schemas.plan import FieldChange
-
-_SECRET_NAME = re.compile(r"(?i)(api[_-]?key|secret|password|connection[_-]?string|token)$")
-HIDDEN = "(hidden)"
+from azeval.schemas.secrets import hidden_parameters, replace_secrets
 
 
 def diff_fields(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldChange]:
@@ -44,10 +41,6 @@ def reversed_diff(diff: Sequence[FieldChange]) -> list[FieldChange]:
     ]
 
 
-def without_secrets(value: Any) -> Any:
-    """A parameter can come from `${VAR}`, and plans and runs are printed in logs and saved as artifacts."""
-    if isinstance(value, Mapping):
-        return {key: HIDDEN if _SECRET_NAME.search(key) else without_secrets(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_secrets(item) for item in value]
-    return normalised(value)
+def without_secrets(parameters: Any) -> Any:
+    """With plain placeholders, for plans and runs, which are saved and compared with what was saved."""
+    return replace_secrets(hidden_parameters(normalised(parameters)), str)

@@ -5,6 +5,8 @@ import json
 from threading import Thread
 from typing import Any
 
+from azeval.schemas.secrets import Secret
+
 SCHEME = "v1"
 
 _BATCH_BYTES = 4 << 20
@@ -62,7 +64,9 @@ class RowHasher:
 
 
 def normalised(value: Any) -> Any:
-    """Without nulls in maps or carriage returns in text, and with 1.0 as 1."""
+    """Without nulls in maps or carriage returns in text, with 1.0 as 1, and with the real values of secrets."""
+    if isinstance(value, Secret):
+        value = value.value
     if isinstance(value, str):
         return value.replace("\r\n", "\n")
     if isinstance(value, dict):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from azeval.reconciler.core.fingerprints import canonical
+from azeval.schemas.secrets import Secret
 
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?")
 
@@ -19,6 +20,8 @@ def is_empty(value: Any) -> bool:
 
 def comparable(value: Any) -> Any:
     """The same for every way in which the service may return one value."""
+    if isinstance(value, Secret):
+        value = value.value
     if isinstance(value, dict):
         return {key: kept for key, item in value.items() if not is_empty(kept := comparable(item))}
     if isinstance(value, list | tuple):

@@ -11,6 +11,7 @@ from azeval.reconciler.authoring.downloads import file_holds, safe_file_name, st
 from azeval.reconciler.authoring.importing.evals import Entry, FoundEval, candidate_entries, find_evals
 from azeval.reconciler.authoring.importing.evaluator_files import evaluator_files
 from azeval.reconciler.authoring.importing.monitors import FoundMonitor, find_monitors
+from azeval.reconciler.authoring.importing.variables import SecretVariables
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.documents import located
@@ -37,6 +38,7 @@ from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.authoring import Imported
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.schemas.secrets import revealed, secrets_in
 from azeval.schemas.settings import Settings
 
 
@@ -112,6 +114,8 @@ class Importer:
     def _add_evaluator(self, remote: EvaluatorVersion) -> Imported:
         result = Imported(address=f"evaluator.{remote.name}", status="imported", source=remote.version)
         declared, problem = self._checked(read_evaluator, {"name": remote.name}, definition=clean_definition(remote))
+        if secrets := secrets_in(clean_definition(remote)):  # variables do not expand in a definition
+            declared, problem = None, f"Its definition holds a secret (`{secrets[0].keys[-1]}`), so it gets no file."
         if declared:
             self._evaluators[remote.name] = declared
             files = evaluator_files(remote, self._path("evaluators", remote.name, ".json"))
@@ -217,7 +221,7 @@ class Importer:
         """What the config reader makes of an entry, or None and why."""
         workspace = self._config.workspace
         reading = ReadContext(workspace, Diagnostics(workspace.root))
-        data: Map = located(escaped(entry) | literal, Location(workspace.config_path))
+        data: Map = located(escaped(revealed(entry)) | revealed(literal), Location(workspace.config_path))
         declared = read(data, reading)
         try:
             reading.diagnostics.conclude()
@@ -235,7 +239,9 @@ class Importer:
     ) -> Imported:
         if entry["name"] in self._config.names(catalog):
             return Imported(address=result.address, status="already_declared")
-        self._config.add(catalog, escaped(entry))
+        variables = SecretVariables(entry["name"], self._config.workspace.variables)
+        self._config.add(catalog, variables.written(entry))
+        result.notes += variables.notes()
         if files:
             self._files |= files
             result.file = self._config.workspace.shown(next(iter(files)))

@@ -8,6 +8,7 @@ from azeval.reconciler.core.fingerprints import normalised
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, Revision
 from azeval.schemas.plan import FieldChange, PlannedCriterion
+from azeval.schemas.secrets import hidden_parameters
 
 
 def stored_criteria(revision: Revision) -> list[PlannedCriterion]:
@@ -43,4 +44,8 @@ def in_place_diff(revision: Revision, declared: DesiredEval) -> list[FieldChange
 
 def _content(shape: str, criteria: Iterable[PlannedCriterion]) -> dict[str, Any]:
     described = dict(zip(("level", "source", "target type"), shape.split("/"), strict=False))
-    return {**described, "criteria": {item.name: item.model_dump(exclude={"name"}) for item in for_display(criteria)}}
+    by_label = {
+        item.name: item.model_dump(exclude={"name"}) | {"parameters": hidden_parameters(normalised(item.parameters))}
+        for item in criteria
+    }
+    return {**described, "criteria": by_label}

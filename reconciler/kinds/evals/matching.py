@@ -21,6 +21,7 @@ from azeval.schemas.config import JUDGE_PARAMETERS
 from azeval.schemas.plan import PlannedCriterion, Reason
 from azeval.schemas.remote import Criterion, Eval, version_order
 from azeval.schemas.scalars import Unquoted, typed
+from azeval.schemas.secrets import revealed
 
 MatchedCriterion = tuple[DesiredCriterion, PlannedCriterion, Criterion]
 
@@ -182,6 +183,5 @@ def _tidied(mapping: Mapping[str, Any]) -> dict[str, str | None]:
 
 def _equal(declared: Any, stored: Any) -> bool:
     """The service may trim a value, or change its case."""
-    return is_stored(
-        *(typed(Unquoted(side.strip().casefold())) if isinstance(side, str) else side for side in (declared, stored))
-    )
+    sides = revealed([declared, stored])
+    return is_stored(*(typed(Unquoted(side.strip().casefold())) if isinstance(side, str) else side for side in sides))

@@ -1,0 +1,103 @@
+"""Secrets in what the service stores, such as an `api_key` among an evaluator's parameters.
+
+Each is replaced by a `Secret` when a response is read. It prints and is saved as `(hidden)`, so no command has to
+remember to hide it. It still compares as its real value, and a request that sends it back sends that value.
+"""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Self
+
+HIDDEN = "(hidden)"
+
+Keys = tuple[str, ...]
+
+_SECRET_NAME = re.compile(
+    r"""(?ix) (
+      (api|access|account|admin|app|auth|client|functions?|licen[sc]e|master|openai|private|secret|shared|signing
+        |storage|subscription) [_-]? key
+    | secret | password | passphrase | token | connection [_-]? string | authorization | cookie | credential
+    | (?<![a-z]) (sas | pwd | auth) | (sas|webhook) [_-]? ur[il]
+    ) $ | (secret|credential|header|api[_-]?key) s $"""
+)
+_PUBLIC_HEADERS = ("accept", "content-type")
+_SECRET_TEXT = re.compile(r"(?i)\(hidden\)$|(bearer|basic) [\w.~+/=-]{16,}$|(\w+=[^;]*;)*(\w*key|password|pwd)=[^;]+;")
+_SECRET_IN_ADDRESS = re.compile(
+    r"(?i)(?<=://)[^/@:]*:[^/@]*(?=@)|\(hidden\)|(?<=\?)(.*&)?(sig|signature|code|[\w-]*(key|token|secret))=.*"
+)
+# Under these, keys are the names of columns, inputs and metrics, and text is the author's own.
+_CONTENT = {"content", "data_mapping", "data_schema", "data_source_config", "dimensions", "metrics"}
+_CONTENT |= {"code_text", "prompt_text"}
+_PARAMETERS = "initialization_parameters"
+_PARAMETER_SCHEMA = "init_parameters"
+
+
+class Secret(str):
+    """Its text is what may be shown. `keys` say where it was found."""
+
+    value: str | float
+    keys: Keys
+
+    @classmethod
+    def of(cls, value: str | float, keys: Keys, shown: str = HIDDEN) -> Self:
+        secret = cls(shown)
+        secret.value, secret.keys = value, keys
+        return secret
+
+    def __eq__(self, other: object) -> bool:
+        return self.value == (other.value if isinstance(other, Secret) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
+def hidden(data: Any, keys: Keys = ()) -> Any:
+    """JSON data, with a `Secret` for each value that is named like a secret, or looks like one."""
+    if isinstance(data, dict):
+        return {
+            key: item if key in _CONTENT and _PARAMETERS not in keys else hidden(item, (*keys, str(key)))
+            for key, item in data.items()
+        }
+    if isinstance(data, list | tuple):
+        return [hidden(item, keys) for item in data]
+    if isinstance(data, Secret | bool) or not isinstance(data, str | int | float) or data == "":
+        return data
+    if _is_secret_place(keys) or (isinstance(data, str) and _SECRET_TEXT.match(data)):
+        return Secret.of(data, keys)
+    if isinstance(data, str) and re.fullmatch(r"\w+://\S+", data) and _SECRET_IN_ADDRESS.search(data):
+        return Secret.of(data, keys, _SECRET_IN_ADDRESS.sub(HIDDEN, data))
+    return data
+
+
+def hidden_parameters(parameters: Any) -> Any:
+    return hidden(parameters, (_PARAMETERS,))
+
+
+def replace_secrets(data: Any, replacement: Callable[[Secret], Any]) -> Any:
+    if isinstance(data, dict):
+        return {key: replace_secrets(item, replacement) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [replace_secrets(item, replacement) for item in data]
+    return replacement(data) if isinstance(data, Secret) else data
+
+
+def secrets_in(data: Any) -> list[Secret]:
+    found: list[Secret] = []
+    replace_secrets(hidden(data), found.append)
+    return found
+
+
+def revealed(data: Any) -> Any:
+    """For comparing and sending, and never for showing."""
+    return replace_secrets(data, lambda secret: secret.value)
+
+
+@lru_cache(maxsize=4096)
+def _is_secret_place(keys: Keys) -> bool:
+    if _PARAMETER_SCHEMA in keys and "default" not in keys:  # the schema of an `api_key` is no secret
+        return False
+    return any(map(_SECRET_NAME.search, keys)) and keys[-1].lower() not in _PUBLIC_HEADERS
