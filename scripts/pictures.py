@@ -17,7 +17,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page
 
 from azeval.reconciler.views.plan import plan_lines
-from azeval.reconciler.views.terminal import Styled
+from azeval.reconciler.views.terminal import Styled, parts_of
 from azeval.schemas.plan import Plan
 from scripts.browser import chromium
 from tests.support.folder import EXAMPLE, REPOSITORY, Folder
@@ -133,7 +133,7 @@ def make_plan(folder: Folder) -> Path:
             f'<span class="{part.style}">{html.escape(part.text)}</span>'
             if isinstance(part, Styled)
             else html.escape(part)
-            for part in (line if isinstance(line, list) else [line])
+            for part in parts_of(line)
         )
         for line in plan_lines(Plan.model_validate(folder.json("plan")))
     ]

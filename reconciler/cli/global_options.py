@@ -14,6 +14,7 @@ from azeval.reconciler.core.scope import Scope
 class Options(Scope):
     """The global options, wherever on the command line they stood."""
 
+    program: str = "azeval"  # what the user typed to start it
     output: str = "text"
     cwd: str | None = None
     no_prompt: bool = False

@@ -14,12 +14,12 @@ from pydantic import BaseModel
 from azeval.reconciler.cli import github
 from azeval.reconciler.cli.global_options import Options, has_colour
 from azeval.reconciler.cli.process import discard
-from azeval.reconciler.cli.suggestions import repeated_options
-from azeval.reconciler.views.errors import error_json, error_lines
-from azeval.reconciler.views.markdown.errors import with_error
-from azeval.reconciler.views.markdown.page import Block, page_text
-from azeval.reconciler.views.suggestions import Suggestions
-from azeval.reconciler.views.terminal import Line, Styled, advice, json_data, json_text, render, with_advice
+from azeval.reconciler.cli.suggestions import repeated_options, with_commands_completed
+from azeval.reconciler.core.suggestions import Invocation
+from azeval.reconciler.views.blocks import Block, terminal_lines
+from azeval.reconciler.views.errors import error_json, error_lines, page_with_error
+from azeval.reconciler.views.markdown.page import page_text
+from azeval.reconciler.views.terminal import Line, Styled, advice, json_data, json_text, render
 from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
@@ -27,13 +27,13 @@ class Output:
     def __init__(self, options: Options) -> None:
         self.format = options.output
         self.is_json = options.output == "json"
-        self._suggestions = Suggestions(partial(repeated_options, options))
+        self._invocation = Invocation(options.program, partial(repeated_options, options))
         self._print_above_status: Callable[[str], None] | None = None
 
     def result(
         self,
         document: Any,
-        lines: Iterable[Line],
+        lines: Iterable[Block],
         error: AzevalError | None = None,
         *,
         page: Iterable[Block] = (),
@@ -45,12 +45,12 @@ class Output:
         `page` is for `-o markdown` and GitHub's step summary, and `outputs` for the workflow's later steps.
         """
         if self.format == "markdown" or github.is_active():
-            self._publish(with_error(list(page), error), outputs or {})
+            self._publish(page_with_error(list(page), error), outputs or {})
         if self.is_json:
             document = json_data(document) if isinstance(document, BaseModel) else document
             if error and isinstance(document, Mapping):
                 document = {**document, **error_json(error)}
-            click.echo(json_text(self._suggestions.in_json(document)))
+            click.echo(json_text(with_commands_completed(document, self._invocation)))
         else:
             self.show(lines)
         if error:
@@ -59,7 +59,7 @@ class Output:
                 self.annotate([Diagnostic("error", error.message, error.suggestion)])
 
     def _publish(self, blocks: list[Block], outputs: Mapping[str, str | bool]) -> None:
-        markdown = page_text(blocks, suggestions=self._suggestions) if blocks else ""
+        markdown = page_text(blocks, invocation=self._invocation) if blocks else ""
         if self.format == "markdown":
             # UTF-8 even where Windows would write a redirected stream in its code page.
             click.echo(markdown.encode() if hasattr(sys.stdout, "buffer") else markdown, nl=False)
@@ -71,17 +71,18 @@ class Output:
     def annotate(self, diagnostics: Iterable[Diagnostic], root: Path | None = None) -> None:
         """Under GitHub Actions, marks the lines of files that are relative to `root`."""
         if github.is_active():
-            complete = self._suggestions.in_text
+            complete = self._invocation.complete_sentence
             github.annotate([replace(item, fix=item.fix and complete(item.fix)) for item in diagnostics], root)
 
     def error(self, error: AzevalError) -> None:
         self.result({}, (), error)
 
-    def show(self, lines: Iterable[Line]) -> None:
+    def show(self, blocks: Iterable[Block]) -> None:
         """Part of the text result. Other formats leave it out."""
         if self.format == "text":
             colour = has_colour()
-            click.echo("".join(self._render(line, colour) + "\n" for line in lines), nl=False, color=colour)
+            text = "".join(self._render(line, colour) + "\n" for line in terminal_lines(blocks))
+            click.echo(text, nl=False, color=colour)
 
     def say(self, *lines: Line) -> None:
         """Progress and remarks."""
@@ -99,7 +100,7 @@ class Output:
         self.say([Styled("Warning: ", "warn"), advice(text)])
 
     def _render(self, line: Line, colour: bool) -> str:
-        return render(with_advice(line, self._suggestions.in_text), colour=colour)
+        return render(line, colour=colour, invocation=self._invocation)
 
     @contextmanager
     def status(self, text: str) -> Iterator[Callable[[str], None]]:

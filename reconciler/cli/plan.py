@@ -15,7 +15,6 @@ from azeval.reconciler.engine.plan import conflict_error
 from azeval.reconciler.engine.saved_plans import check_replaceable, load_plan, save_plan
 from azeval.reconciler.views.markdown.plan import drift_page, plan_page
 from azeval.reconciler.views.plan import drift_lines, plan_lines, plan_outputs
-from azeval.reconciler.views.terminal import advice
 from azeval.schemas.plan import PlanOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -85,7 +84,7 @@ def plan(
         outputs=plan_outputs(document),
     )
     if out and not error:
-        session.output.say(advice(f"Saved. To carry out exactly this plan: {command('apply', str(out))}"))
+        session.output.say(["Saved. To carry out exactly this plan: ", command("apply", str(out))])
     return 1 if error else 2 if detailed_exitcode and document.pending else 0
 
 

@@ -1,16 +1,41 @@
-"""Which of this command line's options a suggested command repeats."""
+"""Which options a suggested command repeats, and where a JSON document holds such commands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import click
+from pydantic import BaseModel
 
 from azeval.reconciler.cli.global_options import Options
+from azeval.reconciler.core.suggestions import Command, Invocation
+from azeval.reconciler.views.terminal import json_data
 
+_COMMAND_FIELDS = {"resolve", "next", "recovery_command"}
+_SENTENCE_FIELDS = {"suggestion", "fix", "detail", "notes", "retry_guidance", "warnings"}
+# The objects that hold those fields. No other object is entered, so a user's row is never changed.
+_PARENT_FIELDS = {
+    *("error", "diagnostics", "warnings", "drift", "notices", "changes", "outcome"),
+    *("checks", "gates", "items", "dataset", "evaluator"),
+}
 _NEED_NO_PROJECT = ("local", "schema", "completion")
 
 
+def with_commands_completed(value: Any, invocation: Invocation, field: str = "") -> Any:
+    """A JSON document, or the value of one of its fields, as it is printed."""
+    if isinstance(value, list | tuple) and (not field or field in _COMMAND_FIELDS | _SENTENCE_FIELDS | _PARENT_FIELDS):
+        return [with_commands_completed(item, invocation, field) for item in value]
+    if isinstance(value, str) and field in _COMMAND_FIELDS:
+        return invocation.complete(Command(value))
+    if isinstance(value, str) and field in _SENTENCE_FIELDS:
+        return invocation.complete_sentence(value)
+    if isinstance(value, BaseModel | Mapping) and (not field or field in _PARENT_FIELDS):
+        fields = json_data(value) if isinstance(value, BaseModel) else value
+        return {key: with_commands_completed(item, invocation, key) for key, item in fields.items()}
+    return value
+
+
 def repeated_options(options: Options, words: Sequence[str]) -> dict[str, str]:
-    """`words` follow `azeval`. Empty when they are no command, as in the sentence "azeval cannot read it"."""
+    """`words` follow the program's name."""
     if options.commands is None or not words or "--help" in words:
         return {}
     context = click.Context(options.commands)

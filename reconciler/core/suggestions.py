@@ -1,8 +1,46 @@
-"""Commands for the user to type next. They hold no -e or the like: `views.suggestions` adds those when it prints."""
+"""Commands for the user to type next.
+
+A suggestion says only what to do. The program's name and options such as -e are added when it is printed, so a saved
+plan holds nothing of the machine that made it.
+"""
 
 import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+PROGRAM = "azeval"
 
 
-def command(*words: str) -> str:
-    """Safe to paste into a shell."""
-    return shlex.join(("azeval", *words))
+class Command(str):
+    """A command line that is safe to paste into a shell. In a sentence, it goes in backticks."""
+
+    @property
+    def arguments(self) -> str:
+        return self.removeprefix(f"{PROGRAM} ")
+
+
+def command(*words: str) -> Command:
+    return Command(shlex.join((PROGRAM, *words)))
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How azeval was started. A suggestion repeats that, so that pasting it cannot reach another project."""
+
+    program: str = PROGRAM
+    options_for: Callable[[Sequence[str]], Mapping[str, str]] = lambda _words: {}
+
+    def complete(self, suggested: Command) -> str:
+        """An option that the command already has keeps its value."""
+        words = suggested.arguments.split()
+        missing = [(flag, value) for flag, value in self.options_for(words).items() if flag not in words]
+        return " ".join([self.program, suggested.arguments, *map(shlex.join, missing)])
+
+    def complete_sentence(self, sentence: str) -> str:
+        pieces = sentence.split("`")
+        pieces[1::2] = [self.complete(Command(code)) if is_command(code) else code for code in pieces[1::2]]
+        return "`".join(pieces)
+
+
+def is_command(code: str) -> bool:
+    return code.startswith(f"{PROGRAM} ")

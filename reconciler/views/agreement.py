@@ -1,70 +1,35 @@
-"""How far evaluators agree with labels, as text and as Markdown."""
+"""How far evaluators agree with labels."""
 
 from collections.abc import Iterator
 
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.views.comparison import excerpt
+from azeval.reconciler.views.blocks import Block, Headline, Items, Section, Table, notes
 from azeval.reconciler.views.comparison_words import input_text
-from azeval.reconciler.views.markdown import page
-from azeval.reconciler.views.markdown.comparison import gates_table
-from azeval.reconciler.views.markdown.inline import code, prose
-from azeval.reconciler.views.run import gate_table as gate_table
-from azeval.reconciler.views.terminal import Line, Styled, table
+from azeval.reconciler.views.run import MOODS, gates_section
+from azeval.reconciler.views.terminal import Line, Styled, excerpt
 from azeval.schemas.agreement import Agreement, Dispute, EvaluatorAgreement
 
-_TABLE_HEADER = ("", "Evaluator passed", "Evaluator failed")
-_MOODS: dict[str, page.Mood] = {"passed": "good", "none": "info", "breached": "bad", "unjudged": "bad"}
 
-
-def agreement_lines(agreement: Agreement, limit: int) -> Iterator[Line]:
-    yield Styled(_title(agreement), "bold")
+def agreement_blocks(agreement: Agreement, limit: int) -> Iterator[Block]:
+    yield Headline(MOODS[agreement.gate], f"Agreement of `{agreement.eval}` with its labels, in {agreement.run_id}")
     for item in agreement.evaluators:
-        yield ""
-        yield [Styled(item.name, "bold"), f" against `{item.column}`: {_summary(item)}"]
-        yield from table([title.upper() for title in _TABLE_HEADER], _confusion_cells(item), indent="  ")
-        yield from (f"  {note}" for note in _evaluator_notes(item))
-        for dispute in item.disputes[:limit]:
-            yield from _dispute_lines(dispute)
-        if len(item.disputes) > limit:
-            yield Styled(f"  and {len(item.disputes) - limit:,} more in dispute; `-o json` has them all", "dim")
+        confusion = Table(("", "Evaluator passed", "Evaluator failed"), _confusion_cells(item))
+        title = f"{item.name} against `{item.column}`: {_summary(item)}"
+        yield Section(title, [confusion, notes(_evaluator_notes(item))])
+        disputes = Items([list(_dispute_lines(dispute)) for dispute in item.disputes[:limit]], len(item.disputes))
+        yield Section(f"{count(disputes.total, 'row')} in dispute", [disputes], is_folded=True)
     for note in _notes(agreement):
         yield ""
         yield [Styled("Note: ", "info"), note]
-    if agreement.gates:
-        yield from gate_table("Gates", agreement.gates)
+    yield gates_section("Gates", agreement.gates)
 
 
 def _dispute_lines(dispute: Dispute) -> Iterator[Line]:
-    yield ""
-    yield ["  ", Styled(f"row {excerpt(dispute.row)}", "bold"), f": labelled {dispute.label}, but {_verdict(dispute)}"]
+    labelled = f": labelled {dispute.label}, but {_verdict(dispute)}"
+    yield [Styled("row ", "bold"), excerpt(dispute.row, style="bold"), labelled]
     for title, text in (("input ", input_text(dispute.input)), ("answer", dispute.answer), ("reason", dispute.reason)):
         if text:
-            yield ["    ", Styled(f"{title}  ", "dim"), excerpt(text)]
-
-
-def agreement_page(agreement: Agreement, limit: int) -> Iterator[page.Block]:
-    yield page.heading(_MOODS[agreement.gate], prose(_title(agreement)))
-    yield gates_table(agreement.gates)
-    yield page.bullets(map(prose, _notes(agreement)))
-    for item in agreement.evaluators:
-        yield f"#### {code(item.name)} against {code(item.column)}: {_summary(item)}"
-        yield page.table(_TABLE_HEADER, _confusion_cells(item))
-        yield page.bullets(map(prose, _evaluator_notes(item)))
-        disputes = (
-            (
-                code(dispute.row, 80),
-                dispute.label,
-                _verdict(dispute),
-                *(code(text or "") for text in (input_text(dispute.input), dispute.answer, dispute.reason)),
-            )
-            for dispute in item.disputes[:limit]
-        )
-        header, total = ("Row", "Label", "Verdict", "Input", "Answer", "Reason"), len(item.disputes)
-        yield page.table(header, disputes, fold=f"{count(total, 'row')} in dispute", total=total)
-
-
-def _title(agreement: Agreement) -> str:
-    return f"Agreement of `{agreement.eval}` with its labels, in {agreement.run_id}"
+            yield ["  ", Styled(f"{title}  ", "dim"), excerpt(text)]
 
 
 def _summary(item: EvaluatorAgreement) -> str:
@@ -114,3 +79,6 @@ def _notes(agreement: Agreement) -> Iterator[str]:
         yield f"No result came back for {agreement.missing:,} of {count(agreement.rows, 'row')}."
     if agreement.sampled_from:
         yield f"The run has only {agreement.rows:,} of the dataset's {count(agreement.sampled_from, 'row')}."
+
+
+agreement_lines = agreement_page = agreement_blocks

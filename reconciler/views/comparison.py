@@ -1,107 +1,88 @@
-"""A comparison, and what repeats showed, as lines of text."""
+"""A comparison, and what repeats showed."""
 
 from collections.abc import Iterator
 
+from azeval.reconciler.core.wording import count
 from azeval.reconciler.views import comparison_words as words
-from azeval.reconciler.views.terminal import Line, Part, Style, Styled, one_line, table
+from azeval.reconciler.views.blocks import Block, Facts, Items, Section, Table, notes
+from azeval.reconciler.views.terminal import Line, Style, Styled, excerpt, quoted
 from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
 
 SHOWN_ROWS = 10
-STYLES: dict[Conclusion, Style] = {
+_STYLES: dict[Conclusion, Style] = {
     "regressed": "bad",
     "improved": "good",
     "inconclusive": "bold",
     "incomparable": "warn",
 }
-_WIDTH = 200
-_HEADER = ("EVALUATOR", "", "BEFORE", "AFTER", "CHANGE (95% INTERVAL)", "BROKE", "FIXED", "P", "CONCLUSION")
+_HEADER = ("Evaluator", "", "Before", "After", "Change (95% interval)", "Broke", "Fixed", "p", "Conclusion")
 
 
-def comparison_lines(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Line]:
-    yield from table((), ([Styled(label, "dim"), text] for label, text in words.facts(comparison)), indent="  ")
-    yield ""
-    yield from table(_HEADER, [row for item in comparison.evaluators for row in _evaluator_rows(item)])
-    yield ""
-    yield from _group_lines(comparison)
+def comparison_blocks(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Block]:
+    yield from (Facts(words.facts(comparison)), "")
+    yield Table(_HEADER, [row for item in comparison.evaluators for row in _evaluator_rows(item)])
+    if groups := words.group_rows(comparison):
+        rows: list[list[Line]] = [[excerpt(value, 40), *cells] for value, *cells in groups[: words.MOST_GROUPS]]
+        yield from ("", Table(words.group_columns(comparison), rows, len(groups)))
     if usage := words.usage_rows(comparison):
-        yield from table(("PER ROW", "BEFORE", "AFTER", "CHANGE"), usage)
-        yield ""
-    for row in comparison.flipped[:limit]:
-        yield from flipped_lines(row)
-        yield ""
-    if (more := len(comparison.flipped) - limit) > 0:
-        yield Styled(f"  and {more:,} more; `-o json` has them all", "dim")
-        yield ""
-    for caveat in words.caveats(comparison):
-        yield [Styled("Note: ", "info"), caveat]
-    yield Styled(
-        words.headline(comparison), "warn" if words.tone(comparison) == "warn" else STYLES[comparison.conclusion]
-    )
+        yield from ("", Table(("Per row", "Before", "After", "Change"), usage))
+    flipped = Items([list(_flipped_lines(row)) for row in comparison.flipped[:limit]], len(comparison.flipped))
+    yield from (Section(f"{count(flipped.total, 'row')} that changed", [flipped], is_folded=True), "")
+    yield notes([Styled("Note: ", "info"), caveat] for caveat in words.caveats(comparison))
 
 
-def _group_lines(comparison: Comparison) -> Iterator[Line]:
-    rows = words.group_rows(comparison)
-    if not rows:
-        return
-    header = [title.upper() for title in words.group_columns(comparison)]
-    yield from table(header, ([excerpt(value, 40), *cells] for value, *cells in rows[: words.MOST_GROUPS]))
-    if len(rows) > words.MOST_GROUPS:
-        yield Styled(f"and {len(rows) - words.MOST_GROUPS:,} more; `-o json` has them all", "dim")
-    yield ""
+def conclusion_line(comparison: Comparison) -> Line:
+    is_unsure = words.tone(comparison) == "warn"
+    return Styled(words.headline(comparison), "warn" if is_unsure else _STYLES[comparison.conclusion])
 
 
-def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Part]]:
+def _evaluator_rows(item: EvaluatorComparison) -> Iterator[list[Line]]:
     _, points, _, change, *tallies = words.figures(item)
     rate, mean = item.pass_rate, item.mean
     rates = ["passed", f"{rate.baseline:.1%}", f"{rate.candidate:.1%}"] if rate else [""] * 3
-    yield [item.name, *rates, points, *tallies, Styled(words.conclusion_text(item), STYLES[item.conclusion])]
+    yield [quoted(item.name), *rates, points, *tallies, Styled(words.conclusion_text(item), _STYLES[item.conclusion])]
     if mean:
         cells = ("", "mean", f"{mean.baseline:.2f}", f"{mean.candidate:.2f}", change, "", "", "", "")
         yield [Styled(cell, "dim") if cell else "" for cell in cells]
 
 
-def flipped_lines(row: FlippedRow) -> Iterator[Line]:
+def _flipped_lines(row: FlippedRow) -> Iterator[Line]:
     first = row.flips[0]
     sign = Styled("+", "good") if first.change == "fixed" else Styled("-", "bad")
-    yield ["  ", sign, " ", Styled(f"row {excerpt(row.row)}", "bold"), f": {excerpt(words.input_text(row.input))}"]
+    yield [sign, Styled(" row ", "bold"), excerpt(row.row, style="bold"), ": ", excerpt(words.input_text(row.input))]
     for label, seen in (("before", first.baseline), ("after ", first.candidate)):
         if seen.answer is not None:
-            yield ["      ", Styled(f"{label}  ", "dim"), excerpt(seen.answer)]
+            yield ["    ", Styled(f"{label}  ", "dim"), excerpt(seen.answer)]
     for flip in row.flips:
         change = Styled(words.CHANGES[flip.change], "good" if flip.change == "fixed" else "bad")
         moved = f": {words.seen_text(flip.baseline)} -> {words.seen_text(flip.candidate)}"
-        yield [f"      {flip.evaluator} ", change, moved]
+        yield ["    ", quoted(flip.evaluator), " ", change, moved]
         for label, seen in (("before", flip.baseline), ("after ", flip.candidate)):
             if seen.reason:
-                yield ["        ", Styled(f"{label}  ", "dim"), excerpt(seen.reason)]
+                yield ["      ", Styled(f"{label}  ", "dim"), excerpt(seen.reason)]
 
 
-def repeats_lines(repeats: Repeats, limit: int = SHOWN_ROWS) -> Iterator[Line]:
-    rates: list[list[Part]] = [
-        [item.evaluator, f"{item.pass_rate:.1%}", f"{item.interval[0]:.1%} to {item.interval[1]:.1%}", f"{item.rows:,}"]
+def repeats_blocks(repeats: Repeats) -> Iterator[Block]:
+    each_run = [[run_id, f"{rate or 0:.1%}"] for run_id, rate in zip(repeats.run_ids, repeats.pass_rates, strict=True)]
+    rates = [
+        (quoted(item.evaluator), f"{item.pass_rate:.1%}", f"{low:.1%} to {high:.1%}", f"{item.rows:,}")
         for item in repeats.evaluators
+        for low, high in [item.interval]
     ]
-    yield Styled(words.repeats_headline(repeats), "bold")
-    each = [[run_id, f"{rate or 0:.1%}"] for run_id, rate in zip(repeats.run_ids, repeats.pass_rates, strict=True)]
-    yield from table((), each, indent="  ")
-    yield ""
-    yield from table(("EVALUATOR", "RATE", "95% INTERVAL", "ROWS"), rates, indent="  ")
+    tables: list[Block] = [
+        Table(("Run", "Rate"), each_run, is_header_obvious=True),
+        "",
+        Table(("Evaluator", "Rate", "95% interval", "Rows"), rates),
+    ]
     for title, rows in words.unsteady(repeats):
-        if rows:
-            cells: list[list[Part]] = [
-                [
-                    excerpt(row.row, 40),
-                    f"{row.passes} of {row.tries}",
-                    ", ".join(row.evaluators),
-                    excerpt(words.input_text(row.input), 80),
-                ]
-                for row in rows[:limit]
-            ]
-            yield ""
-            yield from table((title.upper(), "PASSED", "EVALUATORS", "INPUT"), cells, indent="  ")
-        if len(rows) > limit:
-            yield Styled(f"  and {len(rows) - limit:,} more", "dim")
-
-
-def excerpt(text: str, width: int = _WIDTH) -> str:
-    return one_line(text[: 4 * width], width)
+        cells = [
+            (
+                excerpt(row.row, 40),
+                f"{row.passes} of {row.tries}",
+                quoted(", ".join(row.evaluators)),
+                excerpt(words.input_text(row.input), 80),
+            )
+            for row in rows[:SHOWN_ROWS]
+        ]
+        tables += ["", Table((title, "Passed", "Evaluators", "Input"), cells, len(rows))] if rows else []
+    yield Section(words.repeats_headline(repeats), tables, is_folded=True)

@@ -7,7 +7,7 @@ from itertools import groupby
 from azeval import __version__
 from azeval.providers.endpoint import Endpoint
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.views.markdown.inline import code, table_row
+from azeval.reconciler.views.markdown.page import code, table_row
 from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice, table
 from azeval.schemas.doctor import Check, Difference, ProbeResult
 

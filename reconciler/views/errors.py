@@ -1,11 +1,12 @@
-"""Errors and diagnostics, as text and as JSON."""
+"""Errors and diagnostics, as text, as a page and as JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.views.terminal import Line, Styled, advice
+from azeval.reconciler.views.blocks import Block, Headline, Table
+from azeval.reconciler.views.terminal import Line, Styled, advice, quoted
 from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
 
 
@@ -26,6 +27,23 @@ def error_lines(error: AzevalError) -> Iterator[Line]:
     yield [Styled("Error: ", "bad"), error.message]
     if error.suggestion:
         yield advice(error.suggestion)
+
+
+def diagnostics_table(diagnostics: Iterable[Diagnostic]) -> Table:
+    rows = [(quoted(item.location), item.severity, item.message, advice(item.fix or "")) for item in diagnostics]
+    return Table(("Where", "Kind", "What", "Fix"), rows)
+
+
+def page_with_error(page: Sequence[Block], error: AzevalError | None) -> list[Block]:
+    """The error goes under the page's own headline. A breached gate is that headline already."""
+    if error is None or (page and error.code == "gate_breached"):
+        return list(page)
+    if isinstance(error, ConfigError) and not page:
+        errors = sum(item.severity == "error" for item in error.diagnostics)
+        table = diagnostics_table(sorted(error.diagnostics, key=lambda item: item.severity))
+        return [Headline("bad", f"The eval files have {count(errors, 'error')}"), table]
+    headline, *rest = page or [Headline("bad", "azeval could not finish")]
+    return [headline, [Styled("Error: ", "bad"), error.message, " ", advice(error.suggestion or "")], *rest]
 
 
 def error_json(error: AzevalError) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from azeval.reconciler.core.suggestions import Command
 from azeval.reconciler.views.errors import diagnostic_lines
 from azeval.reconciler.views.terminal import Line, Styled, advice, table
 from azeval.schemas.authoring import InitResult
@@ -36,4 +37,4 @@ def init_lines(result: InitResult) -> Iterator[Line]:
         yield f"Still to generate: {', and '.join(pending)}."
     has_errors = any(item.severity == "error" for item in result.diagnostics)
     yield Styled("Fix the errors above. Next:" if has_errors else "Next:", "bold")
-    yield from (advice(f"  {step}") for step in result.next)
+    yield from (["  ", Command(step)] for step in result.next)

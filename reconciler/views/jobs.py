@@ -7,9 +7,10 @@ from azeval.reconciler.authoring.config_file import relative
 from azeval.reconciler.authoring.generate.generator import FinishedJob
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.paging import Paging
+from azeval.reconciler.core.suggestions import Command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.catalog import Listed, fact_lines, listing, moment_text, runs_text, version_text
-from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled
 from azeval.schemas.authoring import DeletedJob, GenerateResult, JobOutcome, JobResult
 from azeval.schemas.jobs import Job, JobKind, JobState
 
@@ -88,7 +89,7 @@ def _outcome_lines(outcome: FinishedJob, workspace: Workspace) -> Iterator[Line]
     else:
         state = "is still being generated" if outcome.status == "submitted" else "was generated, but not collected"
         yield f"The {subject} {state}. To collect it:"
-        yield advice(f"  {outcome.recovery}")
+        yield ["  ", Command(outcome.recovery)]
 
 
 def _snippet_lines(outcome: FinishedJob) -> Iterator[Line]:

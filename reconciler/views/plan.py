@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from azeval.reconciler.core.suggestions import Command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.views.diffs import field_lines, row_lines, value_text
 from azeval.reconciler.views.errors import diagnostic_lines
@@ -167,7 +168,7 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
         yield from row_lines(finding.rows, INDENT)
     labels = ("To keep theirs: ", "To keep yours:  ") if len(finding.resolve) == 2 else ("To resolve: ",)
     for label, command in zip(labels, finding.resolve, strict=False):
-        yield [INDENT, label, advice(command, "info")]
+        yield [INDENT, label, Command(command)]
 
 
 def notice_lines(notices: Iterable[Notice]) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""A run as text: what it graded, how each evaluator did, and what the gates say."""
+"""A run: what it graded, how each evaluator did, and what the gates say."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,16 +8,18 @@ from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
 from azeval.reconciler.runs.gates.verdict import gap_in
 from azeval.reconciler.runs.start.tracking import TrackedRun, progress_text
-from azeval.reconciler.views.comparison import comparison_lines, repeats_lines
+from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Mood, Section, Table
+from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line, repeats_blocks
 from azeval.reconciler.views.comparison_words import duration_text
 from azeval.reconciler.views.run_rows import failure_lines, score_text
-from azeval.reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, quoted, shortened, table
 from azeval.schemas.remote import Run
 from azeval.schemas.results import (
     Counts,
     EvaluatorPin,
     EvaluatorSummary,
     GateOutcome,
+    GateVerdict,
     Groups,
     Pins,
     RunReport,
@@ -28,6 +30,7 @@ from azeval.schemas.run_documents import DryRun, Regraded
 
 NOT_REPORTED = "not reported"
 GROUPS_SHOWN = 20
+MOODS: dict[GateVerdict, Mood] = {"passed": "good", "breached": "bad", "unjudged": "warn", "none": "info"}
 _FLIPS_SHOWN = 5
 _GATE_WORDS = {
     "held": Styled("held", "good"),
@@ -57,24 +60,19 @@ def started_text(run: Run) -> str:
     return f"{run.created_at:%Y-%m-%d %H:%M}" if run.created_at else ""
 
 
-def run_lines(item: TrackedRun) -> Iterator[Line]:
+def run_lines(item: TrackedRun) -> Iterator[Block]:
+    """For a terminal, where the verdict comes last."""
     run = item.found.run
-    yield from heading_lines(run, item.pins)
+    started = f", started {started_text(run)} UTC" if run.created_at else ""
+    yield ""
+    yield [Styled(run.name or item.pins.eval, "bold"), "  ", status_part(run)]
+    yield Facts([("Run", run.id + started), *pin_facts(item.pins)])
     if item.report:
-        yield from result_lines(item.report)
+        yield from (*result_blocks(item.report), *gate_blocks(item.report), *_passed_lines(item.report))
         return
     if not item.error:
         yield from ("", error_text(run.error) or progress_text([item.found]))
-    if run.report_url:
-        yield [Styled("Portal: ", "bold"), run.report_url]
-
-
-def heading_lines(run: Run, pins: Pins) -> Iterator[Line]:
-    yield ""
-    yield [Styled(run.name or pins.eval, "bold"), "  ", status_part(run)]
-    started = f", started {started_text(run)} UTC" if run.created_at else ""
-    facts = [("Run", run.id + started), *pin_facts(pins)]
-    yield from table((), [[Styled(name, "dim"), value] for name, value in facts], indent="  ")
+    yield Link("Portal", run.report_url)
 
 
 def part_text(pins: Pins) -> str:
@@ -103,13 +101,9 @@ def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
         yield "Labels", ", ".join(f"{key}={value}" for key, value in pins.labels.items())
 
 
-def result_lines(report: RunReport) -> Iterator[Line]:
-    run_id = str(report.run.get("id"))
-    summary, scales = report.summary, {pin.name: pin.scale for pin in report.pins.evaluators}
-    header = ("EVALUATOR", "PASSED", "RATE", "95% INTERVAL", "MEAN", "ERRORS", "")
-    yield ""
-    yield from table(header, [row for item in summary.evaluators for row in _evaluator_rows(item, scales[item.name])])
-    yield ""
+def result_blocks(report: RunReport) -> Iterator[Block]:
+    run_id, summary = str(report.run.get("id")), report.summary
+    yield from ("", evaluators_table(summary.evaluators, report.pins.evaluators), "")
     yield [Styled("Rows: ", "bold"), counts_text(summary.counts, summary.interval)]
     if summary.gated_counts != summary.counts:
         yield f"Without advisory evaluators: {counts_text(summary.gated_counts, None)}"
@@ -118,32 +112,31 @@ def result_lines(report: RunReport) -> Iterator[Line]:
     yield from (Styled(text, "warn") for text in summary.discrepancies)
     if summary.retries:
         yield f"With the rows that were retried in {', '.join(summary.retries)}."
-    if report.groups:
-        yield from ("", *table(group_columns(report.groups), group_rows(report.groups)))
-        yield from filter(None, [groups_note(report.groups)])
+    yield from group_blocks(report.groups)
     if summary.errors:
-        yield from ("", Styled("Errors", "bold"))
-        yield from table((), [[count(rows, "row"), text] for text, rows in summary.errors.items()], indent="  ")
+        errors = [(count(rows, "row"), quoted(text)) for text, rows in summary.errors.items()]
+        blocks: list[Block] = [Table(("Rows", "Error"), errors, is_header_obvious=True)]
         if report.pins.source in ("dataset", "local"):
-            yield advice(f"  To run only those rows again: {command('run', 'retry', run_id)}", "dim")
+            blocks.append([Styled("To run only those rows again: ", "dim"), command("run", "retry", run_id)])
+        yield Section("Errors", blocks, is_folded=True)
     if report.failures:
-        yield from ("", Styled("Worst failures", "bold"))
-        yield from (line for row in report.failures for line in failure_lines(row))
-        yield advice(f"  All of them: {command('run', 'output', 'list', run_id, '--failed-only')}", "dim")
+        failures = Items([list(failure_lines(row)) for row in report.failures])
+        listing = command("run", "output", "list", run_id, "--failed-only")
+        yield Section("Worst failures", [failures, [Styled("All of them: ", "dim"), listing]], is_folded=True)
     yield from _footer(report)
     if report.repeats:
-        yield from ("", *repeats_lines(report.repeats))
+        yield from repeats_blocks(report.repeats)
     if report.comparison:
-        yield from ("", Styled("Against the baseline", "bold"), *comparison_lines(report.comparison, _FLIPS_SHOWN))
-    yield from gate_lines(report)
+        yield from ("", Styled("Against the baseline", "bold"), *comparison_blocks(report.comparison, _FLIPS_SHOWN))
+        yield conclusion_line(report.comparison)
 
 
-def compared_lines(report: RunReport, most_rows: int) -> Iterator[Line]:
+def compared_lines(report: RunReport, most_rows: int) -> Iterator[Block]:
     if report.comparison:
-        yield from ("", *comparison_lines(report.comparison, most_rows))
+        yield from ("", *comparison_blocks(report.comparison, most_rows), conclusion_line(report.comparison))
     else:
         yield f"There is nothing to compare with: {report.no_baseline}."
-    yield from gate_lines(report)
+    yield from (*gate_blocks(report), *_passed_lines(report))
 
 
 def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
@@ -157,11 +150,17 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
     return ", ".join([passed, *others])
 
 
-def gate_lines(report: RunReport) -> Iterator[Line]:
-    if report.started_with:
-        yield from gate_table("Also started with these gates, which do not decide this exit code", report.started_with)
-    if report.gates:
-        yield from gate_table("Gates", report.gates)
+def gate_blocks(report: RunReport) -> Iterator[Block]:
+    yield gates_section("Also started with these gates, which do not decide this exit code", report.started_with)
+    yield gates_section("Gates", report.gates)
+
+
+def gates_section(title: str, outcomes: Sequence[GateOutcome]) -> Section:
+    rows = [(_GATE_WORDS[outcome.status], quoted(outcome.gate), advice(outcome.detail)) for outcome in outcomes]
+    return Section(title, [Table(("Result", "Gate", "Detail"), rows, is_header_obvious=True)])
+
+
+def _passed_lines(report: RunReport) -> Iterator[Line]:
     if report.gate == "passed":
         part = f", on only {part_text(report.pins)}" if part_text(report.pins) else ""
         yield from ("", Styled(f"The gate passed{part}{caveats_text(report)}.", "warn" if report.caveats else "good"))
@@ -172,14 +171,19 @@ def caveats_text(report: RunReport) -> str:
     return f", but {'; '.join(report.caveats)}" if report.caveats else ""
 
 
-def gate_table(title: str, outcomes: Sequence[GateOutcome]) -> Iterator[Line]:
-    rows: list[list[Part]] = [[_GATE_WORDS[outcome.status], outcome.gate, outcome.detail] for outcome in outcomes]
-    yield from ("", Styled(title, "bold"), *table((), rows, indent="  "))
+def evaluators_table(evaluators: Sequence[EvaluatorSummary], pins: Sequence[EvaluatorPin] = ()) -> Table:
+    scales = {pin.name: pin.scale for pin in pins}
+    rows = [row for item in evaluators for row in _evaluator_rows(item, scales.get(item.name))]
+    return Table(("Evaluator", "Passed", "Rate", "95% interval", "Mean", "Errors", ""), rows)
 
 
-def group_columns(groups: Groups) -> list[str]:
-    evaluators = next(iter(groups.values.values())).evaluators if groups.values else []
-    return [groups.column, "PASSED", "RATE", "ERRORS", *(item.name for item in evaluators)]
+def group_blocks(groups: Groups | None) -> Iterator[Block]:
+    if not groups or not groups.values:
+        return
+    names = [quoted(item.name) for item in next(iter(groups.values.values())).evaluators]
+    rows: list[list[Line]] = [[quoted(value), *figures] for value, *figures in group_rows(groups)]
+    yield from ("", Table([quoted(groups.column), "Passed", "Rate", "Errors", *names], rows))
+    yield from filter(None, [groups_note(groups)])
 
 
 def group_rows(groups: Groups, most: int = GROUPS_SHOWN) -> Iterator[list[str]]:
@@ -222,7 +226,7 @@ def usage_facts(summary: Summary, pins: Pins) -> Iterator[tuple[str, str]]:
         yield "Target's latency", timed or NOT_REPORTED
 
 
-def dry_run_lines(plan: DryRun) -> Iterator[Line]:
+def dry_run_lines(plan: DryRun) -> Iterator[Block]:
     def calls(number: int | None) -> str:
         return "not known before the run" if number is None else f"{number:,}"
 
@@ -243,7 +247,7 @@ def dry_run_lines(plan: DryRun) -> Iterator[Line]:
         facts.append(("Confirm", f"{count(plan.confirming_runs, 'more run')}, only if a regression is suspected"))
     yield ""
     yield [Styled(plan.pins.eval, "bold"), "  ", Styled("every check passed; nothing was started", "good")]
-    yield from table((), [[Styled(name, "dim"), value] for name, value in facts], indent="  ")
+    yield Facts(facts)
 
 
 def regraded_lines(regraded: Regraded) -> Iterator[Line]:
@@ -270,33 +274,37 @@ def _tokens(used: int | None) -> str:
     return NOT_REPORTED if used is None else f"{used:,}"
 
 
-def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[list[Part]]:
+def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[list[Line]]:
     counts, errors = summary.counts, f"{summary.counts.errored + summary.counts.missing:,}"
     bounded = scale and scale.minimum is not None and scale.maximum is not None and summary.mean is not None
-    notes = [
+    remarks = [
         "advisory" if summary.advisory else "",
         direction_text(scale),
         f"{counts.skipped:,} skipped" if counts.skipped else "",
     ]
     yield [
-        summary.name,
+        quoted(summary.name),
         f"{counts.passed:,} of {summary.applicable:,}",
         percent(summary.pass_rate),
         interval_text(summary.interval),
         score_text(summary.mean) + (f" ({scale.minimum:g}-{scale.maximum:g})" if scale and bounded else ""),
         errors if errors == "0" else Styled(errors, "warn"),
-        Styled(", ".join(filter(None, notes)), "dim"),
+        Styled(", ".join(filter(None, remarks)), "dim"),
     ]
     for name, mean in summary.dimensions.items():
-        yield [Styled(f"  {name}", "dim"), "", "", "", Styled(score_text(mean), "dim"), "", ""]
+        yield [["  ", quoted(name, "dim")], "", "", "", Styled(score_text(mean), "dim"), "", ""]
 
 
-def _footer(report: RunReport) -> Iterator[Line]:
+def _footer(report: RunReport) -> Iterator[Block]:
     link, notice = report.run.get("portal_url"), as_map(report.run.get("properties")).get("notice")
-    facts = [*usage_facts(report.summary, report.pins), *([("Portal", str(link))] if link else [])]
-    lines: list[Line] = [[Styled(f"{name}: ", "bold"), text] for name, text in facts]
-    lines += [Styled(str(notice), "dim")] if notice else []
-    yield from ["", *lines] if lines else []
+    facts = list(usage_facts(report.summary, report.pins))
+    if facts or link or notice:
+        yield ""
+    for name, text in facts:
+        yield [Styled(f"{name}: ", "bold"), text]
+    yield Link("Portal", link)
+    if notice:
+        yield Styled(str(notice), "dim")
 
 
 def _versioned(name: str, version: str | None) -> str:

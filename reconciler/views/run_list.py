@@ -9,7 +9,7 @@ from azeval.reconciler.runs.pins.changes import ChangedPin
 from azeval.reconciler.runs.pins.run import Found, position_of
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.run import interval_text, percent, started_text, status_part
-from azeval.reconciler.views.terminal import Line, Part, Styled, advice, shortened, table
+from azeval.reconciler.views.terminal import Line, Part, Styled, shortened, table
 
 _GATES: dict[str, Part] = {
     "passed": Styled("passed", "good"),
@@ -76,7 +76,7 @@ def cancellation_lines(done: Cancellation) -> Iterator[Line]:
     for run in done.stopped:
         yield f"Cancelled {run.id}." if run.finished else f"Asked the service to cancel {run.id}; it is still stopping."
     for found in done.still_going:
-        yield advice(f"Its repeat goes on: {command('run', 'cancel', found.run.id)}")
+        yield ["Its repeat goes on: ", command("run", "cancel", found.run.id)]
 
 
 def _name(found: Found) -> str:

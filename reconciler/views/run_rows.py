@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.views.comparison_words import question_of
-from azeval.reconciler.views.terminal import Line, Part, Style, Styled, one_line, shortened, table
+from azeval.reconciler.views.terminal import Line, Part, Style, Styled, excerpt, quoted, shortened, table
 from azeval.schemas.results import Outcome, Row, Verdict
 
 OUTCOME_STYLES: dict[Outcome, Style] = {"passed": "good", "failed": "bad", "errored": "warn", "skipped": "dim"}
-_EXCERPT = 200
 
 
 def score_text(score: float | None) -> str:
@@ -17,8 +16,8 @@ def score_text(score: float | None) -> str:
 
 def failure_lines(row: Row) -> Iterator[Line]:
     """A row in brief, with what went wrong in it."""
-    yield ["  ", Styled(_title(row), "bold"), "  ", _excerpt(question_of(row.input))]
-    yield from _problems(row)
+    yield [quoted(_title(row), "bold"), "  ", excerpt(question_of(row.input))]
+    yield from (["  ", line] for line in _problems(row))
 
 
 def list_lines(rows: Iterable[Row]) -> Iterator[Line]:
@@ -30,14 +29,14 @@ def list_lines(rows: Iterable[Row]) -> Iterator[Line]:
             " " * (9 - len(row.outcome)),
             Styled(_title(row), "bold"),
             "  ",
-            _excerpt(question_of(row.input)),
+            excerpt(question_of(row.input)),
         ]
         if row.error:
-            yield ["    ", Styled(_excerpt(row.error), "warn")]
+            yield ["    ", excerpt(row.error, style="warn")]
             continue
         yield ["    ", Styled("Scores: ", "dim"), scores]
         if row.outcome != "passed":
-            yield from _problems(row)
+            yield from (["    ", line] for line in _problems(row))
     if row is None:
         yield "No rows."
 
@@ -65,15 +64,15 @@ def detail_lines(row: Row) -> Iterator[Line]:
 
 def _problems(row: Row) -> Iterator[Line]:
     if row.answer:
-        yield ["    ", Styled("Answer: ", "dim"), _excerpt(row.answer)]
+        yield [Styled("Answer: ", "dim"), excerpt(row.answer)]
     for name, verdict in row.verdicts.items():
         if verdict.outcome in ("failed", "errored"):
             threshold = "" if verdict.threshold is None else f"the threshold is {verdict.threshold:g}"
-            why = _excerpt(verdict.error or verdict.reason) or threshold
-            label = Styled(f"{name} {_figure(verdict)}", OUTCOME_STYLES[verdict.outcome])
-            yield ["    ", label, f": {why}" if why else ""]
+            why = verdict.error or verdict.reason or threshold
+            label = quoted(f"{name} {_figure(verdict)}", OUTCOME_STYLES[verdict.outcome])
+            yield [label, ": ", excerpt(why)] if why else label
             if scores := [f"{each.id} {score_text(each.score)}" for each in verdict.dimensions if each.applicable]:
-                yield Styled(f"      {', '.join(scores)}", "dim")
+                yield ["  ", quoted(", ".join(scores), "dim")]
 
 
 def _dimension_rows(verdict: Verdict) -> Iterator[Sequence[Part]]:
@@ -92,10 +91,6 @@ def _outcome(outcome: Outcome) -> Part:
 
 def _title(row: Row) -> str:
     return f"item {row.id}" + (f" ({shortened(row.key, 60)})" if row.key else "")
-
-
-def _excerpt(text: str | None) -> str:
-    return one_line((text or "")[: 10 * _EXCERPT], _EXCERPT)
 
 
 def _block(prefix: str, text: str) -> Iterator[Line]:

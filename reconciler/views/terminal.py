@@ -2,23 +2,27 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import click
 from pydantic import BaseModel
 
+from azeval.reconciler.core.suggestions import Command, Invocation
+
 Style = Literal["good", "bad", "warn", "info", "bold", "dim"]
 
 
-class Styled(NamedTuple):
+@dataclass(frozen=True)
+class Styled:
     text: str
     style: Style | None
-    is_advice: bool = False
+    kind: Literal["plain", "advice", "quoted"] = "plain"
 
 
 Part = str | Styled
-Line = Part | list[Part]
+Line = Part | Sequence["Line"]  # its parts, end to end
 
 _STYLES: dict[Style, dict[str, Any]] = {
     "good": {"fg": "green"},
@@ -34,28 +38,44 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _LOG_COMMAND = re.compile(r"(?i)#(?=#(?:vso)?\[)")
 
 
-def advice(text: str, style: Style | None = None) -> Styled:
-    """azeval's own text, which may suggest commands. They get this command line's -e and the like when printed."""
-    return Styled(text, style, is_advice=True)
+def advice(sentence: str, style: Style | None = None) -> Part:
+    """One of azeval's own sentences. A command in its backticks is completed like a `Command`."""
+    return sentence if isinstance(sentence, Command) else Styled(sentence, style, "advice")
 
 
-def with_advice(line: Line, rewrite: Callable[[str], str]) -> Line:
-    if isinstance(line, list):
-        return [_rewritten(part, rewrite) for part in line]
-    return _rewritten(line, rewrite)
+def quoted(text: str, style: Style | None = None) -> Styled:
+    """A name or a value that a user chose. Markdown shows it as code."""
+    return Styled(text, style, "quoted")
 
 
-def _rewritten(part: Part, rewrite: Callable[[str], str]) -> Part:
-    return Styled(rewrite(part.text), part.style) if isinstance(part, Styled) and part.is_advice else part
+def excerpt(text: str | None, width: int = 200, style: Style | None = None) -> Styled:
+    """The start of a user's text, on one line."""
+    return quoted(one_line((text or "")[: 10 * width], width), style)
+
+
+def parts_of(line: Line) -> Iterator[Part]:
+    if isinstance(line, str | Styled):
+        yield line
+    else:
+        for inner in line:
+            yield from parts_of(inner)
+
+
+def text_of(part: Part, invocation: Invocation | None = None) -> str:
+    if isinstance(part, Command) and invocation:
+        return invocation.complete(part)
+    if isinstance(part, str):
+        return part
+    return invocation.complete_sentence(part.text) if part.kind == "advice" and invocation else part.text
 
 
 def visible(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def render(line: Line, *, colour: bool = False) -> str:
-    parts = line if isinstance(line, list) else [line]
-    texts = [visible(part.text if isinstance(part, Styled) else part) for part in parts]
+def render(line: Line, *, colour: bool = False, invocation: Invocation | None = None) -> str:
+    parts = list(parts_of(line))
+    texts = [visible(text_of(part, invocation)) for part in parts]
     plain = "".join(texts)
     if plain.lstrip().startswith("::") or _LOG_COMMAND.search(plain):
         return re.sub(r"^(\s*):(?=:)", r"\1\\:", _LOG_COMMAND.sub("#\\\\", plain))
@@ -89,16 +109,16 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Part]], *, indent: str = "") -> list[Line]:
+def table(header: Sequence[str], rows: Iterable[Sequence[Line]], *, indent: str = "") -> list[Line]:
     """Aligned columns that are never wrapped or cut, so that an id can be copied from them."""
     from rich.cells import cell_len
 
-    cells = [[Styled(title, "bold") for title in header], *rows] if header else list(rows)
-    lengths = [[cell_len(visible(cell.text if isinstance(cell, Styled) else cell)) for cell in row] for row in cells]
+    cells: list[Sequence[Line]] = [[Styled(title, "bold") for title in header], *rows] if header else list(rows)
+    lengths = [[sum(cell_len(visible(text_of(part))) for part in parts_of(cell)) for cell in row] for row in cells]
     widths = [max(column) for column in zip(*lengths, strict=True)]
     lines: list[Line] = []
     for row, row_lengths in zip(cells, lengths, strict=True):
-        parts: list[Part] = [indent]
+        parts: list[Line] = [indent]
         last = max((index for index, length in enumerate(row_lengths) if length), default=0)
         for cell, length, width in zip(row[:last], row_lengths, widths, strict=False):
             parts += [cell, " " * (width - length + 2)]

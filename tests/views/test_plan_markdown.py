@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from azeval.reconciler.views.markdown.page import LIMIT, Listing, page_text
+from azeval.reconciler.views.blocks import Section, notes
+from azeval.reconciler.views.markdown.page import LIMIT, page_text
 from azeval.reconciler.views.markdown.plan import plan_page
 from azeval.schemas.plan import Change, FieldChange, Plan
 from tests.support.review import rendered
@@ -42,7 +43,7 @@ def test_a_huge_plan_fits_a_comment_and_keeps_its_deletions():
 
 
 def test_a_page_of_too_many_blocks_says_that_it_was_cut():
-    page = page_text([Listing(["x" * 50] * 3, fold="Details")] * 5000)
+    page = page_text([Section("Details", [notes(["x" * 50] * 3)], is_folded=True)] * 5000)
     assert len(page.encode()) <= LIMIT and "Shortened to fit" in page
 
 

@@ -64,7 +64,7 @@ def initialize(
 def _notes(config: ConfigFile, request: InitRequest, dialect: str | None) -> Iterator[str]:
     workspace = config.workspace
     if dialect and config.dialect != DIALECTS[dialect]:
-        yield f"The config keeps its own format. To change it to `{dialect}`: {command('migrate', '--to', dialect)}"
+        yield f"The config keeps its own format. To change it to `{dialect}`: `{command('migrate', '--to', dialect)}`"
     known = [agent.name for agent in detection.agents(workspace)]
     if request.agent and known and not request.agent.key:
         hint = did_you_mean(request.agent.name, known, "It must already be deployed.")

@@ -1,124 +1,176 @@
-"""A page is a list of blocks. Long lists give way, so that the page fits a comment and still closes every fold."""
+"""Blocks as GitHub-flavoured Markdown that fits a pull request's comment or a step summary.
 
+What is not plainly words goes in a code span, where GitHub links nothing and notifies nobody.
+"""
+
+import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Literal
+from typing import assert_never
+from urllib.parse import quote
 
-from azeval.reconciler.views.markdown.inline import COMMAND_END, COMMAND_START, code, longest_backticks, table_row
-from azeval.reconciler.views.suggestions import COMMAND, Suggestions
-from azeval.reconciler.views.terminal import Line, render, shortened, with_advice
+from azeval.reconciler.core.suggestions import Command, Invocation, is_command
+from azeval.reconciler.views.blocks import Block, Diff, Facts, Headline, Items, Link, Mood, Section, Table
+from azeval.reconciler.views.terminal import Line, Part, Styled, parts_of, render, shortened, text_of, visible
 
 # GitHub takes 65,536 characters in a comment. These are bytes, with room for a marker and a footer.
 LIMIT = 60_000
-_LINES_PER_FENCE = 80
-_LINE_WIDTH = 300
-_COMMAND_WIDTH = 2000
-_MARKED_COMMAND = re.compile(f"(`?){COMMAND_START}(.*?){COMMAND_END}\\1")
 _CUT = "_Shortened to fit. `-o json` has everything._"
-
-Mood = Literal["good", "bad", "warn", "info"]
+_LINES_PER_DIFF = 80
+_DIFF_WIDTH = 300
+_CODE_WIDTH = 400
+_SENTENCE_WIDTH = 2000
 _MARKS: dict[Mood, str] = {"good": "&#9989;", "bad": "&#10060;", "warn": "&#9888;&#65039;", "info": "&#128221;"}
+_SIGNS = {"->": "&rarr;", "-": "&minus;", "+": "&plus;"}
+_WORD = re.compile(r"\(?`[^`]+`[.,;:?)]*(?!\S)|\S+")
+# Backslashes would not do: GitHub finds @mentions, #references, :emoji: and addresses after it has read them.
+_PLAIN_WORD = re.compile(
+    r"""[(.,;:?)]+|(?!.*(?i:www\.|gh-\d))[("'+-]{0,2}[^\W_](?:[^\W_]|[.,;%'"/=?!()+-]|_(?=[^\W_])|:(?=\d\d\b))*:?"""
+)
 
 
-@dataclass(frozen=True)
-class Listing:
-    """Items of which only the first may be shown."""
-
-    items: Sequence[str]
-    header: str = ""
-    fold: str = ""  # azeval's own words: Markdown is not read inside <summary>
-    separator: str = "\n"
-    total: int = 0  # when `items` is already only the first of them
-
-    def text(self, shown: int) -> str:
-        body = self.separator.join(filter(None, (self.header, *self.items[:shown]))) if shown else ""
-        left = max(self.total, len(self.items)) - shown
-        body = "\n\n".join(filter(None, (body, f"_{left:,} more not shown._" if left else "")))
-        return f"<details><summary>{self.fold}</summary>\n\n{body}\n\n</details>" if self.fold and body else body
-
-
-Block = str | Listing
-
-
-def heading(mood: Mood, text: str) -> str:
-    return f"### {mark(mood)} {text}"
+def page_text(blocks: Iterable[Block], limit: int = LIMIT, invocation: Invocation | None = None) -> str:
+    """When not all fits, every list gets its first entry before any gets its second."""
+    room: float = limit - _size(_CUT)
+    passages: list[_Passage] = []
+    for passage in _Writer(invocation or Invocation()).passages(blocks):
+        room -= _size(passage.text())
+        if room < 0:
+            passages.append(_Passage([_CUT], shown=1))
+            break
+        passages.append(passage)
+    growing = passages
+    while growing := [passage for passage in growing if passage.next_size() <= room]:
+        for passage in growing:
+            if (needed := passage.next_size()) <= room:
+                room -= needed
+                passage.shown += 1
+    return _safe_for_logs("\n\n".join(passage.text() for passage in passages)) + "\n"
 
 
 def mark(mood: Mood) -> str:
     return _MARKS[mood]
 
 
-def table(header: Sequence[str], rows: Iterable[Iterable[str]], *, fold: str = "", total: int = 0) -> Listing:
-    top = f"{table_row(header)}\n|{'---|' * len(header)}"
-    return Listing([table_row(row) for row in rows], top, fold, total=total)
+def code(text: str, width: int = _CODE_WIDTH) -> str:
+    if not (shown := shortened(visible(" ".join(text[: 4 * width].split())), width)):
+        return ""
+    fence = "`" * (_longest_backticks(shown) + 1)
+    pad = " " if "`" in shown else ""
+    return f"{fence}{pad}{shown}{pad}{fence}"
 
 
-def bullets(items: Iterable[str], *, fold: str = "") -> Listing:
-    return Listing([f"- {item}" for item in items], fold=fold)
+def table_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def fenced(lines: Iterable[Line], language: str = "text") -> str:
-    texts = [_fenced_line(line) for line in islice(lines, _LINES_PER_FENCE + 1)]
-    body = "\n".join(texts[:_LINES_PER_FENCE] + ["..."] * (len(texts) > _LINES_PER_FENCE))
-    fence = "`" * max(3, longest_backticks(body) + 1)
-    return f"{fence}{language}\n{body}\n{fence}"
+@dataclass
+class _Passage:
+    """A paragraph, or a list of which only the first entries may fit. An entry ends with the breaks that follow it."""
+
+    entries: Sequence[str]
+    omitted: int = 0  # entries that the view left out
+    fold: str = ""
+    shown: int = 0
+
+    def next_size(self) -> float:
+        return _size(self.entries[self.shown]) if self.shown < len(self.entries) else float("inf")
+
+    def text(self) -> str:
+        body = "".join(self.entries[: self.shown]).strip()
+        if hidden := len(self.entries) - self.shown + self.omitted:
+            body = f"{body}\n\n_{hidden:,} more not shown._".strip()
+        return f"<details><summary>{html.escape(self.fold)}</summary>\n\n{body}\n\n</details>" if self.fold else body
 
 
-def fenced_diff(lines: Iterable[Line]) -> str:
-    """GitHub colors a line by its first character, so signs move to the margin."""
-    return re.sub(r"(?m)^( +)([-+~^=!]) ", r"\2\1 ", re.sub(r"(?m)^  ", "", fenced(lines, "diff")))
+@dataclass(frozen=True)
+class _Writer:
+    invocation: Invocation
+
+    def passages(self, blocks: Iterable[Block]) -> Iterator[_Passage]:
+        for block in blocks:
+            yield from (passage for passage in self._passages_of(block) if any(passage.entries))
+
+    def _passages_of(self, block: Block) -> Iterator[_Passage]:
+        match block:
+            case Headline(mood, text):
+                yield _Passage([f"### {mark(mood)} {self._line(text)}"], shown=1)
+            case Table(header, rows, total):
+                entries = [table_row(map(self._line, row)) + "\n" for row in rows]
+                if entries:
+                    entries[0] = f"{table_row(map(self._line, header))}\n|{'---|' * len(header)}\n{entries[0]}"
+                yield _Passage(entries, max(total - len(rows), 0))
+            case Facts(values):
+                lines = ([Styled(name and f"{name}: ", "bold"), value] for name, value in values)
+                yield _Passage([f"- {self._line(line)}\n" for line in lines])
+            case Items(items, total):
+                entries = [f"- {'<br>'.join(filter(None, map(self._line, item)))}\n" for item in items]
+                yield _Passage(entries, max(total - len(items), 0))
+            case Diff(lines):
+                yield _Passage([self._diff(lines)])
+            case Link(label, url):
+                if url and url.startswith("https://") and len(url) < _SENTENCE_WIDTH:
+                    yield _Passage([f"[{label}]({quote(url, safe=':/?&=,%#@+', errors='replace')})"], shown=1)
+            case Section(title, blocks):
+                inner = list(self.passages(blocks))
+                if block.is_folded:
+                    entries = [entry for each in inner for entry in (*each.entries[:-1], f"{each.entries[-1]}\n\n")]
+                    yield _Passage(entries, sum(each.omitted for each in inner), fold=title)
+                elif inner:
+                    yield from (_Passage([f"#### {self._line(title)}"], shown=1), *inner)
+            case str() | Styled() | Sequence():
+                yield _Passage([self._line(block)], shown=1)
+            case _:
+                assert_never(block)
+
+    def _line(self, line: Line) -> str:
+        text = ""
+        for part in map(self._part, parts_of(line)):
+            # Two code spans that touch would read as one.
+            text += f" {part}" if text.endswith(("`", "*")) and part.startswith(("`", "*")) else part
+        return re.sub("  +", " ", text).strip()
+
+    def _part(self, part: Part) -> str:
+        if isinstance(part, Command):
+            return code(self.invocation.complete(part), _SENTENCE_WIDTH)
+        styled = part if isinstance(part, Styled) else Styled(part, None)
+        if styled.kind == "quoted":
+            return code(styled.text)
+        words = _WORD.findall(shortened(styled.text, _SENTENCE_WIDTH))
+        text = " ".join(self._word(word, is_advice=styled.kind == "advice") for word in words)
+        if styled.style in ("bold", "bad") and text:
+            text = f"**{text}**"
+        before, after = (" " if edge.isspace() else "" for edge in (styled.text[:1], styled.text[-1:]))
+        return f"{before}{text}{after}"
+
+    def _word(self, word: str, *, is_advice: bool) -> str:
+        if in_backticks := re.fullmatch(r"(\(?)`([^`]+)`([.,;:?)]*)", word):
+            before, inner, after = in_backticks.groups()
+            return before + (self._part(Command(inner)) if is_advice and is_command(inner) else code(inner)) + after
+        return _SIGNS.get(word) or (word if _PLAIN_WORD.fullmatch(word) else code(word))
+
+    def _diff(self, lines: Sequence[Line]) -> str:
+        texts = []
+        for line in lines[:_LINES_PER_DIFF]:
+            text = "".join(visible(text_of(part, self.invocation)) for part in parts_of(line))
+            texts.append(shortened(text, _SENTENCE_WIDTH if self.invocation.program in text else _DIFF_WIDTH))
+        if len(lines) > _LINES_PER_DIFF:
+            texts.append("...")
+        # GitHub colours a line by its first character, so signs move to the margin.
+        body = "\n".join(re.sub(r"^( +)([-+~^=!]) ", r"\2\1 ", text.removeprefix("  ")) for text in texts)
+        fence = "`" * max(3, _longest_backticks(body) + 1)
+        return f"{fence}diff\n{body}\n{fence}"
 
 
-def _fenced_line(line: Line) -> str:
-    commands: list[str] = []
-
-    def collect(text: str) -> str:
-        commands.extend(COMMAND.findall(text))
-        return text
-
-    text = render(with_advice(line, collect))
-    if not commands:
-        return shortened(text, _LINE_WIDTH)
-    return COMMAND.sub(lambda match: f"{COMMAND_START}{match[0]}{COMMAND_END}", shortened(text, _COMMAND_WIDTH))
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
 
 
-def page_text(blocks: Iterable[Block], limit: int = LIMIT, suggestions: Suggestions | None = None) -> str:
-    """Every list gets its first item before any gets its second."""
-
-    def size(text: str) -> int:
-        return len(_printable(text, suggestions or Suggestions()).encode()) + 4
-
-    room = limit - size(_CUT)
-    kept: list[Block] = []
-    for block in blocks:
-        needed = size(block if isinstance(block, str) else block.text(0) + block.header)
-        if needed > room:
-            kept.append(_CUT)
-            break
-        room -= needed
-        kept.append(block)
-    lists = {index: block for index, block in enumerate(kept) if isinstance(block, Listing)}
-    shown = dict.fromkeys(lists, 0)
-    while lists:
-        for index, block in list(lists.items()):
-            if shown[index] < len(block.items) and (needed := size(block.items[shown[index]])) <= room:
-                room -= needed
-                shown[index] += 1
-            else:
-                del lists[index]
-    texts = (block if isinstance(block, str) else block.text(shown[index]) for index, block in enumerate(kept))
-    return _printable("\n\n".join(filter(None, texts)), suggestions or Suggestions()) + "\n"
+def _safe_for_logs(text: str) -> str:
+    """A page may also be printed in a CI log."""
+    return "\n".join(map(render, text.split("\n")))
 
 
-def _printable(text: str, suggestions: Suggestions) -> str:
-    """Completes the suggested commands, and makes each line safe for a CI log, where a page may also be printed."""
-
-    def complete(match: re.Match[str]) -> str:
-        command = suggestions.command(match[2])
-        if match.string.startswith("|"):
-            command = re.sub(r"(?<!\\)\|", r"\\|", command)
-        return code(command, _COMMAND_WIDTH) if match[1] else command
-
-    return "\n".join(render(_MARKED_COMMAND.sub(complete, line)) for line in text.split("\n"))
+def _size(text: str) -> int:
+    return len(_safe_for_logs(text).encode()) + 4

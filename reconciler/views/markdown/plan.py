@@ -1,13 +1,12 @@
-"""A plan, an apply and a drift report as Markdown."""
+"""A plan, an apply and a drift report as a page: the verdict, a table, and the differences folded away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.apply import status_of
-from azeval.reconciler.views.markdown.errors import diagnostics_table
-from azeval.reconciler.views.markdown.inline import code, prose
-from azeval.reconciler.views.markdown.page import Block, Listing, Mood, bullets, fenced_diff, heading, table
+from azeval.reconciler.views.blocks import Block, Diff, Headline, Mood, Section, Table, notes
+from azeval.reconciler.views.errors import diagnostics_table
 from azeval.reconciler.views.plan import (
     change_lines,
     drift_summary,
@@ -18,30 +17,25 @@ from azeval.reconciler.views.plan import (
     preview_summary,
     state_text,
 )
-from azeval.schemas.plan import Finding, Plan
+from azeval.reconciler.views.terminal import Line, advice, quoted
+from azeval.schemas.plan import Change, Finding, Plan
 
 
 def plan_page(plan: Plan) -> Iterator[Block]:
-    mood: Mood = "bad" if plan.conflicts else "info" if plan.pending else "good"
-    yield heading(mood, plan_summary(plan))
+    mood: Mood = "info" if plan.pending else "good"
+    yield Headline("bad" if plan.conflicts else mood, plan_summary(plan))
     yield _subject(plan)
     if plan.preview and not plan.options.destroy:
-        yield prose(main_summary(plan))
-        yield table(
-            ("Object", "Change in main"), ((code(item.address), prose(headline(item))) for item in plan.from_main)
-        )
-        yield Listing(
-            [fenced_diff(change_lines(item)) for item in plan.from_main],
-            fold="The difference from main",
-            separator="\n\n",
-        )
-        yield prose(preview_summary(plan))
+        yield main_summary(plan)
+        yield Table(("Object", "Change in main"), [(quoted(item.address), headline(item)) for item in plan.from_main])
+        yield _differences("The difference from main", plan.from_main)
+        yield preview_summary(plan)
     explained = {change.address for change in plan.pending}
     yield from _findings([item for item in plan.drift if item.conflict or item.address not in explained])
     # A deletion is the last thing that a reviewer should lose to the size limit.
     pending = sorted(plan.pending, key=lambda change: change.action != "delete")
-    yield table(("Object", "Change"), ((code(change.address), prose(headline(change))) for change in pending))
-    yield _changes(plan)
+    yield Table(("Object", "Change"), [(quoted(change.address), headline(change)) for change in pending])
+    yield _differences("What changes", plan.pending)
     yield from _remarks(plan)
 
 
@@ -54,49 +48,43 @@ def apply_page(plan: Plan) -> Iterator[Block]:
     )
     applied = sum(outcome.status == "applied" for _, outcome in touched)
     if applied == len(touched):
-        yield heading("good", f"{verb} complete: {count(applied, 'change')}.")
+        yield Headline("good", f"{verb} complete: {count(applied, 'change')}.")
     else:
-        yield heading("bad", f"{verb} incomplete: {applied:,} of {count(len(touched), 'change')}.")
+        yield Headline("bad", f"{verb} incomplete: {applied:,} of {count(len(touched), 'change')}.")
     yield _subject(plan)
-    rows = (
-        (
-            code(change.address),
-            status_of(change).text,
-            prose(outcome.error or outcome.warning or state_text(change.after)),
-        )
+    rows = [
+        (quoted(change.address), status_of(change), outcome.error or outcome.warning or state_text(change.after))
         for change, outcome in touched
-    )
-    yield table(("Object", "Outcome", "Detail"), rows)
-    yield _changes(plan)
+    ]
+    yield Table(("Object", "Outcome", "Detail"), rows)
+    yield _differences("What changes", plan.pending)
     yield from _remarks(plan)
 
 
 def drift_page(plan: Plan) -> Iterator[Block]:
-    yield heading("bad" if plan.drift else "good", drift_summary(plan))
+    yield Headline("bad" if plan.drift else "good", drift_summary(plan))
     yield _subject(plan)
     yield from _findings(plan.drift)
     yield from _remarks(plan)
 
 
-def _subject(plan: Plan) -> str:
-    preview = f", preview {code(plan.preview)}" if plan.preview else ""
-    return f"Project {code(plan.project)}, owner {code(split_owner(plan.owner)[0])}{preview}"
+def _subject(plan: Plan) -> Line:
+    preview: Line = [", preview ", quoted(plan.preview)] if plan.preview else ""
+    return ["Project ", quoted(plan.project), ", owner ", quoted(split_owner(plan.owner)[0]), preview]
 
 
-def _changes(plan: Plan) -> Block:
-    return Listing(
-        [fenced_diff(change_lines(change)) for change in plan.pending], fold="What changes", separator="\n\n"
-    )
+def _differences(title: str, changes: Iterable[Change]) -> Block:
+    return Section(title, [Diff(list(change_lines(change))) for change in changes], is_folded=True)
 
 
 def _findings(findings: list[Finding]) -> Iterator[Block]:
-    rows = ((code(item.address), code(item.finding), prose(item.detail)) for item in findings)
-    yield table(("Object", "Finding", "Detail"), rows)
-    details = [fenced_diff(finding_lines(item)) for item in findings]
-    yield Listing(details, fold="Differences, and how to resolve them", separator="\n\n")
+    rows = [(quoted(item.address), quoted(item.finding), advice(item.detail)) for item in findings]
+    yield Table(("Object", "Finding", "Detail"), rows)
+    details = [Diff(list(finding_lines(item))) for item in findings]
+    yield Section("Differences, and how to resolve them", details, is_folded=True)
 
 
 def _remarks(plan: Plan) -> Iterator[Block]:
-    notes = (f"{code(notice.address)}: {prose(notice.detail)}" for notice in plan.notices)
-    yield bullets(notes, fold=count(len(plan.notices), "note"))
-    yield diagnostics_table(plan.warnings, fold=count(len(plan.warnings), "warning"))
+    notices = notes([quoted(notice.address), ": ", advice(notice.detail)] for notice in plan.notices)
+    yield Section(count(len(plan.notices), "note"), [notices], is_folded=True)
+    yield Section(count(len(plan.warnings), "warning"), [diagnostics_table(plan.warnings)], is_folded=True)

@@ -5,9 +5,9 @@ import pytest
 from azeval.reconciler.runs.comparison.collect import Collector, Regrade
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.compare import compare, compare_slices
-from azeval.reconciler.views.comparison import comparison_lines
+from azeval.reconciler.views.blocks import terminal_lines
+from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line
 from azeval.reconciler.views.comparison_words import headline
-from azeval.reconciler.views.markdown.comparison import comparison_page
 from azeval.reconciler.views.markdown.page import page_text
 from azeval.reconciler.views.terminal import render
 from azeval.schemas.results import RunExport, RunReport, Scale
@@ -46,7 +46,7 @@ def graded(**evaluators):
 
 
 def text(comparison):
-    return "\n".join(map(render, comparison_lines(comparison)))
+    return "\n".join(map(render, [*terminal_lines(comparison_blocks(comparison)), conclusion_line(comparison)]))
 
 
 def test_an_evaluator_under_a_new_label_is_the_same_evaluator():
@@ -187,7 +187,7 @@ def test_the_table_of_groups_and_of_usage():
     found = compare(before, run([1] * 2 + [5] * 38, judge_tokens=10_000, latency_p95_ms=3000), group_by="kind")
     assert [(group.value, group.shared, group.broke) for group in found.groups] == [("", 32, 0), (HOSTILE[0], 8, 2)]
     assert (found.candidate.usage.target_tokens, found.candidate.usage.judge_tokens) == (None, 250)
-    page = rendered(page_text(comparison_page(found)))
+    page = rendered(page_text(comparison_blocks(found)))
     assert "script" not in page.tags and "img" not in page.tags
     for view in (text(found), page.text.replace("\u2192", "->")):
         cells = " ".join(view.split())
