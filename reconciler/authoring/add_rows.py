@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from azeval.reconciler.authoring.config_file import ConfigFile
-from azeval.reconciler.core.files import write_atomically
+from azeval.reconciler.core.files import FileSet, checksum
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.kinds.evals.templates import column_for
@@ -71,6 +71,13 @@ class RowAppender:
     def add(self, conversations: Iterable[Conversation], skipped: Counter[SkipReason], *, dry_run: bool) -> AddResult:
         """A row that was reworded since is still recognised, by its origin or by the id that its question gave it."""
         conversations = list(conversations)
+        with FileSet() as files:
+            files.lock(self._path)
+            return self._add(files, conversations, skipped, dry_run=dry_run)
+
+    def _add(
+        self, files: FileSet, conversations: list[Conversation], skipped: Counter[SkipReason], *, dry_run: bool
+    ) -> AddResult:
         self._file = self._read()  # it may have been edited, or made, while the runs were read
         known: set[str] = set()
         for row in self._file.rows() if self._file else ():
@@ -88,7 +95,8 @@ class RowAppender:
         if rows:
             text = append_rows(self._file, rows) if self._file else "".join(f"{as_line(row)}\n" for row in rows)
             if not dry_run:
-                write_atomically(self._path, text)
+                files.write(self._path, text, was=self._file.checksum if self._file else checksum(b""))
+                files.commit()
         return AddResult(
             dataset=self._name,
             file=self._config.workspace.shown(self._path),

@@ -7,7 +7,7 @@ from typing import Any
 
 from azeval.reconciler.authoring.config_file import EditedFiles
 from azeval.reconciler.authoring.downloads import claim_dataset, claim_evaluator
-from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.files import FileSet, file_checksum
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
@@ -50,6 +50,7 @@ class Pull:
 
     def run(self, addresses: Sequence[str], *, force: bool) -> list[Pulled]:
         """With no address, it takes only conflicts: `--force` must not cost an unrelated edit."""
+        as_read = self._checksums()
         candidates = list(self._candidates(addresses))
         if not force and (edited := [item for item in candidates if not self._was_applied(item.declared)]):
             paths = listed(self.planner.desired.workspace.shown(item.path) for item in edited)
@@ -60,11 +61,11 @@ class Pull:
             )
         with FileSet() as files:
             for path, text in self._row_texts(candidates).items():
-                files.write(path, text)
+                files.write(path, text, was=as_read[path])
             edits, evaluators = EditedFiles(), {}
             for item in candidates:
                 if isinstance(item.declared, DesiredEvaluator) and isinstance(item.remote, EvaluatorVersion):
-                    _stage_evaluator(files, edits, item.declared, item.remote)
+                    _stage_evaluator(files, edits, item.declared, item.remote, as_read)
                     evaluators[item.declared.name] = item.remote
             edits.stage(files)
             files.commit(lambda: self._check_evaluators(evaluators))
@@ -77,6 +78,16 @@ class Pull:
             )
             for item in candidates
         ]
+
+    def _checksums(self) -> dict[Path, str]:
+        """Of the files of rows and of evaluators' text, before any request: they may be edited while it waits."""
+        checksums = {}
+        for declared in self.planner.desired.objects:
+            if isinstance(declared, DesiredDataset) and declared.rows:
+                checksums[declared.rows.path] = declared.rows.checksum
+            elif isinstance(declared, DesiredEvaluator) and (path := text_file_of(declared)):
+                checksums[path] = file_checksum(path)
+        return checksums
 
     def _candidates(self, addresses: Sequence[str]) -> Iterator[_Candidate]:
         check_targets(addresses, [item.address for item in self.planner.desired.objects])
@@ -165,11 +176,13 @@ def _file_of(declared: DesiredVersioned) -> Path | None:
     return text_file_of(declared) or (declared.written_at.file if declared.written_at else None)
 
 
-def _stage_evaluator(files: FileSet, edits: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion) -> None:
+def _stage_evaluator(
+    files: FileSet, edits: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion, as_read: dict[Path, str]
+) -> None:
     definition: dict[str, Any] | None = clean_definition(remote)
     if path := text_file_of(declared):
         written = write_back(declared, clean_definition(remote))
-        files.write(path, written.content)
+        files.write(path, written.content, was=as_read[path])
         definition = written.definition
     if definition is None:  # the text file is the whole source
         return

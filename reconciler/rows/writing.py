@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from azeval.reconciler.core.diagnostics import FileError
-from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.fingerprints import canonical
 from azeval.reconciler.rows.columns import WRAPPER, with_headers
 from azeval.reconciler.rows.csv_files import is_formula
@@ -121,7 +120,7 @@ def _as_cell(value: Any) -> str:
 def _read_back(file: RowFile, text: str) -> Iterator[RowFile]:
     with tempfile.TemporaryDirectory(prefix="azeval-") as folder:
         path = Path(folder) / file.path.name
-        write_atomically(path, text)
+        path.write_bytes(text.encode(errors="backslashreplace"))
         yield scan_rows(path, cached=False, settings=file.settings)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from azeval.reconciler.core.files import write_atomically
 from tests.support.projects import CONFIG, MANIFEST, parsed, snapshot
 from tests.support.shop import ROWS, RUBRIC
 
@@ -22,7 +23,7 @@ def killed_at(step, folder):
 
     def counted(original):
         def method(path, *arguments):
-            if folder.path in path.parents and (arguments or path.suffix != ".tmp"):
+            if folder.path in (arguments[0] if arguments else path).parents:
                 steps.append(path)
                 if len(steps) == step:
                     shutil.copytree(folder.path, frozen)
@@ -37,6 +38,7 @@ def killed_at(step, folder):
         yield
     shutil.rmtree(folder.path)
     frozen.rename(folder.path)
+    assert not [path for path in folder.path.rglob("*") if path.suffix in (".tmp", ".lock")]
 
 
 def temporaries(folder):
@@ -104,7 +106,7 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
         opened, staged = Path.open, []
 
         def open_or_refuse(path, *arguments, **options):
-            if applied.path in path.parents and path.suffix == ".tmp":
+            if "edits" in path.parts and arguments == ("w",):
                 staged.append(path)
                 if len(staged) == (1 if name == "golden.jsonl" else 2):
                     refuse()
@@ -114,3 +116,34 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
     service.requests.clear()
     assert f"Cannot write {Path('evals', name)}: Permission denied" in applied.run("pull", code=1).err
     assert (snapshot(applied), service.writes) == (before, [])
+
+
+@pytest.mark.parametrize(("command", "name"), [("pull", "evals/golden.jsonl")])
+def test_an_edit_that_was_saved_while_a_command_ran_is_kept(applied, portal, service, command, name):
+    portal.publish_rows("golden", "2.0", ROWS[:2])
+    portal.publish_rows("other", "1.0", ROWS[:1])
+    edited = applied.read(name).replace("{", "{ ", 1)
+
+    def meanwhile(request, forward):
+        applied.write(name, edited)
+        return forward(request)
+
+    service.middleware.insert(0, meanwhile)
+    assert applied.json(command, code=1)["error"]["code"] == "files_changed"
+    assert applied.read(name) == edited
+
+
+def test_a_file_on_another_disk_is_replaced_whole(tmp_path, monkeypatch):
+    replace, target = Path.replace, tmp_path / "disk" / "rows.csv"
+
+    def within_one_folder(path, to):
+        if path.parent != to.parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return replace(path, to)
+
+    monkeypatch.setattr(Path, "replace", within_one_folder)
+    write_atomically(target, "old")
+    target.chmod(0o640)
+    mode = target.stat().st_mode
+    write_atomically(target, "new")
+    assert (list(target.parent.iterdir()), target.read_text(), target.stat().st_mode) == ([target], "new", mode)
