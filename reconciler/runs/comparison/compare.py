@@ -7,7 +7,7 @@ from functools import cached_property
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.comparison import statistics
 from azeval.reconciler.runs.comparison.comparability import match_evaluators, pin_changes, unlike
-from azeval.reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate
+from azeval.reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate, scores_of
 from azeval.reconciler.runs.comparison.flips import flipped_rows
 from azeval.reconciler.runs.comparison.pairing import PairedRows, pair
 from azeval.reconciler.runs.comparison.sides import RunData
@@ -87,18 +87,20 @@ class _Comparer:
             grader = next((item for item in graders if item.lower_is_better is not None), graders[0])
             grader = grader._replace(unpinned=any(item.unpinned for item in graders))
             pooled = len(labels) > 1 or look == "second"
-            evidence[name] = Evidence(name, grader, labels, rows.shared, outages_in(rows.shared, labels), pooled)
+            shared = scores_of(rows.shared, name, labels)
+            evidence[name] = Evidence(name, grader, labels, shared, outages_in(shared), pooled)
         return cls(rows, evidence, advisory, look)
 
     def slices(self, column: str) -> dict[str, "_Comparer"]:
-        return {
-            value: replace(
-                self,
-                rows=rows,
-                evidence={name: replace(item, shared=rows.shared) for name, item in self.evidence.items()},
-            )
-            for value, rows in self.rows.by_value(column).items()
+        return {value: self._only(rows) for value, rows in self.rows.by_value(column).items()}
+
+    def _only(self, rows: PairedRows) -> "_Comparer":
+        """Outages stay those of the whole run, which a slice is too small to tell."""
+        evidence = {
+            name: replace(item, shared=scores_of(rows.shared, name, item.labels))
+            for name, item in self.evidence.items()
         }
+        return replace(self, rows=rows, evidence=evidence)
 
     def comparison(self) -> Comparison:
         (baseline, *older), candidate = self.rows.builds, self.rows.candidate
@@ -239,9 +241,7 @@ class _Comparer:
 
     def _is_not_applicable(self, item: Evidence) -> bool:
         """As with a tool evaluator on rows that call no tool. No evidence is missing then."""
-        before = (item.baseline_score(a) for row in item.shared for a in row.baseline if a.build in item.labels)
-        after = (attempt.result(item.name) for row in item.shared for attempt in row.candidate)
-        return {score.status for score in (*before, *after)} == {"skipped"} and self.rows.gone <= len(item.shared)
+        return bool(item.shared) and all(row.is_skipped for row in item.shared) and self.rows.gone <= len(item.shared)
 
     def _removed(self) -> Iterator[EvaluatorComparison]:
         used = {*self.rows.candidate.graders, *(item.labels[0] for item in self.evidence.values())}

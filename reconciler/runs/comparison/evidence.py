@@ -1,17 +1,19 @@
 """What the shared rows say about one evaluator, before the correction for there being several."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from azeval.reconciler.runs.comparison import statistics
 from azeval.reconciler.runs.comparison.pairing import PairedRow
-from azeval.reconciler.runs.comparison.sides import Attempt, Grader, Score
+from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, Score
 from azeval.reconciler.runs.comparison.statistics import Pair, PValues
-from azeval.schemas.comparison import Measure
+from azeval.schemas.comparison import Measure, Status
 
 # Up to this share of errors in the baseline is background, and counts as it does in the candidate: leaving it out
 # would make a steady trickle of errors look like a drop. More is an outage, and counting that would hide one.
@@ -29,55 +31,77 @@ class RowScores(NamedTuple):
     baseline: list[Score]
     candidate: list[Score]
 
+    @property
+    def is_skipped(self) -> bool:
+        """In every attempt on both sides."""
+        return all(score.status == "skipped" for score in self.baseline + self.candidate)
+
+
+def scores_of(shared: Iterable[PairedRow], name: str, labels: Mapping[int, str]) -> list[RowScores]:
+    """One evaluator's results on each row. `labels` is its label in each build of the baseline that has it."""
+    rows = []
+    for row in shared:
+        attempts = [attempt for attempt in row.baseline if attempt.build in labels]
+        before = [attempt.scores.get(labels[attempt.build], ERRORED) for attempt in attempts]
+        rows.append(RowScores(row, attempts, before, [attempt.result(name) for attempt in row.candidate]))
+    return rows
+
+
+def outages_in(shared: Sequence[RowScores]) -> frozenset[int]:
+    """The builds of the baseline in which more than a background share of an evaluator's results are errors."""
+    errors = Counter(
+        attempt.build
+        for row in shared
+        if _has("errored", row.baseline)
+        for attempt, score in zip(row.baseline_attempts, row.baseline, strict=True)
+        if score.status == "errored"
+    )
+    if not errors:
+        return frozenset()
+    results = Counter(attempt.build for row in shared for attempt in row.baseline_attempts)
+    return frozenset(build for build in errors if errors[build] > BACKGROUND_ERRORS * results[build])
+
 
 @dataclass(frozen=True)
 class Evidence:
     name: str
     grader: Grader
     labels: Mapping[int, str]  # its label in each build of the baseline that has it
-    shared: Sequence[PairedRow]
+    shared: Sequence[RowScores]
     outages: frozenset[int]  # the builds whose errors are left out
     pooled: bool = False
 
     @cached_property
     def rows(self) -> list[RowScores]:
         """The rows that are compared."""
-        rows = []
-        for row in self.shared:
-            attempts = [
-                attempt
-                for attempt in row.baseline
-                if attempt.build in self.labels
-                and (attempt.build not in self.outages or self.baseline_score(attempt).status != "errored")
-            ]
-            before = [self.baseline_score(attempt) for attempt in attempts]
-            after = [attempt.result(self.name) for attempt in row.candidate]
-            if before and any(score.status != "skipped" for score in (*before, *after)):
-                rows.append(RowScores(row, attempts, before, after))
-        return rows if any(_is_graded(score) for row in rows for score in row.baseline) else []
+        kept = map(self._without_outages, self.shared) if self.outages else self.shared
+        rows = [row for row in kept if row.baseline and not row.is_skipped]
+        return rows if any(score.is_graded for row in rows for score in row.baseline) else []
 
-    def baseline_score(self, attempt: Attempt) -> Score:
-        return attempt.result(self.labels[attempt.build])
+    def _without_outages(self, row: RowScores) -> RowScores:
+        kept = [
+            (attempt, score)
+            for attempt, score in zip(row.baseline_attempts, row.baseline, strict=True)
+            if score.status != "errored" or attempt.build not in self.outages
+        ]
+        return RowScores(row.row, [attempt for attempt, _ in kept], [score for _, score in kept], row.candidate)
 
     @cached_property
     def baseline_errors(self) -> int:
-        return sum(
-            any(item.build in self.labels and self.baseline_score(item).status == "errored" for item in row.baseline)
-            for row in self.shared
-        )
+        return sum(_has("errored", row.baseline) for row in self.shared)
 
     @property
     def candidate_errors(self) -> int:
-        return sum(any(item.result(self.name).status == "errored" for item in row.candidate) for row in self.shared)
+        return sum(_has("errored", row.candidate) for row in self.shared)
 
-    @property
+    @cached_property
     def candidate_graded(self) -> int:
-        return sum(any(map(_is_graded, row.candidate)) for row in self.rows)
+        return sum(_has("passed", row.candidate) or _has("failed", row.candidate) for row in self.rows)
 
     @property
     def skipped_once(self) -> int:
         """An agent that stops calling its tools is skipped by a tool evaluator, so a skip is not a pass."""
-        return sum(any(score.status == "skipped" for score in (*row.baseline, *row.candidate)) for row in self.rows)
+        return sum(_has("skipped", row.baseline + row.candidate) for row in self.rows)
 
     @cached_property
     def unchanged(self) -> bool:
@@ -85,7 +109,7 @@ class Evidence:
 
     @cached_property
     def passes(self) -> list[Pair]:
-        return [(_passes(row.baseline), _passes(row.candidate)) for row in self.rows]
+        return self._pairs({score: float(score.status == "passed") for score in self._distinct})
 
     @cached_property
     def moved(self) -> list[float]:
@@ -107,7 +131,7 @@ class Evidence:
     @cached_property
     def mean(self) -> Measure | None:
         """The figures are of real scores alone. It is the test that takes an error for the worst score."""
-        pairs = [(_numbers(row.baseline), _numbers(row.candidate)) for row in self.rows]
+        pairs = self._pairs(self._numbers)
         if not (scored := [(before, after) for before, after in pairs if before and after]):
             return None
         interval = statistics.mean_interval(statistics.differences(scored))
@@ -116,7 +140,7 @@ class Evidence:
     @cached_property
     def verdict_share(self) -> float:
         """Only real scores decide it, so that an error cannot weaken the test of verdicts."""
-        only_verdicts = len(self._seen) == len({score.status for score in self._seen})
+        only_verdicts = len(self._numbers) == len({score.status for score in self._numbers})
         return 1.0 if only_verdicts or self.grader.verdicts_only else VERDICT_SHARE
 
     def p_value(self, direction: Direction) -> tuple[float, Literal["pass_rate", "mean"]]:
@@ -127,24 +151,32 @@ class Evidence:
     @cached_property
     def merits(self) -> list[Pair] | None:
         """Each row's scores, turned so that higher is better. None where they only repeat the verdicts."""
-        if self.grader.lower_is_better is None or self.grader.verdicts_only or not self._seen:
+        if self.grader.lower_is_better is None or self.grader.verdicts_only or not self._numbers:
             return None
         sign = -1 if self.grader.lower_is_better else 1
-        worst = min(sign * score for score in (*_numbers(self._seen), self.grader.worst_score) if score is not None)
-
-        def merit(score: Score) -> float:
-            return sign * score.score if score.score is not None and _is_graded(score) else worst
-
-        results = {score for row in self.rows for score in (*row.baseline, *row.candidate)}
-        not_passed = {merit(score) for score in results if score.status != "passed"}
+        worst = min(sign * score for score in (*self._numbers.values(), self.grader.worst_score) if score is not None)
+        merits = dict.fromkeys(self._distinct, worst)
+        merits |= {score: sign * number for score, number in self._numbers.items()}
+        not_passed = {merit for score, merit in merits.items() if score.status != "passed"}
         if self.verdict_share == 1 and len(not_passed) <= 1:
             return None
-        return [(list(map(merit, row.baseline)), list(map(merit, row.candidate))) for row in self.rows]
+        return self._pairs(merits)
 
     @cached_property
-    def _seen(self) -> set[Score]:
-        results = {score for row in self.rows for score in (*row.baseline, *row.candidate)}
-        return {score for score in results if score.score is not None and _is_graded(score)}
+    def _distinct(self) -> set[Score]:
+        return set(chain.from_iterable(row.baseline + row.candidate for row in self.rows))
+
+    @cached_property
+    def _numbers(self) -> dict[Score, float]:
+        """The results that have a real score."""
+        return {score: score.score for score in self._distinct if score.score is not None and score.is_graded}
+
+    def _pairs(self, values: Mapping[Score, float]) -> list[Pair]:
+        """Each row's results as numbers. A result that has no value is left out."""
+        sides = ((row.baseline, row.candidate) for row in self.rows)
+        if len(values) < len(self._distinct):
+            sides = (([s for s in old if s in values], [s for s in new if s in values]) for old, new in sides)
+        return [(list(map(values.__getitem__, old)), list(map(values.__getitem__, new))) for old, new in sides]
 
     @cached_property
     def _verdict_test(self) -> PValues:
@@ -155,58 +187,31 @@ class Evidence:
         return statistics.score_test(self.merits) if self.merits else None
 
 
-def outages_in(shared: Sequence[PairedRow], labels: Mapping[int, str]) -> frozenset[int]:
-    """The builds of the baseline in which more than a background share of an evaluator's results are errors."""
-    results = Counter(
-        (attempt.build, attempt.result(labels[attempt.build]).status == "errored")
-        for row in shared
-        for attempt in row.baseline
-        if attempt.build in labels
-    )
-    return frozenset(
-        build
-        for build in labels
-        if results[build, True] > BACKGROUND_ERRORS * (results[build, True] + results[build, False])
-    )
-
-
 def overall_pass_rate(evidence: Sequence[Evidence]) -> Measure | None:
     """An attempt passes when it passes each of the evaluators that compare its row."""
-    by_row: dict[str, list[RowScores]] = {}
+    by_row: dict[str, list[tuple[RowScores, Pair]]] = defaultdict(list)
     for item in evidence:
-        for scores in item.rows:
-            by_row.setdefault(scores.row.label, []).append(scores)
+        for scores, passes in zip(item.rows, item.passes, strict=True):
+            by_row[scores.row.label].append((scores, passes))
     pairs: list[Pair] = []
     for results in by_row.values():
-        before: dict[int, list[Score]] = {}
-        for scores in results:
-            for attempt, score in zip(scores.baseline_attempts, scores.baseline, strict=True):
-                before.setdefault(id(attempt), []).append(score)
+        before: dict[int, list[float]] = defaultdict(list)
+        for scores, (old, _) in results:
+            for attempt, passed in zip(scores.baseline_attempts, old, strict=True):
+                before[id(attempt)].append(passed)
         # An attempt that lacks an evaluator would pass more easily than the rest, so use the fullest.
         most = max(map(len, before.values()))
-        after = zip(*(scores.candidate for scores in results), strict=True)
-        pairs.append(([_all_pass(each) for each in before.values() if len(each) == most], list(map(_all_pass, after))))
+        after = zip(*(new for _, (_, new) in results), strict=True)
+        pairs.append(([all(each) for each in before.values() if len(each) == most], list(map(all, after))))
     return _measure(pairs, statistics.rate_interval(statistics.differences(pairs)), None) if pairs else None
 
 
-def _all_pass(scores: Iterable[Score]) -> float:
-    return float(all(score.status == "passed" for score in scores))
-
-
-def _passes(scores: list[Score]) -> list[float]:
-    return [float(score.status == "passed") for score in scores]
-
-
-def _is_graded(score: Score) -> bool:
-    return score.status in ("passed", "failed")
-
-
-def _numbers(scores: Iterable[Score]) -> list[float]:
-    return [score.score for score in scores if score.score is not None and _is_graded(score)]
+def _has(status: Status, scores: Iterable[Score]) -> bool:
+    return status in [score.status for score in scores]
 
 
 def _measure(pairs: Sequence[Pair], interval: tuple[float, float] | None, test: PValues | None) -> Measure:
-    before, after = (fmean([fmean(pair[side]) for pair in pairs]) for side in (0, 1))
+    before, after = (fmean([math.fsum(pair[side]) / len(pair[side]) for pair in pairs]) for side in (0, 1))
     return Measure(
         baseline=before,
         candidate=after,

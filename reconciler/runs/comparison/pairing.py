@@ -1,16 +1,15 @@
 """Finds each row on both sides: by its input, then by its id, and never by position."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from azeval.reconciler.runs.comparison.sides import Attempt, RunData
+from azeval.reconciler.runs.comparison.sides import Attempts, Content, RunData
 from azeval.reconciler.runs.results.slices import values_of
 from azeval.schemas.comparison import Pairing
 
-Content = frozenset[tuple[str, int]]
-Attempts = list[Attempt]  # of one row
+_Match = tuple[Attempts, Attempts, bool]  # before, after, and whether its input was edited
 
 
 class PairedRow(NamedTuple):
@@ -33,7 +32,7 @@ class PairedRows:
 
     def summary(self) -> Pairing:
         baseline, candidate = self.builds[0], self.candidate
-        by_id = baseline.id_column == candidate.id_column and has_ids(baseline) and has_ids(candidate)
+        by_id = baseline.id_column == candidate.id_column and baseline.has_ids and candidate.has_ids
         ids = ((row.baseline[0].id, row.candidate[0].id) for row in self.shared)
         return Pairing(
             id_column=candidate.id_column if by_id else None,
@@ -77,75 +76,66 @@ class PairedRows:
 def pair(builds: Sequence[RunData], candidate: RunData) -> PairedRows:
     """The newest build decides which rows are gone. Older ones only add attempts."""
     baseline = builds[0]
-    before, after = rows_of(baseline), rows_of(candidate)
-    shared, only_baseline, only_candidate = _match(before, after, baseline.id_column == candidate.id_column)
+    same_id_column = baseline.id_column == candidate.id_column
+    matches, only_baseline, only_candidate = _match(baseline.rows, candidate.rows, same_id_column)
+    shared = [PairedRow("", list(before), after, edited) for before, after, edited in matches]
     shared, only_baseline = _restore_lost(shared, only_baseline, baseline, candidate)
+    rows = [*shared, *(PairedRow("", [], attempts) for attempts in only_candidate)]
     for index, build in enumerate(builds[1:], 1):
-        older = [[attempt._replace(build=index) for attempt in row] for row in rows_of(build)]
-        shared, only_candidate = _add_older(shared, only_candidate, older, build.id_column == candidate.id_column)
+        _add_older(rows, build, index, build.id_column == candidate.id_column)
 
     pins = candidate.pins
     not_asked_for = pins.sampled_from - (pins.rows or 0) if pins and pins.sampled_from else 0
     return PairedRows(
         builds,
         candidate,
-        shared=_labelled(shared, only_candidate),
+        shared=_labelled(rows),
         only_baseline=only_baseline,
-        only_candidate=only_candidate,
+        only_candidate=[row.candidate for row in rows if not row.baseline],
         gone=max(len(only_baseline) - not_asked_for, 0),
         baseline_missing=baseline.missing,
     )
 
 
-def rows_of(side: RunData) -> list[Attempts]:
-    """A row that a dataset holds twice is one row with two attempts. Different rows that share an id stay apart."""
-    numbers: dict[str | None, set[int]] = defaultdict(set)
-    for attempt in side.attempts:
-        numbers[attempt.id].add(attempt.number)
-    rows: dict[Hashable, Attempts] = defaultdict(list)
-    for attempt in side.attempts:
-        id_is_enough = attempt.id is not None and len(numbers[attempt.id]) == 1
-        rows[attempt.id if id_is_enough else (attempt.id, _content(attempt))].append(attempt)
-    return list(rows.values())
-
-
-def has_ids(side: RunData) -> bool:
-    """Every row has one, and no two different rows share it."""
-    ids = [row[0].id for row in rows_of(side)]
-    return None not in ids and len(set(ids)) == len(ids)
-
-
-def label_of(attempt: Attempt) -> str:
-    return str(attempt.number) if attempt.id is None else attempt.id
-
-
 def _match(
     before: list[Attempts], after: list[Attempts], same_id_column: bool
-) -> tuple[list[PairedRow], list[Attempts], list[Attempts]]:
+) -> tuple[list[_Match], list[Attempts], list[Attempts]]:
     """The shared rows, and those left over on each side. Input comes first, since ids can be renumbered."""
+    if _are_same_rows(before, after):
+        return [(old, new, False) for old, new in zip(before, after, strict=True)], [], []
     columns = _shared_columns(before, after)
     alike: dict[Content, tuple[list[Attempts], list[Attempts]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate((before, after)):
         for row in rows:
-            alike[_content(row[0], columns)][side].append(row)
+            alike[row[0].content(columns)][side].append(row)
 
-    shared: list[PairedRow] = []
+    shared: list[_Match] = []
     old_left: list[Attempts] = []
     new_left: list[Attempts] = []
     for content, (old, new) in alike.items():
-        if content and old and new and (_is_copies(old) or _is_copies(new)):
-            shared.append(PairedRow("", _joined(old), _joined(new)))
-            continue
-        pairs, old, new = _by_id(old, new)
-        renamed = min(len(old), len(new)) if content else 0
-        pairs += zip(old[:renamed], new[:renamed], strict=True)
-        shared += [PairedRow("", *attempts) for attempts in pairs]
-        old_left += old[renamed:]
-        new_left += new[renamed:]
+        if content and len(old) == len(new) == 1:
+            shared.append((old[0], new[0], False))
+        elif content and old and new and (_is_copies(old) or _is_copies(new)):
+            shared.append((_joined(old), _joined(new), False))
+        else:
+            pairs, old, new = _by_id(old, new)
+            renamed = min(len(old), len(new)) if content else 0
+            pairs += zip(old[:renamed], new[:renamed], strict=True)
+            shared += [(*attempts, False) for attempts in pairs]
+            old_left += old[renamed:]
+            new_left += new[renamed:]
     if same_id_column:
         pairs, old_left, new_left = _by_id(old_left, new_left)
-        shared += [PairedRow("", *attempts, edited=True) for attempts in pairs]
+        shared += [(*attempts, True) for attempts in pairs]
     return shared, old_left, new_left
+
+
+def _are_same_rows(before: list[Attempts], after: list[Attempts]) -> bool:
+    """The usual case, which needs no search: one dataset, with an id for each row, in one order."""
+    ids = [row[0].id for row in before]
+    if ids != [row[0].id for row in after] or len(set(ids) - {None}) < len(ids):
+        return False
+    return [row[0].columns for row in before] == [row[0].columns for row in after]
 
 
 def _by_id(
@@ -177,10 +167,6 @@ def _joined(rows: list[Attempts]) -> Attempts:
     return [attempt for row in rows for attempt in row]
 
 
-def _content(attempt: Attempt, columns: Collection[str] | None = None) -> Content:
-    return frozenset(cell for cell in attempt.columns.items() if columns is None or cell[0] in columns)
-
-
 def _shared_columns(before: list[Attempts], after: list[Attempts]) -> set[str] | None:
     """So that adding a column does not make every row a new one. None where they cannot tell the rows apart."""
     old, new = ({name for row in rows for name in row[0].columns} for rows in (before, after))
@@ -189,20 +175,19 @@ def _shared_columns(before: list[Attempts], after: list[Attempts]) -> set[str] |
         return None
 
     def distinct(rows: list[Attempts], columns: set[str] | None) -> int:
-        return len({_content(row[0], columns) for row in rows})
+        return len({row[0].content(columns) for row in rows})
 
     return shared if all(distinct(rows, shared) == distinct(rows, None) for rows in (before, after)) else None
 
 
-def _add_older(
-    shared: list[PairedRow], only_candidate: list[Attempts], older: list[Attempts], same_id_column: bool
-) -> tuple[list[PairedRow], list[Attempts]]:
-    rows = [*shared, *(PairedRow("", [], attempts) for attempts in only_candidate)]
-    matches, _, _ = _match(older, [row.candidate for row in rows], same_id_column)
-    found = {id(match.candidate[0]): match.baseline for match in matches}
+def _add_older(rows: list[PairedRow], build: RunData, index: int, same_id_column: bool) -> None:
+    """Adds an older build's attempts to the baseline of each row that it has."""
+    rows.sort(key=lambda row: not row.baseline)  # among rows with one input, those that are paired go first
+    matches, _, _ = _match(build.rows, [row.candidate for row in rows], same_id_column)
+    found = {id(after[0]): before for before, after, _ in matches}
     for row in rows:
-        row.baseline.extend(found.get(id(row.candidate[0]), ()))
-    return [row for row in rows if row.baseline], [row.candidate for row in rows if not row.baseline]
+        for attempt in found.get(id(row.candidate[0]), ()):
+            row.baseline.append(attempt._replace(build=index))
 
 
 def _restore_lost(
@@ -216,7 +201,9 @@ def _restore_lost(
         scores = (score for attempt in row.baseline for score in attempt.scores.values())
         return sum(score.status == "passed" for score in scores) / len(row.baseline)
 
-    rows = sorted([*shared, *(PairedRow("", attempts, []) for attempts in only_baseline)], key=passes, reverse=True)
+    rows = sorted(
+        [*shared, *(PairedRow("", list(attempts), []) for attempts in only_baseline)], key=passes, reverse=True
+    )
     left = candidate.missing
     for index, row in enumerate(rows):
         copies = max(len(row.baseline) // baseline.runs, 1)
@@ -228,13 +215,13 @@ def _restore_lost(
     return [row for row in rows if row.candidate], [row.baseline for row in rows if not row.candidate]
 
 
-def _labelled(shared: list[PairedRow], only_candidate: list[Attempts]) -> list[PairedRow]:
-    """In the candidate's order. An id that several rows share is followed by the row's number."""
-    uses = Counter(label_of(attempts[0]) for attempts in (*(row.candidate for row in shared), *only_candidate))
-
-    def rows() -> Iterator[PairedRow]:
-        for row in sorted(shared, key=lambda row: row.candidate[0].number):
-            label = label_of(row.candidate[0])
-            yield row._replace(label=label if uses[label] == 1 else f"{label} (row {row.candidate[0].number})")
-
-    return list(rows())
+def _labelled(rows: list[PairedRow]) -> list[PairedRow]:
+    """The shared rows, in the candidate's order. An id that several rows have is followed by the row's number."""
+    uses = Counter(row.candidate[0].label for row in rows)
+    labelled = []
+    for row in sorted(rows, key=lambda row: row.candidate[0].number):
+        first = row.candidate[0]
+        if row.baseline:
+            label = first.label if uses[first.label] == 1 else f"{first.label} (row {first.number})"
+            labelled.append(row._replace(label=label))
+    return labelled

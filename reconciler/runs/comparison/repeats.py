@@ -1,9 +1,8 @@
-"""Runs that were started as repeats of one another, and what they show of each row."""
+"""What the repeats of a run show of each row: steady, flaky or always failing."""
 
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from azeval.reconciler.runs.comparison.pairing import label_of, rows_of
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData
 from azeval.reconciler.runs.results.classify import combined
 from azeval.reconciler.runs.results.tally import wilson
@@ -12,7 +11,7 @@ from azeval.schemas.results import RunReport
 
 
 def summarise(side: RunData, reports: Sequence[RunReport], advisory: Collection[str] = ()) -> Repeats:
-    rows = rows_of(side)
+    rows = side.rows
     counted = [name for name in side.graders if name not in advisory] or list(side.graders)
     steady = 0
     found: dict[str, list[UnsteadyRow]] = {"always_failing": [], "flaky": [], "errored": []}
@@ -24,7 +23,7 @@ def summarise(side: RunData, reports: Sequence[RunReport], advisory: Collection[
             steady += "passed" in outcomes
             continue
         row = UnsteadyRow(
-            row=label_of(attempts[0]),
+            row=attempts[0].label,
             input=side.text_of(attempts[0]).input,
             passes=outcomes.count("passed"),
             errors=outcomes.count("errored"),

@@ -1,7 +1,9 @@
 """What a comparison keeps of a run: a few bytes for each row. The text is fetched again for the rows that are shown."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from azeval.schemas.comparison import ComparedRuns, Status
@@ -12,8 +14,13 @@ class Score(NamedTuple):
     status: Status
     score: float | None = None
 
+    @property
+    def is_graded(self) -> bool:
+        return self.status in ("passed", "failed")
+
 
 ERRORED = Score("errored")
+Content = frozenset[tuple[str, int]]
 
 
 class Attempt(NamedTuple):
@@ -27,8 +34,21 @@ class Attempt(NamedTuple):
     run: int = 0  # its run's index in `run_ids`
     build: int = 0  # in a pooled baseline, 0 for the newest
 
+    @property
+    def label(self) -> str:
+        return str(self.number) if self.id is None else self.id
+
     def result(self, evaluator: str) -> Score:
         return self.scores.get(evaluator, ERRORED)
+
+    def content(self, columns: Collection[str] | None = None) -> Content:
+        """Its input, or the given columns of it."""
+        if columns is None:
+            return frozenset(self.columns.items())
+        return frozenset(cell for cell in self.columns.items() if cell[0] in columns)
+
+
+Attempts = list[Attempt]  # of one row
 
 
 class RowText(NamedTuple):
@@ -69,3 +89,21 @@ class RunData:
     @property
     def runs(self) -> int:
         return len(self.about.run_ids)
+
+    @cached_property
+    def rows(self) -> list[Attempts]:
+        """A row that a dataset holds twice is one row with two attempts. Different rows that share an id stay apart."""
+        numbers: dict[str | None, set[int]] = defaultdict(set)
+        for attempt in self.attempts:
+            numbers[attempt.id].add(attempt.number)
+        rows: dict[Hashable, Attempts] = defaultdict(list)
+        for attempt in self.attempts:
+            id_is_enough = attempt.id is not None and len(numbers[attempt.id]) == 1
+            rows[attempt.id if id_is_enough else (attempt.id, attempt.content())].append(attempt)
+        return list(rows.values())
+
+    @property
+    def has_ids(self) -> bool:
+        """Every row has one, and no two different rows share it."""
+        ids = {row[0].id for row in self.rows}
+        return None not in ids and len(ids) == len(self.rows)

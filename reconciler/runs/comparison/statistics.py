@@ -130,8 +130,8 @@ def _for_unequal_repeats(p_values: PValues, pairs: Sequence[Pair]) -> PValues:
 
 
 def _variance(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
+    mean = math.fsum(values) / len(values)
+    return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:
