@@ -6,6 +6,7 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -45,12 +46,13 @@ class Collector:
         self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
         asked = _asked(row, self._answer_column, simulated=self._is_simulated)
         reasons = {name: verdict.error or verdict.reason for name, verdict in verdicts.items()}
+        scores = tuple((name, Score(v.outcome, None if v.off_scale else v.score)) for name, v in verdicts.items())
         self._attempts.append(
             Attempt(
                 id=row.key,
                 columns=_hashed(asked, row.key),
                 number=len(self._attempts) + 1 if row.index is None else row.index + 1,
-                scores={name: Score(v.outcome, None if v.off_scale else v.score) for name, v in verdicts.items()},
+                scores=_shared_mapping(scores),
                 handle=self._texts.seek(0, 2),
             )
         )
@@ -98,6 +100,12 @@ class Collector:
             return NO_TEXT
         self._texts.seek(item.handle)
         return RowText(*json.loads(self._texts.readline()))
+
+
+@lru_cache(maxsize=4096)
+def _shared_mapping(scores: tuple[tuple[str, Score], ...]) -> Mapping[str, Score]:
+    """Rows with the same results share one mapping, which saves much of a large run's memory."""
+    return dict(scores)
 
 
 def _regraded(label: str) -> str:

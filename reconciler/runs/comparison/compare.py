@@ -241,7 +241,7 @@ class _Comparer:
 
     def _is_not_applicable(self, item: Evidence) -> bool:
         """As with a tool evaluator on rows that call no tool. No evidence is missing then."""
-        return bool(item.shared) and all(row.is_skipped for row in item.shared) and self.rows.gone <= len(item.shared)
+        return {row.results.is_skipped for row in item.shared} == {True} and self.rows.gone <= len(item.shared)
 
     def _removed(self) -> Iterator[EvaluatorComparison]:
         used = {*self.rows.candidate.graders, *(item.labels[0] for item in self.evidence.values())}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from azeval.reconciler.runs.comparison import statistics
-from azeval.reconciler.runs.comparison.evidence import FLIP, Evidence, RowScores
+from azeval.reconciler.runs.comparison.evidence import Evidence, RowScores
 from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score
 from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen
@@ -37,13 +37,13 @@ def flipped_rows(evidence: Iterable[Evidence], regressed: Collection[str], rows:
 
 
 def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[RowScores, Change]]:
-    for scores, moved in zip(evidence.rows, evidence.moved, strict=True):
-        if abs(moved) >= FLIP:
-            yield scores, "broke" if moved < 0 else "fixed"
+    yield from evidence.flips
     if with_scores and evidence.merits:  # scores can regress while no verdict flips
-        drops = enumerate(statistics.differences(evidence.merits))
-        worst = sorted((drop, index) for index, drop in drops if drop < 0 and abs(evidence.moved[index]) < FLIP)
-        yield from ((evidence.rows[index], "scored_worse") for _, index in worst[:_WORST_SCORES])
+        moves = {results: statistics.difference(pair) for results, pair in evidence.merits.items()}
+        flipped = evidence.broke | evidence.fixed
+        dropped = [scores for scores in evidence.rows if moves[scores.results] < 0 and scores.row.label not in flipped]
+        for scores in sorted(dropped, key=lambda scores: moves[scores.results])[:_WORST_SCORES]:
+            yield scores, "scored_worse"
 
 
 def _flip(evidence: Evidence, scores: RowScores, change: Change, rows: PairedRows) -> Flip:
@@ -53,14 +53,15 @@ def _flip(evidence: Evidence, scores: RowScores, change: Change, rows: PairedRow
     def rank(score: Score) -> tuple[int, float]:
         return _WORST_FIRST.index(score.status), sign * (score.score or 0)
 
+    before, after = scores.results
     pick_before, pick_after = (min, max) if change == "fixed" else (max, min)
-    old = scores.baseline_attempts[scores.baseline.index(pick_before(scores.baseline, key=rank))]
-    new = scores.row.candidate[scores.candidate.index(pick_after(scores.candidate, key=rank))]
+    old = scores.baseline_attempts[before.index(pick_before(before, key=rank))]
+    new = scores.row.candidate[after.index(pick_after(after, key=rank))]
     return Flip(
         evaluator=evidence.name,
         change=change,
-        baseline=_seen(rows.builds[old.build], old, evidence.labels[old.build], scores.baseline),
-        candidate=_seen(rows.candidate, new, evidence.name, scores.candidate),
+        baseline=_seen(rows.builds[old.build], old, evidence.labels[old.build], before),
+        candidate=_seen(rows.candidate, new, evidence.name, after),
     )
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -14,8 +15,12 @@ from azeval.schemas.comparison import ComparedRuns
 from benchmarks import regression_gate
 
 
+def counted(pairs):
+    return Counter((tuple(before), tuple(after)) for before, after in pairs)
+
+
 def flips(broke, fixed, same=0):
-    return [([1], [0])] * broke + [([0], [1])] * fixed + [([1], [1])] * same
+    return counted([([1], [0])] * broke + [([0], [1])] * fixed + [([1], [1])] * same)
 
 
 @pytest.mark.parametrize(("broke", "fixed"), [(5, 0), (12, 3), (3, 12), (40, 40), (700, 620)])
@@ -28,18 +33,24 @@ def test_verdicts_get_the_exact_mcnemar_test(broke, fixed):
 
 def test_no_flips_prove_nothing():
     assert statistics.verdict_test(flips(0, 0, same=100))[1:] == (1, 1)
-    assert statistics.score_test([([3], [3])] * 100)[1:] == (1, 1)
-    low, high = statistics.rate_interval([0] * 20)
+    assert statistics.score_test(counted([([3], [3])] * 100))[1:] == (1, 1)
+    low, high = statistics.rate_interval({0: 20})
     assert low < -0.1 and high > 0.1
 
 
 @pytest.mark.parametrize(
-    "moved", [[-1, -1, -2, 1, -1, -3, 0], [-(n**1.5) if n % 4 else n**1.5 for n in range(1, 31)], [-1, -2, 1] * 30]
+    "moved",
+    [
+        [-1, -1, -2, 1, -1, -3, 0],
+        *([-(n**1.5) if n % 4 else n**1.5 for n in range(1, rows + 1)] for rows in (30, 50, 51)),
+        [-1, -2, 1] * 30,
+        [-1, -2, 1, 2, 0, -0.5] * 2_000,
+    ],
 )
 def test_scores_get_wilcoxons_test(moved):
-    tested = statistics.score_test([([0], [value]) for value in moved])
+    tested = statistics.score_test(counted([([0], [value]) for value in moved]))
     expected = [stats.wilcoxon(moved, alternative=side, correction=True).pvalue for side in ("less", "greater")]
-    assert list(tested[1:]) == pytest.approx(expected)
+    assert list(tested[1:]) == pytest.approx(expected, rel=1e-8, abs=0)
 
 
 def test_holm():
@@ -49,20 +60,21 @@ def test_holm():
 
 def test_the_mean_interval_is_the_paired_t_interval():
     moved = [-1, 0, -2, 1, -1, -1]
-    assert statistics.mean_interval(moved) == pytest.approx(tuple(stats.ttest_1samp(moved, 0).confidence_interval()))
+    expected = tuple(stats.ttest_1samp(moved, 0).confidence_interval())
+    assert statistics.mean_interval(Counter(moved)) == pytest.approx(expected, rel=1e-8)
 
 
 def test_repeats_are_not_more_rows():
-    assert statistics.verdict_test([([1] * 20, [0] * 20)] * 3 + [([1] * 20, [1] * 20)] * 50).worse == 0.125
+    assert statistics.verdict_test(counted([([1] * 20, [0] * 20)] * 3 + [([1] * 20, [1] * 20)] * 50)).worse == 0.125
 
 
 def test_more_tries_of_the_candidate_are_not_a_drop():
     """At 98%, one try of 100 rows may well show no failure, and five tries show ten."""
-    assert statistics.verdict_test([([1], [1, 1, 1, 1, 0])] * 10 + [([1], [1] * 5)] * 90).worse > 0.05
+    assert statistics.verdict_test(counted([([1], [1, 1, 1, 1, 0])] * 10 + [([1], [1] * 5)] * 90)).worse > 0.05
 
 
 def test_the_detectable_drop_is_caught_four_times_in_five():
-    drop = statistics.detectable_drop([1] * 2 + [-1] * 2 + [0] * 36, 0.9, 0.05)
+    drop = statistics.detectable_drop({1: 2, -1: 2, 0: 36}, 0.9, 0.05)
     dice = random.Random(1)
 
     def power(size):
@@ -71,16 +83,16 @@ def test_the_detectable_drop_is_caught_four_times_in_five():
         return (p_values <= 0.05).mean()
 
     assert power(drop - 0.03) < 0.8 <= power(drop) + 0.02
-    assert statistics.detectable_drop([0] * 4, 1.0, 0.05) is None
+    assert statistics.detectable_drop({0: 4}, 1.0, 0.05) is None
 
 
 def test_the_pooled_test_takes_the_weaker_of_its_two_parts():
     # Four rows passed once and now fail once: of 16 deals, only this one is as bad. Mid-p counts half of it.
     assert statistics.pooled_verdict_test(flips(4, 0, same=20)).worse == pytest.approx(1 / 32)
     # After five passes each, a deal this bad is very rare, but they are still only four rows: z is -2.
-    assert statistics.pooled_verdict_test([([1] * 5, [0])] * 4).worse == pytest.approx(stats.norm.cdf(-2))
-    assert statistics.pooled_verdict_test([([1] * 5, [0])] * 9 + [([0] * 5, [1])] * 8).worse > 0.4
-    assert statistics.pooled_verdict_test([([1] * 5, [1])] * 50)[1:] == (1, 1)
+    assert statistics.pooled_verdict_test(counted([([1] * 5, [0])] * 4)).worse == pytest.approx(stats.norm.cdf(-2))
+    assert statistics.pooled_verdict_test(counted([([1] * 5, [0])] * 9 + [([0] * 5, [1])] * 8)).worse > 0.4
+    assert statistics.pooled_verdict_test(counted([([1] * 5, [1])] * 50))[1:] == (1, 1)
 
 
 def test_the_permutation_test_equals_a_count_of_every_deal():
@@ -88,7 +100,14 @@ def test_the_permutation_test_equals_a_count_of_every_deal():
     deals = (map(sum, itertools.combinations(before + after, len(after))) for before, after in pairs)
     totals = [sum(deal) for deal in itertools.product(*deals)]
     expected = (sum(total < 4 for total in totals) + totals.count(4) / 2) / len(totals)
-    assert statistics._permutation_test(pairs) == pytest.approx((expected, 1 - expected))
+    assert statistics._permutation_test(counted(pairs)) == pytest.approx((expected, 1 - expected))
+
+
+def test_the_permutation_test_of_many_rows():
+    """With one result a side, each row that moved is a coin toss."""
+    expected = stats.binom.cdf(4_799, 10_000, 0.5) + stats.binom.pmf(4_800, 10_000, 0.5) / 2
+    tested = statistics._permutation_test(flips(5_200, 4_800, same=90_000))
+    assert tested == pytest.approx((expected, 1 - expected), rel=1e-8)
 
 
 def test_one_more_failure_never_weakens_the_pooled_test():
@@ -99,8 +118,8 @@ def test_one_more_failure_never_weakens_the_pooled_test():
             for _ in range(dice.randint(3, 15))
         ]
         worse = [(pairs[0][0], [False] * 3), *pairs[1:]]
-        before = statistics.pooled_verdict_test(pairs).worse
-        assert statistics.pooled_verdict_test(worse).worse <= before + 1e-9 or before > 0.5
+        before = statistics.pooled_verdict_test(counted(pairs)).worse
+        assert statistics.pooled_verdict_test(counted(worse)).worse <= before + 1e-9 or before > 0.5
 
 
 JUDGE = Grader({"content": ("judge",)}, worst_score=1)
