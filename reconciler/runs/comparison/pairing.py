@@ -216,12 +216,21 @@ def _restore_lost(
 
 
 def _labelled(rows: list[PairedRow]) -> list[PairedRow]:
-    """The shared rows, in the candidate's order. An id that several rows have is followed by the row's number."""
+    """The shared rows, in the candidate's order, each with a label of its own.
+
+    An id that several rows have is followed by the row's number. A lost row keeps its number from the baseline, which
+    another row may have now, and then a count follows too.
+    """
     uses = Counter(row.candidate[0].label for row in rows)
-    labelled = []
-    for row in sorted(rows, key=lambda row: row.candidate[0].number):
+    labelled: dict[str, PairedRow] = {}
+    for row in sorted(rows, key=lambda row: (row.candidate[0].number, not row.candidate[0].scores)):
+        if not row.baseline:
+            continue
         first = row.candidate[0]
-        if row.baseline:
-            label = first.label if uses[first.label] == 1 else f"{first.label} (row {first.number})"
-            labelled.append(row._replace(label=label))
-    return labelled
+        name = first.label if uses[first.label] == 1 else f"{first.label} (row {first.number})"
+        label, times = name, 1
+        while label in labelled:
+            times += 1
+            label = f"{name} #{times}"
+        labelled[label] = row._replace(label=label)
+    return list(labelled.values())

@@ -182,6 +182,21 @@ def test_no_lost_result_or_new_name_helps_the_candidate(builds, runs, look):
     assert len(seen) == 3
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_lost_row_is_not_mistaken_for_the_row_that_took_its_number(copies):
+    def side(queries, score, missing=0):
+        attempts = [Attempt(None, {"query": query}, n, {"judge": score}) for n, query in enumerate(queries, 1)]
+        return RunData(ComparedRuns(run_ids=["run"]), {"judge": JUDGE}, attempts, missing=missing)
+
+    baseline = side([7, *[8] * copies], Score("passed", 5))
+    comparison = compare(baseline, side([8] * copies, Score("failed", 1), missing=1))
+    assert (comparison.broke, comparison.pass_rate.rows) == (2, 2)
+    assert {row.row: row.flips[0].candidate.status for row in comparison.flipped} == {
+        "1 (row 1)": "failed",
+        "1 (row 1) #2": "errored",
+    }
+
+
 def test_the_second_look_is_taken_only_when_the_first_is_close():
     def look(broken, name="first", runs=1):
         baseline = build([Score("passed", 5)] * 40)
