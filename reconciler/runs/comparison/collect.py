@@ -17,6 +17,7 @@ from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
 from azeval.reconciler.runs.comparison.comparability import grader_of
 from azeval.reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
 from azeval.reconciler.runs.results.classify import answer_column
+from azeval.reconciler.runs.results.tally import RowTally
 from azeval.schemas.comparison import ComparedRuns, UsagePerRow
 from azeval.schemas.results import Pins, Row, RunReport, Summary, Verdict
 
@@ -36,12 +37,14 @@ class Collector:
         self._answer_column = answer_column(pins)
         self._is_simulated = pins.source == "simulation"
         self._attempts: list[Attempt] = []
+        self._tally = RowTally(pins)
         self._lower_is_better: set[str] = set()
         self._texts = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._texts.close)
 
     def add(self, row: Row, regraded: Mapping[str, Verdict] | None = None) -> None:
         """`regraded` is what a regrade made of the row's stored answer, by the candidate's labels."""
+        self._tally.add(row)
         verdicts = row.verdicts | {_regraded(name): verdict for name, verdict in (regraded or {}).items()}
         self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
         asked = _asked(row, self._answer_column, simulated=self._is_simulated)
@@ -68,7 +71,7 @@ class Collector:
             labels=first.pins.labels,
             chosen_by=chosen_by,
             regrade_run_ids=list(regrade.run_ids) if regrade else [],
-            usage=_usage(summaries),
+            usage=_usage(summaries, self._tally),
         )
         run_starts = list(accumulate(map(_rows_returned, summaries[:-1])))
         attempts = (item._replace(run=bisect_right(run_starts, index)) for index, item in enumerate(self._attempts))
@@ -141,8 +144,8 @@ def _rows_returned(summary: Summary) -> int:
     return summary.counts.total - summary.counts.missing
 
 
-def _usage(summaries: Sequence[Summary]) -> UsagePerRow:
-    """With repeats, the mean of the runs' figures."""
+def _usage(summaries: Sequence[Summary], rows: RowTally) -> UsagePerRow:
+    """Latency is over the rows of every repeat, where they were timed. The rest is the mean of the runs' figures."""
 
     def mean(figures: list[float | None]) -> float | None:
         reported = [figure for figure in figures if figure is not None]
@@ -152,8 +155,8 @@ def _usage(summaries: Sequence[Summary]) -> UsagePerRow:
         return tokens / _rows_returned(summary) if tokens is not None and _rows_returned(summary) else None
 
     return UsagePerRow(
-        latency_p50_ms=mean([summary.latency_p50_ms for summary in summaries]),
-        latency_p95_ms=mean([summary.latency_p95_ms for summary in summaries]),
+        latency_p50_ms=rows.latency(50) or mean([summary.latency_p50_ms for summary in summaries]),
+        latency_p95_ms=rows.latency(95) or mean([summary.latency_p95_ms for summary in summaries]),
         target_tokens=mean([per_row(summary.target_tokens, summary) for summary in summaries]),
         judge_tokens=mean([per_row(summary.judge_tokens, summary) for summary in summaries]),
     )

@@ -8,7 +8,6 @@ from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score
 from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen
 
-_WORST_SCORES = 20
 _ORDER: tuple[Change, ...] = ("broke", "scored_worse", "fixed")
 _WORST_FIRST = ("failed", "errored", "skipped", "passed")  # a wrong answer shows more than an error does
 
@@ -42,7 +41,7 @@ def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[RowScor
         moves = {results: statistics.difference(pair) for results, pair in evidence.merits.items()}
         flipped = evidence.broke | evidence.fixed
         dropped = [scores for scores in evidence.rows if moves[scores.results] < 0 and scores.row.label not in flipped]
-        for scores in sorted(dropped, key=lambda scores: moves[scores.results])[:_WORST_SCORES]:
+        for scores in sorted(dropped, key=lambda scores: moves[scores.results]):
             yield scores, "scored_worse"
 
 

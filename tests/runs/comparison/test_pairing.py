@@ -211,3 +211,17 @@ def test_a_flip_shows_the_failing_attempt():
     repeats = build(*(exported(f"try-{n}", scored([score])) for n, score in enumerate((5, None, 2, 1))))
     seen = compare(build(scored([5])), repeats).flipped[0].flips[0].candidate
     assert (seen.passes, seen.tries, seen.answer, seen.run_id) == (1, 4, "Answer worth 1", "try-3")
+
+
+def test_every_row_that_scored_worse_is_listed():
+    found = compare(build(scored(GOOD)), build(scored([4] * 36 + [5] * 4)))
+    assert [row.flips[0].change for row in found.flipped] == ["scored_worse"] * 36
+
+
+def test_the_latency_of_repeats_is_taken_over_all_their_rows():
+    def timed(*latencies):
+        run = exported("run", scored([5] * len(latencies)))
+        return run | {"items": [row | {"latency_ms": ms} for row, ms in zip(run["items"], latencies, strict=True)]}
+
+    usage = build(timed(10, 20, 30), timed(40, 900, 1000)).about.usage
+    assert (usage.latency_p50_ms, usage.latency_p95_ms) == (30, 1000)
