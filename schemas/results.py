@@ -89,7 +89,8 @@ class Pins(Result):
     sampled_from: int | None = Field(default=None, description="The dataset's size, when only some rows were run.")
     selection: str | None = Field(default=None, description="How those rows were chosen, unless they are the first.")
     agent: str | None = None
-    agent_version: str | None = None
+    agent_address: str | None = Field(default=None, description="The URL, function or model of one under `agents`.")
+    agent_version: str | None = Field(default=None, description="For one under `agents`, a digest of what it was.")
     model: str | None = Field(default=None, description="The deployment that answers, for a model target.")
     models: dict[str, str] = Field(default={}, description="MODEL@VERSION behind each deployment that the run uses.")
     commit: str | None = None

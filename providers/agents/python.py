@@ -110,7 +110,7 @@ def _as_data(value: Any) -> Any:
         return value.model_dump()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if type(value).__str__ is object.__str__:  # its text would be an address in memory, and graded as the answer
+    if " at 0x" in str(value):  # an address in memory would be graded as the answer
         raise TypeError(f"a `{type(value).__name__}`.")
     return str(value)
 

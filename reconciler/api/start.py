@@ -107,7 +107,7 @@ def _await_listed(history: History, runs: Sequence[TrackedRun]) -> None:
     """The runs have started whatever happens here, so Ctrl-C still leads to their ids."""
     with suppress(KeyboardInterrupt), history.reporter.progress("Waiting until the run is listed"):
         for item in runs:
-            if not history.project.runs.await_listed(item.found.eval.id, [found.run.id for found in item.runs]):
+            if not history.project.runs.await_listed(item.found.eval_id, [found.run.id for found in item.runs]):
                 history.reporter.warn(
                     f"{item.found.run.id} is not listed yet, so name it by its id in the next command."
                 )

@@ -1,8 +1,10 @@
 """The `agents` of azeval.yaml: checked when the files are read, and given their variables when one is called."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -29,14 +31,19 @@ _LONGEST_ADDRESS = 120  # it is recorded with each run, where room is short
 
 @dataclass(frozen=True)
 class ChosenAgent:
-    """An agent that is about to answer. Only `name` and `address` may be shown or stored."""
+    """An agent that is about to answer. Only its `pins` may be shown or stored."""
 
     name: str
     address: str
+    version: str  # a digest of its settings, its instructions and, for a function, its module
     settings: AgentSettings = field(repr=False)
     instructions: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
     function: Callable[..., Any] | None = None  # given through the Python API, and so not imported
+
+    @property
+    def pins(self) -> dict[str, str]:
+        return {"agent": self.name, "agent_address": self.address, "agent_version": self.version}
 
 
 def check_agents(context: ReadContext) -> None:
@@ -55,7 +62,8 @@ def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callabl
     if callable(wanted):
         named = wanted if hasattr(wanted, "__qualname__") else type(wanted)
         reference = f"{named.__module__}:{named.__qualname__}"[-_LONGEST_ADDRESS:]
-        return ChosenAgent(named.__name__, reference, AgentSettings(python=reference), function=wanted)
+        version = _version(reference, _source_of(named))
+        return ChosenAgent(named.__name__, reference, version, AgentSettings(python=reference), function=wanted)
     if wanted not in settings.agents:
         raise AzevalError(*_no_such_agent(wanted, settings.agents), code="unknown_agent")
     context = ReadContext(workspace, Diagnostics(workspace.root))
@@ -69,18 +77,36 @@ def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callabl
     values = [workspace.variables.get(name, "") for name in _VARIABLE_NAME.findall(written.model_dump_json())]
     values += [word for header in agent.headers.values() for word in header.split()[-1:]]
     secrets = tuple(value.strip() for value in values if len(value.strip()) >= _SHORTEST_SECRET)
-    return ChosenAgent(wanted, _address(agent, written, instructions), agent, instructions, secrets)
+    what_it_is = written.model_dump(exclude_defaults=True, exclude={"timeout_seconds", "headers", "url"})
+    address, code = _address(agent, written), _module_text(agent.python, workspace.root) if agent.python else None
+    return ChosenAgent(wanted, address, _version(address, what_it_is, instructions, code), agent, instructions, secrets)
 
 
-def _address(agent: AgentSettings, written: AgentSettings, instructions: str | None) -> str:
+def _version(*parts: Any) -> str:
+    return digest(parts)[:8]
+
+
+def _source_of(function: Any) -> str | None:
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):  # typed at a prompt, or built in
+        return None
+
+
+def _module_text(reference: str, root: Path) -> str | None:
+    stem = root.joinpath(*reference.partition(":")[0].split("."))
+    path = next(filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")), None)
+    return path.read_text("utf-8", "replace") if path else None
+
+
+def _address(agent: AgentSettings, written: AgentSettings) -> str:
     """Says which agent it is. A URL's password and query may be secret, and so may a path from a variable."""
     parts = [agent.python or agent.model]
     if agent.url and written.url:
         url = urlsplit(agent.url)
         path = url.path if url.path in written.url else "/..."
         parts.insert(0, f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}")
-    address = " ".join(filter(None, [*parts, agent.instructions]))[:_LONGEST_ADDRESS]
-    return f"{address}#{digest(instructions)[:6]}" if instructions else address
+    return " ".join(filter(None, [*parts, agent.instructions]))[:_LONGEST_ADDRESS]
 
 
 def _check(agent: AgentSettings, data: Map, context: ReadContext) -> str | None:

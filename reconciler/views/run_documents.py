@@ -26,7 +26,7 @@ from azeval.schemas.run_documents import (
 
 def run_document(item: TrackedRun, *, with_error: bool = False) -> RunDocument:
     """azd's shape, which is the service's run, with ours beside it."""
-    fields = run_json(item.found.run, item.found.eval.id)
+    fields = run_json(item.found.run, item.found.eval_id)
     fields |= {name: value for name, value in item.report if name != "run"} if item.report else {"pins": item.pins}
     if with_error and item.error:
         fields |= error_json(item.error)
@@ -34,7 +34,7 @@ def run_document(item: TrackedRun, *, with_error: bool = False) -> RunDocument:
 
 
 def started_document(item: TrackedRun) -> dict[str, Any]:
-    run, pins = run_json(item.found.run, item.found.eval.id), item.pins
+    run, pins = run_json(item.found.run, item.found.eval_id), item.pins
     document = StartedRun(
         run_id=run["id"],
         run_ids=[found.run.id for found in item.runs],
@@ -60,7 +60,7 @@ def list_document(listing: RunListing) -> RunList:
             "pins": found.pins,
             "changes": [PinChange(what=change.what, detail=change.detail) for change in changes],
         }
-        items.append(ListedRun(**run_json(found.run, found.eval.id) | ours))
+        items.append(ListedRun(**run_json(found.run, found.eval_id) | ours))
     return RunList(items=items, count=len(items), total_count=listing.page.total, continuation_token=listing.page.token)
 
 

@@ -2,9 +2,12 @@
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.parallel import gather
-from azeval.reconciler.core.stamps import has_stamp
+from azeval.reconciler.core.stamps import PREFIX, has_stamp
 from azeval.reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
 from azeval.schemas.remote import Eval
+
+# Beside REGRADES_KEY, on an eval that holds the runs of agents which stood in for that revision's target.
+STAND_IN_KEY = f"{PREFIX}stand_in"
 
 
 def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:

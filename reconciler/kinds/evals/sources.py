@@ -32,7 +32,13 @@ def inline(rows: Iterable[Json]) -> Json:
     return {"type": "file_content", "content": [{"item": row} for row in rows]}
 
 
-def rows_source(declared: DesiredEval, rows: Json, columns: Collection[str], agent_version: str | None) -> Json:
+def rows_source(
+    declared: DesiredEval,
+    rows: Json,
+    columns: Collection[str],
+    agent_version: str | None,
+    concurrency: int | None = None,
+) -> Json:
     if declared.target is None:
         return {"type": "jsonl", "source": rows}
     if declared.target.type == "model":
@@ -56,6 +62,7 @@ def rows_source(declared: DesiredEval, rows: Json, columns: Collection[str], age
         "source": rows,
         "target": target,
         "input_messages": {"type": "template", "template": [question]},
+        **_given(item_generation_params=concurrency and {"type": "target_completion", "max_concurrency": concurrency}),
     }
 
 

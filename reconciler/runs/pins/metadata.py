@@ -26,6 +26,8 @@ NONCE_KEY = "azeval_nonce"
 _ONCE_SEPARATE = ("origin", "revision", "fingerprint", "rows", "agent_version", "repeat")
 _FORMAT = "2"
 _FACTS_KEY = "azeval_run"
+_AGENT_KEY = "azeval_agent"
+_MOST_PAIRS = 13  # the service keeps 16, and adds up to three of its own
 _PIPELINE_IDS = ("GITHUB_RUN_ID", "BUILD_BUILDID", "CI_PIPELINE_ID")
 _JOB_IDS = ("GITHUB_JOB", "RUNNER_NAME", "SYSTEM_JOBID", "CI_JOB_ID")  # the jobs of a matrix share GITHUB_JOB
 _RULES_KEYS = ("azeval_gates", "azeval_gates_continued")
@@ -53,7 +55,6 @@ def origin_of(root: Path) -> Origin:
 
 
 def run_metadata(pins: Pins, remote: Eval, origin: Origin, now: float) -> dict[str, str]:
-    """At most 13 pairs: the service keeps 16, and adds up to three of its own."""
     facts = {
         "origin": origin.place,
         "job": origin.job,
@@ -75,12 +76,15 @@ def run_metadata(pins: Pins, remote: Eval, origin: Origin, now: float) -> dict[s
         _FACTS_KEY: _packed({key: str(value) for key, value in facts.items() if value}),
         "azeval_evaluators": _packed_evaluators(pins, remote),
         "azeval_models": _packed(pins.models),
+        _AGENT_KEY: _packed({"name": pins.agent, "address": pins.agent_address}) if pins.agent_address else None,
         "azeval_commit": pins.commit,
         "azeval_labels": _packed(pins.labels),
         _RULES_KEYS[0]: rules[:VALUE_LENGTH],
         _RULES_KEYS[1]: rules[VALUE_LENGTH:],
     }
     metadata = {key: str(value) for key, value in values.items() if value}
+    if len(metadata) > _MOST_PAIRS:
+        raise AzevalError("The run has too much to record.", "Use no labels, or fewer gates.", code="pins_too_large")
     for key, value in metadata.items():
         if len(value) > VALUE_LENGTH:
             what = key.removeprefix("azeval_")
@@ -135,6 +139,7 @@ def read_pins(run: Run, remote: Eval) -> Pins:
     inline = as_map(data_source.get("source")).get("content")
     subject = as_map(data_source.get("target") or data_source.get("trace_source")) or data_source
     models, versions = _unpacked(metadata.get("azeval_models")), _unpacked(metadata.get("azeval_evaluators"))
+    stand_in = _unpacked(metadata.get(_AGENT_KEY))
     return Pins(
         eval=metadata.get(NAME_KEY) or remote.name,
         eval_id=remote.id,
@@ -147,7 +152,8 @@ def read_pins(run: Run, remote: Eval) -> Pins:
         rows=as_count(rows) or (len(inline) if isinstance(inline, list) else None),
         sampled_from=as_count(sampled_from),
         selection=facts.get("selection"),
-        agent=as_text(subject.get("name") or subject.get("agent_name")),
+        agent=stand_in.get("name") or as_text(subject.get("name") or subject.get("agent_name")),
+        agent_address=stand_in.get("address"),
         agent_version=facts.get("agent_version") or as_text(subject.get("version") or subject.get("agent_version")),
         model=as_text(subject.get("model")),
         models=models,

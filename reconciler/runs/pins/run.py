@@ -26,6 +26,11 @@ class Found:
         return read_pins(self.run, self.eval)
 
     @property
+    def eval_id(self) -> str:
+        """Where the service keeps it: the revision or, if another agent stood in for its target, a companion eval."""
+        return self.run.eval_id or self.eval.id
+
+    @property
     def origin(self) -> Origin:
         facts = facts_of(self.run)
         return Origin(facts.get("origin", ""), facts.get("job", ""))

@@ -5,6 +5,7 @@ from typing import Any
 
 from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from azeval.reconciler.kinds.evals import templates
+from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, as_from_a_target
 from azeval.reconciler.rows.summary import id_candidates
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
@@ -53,12 +54,13 @@ class Classifier:
         self._id_columns = id_candidates(id_column)
         untouched = pins.has_rows and self._answer_column
         injected = frozenset() if untouched else _INJECTED.difference(_IDENTITIES.get(pins.source, ()))
-        self._added = injected | {ROW_COLUMN}
+        self._added = injected | {ROW_COLUMN, HISTORY_COLUMN}
 
     def id_column_of(self, columns: Mapping[str, Any]) -> str | None:
         return next((name for name in self._id_columns if columns.get(name) not in (None, "")), None)
 
     def row(self, item: dict[str, Any]) -> Row:
+        item = as_from_a_target(item)
         data, sample = as_map(item.get("datasource_item")), as_map(item.get("sample"))
         columns = {k: v for k, v in data.items() if not k.startswith("sample.") and k not in self._added}
         answer = (

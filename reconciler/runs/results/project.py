@@ -92,7 +92,7 @@ class ProjectResults(Results):
 
     def row(self, wanted: str) -> Row:
         """By item id, or else by the value in the id column."""
-        item = self._reader.project.runs.item(self.found.eval.id, self.run.id, wanted) if wanted.strip() else None
+        item = self._reader.project.runs.item(self.found.eval_id, self.run.id, wanted) if wanted.strip() else None
         if item:
             return self._after_retries(self.classifier.row(item))
         if row := next((row for row in self.rows() if wanted in (row.id, row.key)), None):
@@ -151,7 +151,7 @@ class ProjectResults(Results):
     def _items(self, after: str | None) -> Iterator[dict[str, Any]]:
         while True:
             try:
-                for item in self._reader.project.runs.items(self.found.eval.id, self.run.id, after):
+                for item in self._reader.project.runs.items(self.found.eval_id, self.run.id, after):
                     after = item.get("id") or after
                     if self._retry_window:
                         self._retry_window.recovered()

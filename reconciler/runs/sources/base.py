@@ -1,15 +1,17 @@
 """What a source of answers is, and what it may ask of the project."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
+from azeval.reconciler.config.agents import ChosenAgent
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.rows.summary import RowFile
 from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.sources.agents.collect import Agents
 from azeval.reconciler.runs.sources.selection import Selection
 from azeval.schemas.remote import DatasetVersion, Eval, EvaluatorVersion
 
@@ -26,11 +28,16 @@ class Request:
     max_samples: int | None = None  # 0 lifts the eval's own cap
     selection: Selection | None = None
     agent_version: str | None = None
+    agent: str | Callable[..., Any] | None = None  # a name under `agents`, or a function
+    resume: bool = False  # whether to use the answers that an interrupted command saved
     labels: Mapping[str, str] = field(default_factory=dict)
 
 
 class ProjectReads(Protocol):
+    @property
+    def agents(self) -> Agents: ...
     def now(self) -> float: ...
+    def evaluators_of(self, found: Found) -> Evaluators: ...
     def agent_version(self, name: str, wanted: str | None) -> str | None: ...
     def dataset(self, declared: DesiredDataset, owner: str) -> DatasetVersion: ...
     def rows_of(self, version: DatasetVersion, *, needed: bool) -> RowFile | None: ...
@@ -47,6 +54,12 @@ class SourceContext:
     evaluators: Evaluators
     request: Request
     project: ProjectReads
+    agent: ChosenAgent | None = None  # stands in for the eval's target
+
+    @property
+    def concurrency(self) -> int | None:
+        settings = self.desired.settings.evals.get(self.declared.name)
+        return settings.concurrency if settings else None
 
     @property
     def cap(self) -> int | None:
@@ -68,6 +81,7 @@ class Source:
     body: Json  # the run's `data_source`
     pins: Json = field(default_factory=dict)  # what it adds to the run's pins
     columns: Collection[str] = ()  # of the rows, where they were read
+    criteria: list[Json] | None = None  # copies of the eval's, where its own could not read these answers
 
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:
@@ -82,6 +96,9 @@ class Source:
     def data_source(self) -> Json:
         """Called once for each run, just before it is sent."""
         return self.body
+
+    def finish(self, *, started: bool) -> None:
+        """Called after each `data_source`, whatever became of the run."""
 
     def only(self, rows: Iterable[Json]) -> Self:
         """The same source, for these rows alone."""

@@ -2,11 +2,13 @@
 
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.sources.base import ProjectReads, Source, SourceContext
+from azeval.reconciler.runs.sources.called import CalledAgent
 from azeval.reconciler.runs.sources.earlier_run import EarlierRun
+from azeval.reconciler.runs.sources.model import ModelAgent
 from azeval.reconciler.runs.sources.recorded import StoredResponses, Traces
 from azeval.reconciler.runs.sources.rows import Rows
 
-SOURCES: list[type[Source]] = [Traces, StoredResponses, Rows, EarlierRun]
+SOURCES: list[type[Source]] = [Traces, StoredResponses, CalledAgent, ModelAgent, Rows, EarlierRun]
 
 
 def source_for_eval(context: SourceContext) -> Source:

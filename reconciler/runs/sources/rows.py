@@ -1,6 +1,6 @@
 """Rows from a dataset or a local file. They hold their answers, or Foundry calls the eval's target for each."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, Self
@@ -28,7 +28,7 @@ class Rows(Source):
         if declared.agent:
             version = context.project.agent_version(declared.agent, context.agent_version)
         rows = choose_rows(context)
-        body = sources.rows_source(declared, rows.body, rows.columns, version)
+        body = sources.rows_source(declared, rows.body, rows.columns, version, context.concurrency)
         return cls(body, rows.pins | {"agent_version": version}, rows.columns)
 
 
@@ -36,9 +36,10 @@ class ChosenRows(NamedTuple):
     body: Json  # the `source` within a `data_source`
     pins: Json
     columns: Collection[str] = ()
+    read: Callable[[], Iterable[Json]] = list  # the rows themselves, where they could be read
 
 
-def choose_rows(context: SourceContext) -> ChosenRows:
+def choose_rows(context: SourceContext, *, needs_content: bool = False) -> ChosenRows:
     """Checks the rows, and picks those to send. The service cannot cap a dataset, so a sample goes inline."""
     desired, selection, cap = context.desired, context.request.selection, context.cap
     declared = _on_dataset(context, context.request.dataset) if context.request.dataset else context.declared
@@ -47,7 +48,7 @@ def choose_rows(context: SourceContext) -> ChosenRows:
     if declared.dataset:
         version = context.project.dataset(desired.of(DesiredDataset)[declared.dataset], desired.owner)
         pins |= {"dataset": version.name, "dataset_version": version.version}
-        if not (rows := rows or context.project.rows_of(version, needed=bool(cap or selection))):
+        if not (rows := rows or context.project.rows_of(version, needed=bool(needs_content or cap or selection))):
             pins["dataset_fingerprint"] = claimed_fingerprint(version)
             return ChosenRows(sources.registered(version.id or ""), pins)
     if rows is None:
@@ -66,9 +67,12 @@ def choose_rows(context: SourceContext) -> ChosenRows:
         "sampled_from": size * results_per_row if sent < size else None,
         "selection": selection.text if selection and sent < size else None,
     }
-    if version and sent == size:
-        return ChosenRows(sources.registered(version.id or ""), pins, rows.summary.columns)
-    return ChosenRows(sources.inline(islice(chosen or rows.rows(), sent)), pins, rows.summary.columns)
+
+    def read() -> Iterable[Json]:
+        return islice(chosen or rows.rows(), sent)
+
+    body = sources.registered(version.id or "") if version and sent == size else sources.inline(read())
+    return ChosenRows(body, pins, rows.summary.columns, read)
 
 
 def _on_dataset(context: SourceContext, name: str) -> DesiredEval:

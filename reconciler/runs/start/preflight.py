@@ -16,7 +16,9 @@ from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.reconciler.rows.summary import RowFile
 from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.evaluators import EvaluatorReader
+from azeval.reconciler.runs.sources.agents.collect import Agents
 from azeval.reconciler.runs.sources.base import Evaluators, Json
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import AgentVersion, DatasetVersion
@@ -33,9 +35,13 @@ class Preflight:
     remote_rows: RemoteRows
     evaluators: EvaluatorReader
     warn: Callable[[str], None]
+    agents: Agents
 
     def now(self) -> float:
         return self.project.clock.now()
+
+    def evaluators_of(self, found: Found) -> Evaluators:
+        return self.evaluators.of(found.pins, found.eval)
 
     def dataset(self, declared: DesiredDataset, owner: str) -> DatasetVersion:
         """The version that holds what the files declare, with its id."""
@@ -66,7 +72,7 @@ class Preflight:
         wanted = None if wanted == "latest" else wanted
         try:
             if (agent := self.project.agent(name)) is None:
-                fix = "Deploy it (`azd deploy`), or correct the eval's `target`."
+                fix = "Deploy it (`azd deploy`), correct the eval's `target`, or call another with --agent."
                 raise AzevalError(f"The project has no agent `{name}`. Nothing was started.", fix, code="missing_agent")
             if wanted and not self.project.transport.find(AgentVersion, route("agents", name, "versions", wanted)):
                 message = f"The agent `{name}` has no version {wanted}. Nothing was started."
@@ -109,4 +115,5 @@ def check_evaluators(pins: Pins, evaluators: Evaluators) -> None:
 
 
 def preflight_of(history: History) -> Preflight:
-    return Preflight(history.project, history.remote_rows, history.evaluators, history.reporter.warn)
+    agents = Agents(history.workspace, history.settings, history.project.clock, history.reporter)
+    return Preflight(history.project, history.remote_rows, history.evaluators, history.reporter.warn, agents)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from azeval.reconciler.config.agents import ChosenAgent
 from azeval.reconciler.core.lenient_json import as_map, as_text
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.planner import Planner
@@ -12,6 +13,7 @@ from azeval.reconciler.runs.pins.changes import changes_between
 from azeval.reconciler.runs.pins.metadata import evaluator_pin
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.pins.scales import with_scales
+from azeval.reconciler.runs.sources.agents.collect import Agents
 from azeval.reconciler.runs.sources.base import Evaluators, Request, Source, SourceContext
 from azeval.reconciler.runs.sources.earlier_run import EarlierRun
 from azeval.reconciler.runs.sources.registry import source_for_eval, source_for_run
@@ -19,6 +21,7 @@ from azeval.reconciler.runs.start.preflight import Preflight, check_evaluators
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import Pins
+from azeval.schemas.run_settings import EvalSettings
 
 _UNLINKED = dict.fromkeys(("repeat", "confirms", "retry_of", "rules"))
 
@@ -39,13 +42,17 @@ class Prepared:
 def prepare(planner: Planner, declared: DesiredEval, request: Request, preflight: Preflight) -> Prepared:
     """A run of the revision and the dataset version that hold what the files declare."""
     _check_request(declared, request)
-    revision, pins, evaluators = pin_evaluators(planner, declared, preflight)
-    source = source_for_eval(SourceContext(planner.desired, declared, revision, evaluators, request, preflight))
+    agent = _stand_in(declared, request, preflight.agents)
+    revision, pins, evaluators = pin_evaluators(planner, declared, preflight, agent)
+    source = source_for_eval(SourceContext(planner.desired, declared, revision, evaluators, request, preflight, agent))
     return Prepared(revision, pins, source, request.name).with_pins(**source.pins)
 
 
 def prepare_rerun(last: Found, request: Request, preflight: Preflight) -> Prepared:
     """A run of an eval that has no rows in the config, on those of its last run."""
+    if request.agent or last.pins.agent_address:
+        message = f"`{last.pins.eval}` has no rows in the config to ask an agent of azeval.yaml."
+        raise AzevalError(message, "Declare it with a `dataset` and a `target`.", code="usage")
     source = EarlierRun.adjusted(last, request, preflight)
     pins, _ = pin_graders(last.pins.model_copy(update=_UNLINKED | source.pins), last.eval, preflight, _simulator(last))
     return Prepared(last.eval, pins, source, request.name)
@@ -66,9 +73,14 @@ def same_graders(found: Found, preflight: Preflight) -> Pins:
     return pins
 
 
-def pin_evaluators(planner: Planner, declared: DesiredEval, preflight: Preflight) -> tuple[Eval, Pins, Evaluators]:
+def pin_evaluators(
+    planner: Planner, declared: DesiredEval, preflight: Preflight, agent: ChosenAgent | None = None
+) -> tuple[Eval, Pins, Evaluators]:
     """The revision that holds what the files declare, and every pin but those of the rows and the agent's version."""
     revision, _ = applied_revision(planner, declared)
+    model = declared.target.name if declared.target and declared.target.type == "model" else None
+    if agent:
+        model = agent.settings.model if agent.settings.kind == "model" else None
     pins = Pins(
         eval=declared.name,
         eval_id=revision.remote.id,
@@ -76,7 +88,7 @@ def pin_evaluators(planner: Planner, declared: DesiredEval, preflight: Preflight
         level=declared.level,
         source=declared.source_kind,
         agent=declared.agent,
-        model=declared.target.name if declared.target and declared.target.type == "model" else None,
+        model=model,
     )
     simulator = declared.simulation.model if declared.simulation else None
     pins, evaluators = pin_graders(pins, revision.remote, preflight, simulator)
@@ -97,6 +109,18 @@ def pin_graders(pins: Pins, remote: Eval, preflight: Preflight, simulator: str |
         "models": models,
     }
     return with_scales(pins.model_copy(update=pinned), evaluators), evaluators
+
+
+def _stand_in(declared: DesiredEval, request: Request, agents: Agents) -> ChosenAgent | None:
+    """The agent that answers in place of the eval's target. The target's own name, or a version, means the target."""
+    in_settings = agents.settings.evals.get(declared.name, EvalSettings()).agent
+    wanted = request.agent or (None if request.agent_version else in_settings)
+    if wanted is None or (wanted == declared.subject and wanted not in agents.settings.agents):
+        return None
+    if not (declared.target and declared.grades_rows):
+        message = f"`{declared.name}` sends no rows to a target, so no evaluator would read another agent's answers."
+        raise AzevalError(message, "Use an eval that has a `dataset` and a `target`.", code="usage")
+    return agents.choose(wanted)
 
 
 def _simulator(found: Found) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from azeval.providers.foundry.errors import OutcomeUnknown
 from azeval.reconciler.core.suggestions import command
@@ -9,13 +10,25 @@ from azeval.reconciler.core.wording import listed
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.metadata import NONCE_KEY, run_metadata
 from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.start.companions import companion_eval
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.schemas.errors import AzevalError
 
 
 def send(history: History, prepared: Prepared) -> Found:
     """Starts one run. Each call is paid for."""
-    project, pins, data_source = history.project, prepared.pins, prepared.source.data_source()
+    found = None
+    try:
+        found = _send(history, prepared, prepared.source.data_source())
+    finally:
+        prepared.source.finish(started=found is not None)
+    return found
+
+
+def _send(history: History, prepared: Prepared, data_source: dict[str, Any]) -> Found:
+    project, pins, holder = history.project, prepared.pins, prepared.eval
+    if prepared.source.criteria:
+        holder = companion_eval(history, prepared.eval, prepared.source.criteria, for_regrades=False)
     now = project.clock.now()
     metadata = run_metadata(pins, prepared.eval, history.origin, now)
     body = {
@@ -25,12 +38,12 @@ def send(history: History, prepared: Prepared) -> Found:
         "metadata": metadata,
     }
     try:
-        run = project.runs.start(prepared.eval.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
+        run = project.runs.start(holder.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
     except OutcomeUnknown as error:
         message = f"The run may or may not have started, so it was not sent again. {error.message}"
         fix = f"Look for `{body['name']}` in `{command('run', 'list', '--eval', pins.eval)}` before you start another."
         raise AzevalError(message, fix, code=error.code) from error
-    sent = {"metadata": run.metadata or metadata, "data_source": run.data_source or data_source}
+    sent = {"eval_id": holder.id, "metadata": run.metadata or metadata, "data_source": run.data_source or data_source}
     found = Found(prepared.eval, run.model_copy(update=sent))
     history.catalog.remember(found, just_started=True)
     return found

@@ -34,20 +34,18 @@ class SavedAnswers:
         self._path = path
         self._file: IO[bytes] = path.open("r+b")
         self._places: dict[str, int] = {}
-        place = 0
+        self.answered = place = 0
         for line in self._file:
             with suppress(ValueError, LookupError, TypeError):  # a kill can cut the last line short
                 key, fields = json.loads(line)
                 if not Answer(**fields).error:  # a failed call is made again
                     self._places[key] = place
+                    self.answered += 1
             place += len(line)
         self._file.write(b"\n")
 
     def __contains__(self, key: str) -> bool:
         return key in self._places
-
-    def __len__(self) -> int:
-        return len(self._places)
 
     def __getitem__(self, key: str) -> Answer:
         self._file.seek(self._places[key])
@@ -57,6 +55,7 @@ class SavedAnswers:
         self._places[key] = self._file.seek(0, os.SEEK_END)
         self._file.write(json.dumps([key, vars(answer)]).encode() + b"\n")
         self._file.flush()
+        self.answered += not answer.error
 
     def close(self) -> None:
         self._file.close()
@@ -87,15 +86,20 @@ class AnswerStore:
                     path.unlink()
         return SavedAnswers(Path(name))
 
-    def left_over(self) -> Path | None:
+    def resume(self) -> SavedAnswers | None:
         """The newest file whose run never started."""
-        return max(self._folder.glob(f"{self._prefix}-*.jsonl"), default=None)
-
-    def resume(self, path: Path) -> SavedAnswers:
+        if (path := max(self._folder.glob(f"{self._prefix}-*"), default=None)) is None:
+            return None
         if changed := _changed_since(self._root, int(path.name.split("-")[1])):
             message = f"{shown_path(changed, self._root)} has changed since the saved answers were given."
             raise AzevalError(message, "Leave out --resume, to ask the agent as it is now.", code="pins_changed")
         return SavedAnswers(path)
+
+    def clear(self) -> None:
+        """Once a run has started, no earlier answers are worth resuming."""
+        for path in self._folder.glob(f"{self._prefix}-*"):
+            with suppress(OSError):
+                path.unlink()
 
 
 def _changed_since(root: Path, nanoseconds: int) -> Path | None:

@@ -2,22 +2,35 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from azeval.providers.agents.calls import GIVEN_INPUTS, HISTORY_INPUTS, Agent, Answer, Caller, conversation_of
+from azeval.providers.agents.calls import (
+    DEFAULT_CONCURRENCY,
+    GIVEN_INPUTS,
+    HISTORY_INPUTS,
+    Agent,
+    Answer,
+    Caller,
+    conversation_of,
+)
 from azeval.providers.agents.http import HttpAgent
 from azeval.providers.agents.python import PythonAgent, import_function
 from azeval.providers.agents.replies import Json
 from azeval.providers.clock import Clock
-from azeval.reconciler.config.agents import ChosenAgent
+from azeval.reconciler.config.agents import ChosenAgent, choose_agent
+from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.wording import count, did_you_mean, listed
-from azeval.reconciler.runs.agents.saved_answers import AnswerStore, SavedAnswers
+from azeval.reconciler.runs.sources.agents.saved_answers import SavedAnswers
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import Pins
+from azeval.schemas.run_settings import EvalSettings
+from azeval.schemas.settings import Settings
 
 _FAILURES_BEFORE_GIVING_UP = 10  # of the kind that every row would meet, and with no answer so far
 _LOG_EVERY_SECONDS = 30
@@ -28,10 +41,10 @@ _LONGEST_ANSWER = 300_000  # characters of JSON. A row holds it up to four times
 class Collector:
     chosen: ChosenAgent
     root: Path
-    store: AnswerStore
     concurrency: int
     clock: Clock
     reporter: Reporter
+    sees_tool_calls: bool = False  # whether any answer so far has shown that the agent reports them
 
     def check(self, rows: Iterable[Json]) -> None:
         """Refuses rows that the agent could not be asked properly, before any is paid for."""
@@ -61,16 +74,20 @@ class Collector:
                 fix = f"Have it read {listed(HISTORY_INPUTS[: 1 if given else 2], 'or')}, as it reads a column."
                 raise AzevalError(message, fix, code="agent_failed")
 
-    def collect(self, rows: Iterable[Json], total: int, saved: SavedAnswers, *, needs_an_answer: bool) -> None:
+    def collect(self, rows: Callable[[], Iterable[Json]], saved: SavedAnswers, *, needs_an_answer: bool) -> None:
         """Adds to `saved` those that it lacks. With `needs_an_answer`, it raises if no row gets one."""
-        name, done, answered, hopeless = self.chosen.name, 0, 0, 0
-        first_error, logged_at = None, self.clock.now()
+        name, done, hopeless = self.chosen.name, 0, 0
+        first_error, logged_at, total = None, self.clock.now(), sum(1 for _ in rows())
+        if needs_an_answer:
+            asking = f"{count(total - saved.answered, 'row')}, {self.concurrency} at a time"
+            self.reporter.say(f"Asking {name} ({self.chosen.address}) {asking}.")
 
         def unanswered() -> Iterator[tuple[str, Json]]:
-            nonlocal done, answered
-            for key, row in keyed(rows):
+            nonlocal done
+            for key, row in keyed(rows()):
                 if key in saved:
-                    done, answered = done + 1, answered + 1
+                    done += 1
+                    self.sees_tool_calls |= saved[key].reports_calls
                 else:
                     yield key, row
 
@@ -78,15 +95,16 @@ class Collector:
             caller = Caller(self._open(cleanup), self.concurrency, self.clock, self.reporter.say)
             for key, answer in cleanup.enter_context(closing(caller.answers(unanswered()))):
                 saved[key] = answer = _within_limit(answer)
-                done, answered, hopeless = done + 1, answered + (not answer.error), hopeless + answer.fails_every_row
+                done, hopeless = done + 1, hopeless + answer.fails_every_row
+                self.sees_tool_calls |= answer.reports_calls
                 first_error = first_error or answer.error
                 if for_log := self.clock.now() - logged_at >= _LOG_EVERY_SECONDS:
                     logged_at = self.clock.now()
-                failed = f", {done - answered:,} failed" if done > answered else ""
+                failed = f", {done - saved.answered:,} failed" if done > saved.answered else ""
                 update(f"Asked {name} {done:,} of {count(total, 'row')}{failed}", for_log)
-                if needs_an_answer and not answered and hopeless >= _FAILURES_BEFORE_GIVING_UP:
+                if needs_an_answer and not saved.answered and hopeless >= _FAILURES_BEFORE_GIVING_UP:
                     break
-        if needs_an_answer and not answered:
+        if needs_an_answer and not saved.answered:
             message = f"`{name}` answered none of the {count(done, 'row')} that it was asked. {first_error}"
             fix = "Check that the agent runs, and its entry under `agents` in azeval.yaml. No run was started."
             raise AzevalError(message, fix, code="agent_failed")
@@ -100,6 +118,31 @@ class Collector:
             return PythonAgent(chosen.function, chosen.settings)
         cleanup.enter_context(redirect_stdout(sys.stderr))  # what the agent prints is no part of a command's result
         return PythonAgent(import_function(chosen.settings.python or "", self.root), chosen.settings)
+
+
+@dataclass(frozen=True)
+class Agents:
+    """The agents that a command can call."""
+
+    workspace: Workspace
+    settings: Settings
+    clock: Clock
+    reporter: Reporter
+
+    def choose(self, wanted: str | Callable[..., Any]) -> ChosenAgent:
+        return choose_agent(self.workspace, self.settings, wanted)
+
+    def as_pinned(self, pins: Pins) -> ChosenAgent:
+        """The agent of an earlier run, or an error if it is no longer the same."""
+        agent = self.choose(pins.agent) if pins.agent in self.settings.agents else None
+        if agent is None or (agent.address, agent.version) != (pins.agent_address, pins.agent_version):
+            message = f"The run called `{pins.agent}` ({pins.agent_address}), which has changed or is not declared."
+            raise AzevalError(message, "Start a new run.", code="pins_changed")
+        return agent
+
+    def collector(self, agent: ChosenAgent, eval_name: str) -> Collector:
+        concurrency = self.settings.evals.get(eval_name, EvalSettings()).concurrency or DEFAULT_CONCURRENCY
+        return Collector(agent, self.workspace.root, concurrency, self.clock, self.reporter)
 
 
 def keyed(rows: Iterable[Json]) -> Iterator[tuple[str, Json]]:
