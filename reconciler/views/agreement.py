@@ -79,6 +79,3 @@ def _notes(agreement: Agreement) -> Iterator[str]:
         yield f"No result came back for {agreement.missing:,} of {count(agreement.rows, 'row')}."
     if agreement.sampled_from:
         yield f"The run has only {agreement.rows:,} of the dataset's {count(agreement.sampled_from, 'row')}."
-
-
-agreement_lines = agreement_page = agreement_blocks

@@ -29,8 +29,6 @@ _TONES: dict[Conclusion, Tone] = {
     "inconclusive": "good",
     "incomparable": "warn",
 }
-COLUMNS = ("Evaluator", "Pass rate", "Points (95%)", "Mean", "Change (95%)", "Broke", "Fixed", "p", "Conclusion")
-USAGE_COLUMNS = ("Per row", "Baseline", "Candidate", "Change")
 NOT_REPORTED = "not reported"
 MOST_GROUPS = 30
 
@@ -103,7 +101,7 @@ def pairing_text(comparison: Comparison) -> str:
 
 
 def usage_rows(comparison: Comparison) -> list[list[str]]:
-    """The cells under `USAGE_COLUMNS`. There are none when neither side reports anything."""
+    """Each measure, before, after and the change. There are none when neither side reports anything."""
     old, new = comparison.baseline.usage, comparison.candidate.usage
     measures: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
         ("Target latency, median", old.latency_p50_ms, new.latency_p50_ms, duration_text),
@@ -163,7 +161,7 @@ def _grouped_evaluators(comparison: Comparison) -> list[str]:
 
 
 def figures(item: EvaluatorComparison) -> list[str]:
-    """The cells between the first and the last of `COLUMNS`."""
+    """The pass rates and their difference, the means and theirs, the rows that broke and were fixed, and p."""
     if item.pass_rate is None:
         return [""] * 7
     rate, mean = item.pass_rate, item.mean

@@ -10,7 +10,6 @@ from azeval.reconciler.runs.gates.verdict import BREACHED
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import run_documents as documents
 from azeval.reconciler.views.junit import junit_xml
-from azeval.reconciler.views.markdown.inline import prose
 from azeval.reconciler.views.markdown.run import overview_page, runs_page
 from azeval.reconciler.views.run import run_lines
 from azeval.reconciler.views.run_list import side_by_side_lines
@@ -52,13 +51,14 @@ def print_all(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted
 def print_started(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted, *, several: bool) -> int:
     items = [*map(documents.started_document, runs), *(documents.unstarted_document(*e) for e in unstarted.items())]
     waits = [
-        (f"{item.eval_name} and gate on it" if item.gating.binds else item.eval_name, item.reattach) for item in runs
+        [f"To wait for {item.eval_name}{' and gate on it' if item.gating.binds else ''}: ", item.reattach]
+        for item in runs
     ]
     session.output.result(
         Items(items=items, count=len(items)) if several else items[0],
-        [[f"To wait for {what}: ", advice(command)] for what, command in waits],
+        waits,
         error := _worst_error(session, unstarted),
-        page=[*runs_page(runs), *(prose(f"To wait: `{command}`") for _, command in waits)],
+        page=[*runs_page(runs), *waits],
         outputs=documents.step_outputs(runs),
     )
     return exit_code(error)
