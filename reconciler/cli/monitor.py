@@ -10,8 +10,10 @@ from azeval.reconciler.cli.durations import Duration
 from azeval.reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
 from azeval.reconciler.cli.runs.printing import exit_code
 from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.monitoring.status import status_error
+from azeval.reconciler.views.junit import monitors_xml
 from azeval.reconciler.views.monitors import status_lines, status_page
 
 
@@ -27,7 +29,7 @@ def monitor() -> None:
 @click.argument("name", required=False, callback=not_blank)
 @click.option("--since", type=Duration(), default="24h", metavar="TIME", help="How far back to look. Default 24h.")
 @fail_on_option("pass-rate=0.8, any-failure or EVALUATOR.mean=4")
-@gate_options("fail_on", "baseline", "baseline_runs", "allow_missing_baseline", "junit_file")
+@gate_options("fail_on", "baseline", "baseline_runs", "allow_missing_baseline")
 def status(session: Session, name: str | None, since: timedelta, flags: GateFlags) -> int:
     """Tell whether monitors are really grading, and gate on their results.
 
@@ -35,6 +37,8 @@ def status(session: Session, name: str | None, since: timedelta, flags: GateFlag
     breached, and 1 when a monitor is not grading: silence is never a pass.
     """
     report = read_status(session, name, since, flags)
+    if flags.junit_file:
+        write_atomically(flags.junit_file, monitors_xml(report))
     error = status_error(report)
     session.output.result(report, status_lines(report), error, page=status_page(report), outputs={"gate": report.gate})
     return exit_code(error)

@@ -1,4 +1,4 @@
-"""Runs as JUnit XML: a suite for the gates and one for each evaluator, whose cases are the rows."""
+"""JUnit XML. A run has a suite for its gates, and one for each evaluator whose cases are the rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -10,6 +10,7 @@ from azeval.reconciler.views.comparison_words import input_text, row_label
 from azeval.reconciler.views.run import group_rows
 from azeval.reconciler.views.terminal import render, shortened
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.monitor_status import StatusReport
 from azeval.schemas.results import GateOutcome, Row, RunReport, Verdict
 
 _TEXT_LENGTH = 4000
@@ -30,6 +31,20 @@ def junit_xml(runs: Iterable[TrackedRun], unstarted: Mapping[str, AzevalError]) 
     return document.xml()
 
 
+def monitors_xml(report: StatusReport) -> str:
+    """Each monitor has a case that says whether it is grading, and one for each gate."""
+    document = _Document()
+    is_all_off = all(monitor.health.state == "off" for monitor in report.monitors)
+    for monitor in report.monitors:
+        health = monitor.health
+        is_grading, is_excused = health.state == "grading", health.state == "off" and not is_all_off
+        grading = GateOutcome(
+            gate="grading", held=is_grading, unjudged=not is_grading, advisory=is_excused, detail=health.detail
+        )
+        document.gates(monitor.name, [grading, *monitor.gates])
+    return document.xml()
+
+
 class _Document:
     def __init__(self) -> None:
         self._root = Element("testsuites", name="azeval")
@@ -40,7 +55,7 @@ class _Document:
             for row in results.rows():
                 self._add(row)
             self._finish(report, f" (run {number})" if len(judgement.runs) > 1 else "")
-        self._gates(judgement.report.pins.eval, judgement.report.gates)
+        self.gates(judgement.report.pins.eval, judgement.report.gates)
         if groups := judgement.report.groups:
             suite = self._suite(f"{judgement.report.pins.eval}.by {groups.column}", [])
             properties = SubElement(suite, "properties")
@@ -75,7 +90,7 @@ class _Document:
             SubElement(properties, "property", name="run_id", value=_line(str(report.run.get("id"))))
         self._cases.clear()
 
-    def _gates(self, eval_name: str, outcomes: Iterable[GateOutcome]) -> None:
+    def gates(self, name: str, outcomes: Iterable[GateOutcome]) -> None:
         cases = []
         for outcome in outcomes:
             cases.append(Element("testcase", name=_line(outcome.gate)))
@@ -83,7 +98,7 @@ class _Document:
                 tag = {"breached": "failure", "unjudged": "error"}.get(outcome.status, "skipped")
                 SubElement(cases[-1], tag, message=_line(outcome.detail))
         if cases:
-            self._suite(f"{eval_name}.gates", cases)
+            self._suite(f"{name}.gates", cases)
 
     def unfinished(self, eval_name: str, message: str) -> None:
         """So that a run which gave no rows is not an empty, green report."""

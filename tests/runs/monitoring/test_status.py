@@ -1,5 +1,7 @@
 """`monitor status`: silence is never a pass."""
 
+from xml.etree import ElementTree
+
 import pytest
 
 from tests.providers.local.rule_unknowns import SWITCHES
@@ -47,6 +49,27 @@ def test_each_sort_is_gated_over_its_runs_in_the_window(desk, service):
     for output in ("text", "markdown"):
         assert BAD["query"] in project.run("monitor", "status", "traffic", "-o", output, code=2).out
     project.status("traffic", "--no-gate")
+
+
+def test_junit_has_the_same_verdict(desk, service):
+    project = desk("traffic", "nightly")
+
+    def problems(*flags, code):
+        project.run("monitor", "status", *flags, "--junit", "out.xml", code=code)
+        cases = ElementTree.parse(project.path / "out.xml").iter("testcase")
+        return {(case.get("classname"), case.get("name")): [child.tag for child in case] for case in cases}
+
+    assert problems("traffic", code=1) == {("traffic.gates", "grading"): ["error"]}
+    project.monitors["nightly"]["enabled"] = False
+    project.save().apply()
+    project.chats([GOOD, BAD])
+    service.advance(1.5 * HOUR)
+    assert problems(*GATE, code=2) == {
+        ("traffic.gates", "grading"): [],
+        ("traffic.gates", "any-failure"): ["failure"],
+        ("nightly.gates", "grading"): ["skipped"],
+    }
+    assert problems("nightly", code=1) == {("nightly.gates", "grading"): ["error"]}
 
 
 def test_failures_before_a_new_revision_still_count(watching, service):
