@@ -34,6 +34,11 @@ class RemoteObject(Document):
     model_config = ConfigDict(extra="allow")
 
 
+class InstalledExtension(Document):
+    version: str
+    warnings: list[Diagnostic]
+
+
 class InitResult(Document):
     """azd's keys, and so its camelCase."""
 

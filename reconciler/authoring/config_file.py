@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from azeval.reconciler.authoring.dialects import HOWTO, Dialect, dialect_of
+from azeval.reconciler.authoring.dialects import CURRENT, Dialect, dialect_of
 from azeval.reconciler.authoring.yaml_edit.file import YamlFile
 from azeval.reconciler.config.azd import MANIFEST_NAMES
 from azeval.reconciler.config.includes import REF, Includes, is_file, path_from
@@ -52,7 +52,7 @@ class EditedFiles:
 class ConfigFile:
     """Unlike `load_desired`, it needs no valid config: the rows may be missing, and variables unset."""
 
-    def __init__(self, workspace: Workspace, default_dialect: Dialect = HOWTO) -> None:
+    def __init__(self, workspace: Workspace, default_dialect: Dialect = CURRENT) -> None:
         self.workspace = workspace
         self.files = EditedFiles()
         self.document = _read(workspace)

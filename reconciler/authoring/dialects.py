@@ -63,7 +63,7 @@ CURRENT = Dialect(camel_case=True, dataset_path="file")
 DIALECTS = {"howto": HOWTO, "current": CURRENT}
 
 
-def dialect_of(document: Any, default: Dialect = HOWTO) -> Dialect:
+def dialect_of(document: Any, default: Dialect = CURRENT) -> Dialect:
     """The dialect that most keys have. `default` is for a config whose keys are the same in all of them."""
     keys = list(own_keys(document))
     camel = [key.written != key.field for key in keys if "_" in key.field]

@@ -31,3 +31,7 @@ def known_builtins() -> dict[str, dict[str, Any]]:
 
 def as_builtin(name: str) -> str | None:
     return full if (full := BUILTIN_PREFIX + name) in known_builtins() else None
+
+
+def generated_dataset_name(agent: str, *, scenarios: bool) -> str:
+    return asset_name(agent, "-scenarios" if scenarios else "-dataset", LONGEST_GENERATED_DATASET)

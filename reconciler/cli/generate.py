@@ -53,8 +53,8 @@ from azeval.reconciler.views import jobs as views
 def generate(session: Session, no_wait: bool, output_dir: Path | None, force: bool, **flags: Any) -> int:
     """Generate a dataset and a rubric for an agent. The jobs are billed.
 
-    The results are downloaded and added to the config's catalogs, but not to an eval. Run again after an
-    interruption, it resumes the jobs that it had started.
+    The results are downloaded and added to the config, and an eval of the agent that has no rows gets the dataset.
+    Run again after an interruption, it resumes the jobs that it had started.
     """
     options = GenerateOptions(**flags)
     if no_wait:

@@ -12,6 +12,7 @@ from azeval.reconciler.authoring.names import LONGEST_NAME
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.prompter import TerminalPrompter, refuse_flags
 from azeval.reconciler.cli.session import Session
+from azeval.reconciler.core.suggestions import EXTENSION_PROGRAM
 from azeval.reconciler.views.init import init_lines
 from azeval.schemas.authoring import Wire
 
@@ -55,12 +56,12 @@ from azeval.schemas.authoring import Wire
     "--wire",
     "wiring",
     type=click.Choice(["hook", "service", "none"]),
-    help="How `azd up` deploys the evals: a postdeploy hook that runs azeval (the default), or azd's own service.",
+    help="How `azd up` deploys the evals: a hook that runs azeval, or a service. Default: hook, but service under azd.",
 )
 @click.option(
     "--dialect",
     type=click.Choice(list(DIALECTS)),
-    help="The format of a new config. Default: howto, or current with --wire service.",
+    help="The format of a new config. Default: current.",
 )
 @click.option("--force", is_flag=True, help="Replace an eval of the same name.")
 def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool, **flags: Any) -> None:
@@ -71,8 +72,18 @@ def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool
     """
     _check_flags(options := InitOptions(**flags))
     prompter = TerminalPrompter(session)
-    result = initialize(session.workspace, options, prompter, load_files, wiring=wiring, dialect=dialect, force=force)
-    session.output.result(result, init_lines(result))
+    as_extension = session.options.program == EXTENSION_PROGRAM
+    result = initialize(
+        session.workspace,
+        options,
+        prompter,
+        load_files,
+        wiring=wiring,
+        dialect=dialect,
+        force=force,
+        as_extension=as_extension,
+    )
+    session.output.result(result, init_lines(result, as_extension=as_extension))
 
 
 def _check_flags(options: InitOptions) -> None:

@@ -29,7 +29,7 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
 @click.command("import", cls=Command, example=["azeval import", "azeval import eval.support-gate dataset.faq"])
 @click.argument("names", nargs=-1, metavar="[NAME or ADDRESS]...")
 @click.option(
-    "--dialect", type=click.Choice(list(DIALECTS)), default="howto", show_default=True, help="For a new config."
+    "--dialect", type=click.Choice(list(DIALECTS)), default="current", show_default=True, help="For a new config."
 )
 @click.option("--force", is_flag=True, help="Overwrite row and evaluator files that exist.")
 def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool) -> None:

@@ -2,17 +2,18 @@
 
 import io
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from azeval.reconciler.config.includes import REF, Includes
-from azeval.reconciler.config.variables import expand_text
+from azeval.reconciler.config.variables import expand_text, is_secret_reference
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError
 from azeval.reconciler.core.documents import load_document
-from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.locations import Location, Map, Seq
 from azeval.reconciler.core.text import read_text
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.schemas.errors import AzevalError
@@ -20,6 +21,10 @@ from azeval.schemas.errors import AzevalError
 MANIFEST_NAMES = ("azure.yaml", "azure.yml")
 AGENT_HOST = "azure.ai.agent"
 EVAL_HOST = "azure.ai.eval"
+EXTENSION_ID = "azeval"
+MICROSOFT_EXTENSION_ID = "azure.ai.evaluations"
+REQUIRED_EXTENSIONS = ("requiredVersions", "extensions")
+_ESCAPE_OR_VARIABLE = re.compile(r"\\([$!`])|\$\{?([A-Z0-9_]+)\}?")
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,26 @@ class Manifest:
         name = self.document.get("name")
         return str(name) if isinstance(name, str) and name else None
 
+    @property
+    def required_extensions(self) -> list[str]:
+        required = _at(self.document, REQUIRED_EXTENSIONS)
+        return list(required) if isinstance(required, Map) else []
+
+    @property
+    def all_services(self) -> dict[str, Map]:
+        """As they are written, at the top level or in one of the `layers`. Their keys are unique in the project."""
+        layers = self.document.get("layers")
+        holders = [
+            _at(holder, ["services"]) for holder in (self.document, *(layers if isinstance(layers, Seq) else ()))
+        ]
+        found = {key: service for holder in holders if isinstance(holder, Map) for key, service in holder.items()}
+        return {key: service for key, service in found.items() if isinstance(service, Map)}
+
     def services(self, host: str, variables: Mapping[str, str]) -> dict[str, Map]:
         """Services on one host. Those for evals are as written; the others have their `$ref` spliced in."""
-        services = self.document.get("services")
         found = {}
-        for key, service in services.items() if isinstance(services, Map) else ():
-            if not isinstance(service, Map) or service.get("host", host) != host:
+        for key, service in self.all_services.items():
+            if service.get("host", host) != host:
                 continue
             if REF in service and host != EVAL_HOST:
                 service = Includes(variables, Diagnostics(self.path.parent)).resolve(service)
@@ -90,32 +109,61 @@ def read_environment(root: Path, name: str | None, diagnostics: Diagnostics) -> 
         known = sorted(found.parent.name for found in folder.glob("*/.env"))
         fix = did_you_mean(name, known, "`azd env list` shows them.")
         raise AzevalError(f"There is no azd environment `{name}` in .azure/.", fix, code="unknown_environment")
-    return name, _dotenv(path)
+    return name, {key: _resolved(key, value) for key, value in _dotenv(path).items()}
+
+
+def config_folder() -> Path:
+    """Where azd keeps a user's settings and extensions."""
+    return Path(os.environ.get("AZD_CONFIG_DIR") or "~/.azd").expanduser()
+
+
+def installed_extensions() -> dict[str, Path]:
+    """The id of each extension in the user's azd, and the program that azd starts for it."""
+    folder = config_folder()
+    path = folder / "config.json"
+    installed = _at(load_document(path, Diagnostics(folder)) if path.is_file() else None, ["extension", "installed"])
+    return {key: folder / str(_at(item, ["path"])) for key, item in (installed or {}).items()}
 
 
 def global_endpoint(diagnostics: Diagnostics) -> str | None:
     """The project that `azd ai project set` remembered."""
-    path = Path(os.environ.get("AZD_CONFIG_DIR") or "~/.azd").expanduser() / "config.json"
+    path = config_folder() / "config.json"
     current = _setting(path, ["extensions", "ai-projects", "context", "endpoint"], diagnostics)
     return current or _setting(path, ["extensions", "ai-agents", "project", "context", "endpoint"], diagnostics)
 
 
+def _resolved(key: str, value: str) -> str:
+    """azd reads a Key Vault secret for its extensions and hooks, and puts it in their process."""
+    return (os.environ.get(key) or value) if is_secret_reference(value) else value
+
+
 def _dotenv(path: Path) -> dict[str, str]:
+    """The values as azd reads them back. It escapes more characters than python-dotenv knows of."""
     from dotenv.parser import parse_stream
 
-    values = {}
+    values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(read_text(path, limits.DOCUMENT_BYTES))):
         if binding.error:
             raise FileError(
                 Location(path, binding.original.line), "This line cannot be read.", 'Write it as KEY="value".'
             )
-        if binding.key and binding.value:
-            values[binding.key] = binding.value.replace("\\$", "$").replace("\\!", "!")  # azd escapes these too
+        if not (binding.key and binding.value):
+            continue
+        if binding.original.string.partition("=")[2].lstrip().startswith("'"):
+            values[binding.key] = binding.value
+        else:
+            values[binding.key] = _ESCAPE_OR_VARIABLE.sub(
+                lambda found: found[1] or values.get(found[2], ""), binding.value
+            )
     return values
 
 
 def _setting(path: Path, keys: list[str], diagnostics: Diagnostics) -> str | None:
-    value: Any = load_document(path, diagnostics) if path.is_file() else None
+    value = _at(load_document(path, diagnostics) if path.is_file() else None, keys)
+    return value if isinstance(value, str) else None
+
+
+def _at(value: Any, keys: Sequence[str]) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, Map) else None
-    return value if isinstance(value, str) else None
+    return value

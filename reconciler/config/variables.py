@@ -14,6 +14,11 @@ def has_variable(value: Any) -> bool:
     return isinstance(value, str) and _VARIABLE.search(value) is not None
 
 
+def is_secret_reference(value: str) -> bool:
+    """Whether this is the address of a secret in Key Vault, as `azd env set-secret` stores it, and not the secret."""
+    return value.lower().startswith(("akvs://", "@microsoft.keyvault("))
+
+
 def expand_text(text: str, location: Location, variables: Mapping[str, str], diagnostics: Diagnostics) -> str:
     """An unset variable is reported and left as written."""
 
@@ -24,6 +29,11 @@ def expand_text(text: str, location: Location, variables: Mapping[str, str], dia
         if (value := variables.get(name) or default) is None:
             fix = f"Export it, run `azd env set {name} VALUE`, or write `${{{name}:-default}}`."
             diagnostics.error(location, f"The variable `{name}` is not set.", fix)
+            return match[0]
+        if is_secret_reference(value):
+            message = f"The variable `{name}` refers to a secret in Key Vault, which azd has not read for this command."
+            fix = f"Export `{name}` with the secret, list it in the hook's `secrets`, or run this as `azd ai eval ...`."
+            diagnostics.error(location, message, fix)
             return match[0]
         return value
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 PROGRAM = "azeval"
+EXTENSION_PROGRAM = "azd ai eval"
 
 
 class Command(str):
@@ -33,6 +34,8 @@ class Invocation:
     def complete(self, suggested: Command) -> str:
         """An option that the command already has keeps its value."""
         words = suggested.arguments.split()
+        if words[:1] == ["azd"]:  # it installs or repairs the extension, so it cannot go through that
+            return suggested
         missing = [(flag, value) for flag, value in self.options_for(words).items() if flag not in words]
         return " ".join([self.program, suggested.arguments, *map(shlex.join, missing)])
 

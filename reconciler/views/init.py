@@ -11,24 +11,24 @@ _OUTCOMES = {"added": "Added `{}` to {}.", "replaced": "Replaced `{}` in {}.", "
 _TO_GENERATE = {"dataset": "the dataset `{}`, which the eval needs", "evaluator": "the optional rubric `{}`"}
 
 
-def init_lines(result: InitResult) -> Iterator[Line]:
+def init_lines(result: InitResult, *, as_extension: bool) -> Iterator[Line]:
     yield Styled(_OUTCOMES[result.status].format(result.eval, result.eval_config), "good")
     if result.status != "unchanged":
+        rows = f"dataset {result.dataset}" if result.dataset else "none yet"
         facts = {
             "Agent": result.target,
-            "Rows": f"dataset {result.dataset}" if result.dataset else "the agent's traces",
+            "Rows": "the agent's traces" if result.source == "traces" else rows,
             "Evaluators": ", ".join(result.evaluators),
             "Judge": result.judge_model,
         }
         yield from table((), [[label, value] for label, value in facts.items() if value], indent="  ")
     if result.root_config is None:
         yield "There is no azure.yaml, so nothing was wired for `azd up`."
-    elif result.wire == "hook" and result.wire_added:
-        yield f"Added a postdeploy hook to {result.root_config}: `azd up` and `azd deploy` now apply the evals."
-    elif result.wire == "service" and result.wire_added:
-        yield f"Added the service `{result.service}` to {result.root_config}. It needs azd's evaluations extension."
-    elif result.wire == "service":
-        yield f"azd's service `{result.service}` deploys this config. For azeval to, remove it and run this again."
+    elif result.wire_added:
+        added = "a postdeploy hook" if result.wire == "hook" else f"the service `{result.service}`"
+        yield f"Added {added} to {result.root_config}: `azd up` and `azd deploy` now apply the evals."
+    if result.wire == "service" and not as_extension:
+        yield f"An extension of azd deploys the service `{result.service}`. To install ours, run `azeval azd install`."
     yield from diagnostic_lines(result.diagnostics)
     for note in result.notes:
         yield [Styled("Note: ", "warn"), advice(note)]

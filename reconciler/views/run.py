@@ -7,7 +7,8 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
 from azeval.reconciler.runs.gates.verdict import gap_in
-from azeval.reconciler.runs.start.tracking import TrackedRun, progress_text
+from azeval.reconciler.runs.start.tracking import TrackedRun
+from azeval.reconciler.runs.start.waiting import progress_text
 from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Mood, Section, Table
 from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line, repeats_blocks
 from azeval.reconciler.views.comparison_words import duration_text

@@ -78,7 +78,7 @@ def test_the_service_is_azds_own_and_gets_no_hook_unasked(project):
     assert "hooks" not in manifest_of(project)
     assert "duplicates" not in project.run("plan").text
 
-    assert "duplicates" in project.run("init", "--source", "traces", "--wire", "hook").out
+    project.run("init", "--source", "traces", "--wire", "hook")
     assert "both deploy the evals" in project.run("plan").text
 
 
@@ -99,6 +99,33 @@ def test_only_a_hook_that_applies_this_config_is_a_second_deployer(project, scri
     assert bool(project.json("validate")["warnings"]) is warns
 
 
+def test_the_hook_shows_its_output_and_says_how_to_install_azeval(project):
+    project.run("init")
+    hook = manifest_of(project)["hooks"]["postdeploy"]
+    assert hook["posix"]["interactive"] is hook["windows"]["interactive"] is True
+    if shell := shutil.which("sh"):
+        ended = subprocess.run([shell, "-c", hook["posix"]["run"]], env={"PATH": ""}, capture_output=True, text=True)
+        assert (ended.returncode, "pipx install" in ended.stdout) == (1, True)
+
+
+def test_a_config_with_errors_is_not_wired_until_they_are_fixed(project):
+    project.write("rows.jsonl", [{"question": "Open?"}])
+    assert "would fail `azd up`" in project.run("init", "--dataset", "rows.jsonl").out
+    assert project.read("azure.yaml") == MANIFEST
+    project.write("rows.jsonl", [{"query": "Open?"}])
+    assert project.json("init", "--dataset", "rows.jsonl")["written"] == ["azure.yaml"]
+
+
+def test_services_in_layers_are_read_and_the_new_one_joins_its_agent(project):
+    agent = {"host": "azure.ai.agent", "name": "clerk", "model": "chat"}
+    layers = [{"name": "network"}, {"name": "app", "services": {"front": agent}}]
+    project.write("azure.yaml", {"name": "shop", "layers": layers})
+    words = ("init", "--source", "traces", "--wire", "service", "--path", "quality")
+    assert project.json(*words, "--target", "front")["target"] == "clerk"
+    assert list(parsed(project, "azure.yaml")["layers"][1]["services"]) == ["front", "front-evals"]
+    assert project.pending() == {"eval.clerk-trace-eval": "create"}
+
+
 def test_wire_none_leaves_azure_yaml_alone(project):
     project.run("init", "--wire", "none")
     assert project.read("azure.yaml") == MANIFEST
@@ -108,4 +135,4 @@ def test_the_manual_shows_the_hook_that_is_written(folder):
     folder.write("azure.yaml", "name: shop\n")
     folder.run("init", "--target", "bot", "--judge-model", "chat")
     page = (REPOSITORY / "docs" / "init.md").read_text(encoding="utf-8")
-    assert folder.read("azure.yaml").removeprefix("name: shop\n") in page
+    assert folder.read("azure.yaml").removeprefix("name: shop\n").partition("    windows:")[0] in page

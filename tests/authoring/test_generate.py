@@ -20,11 +20,11 @@ def test_what_is_generated_plans_nothing_and_an_edit_is_no_conflict(generating, 
     evals = parsed(generating)["evals"]
     result = generating.run("generate", *FLAGS, "--max-samples", "16")
     assert "billed" in result.err
-    assert "    - evaluator: clerk-evaluator\n      initialization_parameters:\n        model: chat" in result.out
+    assert "    - evaluator: clerk-evaluator\n      initializationParameters:\n        model: chat" in result.out
     assert parsed(generating) == {
-        "datasets": [{"name": "clerk-dataset", "source": "./datasets/clerk-dataset.jsonl"}],
+        "datasets": [{"name": "clerk-dataset", "file": "./datasets/clerk-dataset.jsonl"}],
         "evaluators": [{"name": "clerk-evaluator", "source": "./evaluators/clerk-evaluator.json"}],
-        "evals": evals,
+        "evals": [evals[0] | {"dataset": "clerk-dataset"}],
     }
     assert len(generating.read(ROWS_FILE).splitlines()) == 16
     assert generating.pending() == {"eval.clerk-eval": "create"}
@@ -50,7 +50,7 @@ def test_one_failure_does_not_cost_the_other_result(generating, model):
     result = generating.json("generate", *FLAGS, "--evaluation-level", "conversation", "--output-dir", "out", code=1)
     assert (result["dataset"]["status"], result["evaluator"]["status"]) == ("succeeded", "failed")
     assert "add --evaluator" in result["error"]["suggestion"]
-    assert parsed(generating) == {"datasets": [{"name": "clerk-scenarios", "source": "../out/clerk-scenarios.jsonl"}]}
+    assert parsed(generating) == {"datasets": [{"name": "clerk-scenarios", "file": "../out/clerk-scenarios.jsonl"}]}
     assert "test_case_description" in generating.read("out/clerk-scenarios.jsonl")
 
 
@@ -227,3 +227,13 @@ def test_it_says_when_fewer_rows_came_than_were_asked_for(project, service, port
     result = {"outputs": [{"name": "few", "version": "1.0"}]}
     finished_job(service, {"id": "job", "status": "succeeded", "options": {"max_samples": 15}, "result": result})
     assert "only 1 of the 15 rows" in project.on(service).run("job", "show", "job", "--dataset").out
+
+
+def test_the_eval_that_init_left_without_rows_gets_them_and_no_other_does(generating):
+    generating.run("init")
+    generating.run("init", "--target", "other")
+    generating.apply()
+    generating.run("generate", "--target", "clerk", "--dataset", "--dataset-name", "questions")
+    assert [entry.get("dataset") for entry in parsed(generating)["evals"]] == ["questions", None]
+    generating.apply()
+    assert generating.json("init")["status"] == "unchanged"

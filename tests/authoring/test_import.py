@@ -111,7 +111,7 @@ def test_a_scripts_eval_takes_its_source_from_its_rule(folder, service):
         "eval.responses",
         "monitor.live",
     ]
-    assert parsed(folder)["evals"][0]["source"] == {"type": "responses", "agent_name": "clerk"}
+    assert parsed(folder)["evals"][0]["source"] == {"type": "responses", "agentName": "clerk"}
     assert "monitor.live" not in folder.pending()
     assert "`max_traces`, which can start a billed run" in folder.run("import", "monitor.hourly").out
     assert folder.pending()["monitor.hourly"] == "update"

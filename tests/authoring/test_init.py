@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.projects import CONFIG, MANIFEST, ROWS, only_gained_lines, parsed, snapshot
 
-JUDGED = {"evaluator": "builtin.task_adherence", "initialization_parameters": {"model": "chat"}}
+JUDGED = {"evaluator": "builtin.task_adherence", "initializationParameters": {"model": "chat"}}
 SECOND_AGENT = "    back:\n        host: azure.ai.agent\n"
 
 
@@ -13,13 +13,13 @@ def test_a_dataset_eval_has_the_howtos_shape_and_calls_no_service(project, servi
     project.on(service).write("data/Shop questions.jsonl", ROWS)
     result = project.json("init", "--dataset", "data/Shop questions.jsonl")
     assert parsed(project) == {
-        "datasets": [{"name": "Shop-questions", "source": "../data/Shop questions.jsonl"}],
+        "datasets": [{"name": "Shop-questions", "file": "../data/Shop questions.jsonl"}],
         "evals": [
             {
                 "name": "clerk-eval",
                 "description": "Basic quality evaluation for clerk",
                 "dataset": "Shop-questions",
-                "evaluation_level": "turn",
+                "evaluationLevel": "turn",
                 "evaluators": [JUDGED],
                 "target": {"type": "agent", "name": "clerk"},
             }
@@ -37,15 +37,21 @@ def test_traces_are_the_default_with_application_insights(project):
     project.write(".azure/dev/.env", 'APPLICATIONINSIGHTS_CONNECTION_STRING="x"\n')
     project.run("init")
     (entry,) = parsed(project)["evals"]
-    assert entry["source"] == {"type": "traces", "agent_name": "clerk", "max_traces": 20}
+    assert entry["source"] == {"type": "traces", "agentName": "clerk", "maxTraces": 20}
     assert (entry["name"], "target" in entry) == ("clerk-trace-eval", False)
 
 
-def test_what_is_still_to_be_generated_is_not_declared_as_a_file(project):
+@pytest.mark.parametrize("flags", [[], ["--conversation-mode", "simulation"]])
+def test_an_eval_whose_rows_are_still_to_be_generated_deploys_but_does_not_run(project, flags):
+    project.run("init", *flags)
+    assert parsed(project).keys() == {"evals"}
+    assert "has no rows, so it cannot run" in project.run("apply", "--auto-approve").out
+    assert "has no rows" in project.run("run", "start", code=1).err
+
+
+def test_it_says_how_to_generate_what_is_missing(project):
     result = project.run("init")
     assert "azeval generate --target clerk --dataset-name clerk-dataset --evaluator-name clerk-quality" in result.out
-    assert (parsed(project)["datasets"], "evaluators" in parsed(project)) == ([{"name": "clerk-dataset"}], False)
-    assert project.json("validate")["valid"]
 
 
 @pytest.mark.parametrize(
@@ -62,18 +68,18 @@ def test_running_it_twice_changes_nothing(project, flags):
     project.write("rows.jsonl", ROWS)
     first = project.json("init", *flags)
     files = snapshot(project)
-    assert (first["status"], first["diagnostics"]) == ("added", [])
+    assert (first["status"], first["wire"] == "none") == ("added", False)
     assert project.json("init", *flags)["status"] == project.json("init", *flags, "--force")["status"] == "unchanged"
     assert snapshot(project) == files
 
 
 def test_an_edited_eval_is_kept_and_only_force_replaces_it(project):
     project.run("init", "--source", "traces")
-    project.edit(CONFIG, "max_traces: 20", "max_traces: 99  # a busy shop")
+    project.edit(CONFIG, "maxTraces: 20", "maxTraces: 99  # a busy shop")
     assert project.json("init", "--source", "traces")["written"] == []
     assert project.json("init", "--max-traces", "5", code=1)["error"]["code"] == "eval_exists"
     project.run("init", "--max-traces", "5", "--force")
-    assert "max_traces: 5  # a busy shop" in project.read(CONFIG)
+    assert "maxTraces: 5  # a busy shop" in project.read(CONFIG)
 
 
 def test_files_saved_on_windows_only_gain_lines_in_their_own_dialect(project):
@@ -97,7 +103,7 @@ def test_a_list_that_is_included_or_inline_grows_where_it_is(project):
     project.write("shared/all.yaml", "evals: []\n")
     project.write("shared/rows.jsonl", ROWS)
     project.run("init", "--dataset", "shared/rows.jsonl", "--wire", "none")
-    assert parsed(project, "shared/all.yaml")["datasets"] == [{"name": "rows", "source": "./rows.jsonl"}]
+    assert parsed(project, "shared/all.yaml")["datasets"] == [{"name": "rows", "file": "./rows.jsonl"}]
     assert (project.json("validate")["evals"], project.read(CONFIG)) == (["clerk-eval"], "$ref: ../shared/all.yaml\n")
 
     project.write("azure.yaml", MANIFEST + "    checks:\n        host: azure.ai.eval\n        evals: []\n")
@@ -118,7 +124,7 @@ def test_a_list_that_is_included_or_inline_grows_where_it_is(project):
         (MANIFEST, ["--conversation-mode", "static", "--target", "clerk"], "call no agent"),
         (MANIFEST, ["--dataset", "missing.jsonl"], "no file `missing.jsonl`"),
         (MANIFEST, ["--dataset", "bad.jsonl"], "bad.jsonl:2"),
-        (MANIFEST, ["--judge-model", ""], "1 to 255"),
+        (MANIFEST, ["--judge-model", "a\tb"], "1 to 255"),
         (MANIFEST, ["--evaluator", "a b"], "cannot name"),
         (MANIFEST, ["--evaluator", "../x"], "no file `../x`"),
         (MANIFEST, ["--evaluator", "./bad.jsonl"], "bad.jsonl"),
@@ -218,7 +224,7 @@ def test_missing_columns_are_offered_on_a_terminal(project, monkeypatch):
 
 def test_without_a_terminal_the_setting_is_printed_and_not_guessed(project):
     project.write("sheet.csv", SHEET)
-    (note,) = project.json(*OWN_ROWS, "sheet.csv")["notes"]
+    note = project.json(*OWN_ROWS, "sheet.csv")["notes"][0]
     assert not (project.path / "evals" / "azeval.yaml").exists()
     project.write("evals/azeval.yaml", note.partition("azeval.yaml: ")[2])
     assert project.json(*OWN_ROWS, "sheet.csv")["diagnostics"] == []

@@ -130,6 +130,12 @@ def test_an_older_file_beside_the_new_one_is_set_aside_and_its_service_follows(p
     assert (project.read("evals/eval.yaml.bak"), project.pending()) == (older, {"eval.live": "create"})
 
 
+def test_the_cap_on_rows_is_kept_from_options_too(project):
+    project.write("evals/eval.yaml", "agent: clerk\ndataset: rows\nevaluators: [f1_score]\noptions: {max_samples: 7}\n")
+    assert "Left out" not in project.run("migrate").out
+    assert parsed(project)["evals"][0]["maxSamples"] == 7
+
+
 def test_one_key_in_two_formats_is_refused(project):
     project.write(CONFIG, text := "evals: [{name: a, max_samples: 1, maxSamples: 2}]\n")
     assert "two formats" in project.run("migrate", code=1).err

@@ -9,7 +9,7 @@ from azeval.reconciler.authoring import downloads
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent, agent_of, chat_deployments
 from azeval.reconciler.authoring.downloads import RemoteVersion
-from azeval.reconciler.authoring.names import check_name
+from azeval.reconciler.authoring.names import check_name, generated_dataset_name
 from azeval.reconciler.authoring.session import Session
 from azeval.reconciler.authoring.yaml_edit.text import inline
 from azeval.reconciler.core.diagnostics import Diagnostics
@@ -119,6 +119,8 @@ def collect(
         config.add(f"{kind}s", {"name": name, "file" if kind == "dataset" else "source": path})
     elif config.file_of(entry) != path:
         config.point(f"{kind}s", entry, path)
+    if kind == "dataset":
+        _give_rows_to_evals(config, name, collected, agent)
     with FileSet() as files:
         if existing != path:
             downloads.stage_download(files, context.rows, remote, path)
@@ -133,6 +135,19 @@ def collect(
     if owner != context.owner:
         collected.notes.append(f"Version {remote.version} belongs to `{owner}`, so publishing an edit is a conflict.")
     return collected
+
+
+def _give_rows_to_evals(config: ConfigFile, name: str, collected: Collected, agent: DetectedAgent | None) -> None:
+    """Fills in the evals that `init` left without rows. Without `agent`, only the name says whose rows these are."""
+    for entry in config.entries("evals"):
+        called = agent_of(entry, config)
+        if not called or entry.keys() & {"dataset", "source", "id"} or ("simulation" in entry) != collected.scenarios:
+            continue
+        if called == agent or name == generated_dataset_name(called.name, scenarios=collected.scenarios):
+            later = ("evaluationLevel", "evaluation_level", "evaluators")
+            config.files[entry.location.file].set((*entry.location.keys, "dataset"), name, before=later)
+            collected.notes.append(f"`{entry.get('name')}` had no rows, and now runs on these.")
+            collected.snippet = None
 
 
 def _snippet(

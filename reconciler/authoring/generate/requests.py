@@ -8,7 +8,7 @@ from typing import Any, Literal
 from azeval.reconciler.authoring import detection
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent
-from azeval.reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name
+from azeval.reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name, generated_dataset_name
 from azeval.reconciler.authoring.session import Prompter, Session, pick
 from azeval.reconciler.config.variables import has_variable
 from azeval.reconciler.core import limits
@@ -52,8 +52,8 @@ class JobRequest:
 def output_names(options: GenerateOptions, agent: DetectedAgent) -> dict[JobKind, str]:
     names: dict[JobKind, str] = {}
     if options.dataset or not options.evaluator:
-        suffix = "-scenarios" if options.evaluation_level == "conversation" else "-dataset"
-        name = options.dataset_name or asset_name(agent.name, suffix, LONGEST_GENERATED_DATASET)
+        scenarios = options.evaluation_level == "conversation"
+        name = options.dataset_name or generated_dataset_name(agent.name, scenarios=scenarios)
         names["dataset"] = check_name(name, "dataset", LONGEST_GENERATED_DATASET)
     if options.evaluator or not options.dataset:
         names["evaluator"] = check_name(options.evaluator_name or asset_name(agent.name, "-evaluator"), "evaluator")

@@ -26,18 +26,31 @@ def initialize(
     wiring: Wire | None,
     dialect: str | None,
     force: bool,
+    as_extension: bool,
 ) -> InitResult:
-    dialect = dialect or ("current" if wiring == "service" else None)
-    config = ConfigFile(workspace, DIALECTS[dialect or "howto"])
+    """`as_extension` says that it runs as `azd ai eval init`."""
+    config = ConfigFile(workspace, DIALECTS[dialect or "current"])
     request = resolve_request(config, options, prompter)
     scaffold = Scaffold(config, request, prompter)
     status = scaffold.add(force=force)
-    wired = wire(config, wiring, request.agent)
+    # Tried on a copy that is not saved, so that a refusal comes before any write.
+    would_add = wire(ConfigFile(workspace), wiring, request.agent, as_extension=as_extension).added
     config.files.save()
+
+    notes = [*scaffold.notes, *_notes(config, request, dialect)]
     try:
         diagnostics = validate(find_workspace(str(workspace.config_path), workspace.environment_name)).warnings
     except ConfigError as error:
         diagnostics = error.diagnostics
+        if would_add:
+            wiring = "none"
+            notes.append(
+                "azure.yaml is as it was, since these errors would fail `azd up`. Fix them, and run this again."
+            )
+    deployment = ConfigFile(workspace)  # read again, since azure.yaml may hold the config
+    wired = wire(deployment, wiring, request.agent, as_extension=as_extension)
+    deployment.files.save()
+    written = dict.fromkeys(file.path for file in (*config.files.changed, *deployment.files.changed))
     return InitResult(
         eval=scaffold.name,
         eval_config=workspace.shown(workspace.config_path),
@@ -53,10 +66,10 @@ def initialize(
         status=status,
         wire=wired.how,
         wire_added=wired.added,
-        written=[workspace.shown(file.path) for file in config.files.changed],
+        written=[workspace.shown(path) for path in written],
         to_generate=scaffold.to_generate,
         next=list(_next_steps(request, scaffold, interactive=prompter.interactive)),
-        notes=[*scaffold.notes, *_notes(config, request, dialect)],
+        notes=notes,
         diagnostics=list(diagnostics),
     )
 

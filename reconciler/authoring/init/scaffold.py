@@ -10,10 +10,10 @@ from azeval.reconciler.authoring.init.evaluators import default_evaluator, exist
 from azeval.reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
 from azeval.reconciler.authoring.init.row_settings import fit_rows
 from azeval.reconciler.authoring.names import (
-    LONGEST_GENERATED_DATASET,
     as_builtin,
     asset_name,
     check_name,
+    generated_dataset_name,
     known_builtins,
 )
 from azeval.reconciler.authoring.session import Prompter
@@ -94,17 +94,19 @@ class Scaffold:
             wanted["evaluators"] = asked["evaluators"] if options.judge_model else names
         elif options.judge_model:
             wanted["evaluators"] = [{"initializationParameters": {"model": request.model}}]
-        same_rows = request.source == "traces" or "dataset" in found
+        lacks_rows = "dataset" not in found and "source" not in found
+        same_rows = request.source == "traces" or "dataset" in found or (lacks_rows and self.dataset is None)
         if not (agent_of(existing, config) == request.agent and same_rows and _includes(found, wanted)):
             message = f"`{self.name}` is already declared, with other settings. Nothing was changed."
             fix = "Pass --name to add another eval, or --force to replace it."
             raise AzevalError(message, fix, code="eval_exists")
         self.dataset, self.notes = config.text(existing.get("dataset")) or None, []
         self.evaluators = config.evaluators_of(existing)
-        if self.to_generate.get("dataset") != self.dataset:
+        if self.dataset not in (None, self.to_generate.get("dataset")):
             self.to_generate.pop("dataset", None)
 
-    def _dataset(self) -> str:
+    def _dataset(self) -> str | None:
+        """None while there are no rows: an eval without a dataset deploys, and one with a missing dataset does not."""
         config, request = self._config, self._request
         if request.dataset and is_path(request.dataset, ROW_SUFFIXES):
             fix = "Give its path from the current folder, or leave --dataset out to generate rows."
@@ -116,18 +118,18 @@ class Scaffold:
             name = check_name(request.dataset, "dataset")
         else:
             assert request.agent
-            suffix = "-scenarios" if request.simulation else "-dataset"
-            name = asset_name(request.agent.name, suffix, LONGEST_GENERATED_DATASET)
+            name = generated_dataset_name(request.agent.name, scenarios=request.simulation is not None)
         entry = config.entry("datasets", name)
         usual = next(filter(is_file, (config.folder / "datasets" / f"{name}{end}" for end in ROW_SUFFIXES)), None)
-        if entry is None:
+        if entry is None and (usual or request.dataset):
             self._declarations.append(("datasets", {"name": name, "file": usual} if usual else {"name": name}))
         if file := config.file_of(entry) if entry else usual:
             self._rows_file = file if is_file(file) else None
             return name
         if not request.dataset:
             self.to_generate["dataset"] = name
-        elif entry is None:
+            return name if entry else None
+        if entry is None:
             self._note_registered("dataset", name, did_you_mean(name, config.names("datasets"), ""))
         return name
 

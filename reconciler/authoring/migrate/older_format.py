@@ -20,7 +20,7 @@ from azeval.schemas.scalars import typed
 
 _CONVERTED = ("name", "agent", "dataset", "dataset_reference", "dataset_file", "evaluators", "options", "max_samples")
 _REFERENCE_KEYS = ("name", "version", "local_uri")
-_CONVERTED_OPTIONS = ("eval_model", "evaluation_level", "pass_threshold")
+_CONVERTED_OPTIONS = ("eval_model", "evaluation_level", "max_samples", "pass_threshold")
 
 
 def find_older_files(workspace: Workspace) -> list[Path]:
@@ -81,7 +81,7 @@ class Conversion:
             "dataset": dataset,
             "source": source,
             "evaluation_level": level,
-            "max_samples": typed(old.get("max_samples")),
+            "max_samples": typed(old.get("max_samples") or self._options.get("max_samples")),
             "evaluators": [self._criterion(item) for item in references],
             "target": {"type": "agent", "name": agent} if calls_agent else None,
         }

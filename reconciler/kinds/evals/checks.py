@@ -8,6 +8,7 @@ from azeval.reconciler.config.variables import has_variable
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.stamps import VALUE_LENGTH
+from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.desired import DesiredEval
@@ -51,17 +52,16 @@ def check_combination(declared: DesiredEval, level_is_invalid: bool, diagnostics
     data = declared.entry
     if declared.dataset and declared.source:
         diagnostics.error(data.at("source"), "`dataset` and `source` exclude each other.", "Keep one.")
-    elif not declared.dataset and not declared.source and not declared.id and not declared.simulation:
-        diagnostics.warning(
-            data.location, f"`{declared.name}` has no rows, so it cannot run.", "Add `dataset` or `source`."
-        )
+    elif not declared.dataset and not declared.source and not declared.id:
+        fix = f"Add `dataset` or `source`, or run `{command('generate')}`."
+        diagnostics.warning(data.location, f"`{declared.name}` has no rows, so it cannot run.", fix)
     if len(declared.description or "") > VALUE_LENGTH:
         diagnostics.error(
             data.at("description"), f"A description has at most {VALUE_LENGTH} characters.", "Shorten it."
         )
     if declared.simulation:
         needs = {
-            "Add a `dataset` of scenarios.": declared.dataset is not None,
+            "Replace `source` with a `dataset` of scenarios.": declared.source is None,
             "Add `evaluationLevel: conversation`.": declared.level == "conversation" or level_is_invalid,
             "Add a `target` of type agent.": declared.target is not None and declared.target.type == "agent",
             "Remove `maxSamples`.": declared.max_samples is None,
