@@ -1,9 +1,8 @@
-"""The local project and the client, each against responses that were recorded from Foundry.
+"""The local project and the client, each against responses in the shapes that were recorded from Foundry."""
 
-The recordings are not in the repository, because they have no licence. These tests skip where they are absent.
-"""
-
+import copy
 import json
+from operator import itemgetter
 from pathlib import Path
 
 import httpx
@@ -17,12 +16,10 @@ from azeval.reconciler.runs.results.classify import Classifier
 from azeval.schemas.local import LocalSettings
 from azeval.schemas.results import Pins
 from tests.providers.local.api import EVALS, F1, Api, criterion, eval_body, ok
+from tests.providers.local.shapes import CODE, PROMPT, SHAPES
 from tests.providers.local.test_jobs import DATA, data_job
 from tests.providers.local.test_rules import continuous
 from tests.support.scripted import ScriptedAgent, ScriptedModel
-
-RECORDINGS = Path(__file__).parents[4] / "shared" / "recordings"
-pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="../shared/recordings is absent")
 
 # Keys that the recordings lack, and that Microsoft's SDK, its documentation or a later capture has.
 DOCUMENTED = {
@@ -43,7 +40,7 @@ DOCUMENTED = {
 
 
 def recorded(name):
-    return json.loads((RECORDINGS / f"{name}.json").read_text())
+    return copy.deepcopy(SHAPES[name])
 
 
 def kind(value):
@@ -95,9 +92,8 @@ def responses(tmp_path_factory):
 
 
 def _evaluator_responses(api):
-    sent = recorded("evaluator_create_without_schemas")["request"] | {"display_name": "Mine"}
-    code = recorded("evaluators_list_custom")["value"][1]["definition"] | {"code_text": "def grade(s, i): return 0.37"}
-    api.publish("code", code, categories=["quality"])
+    sent = {"definition": PROMPT, "display_name": "Mine", "categories": ["quality"]}
+    api.publish("code", CODE, categories=["quality"])
     created = api.post("/evaluators/prompt/versions", sent)
     return {"evaluator_create_without_schemas": created, "evaluators_list_custom": api.get("/evaluators")}
 
@@ -131,19 +127,13 @@ def _run_responses(api):
 
 def _expected(name):
     body = recorded(name)
-    if name == "evaluator_create_without_schemas":
-        return body["response"]
     if name == "data_generation_job_create":  # Recorded before the request moved out of `inputs`.
         body |= body.pop("inputs")
         body["generation_configuration"] = body.pop("options")
     return body
 
 
-NOT_RECORDED = {"builtin_contracts", "derived_detector_results"}
-NAMES = sorted({path.stem for path in RECORDINGS.glob("*.json")} - NOT_RECORDED)
-
-
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SHAPES)
 def test_the_local_project_has_each_recorded_key_and_type(responses, name):
     real, local = _expected(name), responses[name]
     assert differences(real, local) == []
@@ -154,7 +144,7 @@ def test_the_local_project_has_each_recorded_key_and_type(responses, name):
 
 
 def test_what_the_service_fills_in_is_what_was_recorded(responses):
-    real = recorded("evaluator_create_without_schemas")["response"]
+    real = recorded("evaluator_create_without_schemas")
     assert responses["evaluator_create_without_schemas"]["definition"] == real["definition"]
     assert responses["run_get_inline"]["metadata"] == recorded("run_get_inline")["metadata"]
     inline = responses["run_get_inline"]["data_source"]["source"]["id"]
@@ -163,27 +153,20 @@ def test_what_the_service_fills_in_is_what_was_recorded(responses):
     assert "sr=c" in responses["dataset_credentials"]["blobReference"]["credential"]["sasUri"]
 
 
-def _normalised(value, key=None):
-    """Without what the service fills in, and with required names in one order."""
-    if isinstance(value, list):
-        return sorted(value) if key == "required" else [_normalised(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    return {name: _normalised(each, name) for name, each in value.items() if each not in (None, [], {})}
-
-
-def test_the_built_ins_have_their_published_contracts():
-    published = recorded("builtin_contracts")
-    for real in published:
-        local = catalog.find(real["name"], real["version"])
-        definition = local["definition"]
-        assert (definition["type"], local["categories"]) == (real["evaluatorSubType"], real["categories"])
-        assert local["supported_evaluation_levels"] == real.get("supportedEvaluationLevels", ["turn"])
-        for own, key in (("init_parameters", "initParameterSchema"), ("data_schema", "dataMappingSchema")):
-            assert _normalised(definition[own]) == _normalised({"type": "object"} | real[key]), real["name"]
-        assert list(_normalised(definition["metrics"]).items()) == list(real["outputSchema"].items()), real["name"]
-    newer = {each["name"] for each in catalog.latest()} - {each["name"] for each in published}
-    assert newer == {"builtin.output_quality", "builtin.tool_use_quality"}
+@pytest.mark.parametrize(
+    ("name", "subtype", "settings", "inputs", "metric"),
+    [
+        ("coherence", "code", ["deployment_name"], [], ("ordinal", 1, 5, "increase")),
+        ("f1_score", "code", [], ["ground_truth", "response"], ("continuous", 0, 1, "increase")),
+        ("violence", "service", [], ["query", "response"], ("ordinal", 0, 7, "decrease")),
+    ],
+)
+def test_each_sort_of_built_in_has_its_published_contract(name, subtype, settings, inputs, metric):
+    """As in Azure/azureml-assets, in July 2026."""
+    definition = catalog.find(f"builtin.{name}")["definition"]
+    required = [sorted(definition[key]["required"]) for key in ("init_parameters", "data_schema")]
+    assert (definition["type"], required) == (subtype, [settings, inputs])
+    assert itemgetter("type", "min_value", "max_value", "desirable_direction")(definition["metrics"][name]) == metric
 
 
 def client_given(respond):
@@ -195,28 +178,28 @@ def client_given(respond):
 
 
 READS = {
-    "agent_version": (lambda project: project.agent("AGENT").latest_version, "1"),
-    "deployments_list": (lambda project: [each.model_name for each in project.deployments()], ["o4-mini"]),
-    "dataset_create": (lambda project: project.datasets.get("dataset-test", "1.0").version, "1.0"),
+    "agent_version": (lambda project: project.agent("baker").latest_version, "1"),
+    "deployments_list": (lambda project: [each.model_name for each in project.deployments()], ["gpt-4.1"]),
+    "dataset_create": (lambda project: project.datasets.get("golden", "1.0").version, "1.0"),
     "datasets_list": (lambda project: project.datasets.latest()[0].type, "uri_folder"),
-    "evaluator_create_without_schemas": (lambda project: project.evaluators.get("a", "21").created_at.year, 2026),
+    "evaluator_create_without_schemas": (lambda project: project.evaluators.get("a", "12").created_at.year, 2026),
     "evaluators_list_builtin": (
         lambda project: [each.version for each in project.evaluators.latest("builtin")],
-        ["6", "6"],
+        ["4", "2"],
     ),
-    "evaluators_list_custom": (lambda project: [each.version for each in project.evaluators.latest()], ["21", "7"]),
-    "eval_create": (lambda project: [each.pin for each in project.evals.get("e").testing_criteria], [None] * 3),
+    "evaluators_list_custom": (lambda project: [each.version for each in project.evaluators.latest()], ["12", "3"]),
+    "eval_create": (lambda project: [each.pin for each in project.evals.get("e").testing_criteria], [None] * 2),
     "run_create_inline": (lambda project: project.runs.get("e", "r").finished, False),
-    "run_get_inline": (lambda project: project.runs.get("e", "r").result_counts["passed"], 2),
+    "run_get_inline": (lambda project: project.runs.get("e", "r").result_counts["passed"], 1),
     "runs_list": (lambda project: [run.metadata["trigger_type"] for run in project.runs.of("e")], ["continuous"]),
-    "data_generation_job_create": (lambda project: project.jobs.get("dataset", "j").name, "qna-from-policy-prompt"),
+    "data_generation_job_create": (lambda project: project.jobs.get("dataset", "j").name, "bread-questions"),
 }
 
 
 @pytest.mark.parametrize("name", READS)
 def test_the_client_reads_the_recording(name):
     body = recorded(name)
-    body = {"name": "AGENT", "versions": {"latest": body}} if name == "agent_version" else body.get("response", body)
+    body = {"name": "baker", "versions": {"latest": body}} if name == "agent_version" else body
     read, expected = READS[name]
     assert read(client_given(lambda _: httpx.Response(200, json=body))) == expected
 
@@ -238,36 +221,24 @@ def test_the_client_finds_the_blob_behind_the_recorded_signatures(tmp_path):
             "1.0": "dataset_create",
         }
         name = routes.get(request.url.path.rpartition("/")[2])
-        text = (
-            json.dumps(recorded(name)).replace("https://STORAGE.blob.core.windows.net", "http://localhost")
-            if name
-            else ""
-        )
-        return httpx.Response(200 if name else 404, text=text.replace("data_file1.txt", "rows.jsonl"))
+        text = json.dumps(SHAPES.get(name)).replace("https://ovens.blob.core.windows.net", "http://localhost")
+        return httpx.Response(200 if name else 404, text=text)
 
     datasets = client_given(respond).datasets
-    assert datasets.upload("golden", "2.0", "rows.jsonl", [b"{}\n"]) == "http://localhost/CONTAINER/rows.jsonl"
+    assert datasets.upload("golden", "2.0", "rows.jsonl", [b"{}\n"]) == "http://localhost/tray/rows.jsonl"
     datasets.blob_headers(datasets.get("golden", "1.0"))
-    assert sent == [("PUT", "/CONTAINER/rows.jsonl", "rcwl"), ("HEAD", "/CONTAINER/rows.jsonl", "rl")]
+    assert sent == [("PUT", "/tray/rows.jsonl", "rcwl"), ("HEAD", "/tray/rows.jsonl", "rl")]
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        (
-            "output_item_agent",
-            {"violence_detection": ("passed", 0), "fluency": ("passed", 4), "task_adherence": ("passed", 1)},
-        ),
-        ("output_item_code_evaluator", {"my_custom_evaluator_code": ("failed", 0.37)}),
-        (
-            "output_item_rouge_and_error",
-            {"Similarity": ("errored", None), "ROUGEScore": ("failed", 0.444), "METEORScore": ("passed", 0.564)},
-        ),
+        ("output_item_agent", {"harm": ("passed", 0), "clear": ("passed", 5)}),
+        ("output_item_code_evaluator", {"prices": ("failed", 0.25)}),
+        ("output_item_rouge_and_error", {"alike": ("errored", None), "overlap": ("failed", 0.3)}),
     ],
 )
 def test_the_client_gives_each_recorded_result_its_verdict(name, expected):
     project = client_given(lambda _: httpx.Response(200, json=recorded(name)))
     row = Classifier(Pins(eval="e", eval_id="e", level="turn", source="dataset")).row(project.runs.item("e", "r", "1"))
-    assert {
-        label: (each.outcome, each.score and round(each.score, 3)) for label, each in row.verdicts.items()
-    } == expected
+    assert {label: (each.outcome, each.score) for label, each in row.verdicts.items()} == expected
