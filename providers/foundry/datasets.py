@@ -7,7 +7,6 @@ import httpx
 
 from azeval.providers.foundry.blobs import Blobs, in_container
 from azeval.providers.foundry.errors import ServiceError
-from azeval.providers.foundry.paging import by_link
 from azeval.providers.foundry.transport import Transport, parse
 from azeval.providers.foundry.versioned import VersionedClient
 from azeval.schemas.remote import DatasetVersion
@@ -27,12 +26,10 @@ class Datasets(VersionedClient[DatasetVersion]):
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._list_params = {}
         self._blobs = Blobs(transport)
 
     def latest(self) -> list[DatasetVersion]:
-        """What the service regards as the latest version of each dataset."""
-        return [parse(DatasetVersion, item) for item in by_link(self._transport, "/datasets")]
+        return list(self.each_latest())
 
     def upload(self, name: str, version: str, file_name: str, content: Iterable[bytes]) -> str:
         """Stores the bytes of a version that is not yet registered, and returns their `dataUri`."""

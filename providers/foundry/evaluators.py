@@ -1,12 +1,13 @@
 """Evaluator versions. The service numbers them from its own lagging list, so a hasty POST overwrites one."""
 
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, Literal
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.idempotent_post import send_once
 from azeval.providers.foundry.paging import PAGE_SIZE, by_link
-from azeval.providers.foundry.transport import Transport, parse
+from azeval.providers.foundry.transport import parse
 from azeval.providers.foundry.versioned import VersionedClient
 from azeval.schemas.remote import EvaluatorVersion, newest, next_number, version_order
 
@@ -17,10 +18,7 @@ class Evaluators(VersionedClient[EvaluatorVersion]):
     _model = EvaluatorVersion
     _resource = "evaluators"
     _version_format = "{}"
-
-    def __init__(self, transport: Transport) -> None:
-        super().__init__(transport)
-        self._list_params = {"limit": PAGE_SIZE}
+    _list_params = MappingProxyType({"limit": PAGE_SIZE})
 
     def latest(self, kind: Literal["custom", "builtin"] = "custom") -> list[EvaluatorVersion]:
         items = by_link(self._transport, "/evaluators", type=kind, limit=PAGE_SIZE)

@@ -1,6 +1,7 @@
 """What datasets and evaluators share: numbered versions, behind lists that trail every write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from azeval.providers.foundry.errors import ServiceError
@@ -17,7 +18,7 @@ class VersionedClient(Generic[A]):
     _model: type[A]
     _resource: str
     _version_format: str
-    _list_params: dict[str, int]
+    _list_params: Mapping[str, int] = MappingProxyType({})
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -30,10 +31,8 @@ class VersionedClient(Generic[A]):
 
     def each_latest(self) -> Iterator[A]:
         """What the service regards as the latest version of each name, a page at a time."""
-        return (
-            parse(self._model, item)
-            for item in by_link(self._transport, route(self._resource), may_be_absent=False, **self._list_params)
-        )
+        items = by_link(self._transport, route(self._resource), may_be_absent=False, **self._list_params)
+        return (parse(self._model, item) for item in items)
 
     def get(self, name: str, version: str) -> A | None:
         return self._transport.find(self._model, self._path(name, version))
