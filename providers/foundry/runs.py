@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from azeval.providers.events import log
 from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
 from azeval.providers.foundry.evals import eval_path
 from azeval.providers.foundry.paging import by_cursor
@@ -44,6 +45,11 @@ class Runs:
 
         Nobody knows how far run lists lag, and a second run would be paid for.
         """
+        run = self._post(eval_id, body, is_this_write)
+        log("run_state", run=run.id, eval=eval_id, state=run.state)
+        return run
+
+    def _post(self, eval_id: str, body: Mapping[str, Any], is_this_write: Callable[[Run], bool]) -> Run:
         try:
             return parse(Run, self._transport.call("POST", eval_path(eval_id, "runs"), body))
         except ServiceError as error:

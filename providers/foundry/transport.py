@@ -146,18 +146,22 @@ class Transport:
                 return None
             raise
 
-    def delete(self, path: str) -> None:
+    def delete(self, path: str) -> bool:
+        """False if the response says `deleted: false`."""
         try:
-            self.call("DELETE", path)
+            response = self.call("DELETE", path)
         except ServiceError as error:
             if error.status != 404:
                 raise
+            return True
+        return not (isinstance(response, dict) and response.get("deleted") is False)
 
     def delete_and_check(self, path: str, is_listed: Callable[[], bool]) -> None:
-        """For evals and runs. Foundry says `deleted: false` of those that it did delete, so only a read can tell."""
-        self.delete(path)
+        """For evals and runs. Foundry has said `deleted: false` of some that it deleted, so only a read can tell."""
+        if self.delete(path):
+            return
         for _ in self.clock.polls(_GONE_WITHIN_SECONDS):
-            if self.find(Remote, path) is None or not is_listed():
+            if self.find(Remote, path) is None or not is_listed():  # a deleted run can stay readable for minutes
                 return
         message = f"The service accepted the delete of {path.rpartition('/')[2]}, but still has it."
         raise ServiceError(message, "Run the command again in a minute.", code="service")

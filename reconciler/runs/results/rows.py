@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from azeval.reconciler.core.diffs import without_secrets
-from azeval.reconciler.core.fingerprints import digest, normalised
+from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.runs.pins.metadata import with_separate_facts
 from azeval.reconciler.runs.results.classify import Classifier
 from azeval.reconciler.runs.results.tally import Tally
@@ -76,18 +75,4 @@ class Results(ABC):
 def run_json(run: Run, eval_id: str) -> dict[str, Any]:
     """The service's run, and the keys that azd adds to it."""
     run = run.model_copy(update={"metadata": with_separate_facts(run)}) if run.metadata else run
-    return {**_without_run_secrets(run.as_json()), "eval_id": eval_id, "portal_url": run.report_url or None}
-
-
-def _without_run_secrets(fields: dict[str, Any]) -> dict[str, Any]:
-    """Only a field that holds a secret is rewritten. Inline rows are the user's data, whatever their column names."""
-    shown = {}
-    for key, value in fields.items():
-        shown[key] = value
-        if key == "data_source" and isinstance(value, dict):
-            shown[key] = _without_run_secrets(value)
-        elif key != "source":
-            whole = normalised({key: value})
-            if (hidden := without_secrets(whole)) != whole:
-                shown[key] = hidden[key]
-    return shown
+    return {**run.as_json(), "eval_id": eval_id, "portal_url": run.report_url or None}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from azeval.providers.events import log
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.core.wording import count
@@ -42,6 +43,8 @@ def wait_for(
                 continue
             if run := retry_window.call(partial(project.runs.get, found.eval.id, found.run.id)):
                 absent_since.pop(run.id, None)
+                if run.state != found.run.state:
+                    log("run_state", run=run.id, eval=found.eval.id, state=run.state)
                 latest[index] = Found(
                     found.eval, run.model_copy(update={"metadata": run.metadata or found.run.metadata})
                 )
