@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from azeval.reconciler.api.files import load_settings
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.doctor.checks import attempt, check_project
 from azeval.schemas.doctor import Check
+from azeval.schemas.errors import ConfigError
+from azeval.schemas.settings import Settings
 
 
 def run_checks(session: Session) -> Iterator[Check]:
@@ -14,8 +17,20 @@ def run_checks(session: Session) -> Iterator[Check]:
         config = session.workspace.shown(session.workspace.config_path)
         return f"{config} is valid; its owner is `{session.desired.owner}`."
 
+    def check_endpoint() -> str | Check:
+        """An error in the files is reported once, above, and hides as little as it can."""
+        try:
+            workspace = session.workspace
+        except ConfigError:
+            return Check(name="endpoint", status="skipped", detail="The files that name it have errors.")
+        try:
+            session.settings = load_settings(workspace)
+        except ConfigError:
+            session.settings = Settings()
+        return f"{session.project.endpoint.label}, from {session.endpoint.origin}."
+
     files = attempt("files", check_files)
-    endpoint = attempt("endpoint", lambda: f"{session.project.endpoint.label}, from {session.endpoint.origin}.")
+    endpoint = attempt("endpoint", check_endpoint)
     yield from (files, endpoint)
     if endpoint.status == "ok":
         yield from check_project(session.project, session.desired if files.status == "ok" else None)

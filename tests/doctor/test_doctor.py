@@ -56,6 +56,14 @@ def test_it_works_with_no_config_and_no_endpoint(folder):
     assert [status for status, _ in statuses(folder, 1).values()] == ["skipped", "failed"]
 
 
+@pytest.mark.parametrize(("file", "endpoint"), [("evals/azeval.yaml", "ok"), ("azure.yaml", "skipped")])
+def test_a_broken_file_is_one_failure(applied, file, endpoint):
+    applied.write(file, "owner: [")
+    found = {name: status for name, (status, _) in statuses(applied, 1).items()}
+    assert [name for name in found if found[name] == "failed"] == ["files"]
+    assert found["endpoint"] == found.get("evals", "skipped") == endpoint
+
+
 def test_the_probe_asks_first(shop, service):
     assert shop.json("doctor", "--probe", code=1)["error"]["code"] == "confirmation_needed"
     assert service.writes == []
