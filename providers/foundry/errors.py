@@ -16,7 +16,10 @@ HOW_TO_SIGN_IN = (
     "or set AZURE_CLIENT_ID, AZURE_TENANT_ID and AZURE_CLIENT_SECRET."
 )
 WRONG_TENANT_ADVICE = "If you are signed in, set AZURE_TENANT_ID to the project's tenant."
-ROLE_ADVICE = "Ask for the Foundry User role (formerly Azure AI User) on the project; it can take minutes to apply."
+ROLE_ADVICE = (
+    "Ask for the Foundry User role (formerly Azure AI User) on the project's Foundry account. "
+    "On the project alone, it is not enough for an eval that calls a model. It can take minutes to apply."
+)
 STORAGE_ADVICE = (
     "The project's storage account may be private. Run from a network that its firewall admits, "
     "and check that the project's identity has the Storage Blob Data Contributor role on it."
@@ -87,7 +90,7 @@ def response_error(response: httpx.Response, *, blob: bool) -> ServiceError:
     if local := _not_available_locally(body):  # written for people, so the route would only be noise
         return ServiceError(str(local.get("message")), local.get("fix"), code="not_available_locally", status=status)
     if status == 401 or (status in (400, 403) and _WRONG_TENANT.search(detail)):
-        return error("not_signed_in", f"{HOW_TO_SIGN_IN} {WRONG_TENANT_ADVICE}")
+        return error("not_signed_in", f"{HOW_TO_SIGN_IN} {WRONG_TENANT_ADVICE} {ROLE_ADVICE}")
     if status == 403 and "preview_feature_required" in body:
         return error("service", "The service has changed; upgrade azeval.")
     if status == 403 or "UnauthorizedUserAction" in body:
