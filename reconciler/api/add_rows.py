@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,27 +10,24 @@ from typing import Any
 
 from azeval.reconciler.api.runs import RunName, read_results
 from azeval.reconciler.api.session import Session
-from azeval.reconciler.authoring.add_rows import Conversation, RowAppender
+from azeval.reconciler.authoring.add_rows import Conversation, Message, RowAppender, after_last_question
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.core.lenient_json import as_map, as_maps, as_text, last_said
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
-from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.load import load
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.registry import KINDS
-from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.monitoring.window import monitor_runs
-from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.authoring import AddResult, SkipReason
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.results import Row
 
-_QUESTION_KEYS = ("last_query_text", "query", "query_history_list", "messages")
+_QUESTION_KEYS = ("last_query_text", "query", "query_history_list", "messages", "turns")
 _ANSWER_KEYS = ("response_text", "response", "sample.output_text", "messages")
-_HISTORY_KEYS = ("messages", "query_history_list", "query")
+_HISTORY_KEYS = ("messages", "query_history_list", "turns", "query")
 _ID_KEYS = ("trace_id", "conversation_id", "response_id")
 _INSTRUCTION_ROLES = ("system", "developer")
 
@@ -52,91 +49,120 @@ def add_rows(
     dry_run: bool,
 ) -> AddResult:
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)
-    try:
-        _ = session.desired_if_any
-    except ConfigError:  # as they are until the rows that were last added have been filled in
-        session.desired_if_any = None
-    if isinstance(source, RunName):
-        runs = [read_results(session, source)]
-    else:
-        runs = [*_monitor_results(_declaring(session, source.name), session.history, source)]
+    runs = [_run_results(session, source)] if isinstance(source, RunName) else _monitor_results(session, source)
     skipped = Counter[SkipReason]()
     return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
 
 
-def _declaring(session: Session, monitor: str) -> Desired:
-    """Errors elsewhere in the files do not matter, such as that the file to add to does not exist yet."""
+def _run_results(session: Session, run: RunName) -> Results:
     try:
-        return session.desired
-    except ConfigError:
-        draft = load(session.workspace, KINDS, lenient=True)
-        if monitor not in draft.of(DesiredMonitor):
-            raise
-        return draft
+        _ = session.desired_if_any
+    except ConfigError:  # as they are until the rows that were last added have been filled in
+        session.desired_if_any = None
+    return read_results(session, run)
 
 
-def _monitor_results(desired: Desired, history: History, window: MonitorWindow) -> list[ProjectResults]:
+def _monitor_results(session: Session, window: MonitorWindow) -> list[Results]:
     """Oldest first. The service's own counts can call a failure a pass, so no run is left out by them."""
-    (monitor,) = monitor_runs(history, desired, window.name, window.since)
+    # Errors elsewhere in the files do not matter, such as that the file to add to does not exist yet.
+    draft = load(session.workspace, KINDS, lenient=True)
+    session.desired_if_any = desired = draft if window.name in draft.of(DesiredMonitor) else session.desired
+    (monitor,) = monitor_runs(session.history, desired, window.name, window.since)
+    status = command("monitor", "status", window.name)
     if not (runs := [found for found in reversed(monitor.runs) if found.completed]):
-        fix = f"Pass a longer --since, or see `{command('monitor', 'status', window.name)}`."
+        fix = f"Pass a longer --since, or see `{status}`."
         raise AzevalError(f"The monitor `{window.name}` completed no run in that time.", fix, code="no_runs")
-    history.reporter.say(f"Reading {count(len(runs), 'run')} of the monitor `{window.name}`.")
-    return [history.results(found, quiet=True) for found in runs]
+    session.reporter.say(f"Reading {count(len(runs), 'run')} of the monitor `{window.name}`.")
+    if unread := len(monitor.runs) - len(runs) + monitor.unattributed:
+        why = "not completed, or possibly another monitor's"
+        session.reporter.warn(f"{count(unread, 'run')} in that time could not be used: {why}. See `{status}`.")
+    return [session.history.results(found, quiet=True) for found in runs]
 
 
 def _conversations(
     runs: Collection[Results], skipped: Counter[SkipReason], *, failed_only: bool, items: Collection[str]
 ) -> Iterator[Conversation]:
     """`items` are output item ids, or values of the id column. What is left out is counted in `skipped`."""
-    unmatched, traces = set(items), set()
+    unmatched = set(items)
+    by_response: dict[str, list[Message]] = {}
     for results in runs:
-        from_dataset = results.pins.source in ("dataset", "local")
         for row in results.rows():
+            said = _Said(results, row)
+            if said.question and (response_id := as_text(said.data.get("response_id"))):
+                by_response[response_id] = said.messages(by_response)
             if items and row.id not in items and row.key not in items:
                 continue
             unmatched -= {row.id, row.key}
-            data = as_map(row.item.get("datasource_item"))
-            conversation = _conversation(results, row, data, from_dataset=from_dataset)
-            trace = None if from_dataset or items else as_text(data.get("trace_id"))
             if failed_only and _failure(row) is None:
                 skipped["not_failed"] += 1
-            elif conversation is None:
+            elif said.question is None:
                 skipped["no_question"] += 1
-            elif not (from_dataset or conversation.answer or items):  # a step that only called a tool
+            elif said.only_called_a_tool and not items:
                 skipped["no_answer"] += 1
-            elif trace and trace in traces:
-                skipped["same_trace"] += 1
             else:
-                traces.add(trace)
-                yield conversation
+                yield said.conversation(by_response)
     if unmatched:
         message = f"There is no item {listed(sorted(unmatched), 'or')}. Nothing was added."
         listing = command("run", "output", "list", *(results.run.id for results in runs))
         raise AzevalError(message, f"`{listing}` shows the ids.", code="not_found")
 
 
-def _conversation(results: Results, row: Row, data: dict[str, Any], *, from_dataset: bool) -> Conversation | None:
-    def value(key: str) -> Any:
-        found = data.get(column_for(key, data))
-        return found if from_dataset else _decoded(found)
+class _Said:
+    """What the user and the agent said in one item."""
 
-    questions = (last_said(value(key), "user") for key in _QUESTION_KEYS)
-    if (question := next((text for text in questions if text and text.strip()), None)) is None:
-        return None
-    answers = (last_said(value(key), "assistant") for key in _ANSWER_KEYS)
-    answer = row.answer if results.pins.has_target else next(filter(None, answers), None)
-    history = next(filter(None, (as_maps(value(key)) for key in _HISTORY_KEYS)), [])
-    messages = [message for message in history if message.get("role") not in _INSTRUCTION_ROLES]
-    if last_said(messages, "user") != question:
-        messages.append({"role": "user", "content": question})
-    if answer and messages[-1].get("role") != "assistant":
-        messages.append({"role": "assistant", "content": answer})
-    ids = "".join(f", {key} {data[key]}" for key in _ID_KEYS if data.get(key) and not from_dataset)
-    origin = f"run {results.run.id}, item {row.id}{ids}"
-    columns = row.input if from_dataset else {}
-    from_production = not from_dataset and results.pins.source != "simulation"
-    return Conversation(question, answer, messages, origin, _failure(row), from_production, columns)
+    def __init__(self, results: Results, row: Row) -> None:
+        self._results, self._row = results, row
+        self.data = as_map(row.item.get("datasource_item"))
+        self._from_dataset = results.pins.source in ("dataset", "local")
+        questions = (last_said(self._value(key), "user") for key in _QUESTION_KEYS)
+        self.question = next((text for text in questions if text and text.strip()), None)
+        self._replies = [after_last_question(self._value(key)) for key in _ANSWER_KEYS]
+        answers = (last_said(reply, "assistant") for reply in self._replies)
+        self._answer = row.answer if results.pins.has_target else next(filter(None, answers), None)
+
+    @property
+    def only_called_a_tool(self) -> bool:
+        """A step on the way to an answer. An agent that said nothing at all has failed, and is not this."""
+        calls = (message for reply in self._replies for message in as_maps(reply) if _uses_a_tool(message))
+        return not self._from_dataset and not self._answer and any(calls)
+
+    def messages(self, by_response: Mapping[str, list[Message]]) -> list[Message]:
+        """A stored response may hold only its own turn, and name the response that came before."""
+        histories = {key: as_maps(self._value(key)) for key in _HISTORY_KEYS}
+        key = next(filter(histories.get, histories), "messages")
+        messages = [message for message in histories[key] if message.get("role") not in _INSTRUCTION_ROLES]
+        was_answered = key == "query_history_list" and last_said(after_last_question(messages), "assistant")
+        if last_said(messages, "user") != self.question or was_answered not in (None, False, self._answer):
+            messages.append({"role": "user", "content": self.question})
+        if self._answer and not last_said(after_last_question(messages), "assistant"):
+            messages.append({"role": "assistant", "content": self._answer})
+        if sum(message.get("role") == "user" for message in messages) == 1:
+            return [*by_response.get(as_text(self.data.get("previous_response_id")) or "", ()), *messages]
+        return messages
+
+    def conversation(self, by_response: Mapping[str, list[Message]]) -> Conversation:
+        assert self.question
+        ids = "".join(f", {key} {self.data[key]}" for key in _ID_KEYS if self.data.get(key) and not self._from_dataset)
+        return Conversation(
+            question=self.question,
+            answer=self._answer,
+            messages=self.messages(by_response),
+            origin=f"run {self._results.run.id}, item {self._row.id}{ids}",
+            reason=_failure(self._row),
+            from_production=not self._from_dataset and self._results.pins.source != "simulation",
+            columns=self._row.input if self._from_dataset else {},
+        )
+
+    def _value(self, key: str) -> Any:
+        found = self.data.get(column_for(key, self.data))
+        if key == "turns":
+            return [{"role": "user", "content": turn} for turn in found] if isinstance(found, list) else None
+        return found if self._from_dataset else _decoded(found)
+
+
+def _uses_a_tool(message: Message) -> bool:
+    parts = [message, *as_maps(message.get("content"))]
+    return any(part.get("tool_calls") or str(part.get("type")).endswith(("_call", "_result")) for part in parts)
 
 
 def _failure(row: Row) -> str | None:

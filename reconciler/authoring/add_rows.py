@@ -1,25 +1,31 @@
 """`dataset add`: appends graded conversations to a dataset's file. It publishes nothing."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.core.files import FileSet, checksum
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.lenient_json import as_map, as_maps, as_text, last_said
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.rows.columns import ORIGIN_COLUMN
 from azeval.reconciler.rows.json_files import as_line
 from azeval.reconciler.rows.reading import SEED_COLUMN, is_jsonl, is_table
-from azeval.reconciler.rows.summary import ORIGIN_COLUMN, USUAL_ID_COLUMNS, RowFile, scan_rows
-from azeval.reconciler.rows.writing import FORMULA_WARNING, append_rows, has_formulas
+from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS, RowFile, scan_rows
+from azeval.reconciler.rows.writing import append_rows, why_unwritable
 from azeval.schemas.authoring import AddedRow, AddResult, SkipReason
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import DatasetSettings
 
 Data = dict[str, Any]
+Message = dict[str, Any]
+
+_NO_INPUTS = ("response", "ground_truth", ORIGIN_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,23 @@ class Conversation:
 
     question: str  # the user's last message
     answer: str | None
-    messages: list[Data]  # the whole exchange, without the system prompt
+    messages: list[Message]  # the whole exchange, without the system prompt
     origin: str
     reason: str | None  # why a judge failed it
     from_production: bool
     columns: Data = field(default_factory=dict)  # its own, when it came from a dataset
+
+    @property
+    def asked(self) -> list[Message]:
+        """The messages up to the question."""
+        return self.messages[: len(self.messages) - len(after_last_question(self.messages))]
+
+
+def after_last_question(messages: Any) -> Any:
+    """The messages that follow the user's last one. Text is itself."""
+    if not isinstance(messages, list):
+        return messages
+    return list(takewhile(lambda message: as_map(message).get("role") != "user", reversed(messages)))[::-1]
 
 
 class RowAppender:
@@ -57,45 +75,29 @@ class RowAppender:
         id_columns = (config.settings.id_column, *USUAL_ID_COLUMNS)
         self._id_column = next((key for key in id_columns if key and key in self._columns), id_columns[0] or "id")
         self._query = self._column("query")
-        self._context = self._column("context")
-        self._holds_conversations = "messages" in self._columns and self._query not in self._columns
-        example = next(self._file.rows()).get("messages") if self._file else None
+        self._messages, self._turns = self._column("messages"), self._column("turns")
+        example = next(self._file.rows()).get(self._messages) if self._file else None
         self._ends_with_user = _roles(example)[-1:] == ["user"]  # rows for an agent to answer, and not a record
         by_header = {header: column for column, header in settings.columns.items()}
         self._values = {self._column(by_header.get(key, key)): value for key, value in sorted(values)}
         if len(self._values) < len(values):
             raise AzevalError("--set gives one column two values.", "Keep one.", code="usage")
-        if own := self._values.keys() & {self._id_column, self._query, "messages"}:
+        if own := self._values.keys() & {self._id_column, self._query, self._messages, self._turns}:
             raise AzevalError(f"--set cannot give every row the same {listed(sorted(own), 'or')}.", code="usage")
 
     def add(self, conversations: Iterable[Conversation], skipped: Counter[SkipReason], *, dry_run: bool) -> AddResult:
-        """A row that was reworded since is still recognised, by its origin or by the id that its question gave it."""
-        conversations = list(conversations)
+        conversations = list(conversations)  # every request comes before the lock
         with FileSet() as files:
             files.lock(self._path)
-            return self._add(files, conversations, skipped, dry_run=dry_run)
-
-    def _add(
-        self, files: FileSet, conversations: list[Conversation], skipped: Counter[SkipReason], *, dry_run: bool
-    ) -> AddResult:
-        self._file = self._read()  # it may have been edited, or made, while the runs were read
-        known: set[str] = set()
-        for row in self._file.rows() if self._file else ():
-            known |= {str(row.get(self._id_column)), str(row.get(ORIGIN_COLUMN)), self._id_of(row)}
-            known.add(self._id_of(row | {self._context: None}))
-        added: list[tuple[Conversation, Data]] = []
-        for conversation in conversations:
-            row = self._row(conversation)
-            if self._id_of(row) in known or conversation.origin in known:
-                skipped["already_there"] += 1
-            else:
-                known.add(self._id_of(row))
-                added.append((conversation, row))
-        rows = [row for _, row in added]
-        if rows:
-            text = append_rows(self._file, rows) if self._file else "".join(f"{as_line(row)}\n" for row in rows)
+            self._file = self._read()  # it may have been edited, or made, while the runs were read
+            self._columns = self._file.summary.ordered_columns if self._file else []
+            added, left_out = self._new_rows(conversations, skipped)
+            rows = [row for _, row in added]
+            if rows and self._file:
+                files.write(self._path, append_rows(self._file, rows), was=self._file.checksum)
+            elif rows:
+                files.write(self._path, "".join(f"{as_line(row)}\n" for row in rows), was=checksum(b""))
             if not dry_run:
-                files.write(self._path, text, was=self._file.checksum if self._file else checksum(b""))
                 files.commit()
         return AddResult(
             dataset=self._name,
@@ -107,8 +109,39 @@ class RowAppender:
             ],
             skipped=dict(skipped),
             to_fill=self._to_fill(rows),
-            notes=list(self._notes([item for item, _ in added], rows)),
+            notes=[*left_out, *self._notes(added)],
         )
+
+    def _new_rows(
+        self, conversations: list[Conversation], skipped: Counter[SkipReason]
+    ) -> tuple[list[tuple[Conversation, Data]], list[str]]:
+        """Those that the file lacks, and a note for each that it cannot hold.
+
+        A row that was reworded since is still recognised, by its origin or by the id that its question gave it.
+        """
+        labels: set[str] = set()
+        inputs_by_question: dict[int, list[set[int]]] = defaultdict(list)
+
+        def remember(row: Data) -> None:
+            labels.update(str(row.get(column)) for column in (self._id_column, self._column(ORIGIN_COLUMN)))
+            question, inputs = self._identity(row)
+            inputs_by_question[question].append(inputs)
+
+        for row in self._file.rows() if self._file else ():
+            remember(row)
+        added, left_out = [], []
+        for conversation in conversations:
+            row = self._row(conversation)
+            question, inputs = self._identity(row)
+            is_asked = any(inputs <= others for others in inputs_by_question[question])
+            if is_asked or conversation.origin in labels or self._id_of(row) in labels:
+                skipped["already_there"] += 1
+            elif reason := why_unwritable(row, self._path):
+                left_out.append(f"The row from {conversation.origin} was left out: {reason}.")
+            else:
+                remember(row)
+                added.append((conversation, row))
+        return added, left_out
 
     def _read(self) -> RowFile | None:
         """None for a file that these rows will start."""
@@ -121,31 +154,60 @@ class RowAppender:
 
     def _row(self, conversation: Conversation) -> Data:
         """The answer goes only where recorded answers go. What was expected is for a person to write."""
-        row: Data = {self._query: conversation.question} if not self._holds_conversations else {}
-        if "messages" in self._columns:
-            row["messages"] = messages = list(conversation.messages)
-            while self._ends_with_user and messages[-1].get("role") != "user":
-                messages.pop()
+        row = self._asking(conversation)
         if conversation.answer and (response := self._column("response")) in self._columns:
             row[response] = conversation.answer
         for key, value in conversation.columns.items():
             column = self._column(key)
             is_failed_answer = conversation.reason is not None and value == conversation.answer
-            is_failed_answer &= column != self._context
+            is_failed_answer &= column.lower() != "context"
             if (column in self._columns or not self._file) and not is_failed_answer:
                 row.setdefault(column, value)
         row |= {self._column(ORIGIN_COLUMN): conversation.origin, **self._values}
-        if self._column(self._id_column).lower() not in (self._query.lower(), "messages"):  # or the question is the id
+        if self._column(self._id_column).lower() not in (
+            self._query.lower(),
+            "messages",
+            "turns",
+        ):  # or the question is the id
             row[self._id_column] = self._id_of(row)
         order = [self._id_column, *self._columns]
         return {key: row[key] for key in (*order, *row) if key in row}
 
+    def _asking(self, conversation: Conversation) -> Data:
+        """The columns that hold the question, and the turns before it, without which nobody could answer it."""
+        row: Data = {}
+        turns = [text for message in conversation.asked if (text := last_said([message], "user"))]
+        columns = self._columns if self._file else conversation.columns
+        if self._messages in columns:
+            row[self._messages] = conversation.asked if self._ends_with_user else conversation.messages
+        if self._turns in columns and (len(turns) > 1 or self._query not in columns):
+            row[self._turns] = turns
+        if self._query in columns or not row:
+            row[self._query] = conversation.question if row else _transcript(conversation.asked)
+        return row
+
+    def _question(self, row: Data) -> str:
+        """All that was asked, from whichever column has the most of it."""
+        if isinstance(turns := row.get(self._turns), list) and turns:
+            return _transcript([{"role": "user", "content": turn} for turn in turns])
+        value = row.get(self._messages) or row.get(self._query) or ""
+        if messages := as_maps(value):
+            return _transcript(messages[: len(messages) - len(after_last_question(messages))], with_files=True)
+        return as_text(value) or ""
+
+    def _inputs(self, row: Data) -> dict[str, str]:
+        """The other columns that can make the same words another question, such as `context` or a customer's tier."""
+        others = (self._id_column, self._query, self._messages, self._turns, *self._values)
+        texts = {key: as_text(row[key]) for key in sorted(row) if key not in others and key.lower() not in _NO_INPUTS}
+        return {key: text for key, text in texts.items() if text}
+
+    def _identity(self, row: Data) -> tuple[int, set[int]]:
+        """Hashes of the question and of each input, whatever their case and spacing."""
+        inputs = {hash((column, *_words(text))) for column, text in self._inputs(row).items()}
+        return hash(tuple(_words(self._question(row)))), inputs
+
     def _id_of(self, row: Data) -> str:
-        """The same words about another context are another question."""
-        asked = row.get("messages" if self._holds_conversations else self._query)
-        context = None if self._context in self._values else row.get(self._context)
-        words = unicodedata.normalize("NFKC", f"{_user_text(asked)} {context or ''}").casefold().split()
-        return f"q-{digest(words)}"
+        return f"q-{digest(_words(' '.join([self._question(row), *self._inputs(row).values()])))}"
 
     def _to_fill(self, rows: list[Data]) -> list[str]:
         """The columns that every other row has. An eval maps a column only while every row has it."""
@@ -155,30 +217,32 @@ class RowAppender:
         missing = [column for column in shared if any(row.get(column) in (None, "") for row in rows)]
         return [self._file.settings.columns.get(column, column) for column in missing]
 
-    def _notes(self, conversations: list[Conversation], rows: list[Data]) -> Iterator[str]:
-        if any(item.from_production for item in conversations):
+    def _notes(self, added: list[tuple[Conversation, Data]]) -> Iterator[str]:
+        if any(item.from_production for item, _ in added):
             yield "These are customers' own words, and nothing is redacted. Remove personal data before you commit."
-        follow_ups = sum(_roles(item.messages).count("user") > 1 for item in conversations)
-        if follow_ups and "messages" not in self._columns:
-            yield f"Earlier turns of the conversation were left out of {count(follow_ups, 'row')}, so reword if needed."
-        if rows and is_table(self._path):
-            if new := [
-                column for column in dict.fromkeys(key for row in rows for key in row) if column not in self._columns
-            ]:
-                yield f"The other rows get an empty {listed(new)} cell, so the next plan shows them as changed."
-            if has_formulas(rows):
-                yield FORMULA_WARNING
+        if follow_ups := sum(row.get(self._query, item.question) != item.question for item, row in added):
+            yield f"In {count(follow_ups, 'row')}, `{self._query}` holds the whole conversation up to the question."
+        new = dict.fromkeys(column for _, row in added for column in row if column not in self._columns)
+        if new and is_table(self._path):
+            yield f"The other rows get an empty {listed(new)} cell, so the next plan shows them as changed."
 
 
-def _user_text(value: Any) -> str:
-    """Of text, of messages, or of a message's parts."""
-    if isinstance(value, list):
-        return " ".join(map(_user_text, value))
-    if isinstance(value, dict):
-        return (
-            _user_text(value.get("content") or value.get("text") or "") if value.get("role", "user") == "user" else ""
-        )
-    return str(value)
+def _transcript(messages: list[Message], *, with_files: bool = False) -> str:
+    """`User: ...` and `Assistant: ...` in turn. A question with nothing before it is itself."""
+    lines = []
+    for message in messages:
+        if (role := message.get("role")) in ("user", "assistant"):
+            parts = as_maps(message.get("content")) if with_files and role == "user" else []
+            files = [as_line(part) for part in parts if "text" not in part]
+            if text := " ".join(filter(None, [last_said([message], role), *files])):
+                lines.append((role.capitalize(), text))
+    if sum(role == "User" for role, _ in lines) == 1:
+        return lines[-1][1]
+    return "\n".join(f"{role}: {text}" for role, text in lines)
+
+
+def _words(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).casefold().split()
 
 
 def _roles(messages: Any) -> list[Any]:

@@ -22,8 +22,7 @@ from azeval.reconciler.kinds.evaluators.content import DERIVED_FOR_RUBRICS
 from azeval.reconciler.kinds.evaluators.stored import holds
 from azeval.reconciler.kinds.evaluators.write_back import text_file_of, write_back
 from azeval.reconciler.kinds.registry import load_desired
-from azeval.reconciler.rows.reading import is_table
-from azeval.reconciler.rows.writing import FORMULA_WARNING, has_formulas, replace_rows
+from azeval.reconciler.rows.writing import replace_rows
 from azeval.schemas.authoring import Pulled
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
@@ -159,8 +158,6 @@ class Pull:
                 owner = claim_evaluator(self.context, remote, owners)
             else:
                 assert isinstance(declared, DesiredDataset)
-                if is_table(item.path) and has_formulas(self.planner.rows.scan(remote).rows()):
-                    yield FORMULA_WARNING
                 tags = {key: remote.tags[key] for key in declared.tags if key in remote.tags}
                 owner = claim_dataset(self.context, remote, owners, tags)
         except AzevalError as error:

@@ -97,6 +97,8 @@ class ReadContext:
 
     def _warn_about(self, rows: RowFile) -> None:
         path, summary = rows.path, rows.summary
+        if summary.left_out:
+            self.diagnostics.warning(Location(path), *summary.left_out_warning)
         if summary.count > limits.RUN_ROWS:
             message = f"The file has {summary.count:,} rows, and Foundry runs at most {limits.RUN_ROWS:,}."
             self.diagnostics.warning(Location(path), message, "Split it.")

@@ -1,4 +1,4 @@
-"""Keeps a large file's summary under its checksum and its settings, so the cache never changes a result."""
+"""Keeps a large file's summary under its checksum, settings and reader, so the cache never changes a result."""
 
 import hashlib
 from collections.abc import Callable
@@ -22,8 +22,13 @@ def folder_for(path: Path, size: int, settings: object) -> Path | None:
         return None
     from platformdirs import user_cache_path
 
-    key = hashlib.sha256(canonical(settings).encode()).hexdigest()[:32]
+    key = hashlib.sha256(canonical(settings).encode() + _reader_source()).hexdigest()[:32]
     return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}-{key}{path.suffix.lower()}"
+
+
+def _reader_source() -> bytes:
+    """Two commits with one version number can read a file differently."""
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def checksum_of(path: Path) -> str:

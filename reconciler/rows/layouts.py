@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.tokens import ScalarToken
 
 from azeval.reconciler.core.text import reporting_os_errors
-from azeval.reconciler.rows.csv_files import DELIMITERS, dialect_of
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.rows.columns import ORIGIN_COLUMN
+from azeval.reconciler.rows.csv_files import DELIMITERS, csv_table, dialect_of
 from azeval.reconciler.rows.json_files import JsonRows, as_line
 from azeval.reconciler.rows.reading import format_of, raise_error, rows_as_written
-from azeval.reconciler.rows.yaml_files import yaml_list, yaml_value
-from azeval.schemas.scalars import typed
+from azeval.reconciler.rows.tables import escaped
+from azeval.reconciler.rows.yaml_files import as_typed, yaml_list, yaml_value
+from azeval.schemas.settings import DatasetSettings
 
 Data = dict[str, Any]
 
@@ -27,7 +30,7 @@ class CannotWrite(Exception):
         self.fix = fix
 
 
-def layout_of(path: Path) -> "Layout":
+def layout_of(path: Path, settings: DatasetSettings) -> "Layout":
     match format_of(path):
         case "jsonl":
             return JsonlLayout(path)
@@ -36,7 +39,7 @@ def layout_of(path: Path) -> "Layout":
         case "yaml":
             return YamlLayout(path)
         case "csv":
-            return TableLayout(path)
+            return TableLayout(path, settings)
         case "xlsx":
             raise CannotWrite("azeval never writes a workbook, since that could lose its formulas and formatting.")
 
@@ -77,7 +80,7 @@ class Layout:
 
     def _read_rows(self, path: Path) -> list[int]:
         """Returns the index of the line on which each starts."""
-        found = list(rows_as_written(path, raise_error))
+        found = list(rows_as_written(path, raise_error, DatasetSettings()))
         self.rows = [data for _, data, _ in found]
         return [line - 1 for line, _, _ in found]
 
@@ -125,7 +128,7 @@ class YamlLayout(Layout):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         items, lines = yaml_list(path), self._lines()
-        self.rows = typed(items)
+        self.rows = as_typed(items)
         first = (items.location.line or 1) - 1
         dash = re.match(r"( *)-\s", lines[first]) if self.rows else None
         self._margin = dash[1] if dash else ""
@@ -160,30 +163,43 @@ class YamlLayout(Layout):
 
 
 class TableLayout(Layout):
-    def __init__(self, path: Path) -> None:
+    """A row's text ends with any blank lines, notes and subtotals that are below it."""
+
+    def __init__(self, path: Path, settings: DatasetSettings) -> None:
         super().__init__(path)
-        self._dialect = dialect_of(path)
+        self._dialect = dialect_of(path, settings.columns.values())
         self._separator = self._dialect.delimiter + (" " if self._dialect.spaced else "")
-        starts, lines = self._read_rows(path), self._lines()
-        if not starts:
+        self._table = table = csv_table(path, settings.columns.values())
+        found, lines = list(table.rows(raise_error)), self._lines()
+        if not found:
             raise CannotWrite("It has no rows.")
+        self.rows, starts = [data for _, data, _ in found], [line - 1 for line, _, _ in found]
         self._cut(lines, starts, starts[-1] + self._first_record(lines[starts[-1] :])[1])
-        above = self._dialect.lines_before_header
-        while not any(cell.strip() for cell in self._first_record(lines[above:])[0]):
-            above += 1
+        above = table.header_line - 1
         self._above, self._header = "".join(lines[:above]), "".join(lines[above : starts[0]])
-        self.headers = [name.strip() for name in self._first_record(lines[above:])[0]]  # empty where unnamed
+        self.headers = list(table.names)  # empty where unnamed
+        self._next_index = count(table.last_index + 1)
+
+    def check_removal(self, indexes: Sequence[int]) -> None:
+        if indexes and (self._table.notes or self._table.total_lines):
+            reason = f"Replacing rows could lose or outdate {' and '.join(self._table.left_out())}."
+            raise CannotWrite(reason, "Delete its notes and totals, or move them to another file, and pull again.")
 
     def set_columns(self, columns: list[str]) -> None:
         """New columns go on the right, and the rows get empty cells there. Only removing one rewrites the rows."""
         added = [column for column in columns if column not in self.headers]
         kept = [name for name in self.headers if name in columns or not name]
         if len(kept) < len(self.headers):
+            if left_out := self._table.left_out():
+                raise CannotWrite(f"Removing a column could harm {' and '.join(left_out)}.")
             self.headers = [*filter(None, kept), *added]
             self.rows = [{name: row.get(name, "") for name in self.headers} for row in self.rows]
             self._header = self._separator.join(map(self._quoted_name, self.headers)) + self._line_end
             self.texts = list(map(self.render, self.rows))
         elif added:
+            if any(not any(self.headers[position:]) for _, position in self._table.notes):
+                reason = f"The notes on its right are where {listed(added)} would go."
+                raise CannotWrite(reason, "Give their column a name in the header, or delete them.")
             self.headers += added
             self.rows = [row | dict.fromkeys(added, "") for row in self.rows]
             self._header = self._widened(self._header, list(map(self._quoted_name, added)))
@@ -191,8 +207,12 @@ class TableLayout(Layout):
         self.head = self._above + self._header
 
     def render(self, row: Data) -> str:
-        cells = (self._quoted(str(row.get(name, "")), self._dialect.delimiter) for name in self.headers)
-        return self._separator.join(cells) + self._line_end
+        cells = [str(row.get(name, "")) for name in self.headers]
+        if was_added(row):
+            cells = list(map(escaped, cells))
+        if self._table.index is not None:
+            cells[self._table.index] = str(next(self._next_index))
+        return self._separator.join(self._quoted(cell, self._dialect.delimiter) for cell in cells) + self._line_end
 
     def _first_record(self, lines: list[str]) -> tuple[list[str], int]:
         """Its cells, and the number of lines that it takes."""
@@ -218,6 +238,11 @@ class TableLayout(Layout):
         if cell.startswith(" ") or any(mark in cell for mark in f'"\r\n{delimiters}'):
             return '"' + cell.replace('"', '""') + '"'
         return cell
+
+
+def was_added(row: Data) -> bool:
+    """Whether `dataset add` wrote the row."""
+    return any(value for header, value in row.items() if header.lower() == ORIGIN_COLUMN)
 
 
 def _split_lines(text: str) -> list[str]:

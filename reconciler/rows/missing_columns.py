@@ -18,10 +18,12 @@ def suggested_settings(needed: Sequence[str], rows: RowFile) -> dict[str, Any]:
         return settings | {"unwrap": True}
     in_use = {*needed, *_INPUTS, *rows.settings.columns}
     free = [column for column in rows.summary.ordered_columns if column not in in_use]
-    guesses = guess_headers([column for column in needed if column not in rows.summary.columns], free)
+    inside = [name for name in rows.summary.nested if name.partition(".")[0] in free]
+    values = [name for name in (*free, *inside) if not any(other.startswith(f"{name}.") for other in inside)]
+    guesses = guess_headers([column for column in needed if column not in rows.summary.columns], values)
     if guesses and "ground_truth" not in {*guesses, *map(str.lower, rows.summary.columns)}:
-        # It is usually the next thing to be missed, and no mapping can be using a header that has a space.
-        spaced = [header for header in free if " " in header and header not in guesses.values()]
+        # It is usually the next thing to be missed, and no mapping can be using a header that has a space or a dot.
+        spaced = [header for header in values if not header.isidentifier() and header not in guesses.values()]
         guesses |= guess_headers(["ground_truth"], spaced)
     return settings | {"columns": rows.settings.columns | guesses} if guesses else settings
 
@@ -35,6 +37,7 @@ def missing_columns_fix(needed: Sequence[str], rows: RowFile) -> str:
     unknown = [column for column in needed if column not in columns and column not in rows.summary.columns]
     settings["columns"] = columns | dict.fromkeys(unknown, "HEADER")
     headers = [rows.settings.columns.get(column, column) for column in rows.summary.ordered_columns]
+    headers += rows.summary.nested
     advice = "Add the column, or name its header" if unknown else "To use these headers as they are, set this"
     return (
         f"{rows.path.name} has {listed(headers, most=MOST_HEADERS_SHOWN)}. "

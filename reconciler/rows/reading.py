@@ -8,8 +8,10 @@ from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.text import reporting_os_errors
 from azeval.reconciler.rows.columns import Row, SettingError, renamed, unwrapped
-from azeval.reconciler.rows.csv_files import table_rows
+from azeval.reconciler.rows.csv_files import csv_table
 from azeval.reconciler.rows.json_files import json_rows, jsonl_rows
+from azeval.reconciler.rows.list_cells import with_lists
+from azeval.reconciler.rows.tables import Table
 from azeval.reconciler.rows.yaml_files import yaml_rows
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import DatasetSettings
@@ -64,13 +66,21 @@ def raise_error(error: FileError) -> None:
     raise error
 
 
-def read_rows(path: Path, on_error: OnError, settings: DatasetSettings | None = None) -> Iterator[Row]:
-    """The rows as they are published. A bad row goes to `on_error` and is left out; any other error is raised."""
-    rows = rows_as_written(path, on_error, settings.sheet if settings else None)
-    if settings and settings.unwrap:
+def read_rows(
+    path: Path, on_error: OnError, settings: DatasetSettings | None = None, left_out: list[str] | None = None
+) -> Iterator[Row]:
+    """The rows as they are published. A bad row goes to `on_error` and is left out; any other error is raised.
+
+    At the end, `left_out` gets the words for whatever stands around a table.
+    """
+    settings = settings or DatasetSettings()
+    rows = rows_as_written(path, on_error, settings, left_out)
+    if settings.unwrap:
         rows = unwrapped(rows, path, on_error)
-    if settings and settings.columns:
+    if settings.columns:
         rows = renamed(rows, path, settings.columns)
+    if is_table(path):
+        rows = with_lists(rows, path, on_error)
     for row in rows:
         line, data, _ = row
         if TURNS in data and SEED_COLUMN in data:
@@ -82,9 +92,28 @@ def read_rows(path: Path, on_error: OnError, settings: DatasetSettings | None = 
             yield row
 
 
-def rows_as_written(path: Path, on_error: OnError, sheet: str | None = None) -> Iterator[Row]:
+def rows_as_written(
+    path: Path, on_error: OnError, settings: DatasetSettings, left_out: list[str] | None = None
+) -> Iterator[Row]:
+    """Under the file's own headers, and with every cell of a table as text."""
     _refuse_lfs_pointer(path)
-    for row in _parsed(path, on_error, sheet):
+    if settings.sheet is not None and format_of(path) != "xlsx":
+        raise SettingError(path, ("sheet",), f"{path.name} has no sheets.", "Remove `sheet`; it is for .xlsx.")
+    rows: Iterator[tuple[int, Any, str | None]]
+    match format_of(path):
+        case "jsonl":
+            rows = jsonl_rows(path, on_error)
+        case "json":
+            rows = json_rows(path)
+        case "yaml":
+            rows = yaml_rows(path)
+        case "csv" | "xlsx":
+            table = _table(path, on_error, settings)
+            yield from table.rows(on_error)
+            if left_out is not None:
+                left_out += table.left_out()
+            return
+    for row in rows:
         if isinstance(row[1], dict) and row[1]:
             yield row
         else:
@@ -92,22 +121,12 @@ def rows_as_written(path: Path, on_error: OnError, sheet: str | None = None) -> 
             on_error(FileError(Location(path, row[0]), "A row must be an object with a column.", fix))
 
 
-def _parsed(path: Path, on_error: OnError, sheet: str | None) -> Iterator[tuple[int, Any, str | None]]:
-    match format_of(path):
-        case "xlsx":
-            from azeval.reconciler.rows.xlsx_files import sheet_rows
+def _table(path: Path, on_error: OnError, settings: DatasetSettings) -> Table:
+    if format_of(path) == "csv":
+        return csv_table(path, settings.columns.values())
+    from azeval.reconciler.rows.xlsx_files import sheet_table
 
-            return sheet_rows(path, sheet, on_error)
-        case _ if sheet is not None:
-            raise SettingError(path, ("sheet",), f"{path.name} has no sheets.", "Remove `sheet`; it is for .xlsx.")
-        case "jsonl":
-            return jsonl_rows(path, on_error)
-        case "json":
-            return json_rows(path)
-        case "yaml":
-            return yaml_rows(path)
-        case "csv":
-            return table_rows(path, on_error)
+    return sheet_table(path, settings.sheet, settings.columns.values(), on_error)
 
 
 def _refuse_lfs_pointer(path: Path) -> None:

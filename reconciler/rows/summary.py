@@ -16,7 +16,7 @@ from azeval.reconciler.core.fingerprints import RowHasher
 from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.text import reporting_os_errors
 from azeval.reconciler.rows import cache as row_cache
-from azeval.reconciler.rows.columns import SeveralSheets
+from azeval.reconciler.rows.columns import SeveralSheets, nested_names
 from azeval.reconciler.rows.json_files import as_line, jsonl_lines
 from azeval.reconciler.rows.reading import (
     SEED_COLUMN,
@@ -32,9 +32,10 @@ from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import DatasetSettings
 
 USUAL_ID_COLUMNS = ("id", "ID", "Id", "test_case_id", "case_id")
-ORIGIN_COLUMN = "added_from"  # where `dataset add` found a row
 LONGEST_SEED = 2500
 _LINES_KEPT = 5
+_EMPTY: tuple[object, ...] = ("", None, [], {})
+_GRADED_COLUMNS = ("query", "response", "ground_truth")
 
 SeedError = Literal["description", "settings", "turns", "turns_over_maximum"]
 
@@ -61,16 +62,25 @@ class DuplicateIds(BaseModel):
     count: int = 1
 
 
+class Blanks(BaseModel):
+    """The first row in which a column is blank, and how many such rows there are."""
+
+    line: int
+    count: int = 0
+
+
 class RowSummary(BaseModel):
     fingerprint: str
     count: int
     shapes: list[Shape]
-    verbatim: bool  # whether every row is published as the line that it is
-    blank_lines: dict[str, int]  # the first line with a blank `query`, `response`, or `ground_truth` of an added row
-    oversized_line: int | None  # the first row that is too large to run
-    seed_errors: dict[SeedError, int]  # the first line with each
-    duplicate_ids: DuplicateIds | None
-    most_turns: tuple[int, int]  # the most turns that a seed without its own cap asks for, and its line
+    nested: list[str] = []  # the dotted names in the first row
+    verbatim: bool = False  # whether every row is published as the line that it is
+    left_out: list[str] = []  # what stands around the table, in words
+    blanks: dict[str, Blanks] = {}  # of `query`, `response` and `ground_truth`, in any letter case
+    oversized_line: int | None = None  # the first row that is too large to run
+    seed_errors: dict[SeedError, int] = {}  # the first line with each
+    duplicate_ids: DuplicateIds | None = None
+    most_turns: tuple[int, int] = (0, 0)  # the most turns that a seed without its own cap asks for, and its line
 
     @cached_property
     def columns(self) -> frozenset[str]:
@@ -81,6 +91,12 @@ class RowSummary(BaseModel):
     def ordered_columns(self) -> list[str]:
         """In the order in which the file first has them."""
         return list(dict.fromkeys(column for shape in self.shapes for column in shape.columns))
+
+    @property
+    def left_out_warning(self) -> tuple[str, str]:
+        """A message and its fix."""
+        fix = "If any of it is data, name its column in the header, or fill in its row."
+        return f"Left out as not part of the table: {'; '.join(self.left_out)}.", fix
 
     def lacking(self, column: str) -> tuple[int, list[int]]:
         """How many rows have no such column, and the first of their lines."""
@@ -170,11 +186,14 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
     hasher, count, verbatim, most_turns = RowHasher(), 0, is_jsonl(path), (0, 0)
     id_columns = id_candidates(id_setting)
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
-    blank_lines: dict[str, int] = {}
+    blanks: dict[str, Blanks] = {}
+    graded: set[str] = set()
+    nested: list[str] = []
+    left_out: list[str] = []
     seed_errors: dict[SeedError, int] = {}
     id_lines: dict[int, int] = {}  # by the id's hash, since an id can be as long as a row
     oversized_line, duplicate_ids = None, None
-    for line, row, text in read_rows(path, on_error, settings):
+    for line, row, text in read_rows(path, on_error, settings, left_out):
         if (count := count + 1) > limits.ROWS:
             raise FileError(Location(path, line), f"The file has more than {limits.ROWS:,} rows.", "Split it.")
         hasher.add(row, text)
@@ -182,15 +201,15 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         shape[0] += 1
         if shape[0] <= _LINES_KEPT:
             shape.append(line)
+            graded.update(column for column in row if column.lower() in _GRADED_COLUMNS)
+            nested = nested_names(row) if count == 1 else nested
         if text is None:
             verbatim = False
         if (len(text) if text else sum(map(len, map(str, row.values())))) > limits.RUN_ROW_CHARACTERS:
             oversized_line = oversized_line or line
-        for column in ("query", "response"):
-            if not (value := row.get(column, True)) or (isinstance(value, str) and value.isspace()):
-                blank_lines.setdefault(column, line)
-        if row.get(ORIGIN_COLUMN) and row.get("ground_truth") == "":
-            blank_lines.setdefault("ground_truth", line)
+        for column in graded:
+            if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
+                blanks.setdefault(column, Blanks(line=line)).count += 1
         for column in id_columns:
             if column in row and (value := row[column]) is not None and value != "":
                 if (key := hash(str(value))) not in id_lines:
@@ -210,7 +229,9 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         count=count,
         shapes=[Shape.model_construct(columns=key, count=found[0], lines=found[1:]) for key, found in shapes.items()],
         verbatim=verbatim,
-        blank_lines=blank_lines,
+        nested=nested,
+        left_out=left_out,
+        blanks=blanks,
         oversized_line=oversized_line,
         seed_errors=seed_errors,
         duplicate_ids=duplicate_ids,

@@ -1,4 +1,4 @@
-"""Rows from one sheet of an Excel workbook. Every cell is the text that it shows.
+"""The cells of one sheet of an Excel workbook. Every cell is the text that it shows.
 
 openpyxl finds the workbook's parts. The cells are read here, because its streaming mode hides merged ranges and
 formulas that were never calculated, and its other mode builds an object for every cell of a merged range.
@@ -7,10 +7,11 @@ formulas that were never calculated, and its other mode builds an object for eve
 import re
 import warnings
 import zlib
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 from zipfile import BadZipFile
 
@@ -26,11 +27,10 @@ from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.text import row_too_long
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.rows.columns import SettingError, SeveralSheets
-from azeval.reconciler.rows.csv_files import check_names_differ
 from azeval.reconciler.rows.number_formats import BUILT_IN, shown
+from azeval.reconciler.rows.tables import HEADER_WITHIN, Record, Table, is_total_label
 
 _NS = f"{{{SHEET_MAIN_NS}}}"
-_MOST_TITLE_ROWS = 5
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 # What zipfile, and then the XML parser and openpyxl, raise for a damaged or encrypted file.
 _BAD_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
@@ -50,7 +50,7 @@ class _Merge(NamedTuple):
     bottom: int
 
 
-def sheet_rows(path: Path, sheet: str | None, on_error: Callable[[FileError], None]) -> Iterator[tuple[int, Any, None]]:
+def sheet_table(path: Path, sheet: str | None, wanted: Collection[str], on_error: Callable[[FileError], None]) -> Table:
     """A row's line is its number in the sheet."""
     try:
         with path.open("rb") as file:
@@ -59,44 +59,42 @@ def sheet_rows(path: Path, sheet: str | None, on_error: Callable[[FileError], No
     except _DAMAGE as error:
         fix = 'Open it, remove any password or sensitivity label, and save it as "Excel Workbook (.xlsx)".'
         raise FileError(Location(path), "The file cannot be read as an .xlsx workbook.", fix) from error
-    if not grid:
-        return
-    header_line = _header_line(grid)
-    names = {column: text.strip() for column, text in sorted(grid[header_line].items()) if text.strip()}
-    check_names_differ(names.values(), Location(path, header_line))
-    lines = sorted(line for line in grid if line > header_line)
-    if len(lines) * len(names) > limits.WORKBOOK_CELLS:
+    used = {column for cells in grid.values() for column in cells}
+    if len(grid) * len(used) > limits.WORKBOOK_CELLS:
         raise _too_large(path, f"has more than {limits.WORKBOOK_CELLS:,} cells")
-    _fill_merged_cells(path, grid, merges, [header_line, *lines], list(names))
-    total = 0
-    for line in lines:
-        cells = grid[line]
-        if unnamed := [column for column, text in cells.items() if column not in names and text.strip()]:
-            letter = get_column_letter(unnamed[0])
-            message = f"Column {letter} has no name in row {header_line}, but {letter}{line} is filled."
-            fix = "Name or delete the column. The header must be one row, with at most a title above it."
-            raise FileError(Location(path, header_line), message, fix)
-        row = {name: cells.get(column, "") for column, name in names.items()}
-        size = sum(len(name) + len(text) for name, text in row.items())
-        if size > limits.ROW_CHARACTERS:
+    columns = sorted(used | {column - 1 for column in used if column > 1})  # one empty column stands for a gap
+    lines = sorted(grid)
+
+    def records() -> Iterator[Record]:
+        return ((line, [grid[line].get(column, "") for column in columns]) for line in lines)
+
+    numbers = [column - 1 for column in columns]
+    table = Table(path, records, wanted, columns=numbers, bands=_bands(grid, merges, lines))
+    named = {column: name for column, name in zip(columns, table.names, strict=True) if name}
+    lines_of_table = [line for line in lines if line >= table.header_line]
+    if lines_of_table:
+        _fill_merged_cells(path, grid, merges, lines_of_table, list(named))
+    total, header_size = 0, sum(map(len, named.values()))
+    for line in lines_of_table:
+        if (size := header_size + sum(map(len, grid[line].values()))) > limits.ROW_CHARACTERS:
             raise row_too_long(Location(path, line))
         if (total := total + size) > limits.WHOLE_FILE_BYTES:  # repeated text is stored only once
             raise _too_large(path, f"holds more than {limits.WHOLE_FILE_BYTES // limits.MIB} MiB of text")
-        if all(name == text.strip() for name, text in row.items()):
-            on_error(FileError(Location(path, line), "The header is repeated here.", "Delete this row."))
-        else:
-            yield line, row, None
+    return table
 
 
 def _too_large(path: Path, how: str) -> FileError:
     return FileError(Location(path), f"The workbook {how}.", 'Save the sheet as "CSV UTF-8", which is streamed.')
 
 
-def _header_line(grid: dict[int, Cells]) -> int:
-    """The first row, unless a title stands above a table: a few rows of one cell, and then wider ones."""
-    lines = sorted(grid)[: _MOST_TITLE_ROWS + 2]
-    wide = [line for line in lines if sum(bool(text.strip()) for text in grid[line].values()) > 1]
-    return wide[0] if len(wide) > 1 else lines[0]
+def _bands(grid: dict[int, Cells], merges: list[_Merge], lines: list[int]) -> set[int]:
+    """The first lines that have a cell merged across several cells of the next line."""
+    below = {line: sorted(grid[after]) for line, after in pairwise(lines[:HEADER_WITHIN])}
+    return {
+        top
+        for left, top, right, _ in merges
+        if top in below and bisect_right(below[top], right) - bisect_left(below[top], left) > 1
+    }
 
 
 def _fill_merged_cells(
@@ -106,7 +104,14 @@ def _fill_merged_cells(
     budget = len(lines) * len(columns)
     for left, top, right, bottom in merges:
         text = grid.get(top, {}).get(left, "")
-        if not text or bottom < lines[0]:
+        is_beside = bisect_left(columns, left) == bisect_right(columns, right)
+        if (
+            not text
+            or is_beside
+            or bottom < lines[0]
+            or top < bottom == lines[0]
+            or (top == bottom and is_total_label(text))
+        ):
             continue
         below = lines[bisect_right(lines, top) : bisect_right(lines, bottom)]
         across = bisect_right(columns, right) - bisect_right(columns, left)

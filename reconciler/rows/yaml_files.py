@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from azeval.reconciler.core.documents import load_document
 from azeval.reconciler.core.locations import Location, Map, Seq
 from azeval.reconciler.core.text import row_too_long
 from azeval.reconciler.rows.json_files import key_of_rows
-from azeval.schemas.scalars import typed
+from azeval.schemas.scalars import Unquoted, typed
 
 _PLAIN = re.compile(r"[^\W\d](?:[\w .?!'()/-]*[\w.!')])?")
 _PLAIN_IN_A_BLOCK = re.compile(r"[^\W\d](?:[\w .,;?!'()/-]*[\w.?!')])?")
 _KEYWORDS = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))  # to some YAML reader
+_HOLDS_NUMBERS = ("arguments", "parameters")  # of a tool, where 12.50 is an amount
 
 
 class _StopAtFirstError(Diagnostics):
@@ -43,7 +45,18 @@ def yaml_rows(path: Path) -> Iterator[tuple[int, Any, None]]:
         if (total := total + size) > limits.WHOLE_FILE_BYTES:
             message = f"With its aliases expanded, the file is larger than {limits.WHOLE_FILE_BYTES // limits.MIB} MiB."
             raise FileError(location, message, "Save it as JSONL, which is streamed.")
-        yield location.line or 1, typed(row), None
+        yield location.line or 1, as_typed(row), None
+
+
+def as_typed(value: Any) -> Any:
+    """Plain data in which a number that would not read back as it was typed, such as `12.50` or `+44`, is text."""
+    if isinstance(value, dict):
+        return {key: typed(item) if key in _HOLDS_NUMBERS else as_typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(as_typed, value))
+    plain = typed(value)
+    is_number = isinstance(value, Unquoted) and type(plain) in (int, float)
+    return str(value) if is_number and value not in (str(plain), f"{Decimal(str(plain)):f}") else plain
 
 
 def _characters_in(value: Any) -> int:

@@ -8,7 +8,7 @@ from typing import IO, Any, Literal
 from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.strict_json import readable_line
 from azeval.reconciler.kinds.evals.templates import column_for
-from azeval.reconciler.rows.csv_files import is_formula
+from azeval.reconciler.rows.tables import is_formula
 from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 

@@ -1,9 +1,14 @@
 import json
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
 import pytest
 
+from azeval.reconciler.authoring.add_rows import Conversation, RowAppender
+from azeval.reconciler.authoring.config_file import ConfigFile
+from azeval.reconciler.config.workspace import find_workspace
 from tests.support.monitors import BAD, GOOD, HOUR, Desk
 from tests.support.projects import snapshot
 from tests.support.shop import CONFIG, ROWS
@@ -66,7 +71,8 @@ def declare(folder, file, content=None, **settings):
 def test_the_question_is_taken_from_every_shape_and_the_answer_never_is(applied, add, shape):
     document = add([item(FAILED, answer=None, row=shape)])
     *before, row = rows_of(applied)
-    assert (before, list(row), row["query"]) == (ROWS, ["id", "query", "added_from"], QUESTION)
+    asked = f"User: Hello\nAssistant: Hello!\nUser: {QUESTION}" if "Hello" in str(shape) else QUESTION
+    assert (before, list(row), row["query"]) == (ROWS, ["id", "query", "added_from"], asked)
     assert row["added_from"].startswith("run evalrun_1, item 1")
     assert (document["to_fill"], document["added"][0]["reason"]) == (["ground_truth"], "tone: Off topic.")
     assert "customers' own words" in document["notes"][0]
@@ -79,7 +85,9 @@ def test_what_is_left_out_is_counted(applied, add):
         traced("Broken judge?", crashed("tone")),
         traced(response=[CALL], trace_id="t1") | {"sample": judges_call},
         traced(trace_id="t1"),
-        traced("A step of the same trace", trace_id="t1"),
+        traced("And another thing?", trace_id="t1"),
+        traced("Anybody there?", response=""),
+        traced("None"),
         traced("can i  bring my DOG?", trace_id="t2"),
         traced("When do you open?"),
         traced([SYSTEM]),
@@ -88,11 +96,11 @@ def test_what_is_left_out_is_counted(applied, add):
     assert document["skipped"] == {
         "not_failed": 2,
         "no_answer": 1,
-        "same_trace": 1,
         "already_there": 2,
         "no_question": 1,
     }
     assert (rows_of(applied)[-1]["ground_truth"], document["to_fill"]) == ("Yes, on a lead.", [])
+    assert [row["question"] for row in document["added"]] == [QUESTION, "And another thing?", "Anybody there?", "None"]
     assert QUESTION in applied.run("plan").out
 
 
@@ -114,9 +122,9 @@ def test_a_sheet_keeps_its_headers_and_format(applied, add):
     (added,) = document["added"]
     assert applied.read("evals/sheet.csv") == (
         "\ufeffID;Question;Expected Answer;added_from\r\n1;Open?;Yes;\r\n"
-        f'{added["id"]};"=1+1; or\nnot?";;run evalrun_1, item 1\r\n'
+        f'{added["id"]};"\'=1+1; or\nnot?";;run evalrun_1, item 1\r\n'
     )
-    assert (document["to_fill"], "spreadsheet" in document["notes"][-1]) == (["Expected Answer"], True)
+    assert document["to_fill"] == ["Expected Answer"]
     assert add([traced()], "--set", "Expected Answer=No", dataset="extra")["to_fill"] == []
 
 
@@ -153,10 +161,10 @@ def test_recorded_answers_and_conversations_get_what_was_said(applied, add):
     ],
 )
 def test_any_text_reads_back_from_any_format(applied, add, portal, file, content, settings):
-    questions = ['yes: "no" # ${HOME}\n- 1', "1.10", "안녕\u2028\t\x1b[2J😀"]
+    questions = ['yes: "no" # ${HOME}\n- 1', "1.10", "=A1", "'=A1", " @home", "안녕\u2028\t\x1b[2J😀"]
     declare(applied, file, content, **settings)
-    assert len(add([traced(text) for text in questions], dataset="extra")["added"]) == 3
-    assert add([], dataset="extra")["skipped"] == {"already_there": 3}
+    assert len(add([traced(text) for text in questions], dataset="extra")["added"]) == 6
+    assert add([], dataset="extra")["skipped"] == {"already_there": 6}
     applied.apply()
     assert [row.get("query") or row["Query"] for row in portal.rows("extra", "1.0")] == ["Open?", *questions]
 
@@ -241,3 +249,63 @@ def test_a_file_that_was_made_while_the_run_was_read_is_added_to(applied, add, s
     service.middleware.insert(0, meanwhile)
     add([], dataset="extra")
     assert [row["query"] for row in rows_of(applied, "evals/extra.jsonl")] == ["Theirs?", QUESTION]
+
+
+def refund_of(order):
+    said = [("user", f"Where is {order}?"), ("assistant", "It is late."), ("user", "ok refund it")]
+    return [{"role": role, "content": text} for role, text in said]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "column", "expected"),
+    [
+        ("extra.csv", "query\nHi\n", "query", "User: Where is B7?\nAssistant: It is late.\nUser: ok refund it"),
+        ("extra.csv", "query,turns\nok refund it,\n", "turns", ["Where is B7?", "ok refund it"]),
+        ("extra.jsonl", [{"query": "Hello", "messages": EARLIER[:1]}], "messages", refund_of("B7")),
+    ],
+)
+def test_conversations_that_end_alike_each_keep_their_history(applied, add, portal, file, content, column, expected):
+    declare(applied, file, content)
+    assert len(add([traced(refund_of(order)) for order in ("A4", "B7", "A4")], dataset="extra")["added"]) == 2
+    assert add([], dataset="extra")["added"] == []
+    applied.apply()
+    assert portal.rows("extra", "1.0")[-1][column] == expected
+
+
+def test_a_stored_response_gets_the_turns_of_those_before_it(add):
+    items = [
+        traced("Where is A4?", PASSED, response_id="r1"),
+        traced("ok refund it", response_id="r2", previous_response_id="r1"),
+    ]
+    (added,) = add(items, "--failed-only")["added"]
+    assert added["row"]["query"] == f"User: Where is A4?\nAssistant: {ANSWER}\nUser: ok refund it"
+
+
+def test_one_question_from_two_kinds_of_customer_is_two_rows(applied, add):
+    rows = [{"query": "Is delivery free?", "tier": tier} for tier in ("gold", "basic")]
+    add([item(FAILED, answer="Maybe.", row=row) for row in rows], "--dry-run", eval_name="gate")
+    declare(applied, "extra.jsonl")
+    add([], dataset="extra")
+    assert len({row["id"] for row in rows_of(applied, "evals/extra.jsonl")}) == 2
+
+
+def test_a_row_that_a_sheet_cannot_hold_is_named_and_the_rest_are_added(applied, add):
+    declare(applied, "extra.csv", "query\nOpen?\n")
+    document = add([traced("a\x00b"), traced()], dataset="extra")
+    assert [row["question"] for row in document["added"]] == [QUESTION]
+    assert document["notes"][0].startswith("The row from run evalrun_1, item 1 was left out: it holds a NUL")
+
+
+def test_commands_that_add_at_once_lose_no_row(applied):
+    applied.write("evals/golden.jsonl", [{"id": str(number), "query": f"{number}?"} for number in range(300)])
+    config = ConfigFile(find_workspace(str(applied.path / CONFIG), None))
+
+    def add_one(number):
+        asked = Conversation(
+            f"New {number}", None, [{"role": "user", "content": f"New {number}"}], f"{number}.", None, False
+        )
+        return RowAppender(config, "golden", ()).add([asked], Counter(), dry_run=False).written
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(add_one, range(4)))
+    assert sorted(row["query"] for row in rows_of(applied)[300:]) == [f"New {number}" for number in range(4)]

@@ -84,6 +84,10 @@ def test_a_sheet_of_scenarios_keeps_its_turns(tmp_path):
     [
         ("a.csv", "Q\na\n", {"query": 1}, "holds only text"),
         ("a.csv", "Q\na\n", {"query": "a", "Q": "b"}, "would have one header"),
+        ("a.csv", "Q\na\n", {"query": "=1+1"}, "would run the cell"),
+        ("a.csv", "Q\na\n", {"query": "-2+cmd|'/c calc'!A0"}, "would run the cell"),
+        ("a.csv", "Q,,\na,,ask Sales\n", {"query": "b"}, "the note in column C of line 2"),
+        ("a.csv", "Q,A,N\na,x,1\nTotal,,1\n", {"query": "b", "A": "x", "N": "2"}, "the totals on line 3"),
         ("a.csv", "Q\na\n", {"other": "a"}, "has no column `Q`"),
         ("a.yaml", "- Q: a  # agreed with legal\n", {"query": "b"}, "line 1 would be replaced, and its comment lost"),
         ("a.yaml", "[{Q: a}]\n", {"query": "b"}, "do not each start a line"),
@@ -102,8 +106,8 @@ def test_workbooks_and_nested_cells_are_not_written(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(AzevalError, match="never writes a workbook"):
         append_rows(scan_rows(tmp_path / "a.xlsx"), [{"Q": "b"}])
-    with pytest.raises(AzevalError, match="a list or an object"):
-        append_rows(saved(tmp_path, "a.csv", "Q\na\n"), [{"query": ["b"]}])
+    with pytest.raises(AzevalError, match="an object"):
+        append_rows(saved(tmp_path, "a.csv", "Q\na\n"), [{"query": {"b": 1}}])
 
 
 TEXT = st.text("a1 ,;\t\n\"'#:-?{\\\x85\u2028\xa0é😀", max_size=5) | st.sampled_from(

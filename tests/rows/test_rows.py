@@ -137,7 +137,7 @@ def test_one_file_can_be_read_in_several_ways(shop, portal):
     ("setting", "expected"),
     [
         ("row:\n    unwrap: true", "azeval.yaml:2: error: No dataset `row` is declared.*\n.*Did you mean `rows`"),
-        ("rows:\n    columns:\n      query: question", "azeval.yaml:4: .* no column `question`.*\n.*`Question`"),
+        ("rows:\n    columns:\n      query: Questoin", "azeval.yaml:4: .* no column `Questoin`.*\n.*`Question`"),
         ("rows:\n    columns:\n      id: Question", "azeval.yaml:4: .* has both `Question` and `id`"),
         ("rows:\n    columns: {a: id, b: id}", "azeval.yaml:3: .*`id` is given two names"),
         ("rows:\n    sheet: Cases", "azeval.yaml:3: error: rows.csv has no sheets"),

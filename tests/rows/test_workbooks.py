@@ -166,7 +166,7 @@ def test_the_plan_shows_the_changed_cell(shop, published):
         (("</sheetData>", " " * (2 * limits.MIB) + "</sheetData>"), "more than 100 times its size"),
         (("<worksheet", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet'), "cannot be read as an .xlsx"),
         (("</sheetData>", ""), "cannot be read as an .xlsx"),
-        (('r="B3"', 'r="C3"'), "Column C has no name in row 1, but C3 is filled"),
+        (('r="B3"', 'r="C3"'), "Column C has no name on line 1, but line 3 fills it"),
     ],
     ids=["zip-bomb", "entity", "cut", "unnamed"],
 )

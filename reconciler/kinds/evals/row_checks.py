@@ -7,7 +7,7 @@ from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.wording import closest, count, listed
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.rows.columns import WRAPPER
+from azeval.reconciler.rows.columns import ORIGIN_COLUMN, WRAPPER
 from azeval.reconciler.rows.missing_columns import missing_columns_fix
 from azeval.reconciler.rows.reading import SEED_COLUMN, SEED_SETTINGS, TURNS
 from azeval.reconciler.rows.summary import LONGEST_SEED, RowFile, RowSummary, SeedError
@@ -42,15 +42,38 @@ class RowChecks:
         if declared.target and declared.level == "turn":
             query = templates.column_for("query", self._summary.columns)
             self.require(query, declared.entry.at("target"), "sends to the target")
-        for column in ("query", "ground_truth") if declared.target else ("query", "response", "ground_truth"):
-            if line := self._summary.blank_lines.get(column):
-                self._diagnostics.warning(self._row(line), f"`{column}` is blank in row {line}.", "Fill it in.")
+        self._check_blanks()
         for criterion in declared.criteria:
             for name, template in criterion.mapping.items():
                 if mapped := templates.column_of(template):
                     self.require(mapped, criterion.mapping_at.at(name), "maps")
             for used in templates.in_parameters(criterion):
                 self._check_parameter(used)
+
+    def _check_blanks(self) -> None:
+        """Some rows may have no `ground_truth` by design, unless `dataset add` left it for someone to fill in."""
+        for column, blanks in self._summary.blanks.items():
+            if column.lower() == "response" and self._eval.target:
+                continue
+            is_optional = column.lower() == "ground_truth" and ORIGIN_COLUMN not in self._summary.columns
+            if blanks.count == self._summary.count or not is_optional:
+                self.report_blanks(column)
+
+    def report_blanks(self, column: str, needed_by: str | None = None) -> None:
+        """It is an error when an evaluator needs a column that is blank throughout: every score would be wrong."""
+        if (blanks := self._summary.blanks.get(column)) is None:
+            return
+        if blanks.count < self._summary.count:
+            more = f", and in {count(blanks.count - 1, 'more row')}" if blanks.count > 1 else ""
+            message = f"`{column}` is blank in row {blanks.line}{more}."
+            self._diagnostics.warning(self._row(blanks.line), message, "Fill it in.")
+        elif needed_by:
+            message = f"`{column}` is blank in every row, and {needed_by} needs it."
+            fix = "Fill it in, or add a `target` that answers." if column.lower() == "response" else "Fill it in."
+            self._diagnostics.error(self._row(blanks.line), message, fix)
+        else:
+            message = f"`{column}` is blank in every row."
+            self._diagnostics.warning(self._row(blanks.line), message, "Fill it in, or delete the column.")
 
     def _check_parameter(self, used: templates.ParameterTemplate) -> None:
         """Only warns while some rows can be graded, or the text may be no template."""

@@ -4,12 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from azeval.reconciler.rows.columns import value_at
+
 NO_VALUE = ""
 
 
 def values_of(columns: Mapping[str, Any], column: str) -> list[str]:
     """A list puts its row in a slice for each member. A blank or absent cell gives `NO_VALUE`."""
-    cell = columns.get(column)
+    cell = value_at(columns, column)
     members = cell if isinstance(cell, list) else [cell]
     values = dict.fromkeys(filter(None, map(_as_text, members)))
     return list(values) or [NO_VALUE]

@@ -9,7 +9,7 @@ from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.rows.summary import id_candidates
-from azeval.reconciler.runs.results.slices import values_of
+from azeval.reconciler.runs.results.slices import NO_VALUE, values_of
 from azeval.schemas.errors import AzevalError
 
 _RECORDED_LENGTH = 100  # it shares one metadata value with other pins
@@ -45,6 +45,8 @@ class Selection:
             cells = {column: set(values_of(row, column)) for column in self.where}
             for column, held in cells.items():
                 values[column] |= held
+                if held != {NO_VALUE}:  # it may be a dotted name
+                    columns.add(column)
             if (not self.ids or key in self.ids) and all(cells[name] & set(self.where[name]) for name in cells):
                 picked += 1
                 yield row
