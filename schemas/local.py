@@ -79,7 +79,10 @@ class LocalSettings(BaseModel):
         description="A JSONL file, relative to this one, whose conversations are the traces and stored responses.",
     )
     code_timeout_seconds: float = Field(
-        default=10, gt=0, le=3600, description="How long a code evaluator or a regular expression may take on one row."
+        default=50,
+        gt=0,
+        le=50,
+        description="How long code or a regular expression may take on one row. Foundry allows 50 seconds.",
     )
 
     def agent_versions(self, name: str) -> list[str]:

@@ -18,6 +18,7 @@ class TriedRow(Result):
     answer: str | None
     verdict: Verdict
     prompts: list[list[JudgeMessage]] | None = Field(description="Each request to the judge, with --show-prompt.")
+    printed: str = Field(description="What a code evaluator printed.")
 
 
 class Trial(Result):

@@ -42,6 +42,7 @@ class WorkerConfig:
     agent_address: str | None = None
     agent_version: str | None = None
     agent_is_hosted: bool = False
+    answer_for_code: Literal["item", "flat", "argument"] = "item"
 
     def now(self) -> float:
         return time.time() + self.clock_offset

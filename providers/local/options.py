@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from azeval.schemas.local import LocalSettings
 
@@ -35,5 +36,7 @@ class Options:
     """Whether a run's inline rows read back as an `eval-data-*` dataset."""
     sas_names_blob: bool = False
     """Whether a dataset's read SAS names its file, and not its container."""
+    answer_for_code: Literal["item", "flat", "argument"] = "item"
+    """Where code finds a target's answer: in `item["sample"]`, in `item["sample.output_text"]`, or in `sample`."""
     passed_ignores_direction: bool = False
     """Whether a custom evaluator passes on a high score even if it declares that lower is better."""

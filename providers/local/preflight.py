@@ -7,7 +7,7 @@ from dataclasses import replace
 from azeval.providers.local import evaluators
 from azeval.providers.local.background import Table, WorkerConfig
 from azeval.providers.local.errors import NotAvailableLocally, invalid, invalid_eval
-from azeval.providers.local.grading import library, text
+from azeval.providers.local.grading import code, library, text
 from azeval.providers.local.grading.cases import Criterion, Method, as_number
 from azeval.providers.local.project import Project
 from azeval.providers.local.store import Json
@@ -47,6 +47,7 @@ def worker_config(project: Project, table: Table, task_id: str) -> WorkerConfig:
         clock_offset=project.clock_offset(),
         code_timeout_seconds=settings.code_timeout_seconds,
         deployments=project.options.deployments,
+        answer_for_code=project.options.answer_for_code,
     )
     if settings.model is None:
         return config
@@ -103,6 +104,23 @@ def resolve(project: Project, declared: Json, level: str, *, of_responses: bool 
     if criterion.needs_judge:
         _require_judge(project, criterion)
     return criterion
+
+
+def check_code_mappings(criteria: list[Criterion]) -> None:
+    """Every code evaluator of a run gets the same item, so a mapped name has one source."""
+    sources: dict[str, str] = {}
+    for criterion in [each for each in criteria if each.method == "code"]:
+        for name, source in criterion.mapping.items():
+            if (other := sources.setdefault(name, source)) != source:
+                raise invalid(f"Code grader '{criterion.name}' maps '{name}' from {source}, and another from {other}.")
+
+
+def refused_code(criteria: list[Criterion]) -> str | None:
+    """Foundry creates such a run, and then fails it."""
+    for criterion in criteria:
+        if criterion.method == "code" and (reason := code.refusal(criterion.definition["code_text"])):
+            return f"invalid_grader: The code of '{criterion.name}' was refused: {reason}."
+    return None
 
 
 def _response_mapping(criterion: Criterion, level: str) -> dict[str, str]:

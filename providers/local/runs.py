@@ -67,7 +67,8 @@ def queue(project: Project, new: NewRun) -> WorkerConfig | None:
         config = preflight.with_agent(project, config, source.agent.name, source.agent.version)
     of_responses = new.data_source["type"] == "azure_ai_responses"
     criteria = [preflight.resolve(project, each, new.level, of_responses=of_responses) for each in declared]
-    if failure:
+    preflight.check_code_mappings(criteria)
+    if failure := failure or preflight.refused_code(criteria):
         record_failure(project, new, failure)
         return None
     task, run = Task(project.store, "runs", new.id), new.document()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from azeval.providers.local import preflight
 from azeval.providers.local.background import WorkerConfig
-from azeval.providers.local.errors import WorkError
+from azeval.providers.local.errors import WorkError, invalid
 from azeval.providers.local.grading import rows
 from azeval.providers.local.grading.cases import Case
 from azeval.providers.local.grading.items import Item, RowGrader
@@ -45,15 +45,18 @@ def grade(
     *,
     response: str | None = None,
     wants_prompts: bool = False,
-) -> Iterator[tuple[Item, Prompts]]:
+) -> Iterator[tuple[Item, Prompts, str]]:
     """Grades the inline rows of `data_source` with one testing criterion. Raises `ApiError` as a run would.
 
+    Yields each output item with what the judge was asked, and what the code printed.
     `response` stands in for the target's. Where there is no model, `wants_prompts` still gives the prompts.
     """
     project = judged = Project(Store(directory), options)
     if wants_prompts and options.settings.model is None:
         judged = Project(project.store, Options(settings=options.settings.model_copy(update={"model": _NO_MODEL})))
     criterion = preflight.resolve(judged, declared, level)
+    if refused := preflight.refused_code([criterion]):
+        raise invalid(refused)
     config, cases = preflight.worker_config(judged, "runs", _ID), rows.inline(data_source["source"])
     if response is not None:
         sample = sample_of([{"role": "assistant", "content": [{"type": "output_text", "text": response}]}], [])
@@ -66,7 +69,9 @@ def grade(
     logging.getLogger("azure.ai.evaluation").setLevel(logging.CRITICAL)  # A worker's log goes nowhere, too.
     inference = _RecordingInference(config, asks=judged is project)
     run = {"id": _ID, "eval_id": _ID, "data_source": data_source, "evaluation_level": level}
-    grader = RowGrader(run, [criterion], config, inference, directory)
+    printed: list[str] = []
+    grader = RowGrader(run, [criterion], config, inference, directory, printed.append)
     for position, case in enumerate(cases):
         inference.prompts = []
-        yield grader.grade(position, case), inference.prompts
+        printed.clear()
+        yield grader.grade(position, case), inference.prompts, "".join(printed)

@@ -39,6 +39,7 @@ def _row_lines(row: TriedRow) -> Iterator[Line]:
     yield [Styled(title, "bold"), "  ", Styled(verdict.outcome, OUTCOME_STYLES[verdict.outcome]), score + threshold]
     for name, text in (("query", as_text(row.input.get("query"))), ("response", row.answer)):
         yield from _field(name, one_line(text or "", _WIDTH))
+    yield from _field("printed", row.printed)
     yield from _field("error", verdict.error)
     yield from _field("reason", None if verdict.dimensions else verdict.reason)
     dimensions = [

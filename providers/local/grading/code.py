@@ -1,5 +1,6 @@
 """Code evaluators, each in a process of its own that lasts for the run."""
 
+import ast
 import json
 import math
 import os
@@ -7,21 +8,46 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from azeval.providers.local.background import WorkerConfig
 from azeval.providers.local.errors import WorkError
 from azeval.providers.local.grading.cases import Case, Criterion, Grader, Verdict
 from azeval.providers.local.store import Json
 
 # Only what Python needs to start: neither the model's key nor any other secret.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "USERPROFILE")
+_FORBIDDEN_CALLS = {"compile", "eval", "exec", "globals", "__import__"}
+_FORBIDDEN_MODULES = {"sys", "socket"}
+
+
+class CodeError(WorkError):
+    """An evaluator's code raised, ran out of time, or returned something other than a number."""
+
+
+def refusal(source: str) -> str | None:
+    """Why Foundry would not run this code. It goes by the names in the text, and runs none of it."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call):
+            called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            if called in _FORBIDDEN_CALLS:
+                return f"use of builtin '{called}()' on line {node.lineno}"
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            if forbidden := _FORBIDDEN_MODULES.intersection(name.split(".")[0] for name in names):
+                return f"import of '{min(forbidden)}' on line {node.lineno}"
+    return None
 
 
 class CodeProcess:
     """Calls `grade(sample, item)`. After a crash or a timeout, the next row gets a new process."""
 
-    def __init__(self, source: str, seconds: float, folder: Path) -> None:
+    def __init__(
+        self, source: str, seconds: float, folder: Path, on_print: Callable[[str], None] | None = None
+    ) -> None:
+        self._on_print = on_print
         self._source = source
         self._seconds = seconds
         self._folder = folder
@@ -31,10 +57,12 @@ class CodeProcess:
     def grade(self, sample: Json, item: Json) -> float:
         with self._one_at_a_time:
             reply = self._exchange([sample, item])
+        if self._on_print:
+            self._on_print(reply["printed"])
         if "error" in reply:
-            raise WorkError(f"The evaluator's code failed: {reply['error']}")
+            raise CodeError(f"The evaluator's code failed: {reply['error']}")
         if not math.isfinite(reply["score"]):
-            raise WorkError(f"The evaluator's code returned {reply['score']}, which is not a score.")
+            raise CodeError(f"The evaluator's code returned {reply['score']}, which is not a score.")
         return float(reply["score"])
 
     def _exchange(self, arguments: list[Json]) -> Json:
@@ -50,8 +78,8 @@ class CodeProcess:
         self._process = None
         status = process.wait()
         if time.monotonic() - started >= self._seconds:
-            raise WorkError(f"Grading took more than {self._seconds:g} s (local.code_timeout_seconds in azeval.yaml).")
-        raise WorkError(f"The evaluator's process ended with status {status}.")
+            raise CodeError(f"Grading took more than {self._seconds:g} s (local.code_timeout_seconds in azeval.yaml).")
+        raise CodeError(f"The evaluator's process ended with status {status}.")
 
     def _start(self) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
@@ -64,21 +92,20 @@ class CodeProcess:
         )
 
 
-def code_grader(criterion: Criterion, seconds: float, folder: Path) -> Grader:
-    process = CodeProcess(criterion.definition["code_text"], seconds, folder)
-    not_passed = [f"item[{name!r}]" for name, source in criterion.mapping.items() if source != f"{{{{item.{name}}}}}"]
+def code_grader(
+    criterion: Criterion, config: WorkerConfig, folder: Path, on_print: Callable[[str], None] | None
+) -> Grader:
+    process = CodeProcess(criterion.definition["code_text"], config.code_timeout_seconds, folder, on_print)
 
     def grade(case: Case) -> Verdict:
-        # As on Foundry: the first argument is empty, and a mapping renames nothing.
-        item = case.item | ({"sample": case.sample} if case.sample else {})
-        try:
-            return criterion.verdict(process.grade({}, item), 0.5)
-        except WorkError as error:
-            if not not_passed:
-                raise
-            raise WorkError(
-                f"{error} A mapping does not fill {' or '.join(not_passed)}: code gets the row's own columns, "
-                "and a target's answer as item['sample']['output_text']."
-            ) from None
+        sample, item = {}, case.item | case.inputs
+        match config.answer_for_code:
+            case "item":
+                item |= {"sample": case.sample} if case.sample else {}
+            case "flat":
+                item |= {f"sample.{key}": value for key, value in case.sample.items()}
+            case "argument":
+                sample = case.sample
+        return criterion.verdict(process.grade(sample, item), 0.5)
 
     return grade

@@ -1,13 +1,17 @@
 """The script in which an evaluator's code runs. It reads a JSON line for each row and writes one back."""
 
 import faulthandler
+import io
 import json
+import numbers
 import os
 import sys
 import traceback
+from contextlib import redirect_stderr, redirect_stdout
 from types import ModuleType
 
 _FILE = "<evaluator>"
+_MOST_PRINTED = 20_000
 
 
 def main() -> None:
@@ -21,14 +25,15 @@ def main() -> None:
     for line in requests:
         # This watchdog needs no GIL, so it also ends a runaway regular expression, even if the worker has died.
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
-        try:
-            module = module or _load(source)
-            reply: dict[str, float | str] = {"score": _score(module.grade(*json.loads(line)))}
-        except (Exception, SystemExit) as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILE]
-            reply = {"error": f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")}
+        reply: dict[str, float | str]
+        with redirect_stdout(printed := io.StringIO()), redirect_stderr(printed):
+            try:
+                module = module or _load(source)
+                reply = {"score": _score(module.grade(*json.loads(line)))}
+            except (Exception, SystemExit) as error:
+                reply = {"error": _described(error)}
         faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(reply), file=replies, flush=True)
+        print(json.dumps(reply | {"printed": printed.getvalue()[:_MOST_PRINTED]}), file=replies, flush=True)
     os._exit(0)  # Without waiting for threads that the evaluator left running.
 
 
@@ -38,8 +43,16 @@ def _load(source: str) -> ModuleType:
     return module
 
 
+def _described(error: BaseException) -> str:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILE]
+    described = f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
+    if isinstance(error, ModuleNotFoundError):
+        return f"{described}. Install its package beside azeval, with pip or with `pipx inject azeval PACKAGE`."
+    return described
+
+
 def _score(value: object) -> float:
-    if not hasattr(value, "__float__"):
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"grade() must return a number, not {type(value).__name__}")
     return float(value)
 

@@ -1,5 +1,6 @@
 """Grading one row with every criterion, and writing that up as an output item."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -27,6 +28,8 @@ class Item:
     """By criterion."""
     latency_ms: float | None
     text: str
+    code_errors: dict[str, str]
+    """By criterion, for those whose code gave no score."""
 
     @property
     def outcome(self) -> Outcome:
@@ -35,8 +38,15 @@ class Item:
 
 class RowGrader:
     def __init__(
-        self, run: Json, criteria: list[Criterion], config: WorkerConfig, inference: Inference, folder: Path
+        self,
+        run: Json,
+        criteria: list[Criterion],
+        config: WorkerConfig,
+        inference: Inference,
+        folder: Path,
+        on_print: Callable[[str], None] | None = None,
     ) -> None:
+        self._on_print = on_print
         self._run, self._config, self._inference, self._folder = run, config, inference, folder
         self._graders = [(criterion, self._grader(criterion)) for criterion in criteria]
         has_target = run["data_source"]["type"] == "azure_ai_target_completions"
@@ -72,7 +82,10 @@ class RowGrader:
             "results": results,
         }
         outcomes = {result["name"]: _outcome(result) for result in results}
-        return Item(position, outcomes, output.details.get("latency_ms"), encode(document))
+        code_errors = {
+            each["name"]: each["sample"]["error"]["message"] for each in results if each["status"] == "error"
+        }
+        return Item(position, outcomes, output.details.get("latency_ms"), encode(document), code_errors)
 
     def _result(self, criterion: Criterion, grader: Grader, case: Case) -> Json:
         with metered(JUDGE_ROLE) as meter:
@@ -80,13 +93,15 @@ class RowGrader:
                 verdict = grader(case if criterion.method == "skip" else _with_inputs(criterion, case))
                 result = _graded(criterion, verdict)
             except Exception as failure:
-                result = _errored(criterion, {"code": "FAILED_EXECUTION", "message": self._inference.describe(failure)})
+                error = {"code": "FAILED_EXECUTION", "message": self._inference.describe(failure)}
+                result = _errored(criterion, error)
+                if criterion.method == "code" and isinstance(failure, code.CodeError):
+                    # Foundry leaves out the exception's text. Here it is kept, for whoever is writing the code.
+                    result = _errored(criterion, error | {"code": "ProviderGradingError"}) | {"status": "error"}
         if meter.usage:
             result["sample"] = result.get("sample", {}) | {"model": meter.model, "usage": meter.usage}
         if criterion.method == "code":
             result |= {"metric": criterion.name, "label": None, "threshold": None}
-            if result["status"] == "errored":
-                result["score"] = 0.0  # Foundry's placeholder, which a client must not count.
         return result
 
     def _grader(self, criterion: Criterion) -> Grader:
@@ -99,7 +114,7 @@ class RowGrader:
             case "string_check":
                 return text.string_grader(criterion)
             case "code":
-                return code.code_grader(criterion, seconds, self._folder)
+                return code.code_grader(criterion, self._config, self._folder, self._on_print)
             case "rubric":
                 return judges.rubric_grader(criterion, self._inference)
             case "prompt":
@@ -147,5 +162,5 @@ def _errored(criterion: Criterion, error: dict[str, str]) -> Json:
 
 def _outcome(result: Json) -> Outcome:
     if result["passed"] is None:
-        return "errored" if result["status"] == "errored" else "skipped"
+        return "skipped" if result["status"] == "skipped" else "errored"
     return "passed" if result["passed"] else "failed"

@@ -28,12 +28,14 @@ class _Progress:
         self._verdicts = {criterion.name: dict.fromkeys(OUTCOMES, 0) for criterion in criteria}
         self._unsaved: list[tuple[int, int, str, str]] = []
         self._latencies: list[float] = []
+        self._code_errors: dict[str, str] = {}  # The first of each criterion.
         self._started = self.saved_at = time.monotonic()
 
     def add(self, item: Item) -> None:
         self._rows[item.outcome] += 1
         for name, outcome in item.outcomes.items():
             self._verdicts[name][outcome] += 1
+        self._code_errors = item.code_errors | self._code_errors
         if item.latency_ms is not None:
             self._latencies.append(item.latency_ms)
         self._unsaved.append(
@@ -58,6 +60,18 @@ class _Progress:
         self.saved_at = time.monotonic()
         return wanted
 
+    def fail_if_code_never_worked(self) -> bool:
+        """Code that raises on every row fails the run, and the other criteria's results go with it."""
+        for name, error in self._code_errors.items():
+            if self._verdicts[name]["errored"] == self._rows["total"]:
+                reason = f"All examples failed due to invalid user input. '{name}': {error}"
+                nothing = {"result_counts": dict.fromkeys(self._rows, 0), "per_testing_criteria_results": []}
+                with self._task.store.writing():
+                    if self._task.update("failed", nothing | {"per_model_usage": []}, reason):
+                        self._task.store.execute("DELETE FROM items WHERE run = ?", self._run)
+                return True
+        return False
+
     def _timing(self) -> Json:
         minutes, seconds = divmod(time.monotonic() - self._started, 60)
         timing: Json = {"duration": f"PT{minutes:.0f}M{seconds:.7f}S" if minutes else f"PT{seconds:.7f}S"}
@@ -81,7 +95,8 @@ def execute(task: Task, config: WorkerConfig, inference: Inference) -> None:
         progress.add(item)
         if (calls_out or time.monotonic() - progress.saved_at > _SAVE_SECONDS) and not progress.save():
             return
-    progress.save(completed=True)
+    if not progress.fail_if_code_never_worked():
+        progress.save(completed=True)
 
 
 def _in_parallel(grader: RowGrader, numbered: Iterable[tuple[int, Case]]) -> Iterator[Item]:

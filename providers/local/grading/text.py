@@ -23,7 +23,7 @@ _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _SEARCH = """
 import re
 def grade(sample, item):
-    return any(re.search(pattern, item["text"]) for pattern in item["patterns"])
+    return float(any(re.search(pattern, item["text"]) for pattern in item["patterns"]))
 """
 
 

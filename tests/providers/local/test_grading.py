@@ -32,7 +32,8 @@ def column(items, field, index=0):
 
 def error_of(item, index=0):
     result = item["results"][index]
-    assert (result["status"], result["score"] or None, result["passed"]) == ("errored", None, None)
+    status = "error" if result["sample"]["error"]["code"] == "ProviderGradingError" else "errored"
+    assert (result["status"], result["score"], result["passed"]) == (status, None, None)
     return result["sample"]["error"]["message"]
 
 
@@ -98,14 +99,24 @@ def test_regular_expressions_and_string_checks(open_project):
 
 
 def test_code_runs_in_one_process_without_the_key_and_its_failures_are_errors(open_project, monkeypatch):
-    source = """
+    scored = ["calls", "calls", "int('JUDGE_KEY' in os.environ)"]
+    failures = {
+        "1 / 0": "ZeroDivisionError: division by zero (line 3)",
+        "'1'": "must return a number, not str",
+        "True": "must return a number, not bool",
+        "float('nan')": "not a score",
+        "os._exit(3)": "status 3",
+        "time.sleep(60)": "more than 0.5 s",
+    }
+    source = f"""
         import os, time
+        RESULTS = {{{", ".join(f"{each!r}: lambda: {each}" for each in (*scored, *failures))}}}
         calls = 0
         def grade(sample, item):
             global calls
             calls += 1
             print("noise")
-            return eval(item["run"])
+            return RESULTS[item["run"]]()
     """
     monkeypatch.setenv("JUDGE_KEY", "secret")
     api = open_project(
@@ -113,14 +124,6 @@ def test_code_runs_in_one_process_without_the_key_and_its_failures_are_errors(op
     )
     metrics = {"cost": {"desirable_direction": "decrease"}}
     api.publish("mine", {"type": "code", "code_text": textwrap.dedent(source), "metrics": metrics})
-    scored = ["calls", "calls", "'JUDGE_KEY' in os.environ"]
-    failures = {
-        "1 / 0": "ZeroDivisionError: division by zero (line 8)",
-        "'1'": "must return a number, not str",
-        "float('nan')": "not a score",
-        "os._exit(3)": "status 3",
-        "time.sleep(60)": "more than 0.5 s",
-    }
     mine = criterion("mine", {"pass_threshold": 1})
     _, items = api.run([mine], [{"run": each} for each in (*scored, *failures, "calls")])
     graded = [*items[:3], items[-1]]
@@ -303,20 +306,51 @@ def test_a_judge_gets_a_schema_and_a_limit_and_a_cut_output_is_called_cut(open_p
         assert dimensions["properties"]["polite"]["properties"]["score"]["enum"] == [1, 2, 3, 4, 5]
 
 
-def test_code_gets_the_row_and_the_answer_where_foundry_puts_them_and_no_more(connected):
+def publish_code(api, name, result, head=""):
     envelope = {"type": "object", "required": ["item"], "properties": {"item": {"type": "object"}}}
-    sources = {
-        "documented": "(sample, [*item], item['sample']['output_text']) == ({}, ['query', 'sample'], 'Echo: Hi')",
-        "mapped": "len(item['response'])",
-    }
-    for name, source in sources.items():
-        connected.publish(
-            name, {"type": "code", "code_text": f"def grade(sample, item): return {source}", "data_schema": envelope}
-        )
-    criteria = [criterion("documented"), criterion("mapped", response="sample.output_text")]
-    _, (item,) = connected.run(criteria, [{"query": "Hi"}], AGENT)
-    assert [result["score"] for result in item["results"]] == [1, 0]
-    assert "A mapping does not fill item['response']" in error_of(item, 1)
+    source = f"{head}\ndef grade(sample, item): return {result}"
+    api.publish(name, {"type": "code", "code_text": source, "data_schema": envelope})
+
+
+@pytest.mark.parametrize(
+    ("place", "holds"),
+    [
+        ("item", "(sample, [*item], item['sample']['output_text']) == ({}, ['query', 'sample'], 'Echo: Hi')"),
+        ("flat", "(sample, 'sample' in item, item['sample.output_text']) == ({}, False, 'Echo: Hi')"),
+        ("argument", "([*item], sample['output_text']) == (['query'], 'Echo: Hi')"),
+    ],
+)
+def test_code_gets_the_answer_in_one_of_three_places_and_a_column_as_mapped(open_project, agent, place, holds):
+    api = open_project({"agent": agent.url}, answer_for_code=place)
+    publish_code(api, "placed", f"int({holds})")
+    publish_code(api, "mapped", "len(item['asked'])")
+    _, (item,) = api.run([criterion("placed"), criterion("mapped", asked="item.query")], [{"query": "Hi"}], AGENT)
+    assert [result["score"] for result in item["results"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("head", "result", "error"),
+    [
+        ("import re", "1 if item else re.compile('a')", "invalid_grader"),
+        ("from sys import argv", "1", "invalid_grader"),
+        ("# exec('import sys')", "1 / 0", "All examples failed"),
+        ("", "True", "All examples failed"),
+    ],
+)
+def test_code_that_is_refused_or_never_scores_fails_the_whole_run(api, head, result, error):
+    publish_code(api, "mine", result, head)
+    path = api.start([F1, criterion("mine")], [{"response": "a", "truth": "a"}] * 2)
+    run = api.finished(path)
+    assert (run["status"], run["result_counts"]["total"], api.paged(f"{path}/output_items")) == ("failed", 0, [])
+    assert run["error"]["message"].startswith(error)
+
+
+def test_code_cannot_map_one_name_from_two_columns(api):
+    publish_code(api, "mine", "1")
+    criteria = [criterion("mine", part=f"item.{name}") | {"name": name} for name in ("a", "b")]
+    source = {"type": "file_content", "content": [{"item": {"a": 1, "b": 2}}]}
+    refused = api("POST", api.new_eval(*criteria) + "/runs", {"data_source": {"type": "jsonl", "source": source}})
+    assert (refused.status_code, "maps 'part' from {{item.b}}" in refused.text) == (400, True)
 
 
 def test_passed_can_be_made_to_ignore_the_direction(open_project):
