@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -29,6 +30,7 @@ from azeval.reconciler.kinds.evals.mappings import bind_mapping
 from azeval.reconciler.kinds.evals.parameters import bind_parameters
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
+from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS, expectations_evaluator
 from azeval.reconciler.rows.summary import RowFile, RowSummary, Shape
 from azeval.reconciler.runs.pins.scales import scale_of
 from azeval.reconciler.runs.results.classify import Classifier
@@ -42,6 +44,7 @@ from azeval.schemas.trial import JudgeMessage, Trial, TriedRow
 
 _DEFAULT_ROWS = 3
 _ANY_JUDGE = "local"
+_PARAMETER_FLAG = "--parameter"  # stands for a file in a diagnostic
 
 Json = dict[str, Any]
 
@@ -68,12 +71,15 @@ class _Use:
 
 def try_evaluator(desired: Desired, request: TrialRequest, warn: Callable[[Sequence[Diagnostic]], None]) -> Trial:
     """`warn` hears of the warnings that bear on this evaluator, before anything is graded."""
+    if request.name == EXPECTATIONS:
+        shipped = expectations_evaluator(desired.owner, Map(Location(desired.workspace.config_path)))
+        desired, request = replace(desired, objects=[shipped, *desired.objects]), replace(request, name=shipped.name)
     uses = _uses(desired, request)
     use = uses[0] if uses else _new_use(desired, request)
     with _scratch_project(desired) as (project, folder):
         evaluator = _register(project, desired, use.criterion.evaluator)
         declared = _on_rows(use.eval, desired, request)
-        use = replace(use, eval=declared, criterion=_with_parameters(use, evaluator, request))
+        use = replace(use, eval=declared, criterion=_with_parameters(use.criterion, request.parameters))
         columns = _given_columns(declared, use.criterion, request)
         picked = _pick_rows(declared.rows, request, desired.settings.id_column)
         summary, diagnostics = _summary(declared.rows, columns), Diagnostics(desired.workspace.root)
@@ -83,10 +89,12 @@ def try_evaluator(desired: Desired, request: TrialRequest, warn: Callable[[Seque
         source = sources.rows_source(declared, rows, summary.columns, _agent_version(desired, declared))
         graded = _grade(folder, desired, declared, bound, source, request)
         classifier, tried = _classifier(declared, bound, evaluator), []
-        for (row_id, _), (item, prompts) in zip(picked, graded, strict=True):
+        for (row_id, _), (item, prompts, printed) in zip(picked, graded, strict=True):
             row = classifier.row(item)
             shown, verdict = prompts if request.show_prompt else None, row.verdicts[bound.name]
-            tried.append(TriedRow(id=row_id, input=row.input, answer=row.answer, verdict=verdict, prompts=shown))
+            tried.append(
+                TriedRow(id=row_id, input=row.input, answer=row.answer, verdict=verdict, prompts=shown, printed=printed)
+            )
     return Trial(
         evaluator=evaluator.name,
         eval=declared.name if use.is_declared else None,
@@ -191,17 +199,17 @@ def _on_rows(declared: DesiredEval, desired: Desired, request: TrialRequest) -> 
     return replace(declared, rows=next(iter(files.values())))
 
 
-def _with_parameters(use: _Use, evaluator: EvaluatorVersion, request: TrialRequest) -> DesiredCriterion:
-    """A fault that only the flags bring must not be blamed on a line of the config."""
-    given = {"model" if name in JUDGE_PARAMETERS else name: value for name, value in request.parameters.items()}
-    changed = replace(use.criterion, parameters={**use.criterion.parameters, **given})
-    contract = contract_of(evaluator.definition, evaluator.supported_evaluation_levels)
-    diagnostics = Diagnostics(Path())
-    bind_parameters(changed, contract, use.eval.level, diagnostics)
-    for fault in diagnostics.found:
-        if any(f"`{name}`" in fault.message for name in given):
-            raise AzevalError(f"--parameter: {fault.message}", fault.fix, code="usage")
-    return changed
+def _with_parameters(criterion: DesiredCriterion, given: Mapping[str, Any]) -> DesiredCriterion:
+    """Each value of a flag is located at that flag, so that its error is not blamed on a line of the config."""
+    parameters, written = dict(criterion.parameters), Map(criterion.parameters_at.location)
+    for name, value in parameters.items():
+        written.put(name, criterion.parameters_at.get(name, value), criterion.parameters_at.at(name))
+    for name, value in given.items():
+        parameters["model" if name in JUDGE_PARAMETERS else name] = value
+        written.put(name, value, Location(Path(_PARAMETER_FLAG)))
+    entry = copy(criterion.entry)
+    entry["initializationParameters"] = written
+    return replace(criterion, parameters=parameters, entry=entry)
 
 
 def _given_columns(declared: DesiredEval, criterion: DesiredCriterion, request: TrialRequest) -> Json:
@@ -284,6 +292,9 @@ def _bind(use: _Use, evaluator: EvaluatorVersion, rows: RowSummary, diagnostics:
     contract = contract_of(evaluator.definition, evaluator.supported_evaluation_levels)
     found = diagnostics if use.is_declared else Diagnostics(diagnostics.root)
     parameters = bind_parameters(criterion, contract, declared.level, found)
+    for problem in found.found:
+        if problem.file == _PARAMETER_FLAG:
+            raise AzevalError(f"{_PARAMETER_FLAG}: {problem.message}", problem.fix, code="usage")
     mapping = bind_mapping(declared, criterion, contract, rows, found)
     missing = contract.missing_from(mapping)
     if missing and not (use.is_declared and declared.rows):
@@ -325,7 +336,7 @@ def _agent_version(desired: Desired, declared: DesiredEval) -> str | None:
 
 def _grade(
     folder: Path, desired: Desired, declared: DesiredEval, bound: PlannedCriterion, source: Json, request: TrialRequest
-) -> Iterator[tuple[Json, list[list[JudgeMessage]]]]:
+) -> Iterator[tuple[Json, list[list[JudgeMessage]], str]]:
     local = desired.settings.local
     if declared.agent and request.response is None and not local.agent_address(declared.agent):
         message = f"`{declared.name}` grades what the agent `{declared.agent}` says, and it has no local address."
@@ -341,10 +352,10 @@ def _grade(
     options = Options(settings=local, settings_folder=desired.workspace.settings_path.parent)
     response = request.response if declared.has_samples else None
     try:
-        for item, prompts in local_trial.grade(
+        for item, prompts, printed in local_trial.grade(
             folder, options, criterion, source, declared.level, response=response, wants_prompts=request.show_prompt
         ):
-            yield json.loads(item.text), [[_message(each) for each in prompt] for prompt in prompts]
+            yield json.loads(item.text), [[_message(each) for each in prompt] for prompt in prompts], printed
     except ApiError as error:
         fix = error.fix if isinstance(error, NotAvailableLocally) else "Correct it in the files."
         raise AzevalError(str(error), fix, code="not_available_locally") from error

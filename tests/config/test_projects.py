@@ -114,7 +114,7 @@ def test_declarations_inside_azure_yaml(folder):
 
 
 def test_variables_come_from_azd_then_the_process_and_stay_out_of_code(shop, service, portal, monkeypatch):
-    code = "def grade(sample, item):\n    return '${NOT_A_VARIABLE}' in item['response']\n"
+    code = "def grade(sample, item):\n    return float('${NOT_A_VARIABLE}' in item['response'])\n"
     shop.write("evals/code.json", {"name": "ignored", "definition": {"type": "code", "code_text": code}})
     shop.config["evaluators"].append({"name": "code", "source": "code.json"})
     shop.gate["target"]["name"] = "${AGENT}"

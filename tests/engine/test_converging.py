@@ -185,7 +185,7 @@ def test_code_that_may_work_only_locally_draws_warnings(shop):
     found = warnings_for(
         shop, {"type": "code", "code_text": code, "metrics": {"n": {"desirable_direction": "decrease"}}}
     )
-    for expected in ("`deployment_name` and `pass_threshold`", "reads `response`", "A lower score of own is better"):
+    for expected in ("require `pass_threshold`", "reads `response`", "A lower score of own is better"):
         assert expected in found
 
 

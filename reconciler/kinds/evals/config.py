@@ -20,6 +20,7 @@ from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from azeval.reconciler.kinds.evals.evaluator_inputs import check_evaluator_inputs
 from azeval.reconciler.kinds.evals.row_checks import check_rows
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
+from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS, EXPECTATIONS_LABEL, expectations_evaluator
 from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, CriterionEntry, EvalEntry, Source, Target
 
 # With an error under one of these, the kind of eval is unknown, and checks that depend on it would mislead.
@@ -29,10 +30,10 @@ _DECIDING = frozenset(("dataset", "source", "target", "simulation", REF))
 def read_eval(
     data: Map,
     datasets: Mapping[str, DesiredDataset | None],
-    evaluators: Mapping[str, DesiredEvaluator | None],
+    evaluators: dict[str, Any],
     context: ReadContext,
 ) -> DesiredEval | None:
-    """A catalog's value is None where its entry was declared but invalid."""
+    """A catalog's value is None where its entry was declared but invalid. Adds azeval's own evaluator, if used."""
     diagnostics = context.diagnostics
     expand(data, context.workspace.variables, diagnostics)
     checked = check(EvalEntry, data, diagnostics)
@@ -63,7 +64,7 @@ def read_eval(
         simulation=entry.simulation,
         level=entry.evaluation_level,
         max_samples=entry.max_samples or None,
-        criteria=tuple(_criterion(item, at, evaluators, diagnostics) for item, at in written),
+        criteria=tuple(_criterion(item, at, evaluators, context) for item, at in written),
         rows=rows,
     )
     _check_labels(declared, diagnostics)
@@ -106,19 +107,23 @@ def _subjects(entry: EvalEntry, data: Map, context: ReadContext) -> tuple[Source
 
 
 def _criterion(
-    entry: CriterionEntry, data: Map, evaluators: Mapping[str, DesiredEvaluator | None], diagnostics: Diagnostics
+    entry: CriterionEntry, data: Map, evaluators: dict[str, DesiredEvaluator | None], context: ReadContext
 ) -> DesiredCriterion:
-    name = entry.evaluator
+    name, label, diagnostics = entry.evaluator, entry.evaluator.removeprefix(BUILTIN_PREFIX), context.diagnostics
+    if name == EXPECTATIONS and name not in evaluators:
+        shipped = expectations_evaluator(context.workspace.owner(context.settings), data)
+        name, label = shipped.name, EXPECTATIONS_LABEL
+        evaluators.setdefault(name, shipped)
     if not name.startswith(BUILTIN_PREFIX) and name not in evaluators and not has_variable(name):
         otherwise = f"Add it under `evaluators`, or write `{BUILTIN_PREFIX}{name}` for one of Microsoft's."
-        fix = did_you_mean(name, evaluators, otherwise)
+        fix = did_you_mean(name, [*evaluators, EXPECTATIONS], otherwise)
         diagnostics.error(data.at("evaluator"), f"The evaluator `{name}` is not declared.", fix)
     evaluator = evaluators.get(name)
     version = entry.version or (evaluator.version if evaluator else None)
     version = None if version == "latest" else version
     defaults = evaluator.default_parameters if evaluator and not version else {}
     return DesiredCriterion(
-        label=entry.name or name.removeprefix(BUILTIN_PREFIX),
+        label=entry.name or label,
         evaluator=name,
         version=version,
         content=evaluator.fingerprint if evaluator and not version else None,

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine.decisions import Decision, PlanInput
+from azeval.reconciler.kinds.evals.answer_checks import check_answer_is_graded
 from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
-from azeval.reconciler.kinds.evals.mappings import bind_mapping, unmapped_inputs
+from azeval.reconciler.kinds.evals.expectation_checks import check_expectations
+from azeval.reconciler.kinds.evals.mappings import bind_mapping, check_code_mappings, unmapped_inputs
 from azeval.reconciler.kinds.evals.observed import ObservedEvals
 from azeval.reconciler.kinds.evals.parameters import bind_parameters
 from azeval.reconciler.kinds.evals.revisions import Revision
@@ -62,6 +64,10 @@ def draft_criteria(
                 mapping=mapping,
             )
         )
+    check_code_mappings(declared, contracts, {each.name: each.mapping for each in criteria}, diagnostics)
+    check_answer_is_graded(declared, contracts, {}, rows.columns if rows else None, diagnostics)
+    if rows and not declared.rows:
+        check_expectations(declared, rows.columns, diagnostics)
     return Draft(criteria, contracts, rows, diagnostics, notes)
 
 

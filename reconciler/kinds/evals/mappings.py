@@ -8,6 +8,7 @@ from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import Contract
+from azeval.reconciler.kinds.evaluators.python_code import BY_KEYWORD
 from azeval.reconciler.rows.missing_columns import missing_columns_fix
 from azeval.reconciler.rows.summary import RowSummary
 
@@ -63,7 +64,7 @@ def _check_code_inputs(
     rows: RowSummary | None,
     diagnostics: Diagnostics,
 ) -> None:
-    """Foundry gives code the row as it is, with a target's output under `sample`. No mapping is known to rename it."""
+    """A mapping gives code a column under another name. It is not known to give it a target's output."""
     location = criterion.entry.at("evaluator")
     for name, required in (contract.columns or {}).items():
         if required and rows and declared.grades_rows and name != "sample":
@@ -72,15 +73,31 @@ def _check_code_inputs(
             )
     for name, template in mapping.items():
         field = templates.sample_field_of(template)
-        if (
-            template == templates.item(name)
-            or not _quotes(contract.code, name)
-            or (field and _quotes(contract.code, field))
-        ):
+        if field and _quotes(contract.code, name) and not _quotes(contract.code, field):
+            message = (
+                f"{criterion.evaluator} reads `{name}`, but Foundry may not apply the mapping {template} for code."
+            )
+            diagnostics.warning(location, message, BY_KEYWORD)
+
+
+def check_code_mappings(
+    declared: DesiredEval,
+    contracts: Mapping[str, Contract],
+    mappings: Mapping[str, Mapping[str, str]],
+    diagnostics: Diagnostics,
+) -> None:
+    """Foundry gives all of an eval's code one row, and refuses the run if a name would have two values in it."""
+    first: dict[str, tuple[str, str]] = {}
+    for criterion in declared.criteria:
+        contract = contracts.get(criterion.label)
+        if criterion.builtin or contract is None or contract.type != "code":
             continue
-        read = f'item["sample"]["{field}"]' if field else f'item["{templates.column_of(template)}"]'
-        message = f"{criterion.evaluator} reads `{name}`, but Foundry may not apply the mapping {template} for code."
-        diagnostics.warning(location, message, f"Read `{read}` in the code.")
+        for name, template in mappings[criterion.label].items():
+            label, earlier = first.setdefault(name, (criterion.label, template))
+            if earlier != template:
+                message = f"`{name}` is {template} here and {earlier} for `{label}`, which Foundry refuses for code."
+                fix = "Give one of the two inputs another name, or move one evaluator to an eval of its own."
+                diagnostics.error(criterion.mapping_at.at(name, "evaluator"), message, fix)
 
 
 def _quotes(code: str, name: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.kinds.evals.desired import DesiredCriterion
+from azeval.reconciler.kinds.evals.desired import DesiredCriterion, parameter_content
 from azeval.reconciler.kinds.evaluators.contracts import Contract
 from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
 from azeval.schemas.scalars import Unquoted, typed
@@ -54,16 +54,29 @@ def bind_parameters(
             what, key = ("a judge model", "model: DEPLOYMENT") if name in JUDGE_PARAMETERS else (f"`{name}`", name)
             fix = f"Add `{key}` under `initializationParameters`."
             diagnostics.error(criterion.entry.at("evaluator"), f"{criterion.evaluator} needs {what}.", fix)
-    needed = _CODE_PARAMETERS if is_code else ("deployment_name",) if contract.type == "prompt" else ()
-    unsent = [name for name in needed if name not in bound and name not in contract.required_settings]
-    if unsent and not criterion.builtin and (is_code or "model" not in bound):
-        message = (
-            f"Foundry's docs require {listed(unsent)} for a {contract.type} evaluator such as {criterion.evaluator}."
-        )
-        keys = ["model: DEPLOYMENT" if name in JUDGE_PARAMETERS else name for name in unsent]
-        fix = f"Add {listed(keys)} under `initializationParameters`, or its rows may error on Foundry."
+    needs_judge = contract.type == "prompt" and "deployment_name" not in contract.required_settings
+    if needs_judge and not criterion.builtin and not bound.keys() & JUDGE_PARAMETERS:
+        message = f"Foundry's docs require `deployment_name` for a prompt evaluator such as {criterion.evaluator}."
+        fix = "Add `model: DEPLOYMENT` under `initializationParameters`, or its rows may error on Foundry."
         diagnostics.warning(criterion.entry.at("evaluator"), message, fix)
+    if is_code and "pass_threshold" not in (*bound, *contract.required_settings):
+        message = f"Foundry's docs require `pass_threshold` for a code evaluator such as {criterion.evaluator}."
+        fix = "Add it under `initializationParameters`, or its rows may error on Foundry."
+        diagnostics.warning(criterion.entry.at("evaluator"), message, fix)
+    check_threshold_is_on_scale(criterion, contract, diagnostics)
     return bound
+
+
+def check_threshold_is_on_scale(criterion: DesiredCriterion, contract: Contract, diagnostics: Diagnostics) -> None:
+    """Off the scale, it would pass every row or none."""
+    if contract.scale is None or criterion.builtin:  # a built-in's parameter has bounds of its own
+        return
+    low, high = contract.scale
+    for name, value in parameter_content(criterion.parameters).items():
+        is_threshold = name in ("threshold", "pass_threshold") and isinstance(value, int | float)
+        if is_threshold and not low <= value <= high:
+            message = f"`{name}` is {value:g}, and `{criterion.evaluator}` scores from {low:g} to {high:g}."
+            diagnostics.error(criterion.parameters_at.at(name), message, "Choose a value on that scale.")
 
 
 def _fitted(value: Any, schema: Mapping[str, Any]) -> tuple[Any, str | None]:

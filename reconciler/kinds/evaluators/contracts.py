@@ -24,8 +24,10 @@ class Contract:
     levels: Collection[str] | None
     type: str = ""
     code: str = ""
+    prompt: str = ""
     columns: Mapping[str, bool] | None = None  # for one that takes the whole row as `item`: whether each is required
     lower_is_better: bool = False
+    scale: tuple[float, float] | None = None  # the lowest and the highest score, where it has one metric
 
     def missing_from(self, mapped: Collection[str]) -> list[str]:
         """The inputs still needed by the required set that is closest to being met."""
@@ -67,9 +69,20 @@ def contract_of(definition: Mapping[str, Any], levels: Collection[str] | None) -
         levels=levels,
         type=str(definition.get("type") or ""),
         code=str(definition.get("code_text") or ""),
+        prompt=str(definition.get("prompt_text") or ""),
         columns=columns,
+        scale=score_range(definition),
         lower_is_better=any(metric.get("desirable_direction") == "decrease" for metric in _metrics(definition)),
     )
+
+
+def score_range(definition: Mapping[str, Any]) -> tuple[float, float] | None:
+    match _metrics(definition):
+        case [{"type": "boolean"}]:
+            return 0, 1
+        case [{"min_value": int(low) | float(low), "max_value": int(high) | float(high)}]:
+            return low, high
+    return None
 
 
 def _declared(schema: Any) -> dict[str, Any] | None:

@@ -20,11 +20,12 @@ from azeval.reconciler.core.documents import parse_yaml
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.text import read_text
 from azeval.reconciler.core.wording import closest
-from azeval.reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders, warn_of_other_scale
+from azeval.reconciler.kinds.evaluators.prompts import asks_for_verdict, placeholders
+from azeval.reconciler.kinds.evaluators.python_code import published_code
 from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
 from azeval.schemas.evaluator import CATALOG_FIELDS, TEXT_SUFFIXES, FrontMatter, TextKey
 
-CODE_THRESHOLD = 0.5
+CODE_PARAMETERS: Mapping[str, Any] = {"pass_threshold": 0.5}
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)(?:[ \t]*\n)*", re.DOTALL | re.MULTILINE)
 _DEFINITION_KEYS = ("definition", "dimensions", "type")
@@ -89,16 +90,19 @@ def read_source(content: str, path: Path, diagnostics: Diagnostics) -> TextSourc
     text, written = _read(content, path, key, diagnostics)
     text = replace(text, text=text.text.rstrip() + "\n", form="source")
     if key == "code_text":
-        definition = {
-            "type": "code",
-            "code_text": text.text,
-            # Not requiring the deployment, which code never calls, lets it run where there is none.
-            "init_parameters": _parameters("pass_threshold", required=["pass_threshold"]),
-            "data_schema": {"type": "object", "required": ["item"], "properties": {"item": {"type": "object"}}},
-            "metrics": {"result": PromptScale("continuous", 0, 1).metric},
-        }
-        return TextSource(text, definition, {}, {"pass_threshold": CODE_THRESHOLD})
+        return TextSource(text, code_definition(published_code(text.text)), {}, CODE_PARAMETERS)
     return _prompt_source(text, written, diagnostics)
+
+
+def code_definition(code: str) -> dict[str, Any]:
+    return {
+        "type": "code",
+        "code_text": code,
+        # Not requiring the deployment, which code never calls, lets it run where there is none.
+        "init_parameters": _parameters("pass_threshold", required=["pass_threshold"]),
+        "data_schema": {"type": "object", "required": ["item"], "properties": {"item": {"type": "object"}}},
+        "metrics": {"result": PromptScale("continuous", 0, 1).metric},
+    }
 
 
 def read_include(holder: Map, key: TextKey, diagnostics: Diagnostics) -> EvaluatorText:
@@ -150,7 +154,7 @@ def _read(content: str, path: Path, key: TextKey, diagnostics: Diagnostics) -> t
     if key == "prompt_text":
         written, start = split_front_matter(content, path, diagnostics)
     if not content[start:].strip():
-        what = "`def grade(sample, item):`" if key == "code_text" else "the judge's instructions, with {{response}}"
+        what = "`def check(*, response):`" if key == "code_text" else "the judge's instructions, with {{response}}"
         raise FileError(Location(path, 1), f"The file has no {key.removesuffix('_text')}.", f"Write {what}.")
     return EvaluatorText(key, content[start:], Location(path, content.count("\n", 0, start) + 1), "include"), written
 
@@ -161,15 +165,13 @@ def _prompt_source(prompt: EvaluatorText, written: Map, diagnostics: Diagnostics
     if scale is None:
         fix = "Write `1-5` for whole numbers, `0.0-10.0` for fractions, or `boolean`."
         raise FileError(written.at("scale"), f"`{settings.scale}` is not a scale.", fix)
-    if settings.scale is None:
-        warn_of_other_scale(prompt, scale.low, scale.high, diagnostics)
     metric = scale.metric
     if settings.threshold is not None:
         if not scale.low <= settings.threshold <= scale.high:
             message = f"The threshold {settings.threshold:g} is outside the scale {scale.low:g}-{scale.high:g}."
             raise FileError(written.at("threshold"), message, "Correct `threshold` or `scale`.")
         metric["threshold"] = settings.threshold
-    inputs = sorted(each.name for each in placeholders(prompt) if "." not in each.name)
+    inputs = sorted(name for name in placeholders(prompt.text) if "." not in name)
     definition = {
         "type": "prompt",
         "prompt_text": prompt.text if asks_for_verdict(prompt.text) else prompt.text + scale.instruction,

@@ -19,20 +19,19 @@ class EvaluatorText:
     reference: str = ""  # the path of an include, as written
 
     def warn(self, diagnostics: Diagnostics, line: int | None, message: str, fix: str) -> None:
-        if self.form == "inline":
-            diagnostics.warning(self.start, f"{message} (line {line} of `{self.key}`)" if line else message, fix)
-        else:
-            diagnostics.warning(self._at(line), message, fix)
+        diagnostics.warning(*self._placed(line, message), fix)
+
+    def error(self, diagnostics: Diagnostics, line: int | None, message: str, fix: str) -> None:
+        diagnostics.error(*self._placed(line, message), fix)
 
     def refuse(self, diagnostics: Diagnostics, line: int | None, message: str, fix: str) -> None:
         """Inline text only draws a warning: it may be published already, and must not stop the rest of a config."""
-        if self.form == "inline":
-            self.warn(diagnostics, line, message, fix)
-        else:
-            diagnostics.error(self._at(line), message, fix)
+        (self.warn if self.form == "inline" else self.error)(diagnostics, line, message, fix)
 
     def line_of(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
 
-    def _at(self, line: int | None) -> Location:
-        return Location(self.start.file, (self.start.line or 1) + (line or 1) - 1)
+    def _placed(self, line: int | None, message: str) -> tuple[Location, str]:
+        if self.form == "inline":
+            return self.start, f"{message} (line {line} of `{self.key}`)" if line else message
+        return Location(self.start.file, (self.start.line or 1) + (line or 1) - 1), message

@@ -16,6 +16,7 @@ from azeval.reconciler.core.text import read_text
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.content import known_content
+from azeval.reconciler.kinds.evaluators.keyword_code import without_added_code
 from azeval.reconciler.kinds.evaluators.text_files import DEFAULT_SCALE, parse_scale, read_source, split_front_matter
 from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
 from azeval.schemas.errors import AzevalError
@@ -64,10 +65,10 @@ def _content(definition: Mapping[str, Any]) -> dict[str, Any]:
 def _candidates(
     text: EvaluatorText, head: str, new: str, before: Mapping[str, Any], stored: Mapping[str, Any]
 ) -> list[str]:
-    """A prompt file is best without the instruction that is added when it is read."""
+    """A file is best without the code or the instruction that is added when it is read."""
     new = new.rstrip() + "\n"
     if text.key == "code_text":
-        return [new]
+        return [without_added_code(new), new]
     old, metric = _settings_of(before), _settings_of(stored)
     for key in [key for key in metric if metric[key] != old[key]]:
         head = _with_setting(head, key, metric[key])

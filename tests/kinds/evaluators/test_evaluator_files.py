@@ -154,8 +154,26 @@ FINDINGS = {
     "package": ("a.py", f"import re\nimport requests\n{CODE}", "a.py:2: warning: Foundry is not known to have `req"),
     "network": ("a.py", f"from urllib import request\n{CODE}", "a.py:1: warning: Code has no network"),
     "relative": ("a.py", f"from . import shared\n{CODE}", "a.py:1: error: A relative import"),
-    "globals": ("a.py", f"{GRADE}    return len(globals())\n", "a.py:2: warning: Foundry refuses"),
-    "sample": ("a.py", f'{GRADE}    return len(sample["output_text"])\n', "a.py:2: warning: Foundry passes an empty"),
+    "globals": ("a.py", f"{GRADE}    return len(globals())\n", "a.py:2: error: Foundry refuses"),
+    "compile": ("a.py", f'import re\nWORD = re.compile("a")\n{CODE}', "a.py:2: error: Foundry refuses code that calls"),
+    "sys": (
+        "a.py",
+        f'{CODE}if __name__ == "__main__":\n    import sys\n',
+        "a.py:4: error: Foundry refuses code that imp",
+    ),
+    "socket": ("a.py", f"from socket import socket\n{CODE}", "a.py:1: error: Foundry refuses code that imports"),
+    "bool": ("a.py", f'{GRADE}    return "a" in item["response"]\n', "a.py:2: error: `grade` returns a bool"),
+    "all": ("a.py", f"{GRADE}    if item:\n        return all(item)\n", "a.py:3: error: `grade` returns a bool"),
+    "dict": ("a.py", f'{GRADE}    return {{"score": 1}}\n', "a.py:2: error: `grade` returns a dict"),
+    "grade by keyword": ("a.py", "def grade(response, query):\n    return 1\n", "a.py:1: error: Foundry calls `grade`"),
+    "two": ("a.py", "def a(response): ...\ndef b(query): ...\n", "a.py:2: error: The evaluator could be `a` or `b`"),
+    "keyword": ("a.py", "\ndef a(*, respons): ...\n", "a.py:2: error: The code reads `respons`, which no row"),
+    "settings": (
+        "a.py",
+        "class A:\n    def __init__(self, model_config): ...\n    def __call__(self, response): ...\n",
+        "a.py:2: error: `A` needs `model_config`",
+    ),
+    "sample": ("a.py", f'{GRADE}    return len(sample["output_text"])\n', "a.py:2: warning: Foundry may pass an"),
     "no target": ("a.py", f'{GRADE}    return len(item["sample"])\n', "a.py:2: warning: The code reads `item["),
     "column": ("a.py", f'{GRADE}    return len(item["respons"])\n', "a.py:2: warning: The code reads `respons`"),
     "placeholder": ("a.md", "---\nscale: 1-3\n---\n\nRate\n{{respons}}\n", "a.md:6: error: The prompt reads `respons`"),
@@ -163,7 +181,7 @@ FINDINGS = {
     "item": ("a.md", "Rate\n{{item.response}}\n", "a.md:2: warning: Foundry is not known to fill"),
     "nothing to grade": ("a.md", "Rate the tone.\n", "a.md:1: error: The prompt has no placeholder"),
     "logic": ("a.prompty", f"{PROMPT}{{% if query %}}\n", "a.prompty:4: warning: Foundry is known to fill only"),
-    "other scale": ("a.md", f"{PROMPT}Score it from 0 to 10.\n", "a.md:4: warning: The prompt seems to use the scale"),
+    "other scale": ("a.md", f"{PROMPT}Score it from 0 to 10.\n", "a.md:4: error: The prompt asks for the scale"),
     "bad scale": ("a.md", f"---\nname: A\nscale: 5-1\n---\n{PROMPT}", "a.md:3: error: `5-1` is not a scale"),
     "off scale": ("a.md", f"---\nthreshold: 0.7\n---\n{PROMPT}", "a.md:2: error: The threshold 0.7 is outside"),
     "mistyped key": ("a.md", f"---\ntreshold: 4\n---\n{PROMPT}", "a.md:2: warning: `treshold` is not used"),
@@ -189,6 +207,7 @@ def test_a_mistake_is_reported_once_on_its_line(folder, case):
         ("a.py", f'{CODE}if __name__ == "__main__":\n    import rich\n'),
         ("a.py", f'{GRADE}    return len(item["note"]) if "note" in item else item.get("other", 0)\n'),
         ("a.py", 'import re\nPATTERN = "\\d"\ngrade = lambda sample, item: 1\n'),
+        ("a.py", f'# eval(x)\n{GRADE}    def said(a):\n        return a in "exec()"\n    return float(said("e"))\n'),
         ("a.md", f"---\nA rule above and below.\n---\n{PROMPT}"),
         ("a.md", f'Score 1 to 5. Allow 2-3 typos. {PROMPT}Reply in JSON: {{{{"result": 3, "reason": "x"}}}}'),
     ],
@@ -198,10 +217,67 @@ def test_sound_files_draw_no_warning(folder, name, content):
     assert findings(folder) == []
 
 
-def test_code_that_would_miss_the_targets_response(folder):
-    with_source(folder, "a.py", f'{GRADE}    return len(item.get("response", ""))\n', **AGENT)
+@pytest.mark.parametrize(
+    ("words", "scale"),
+    [
+        ("Return 1 if the reply gives the fact, and 0 if it does not.", "0-1"),
+        ("Return only 0 or 1.", "0-1"),
+        ("Output '1' if it is right, otherwise output '0'.", "0-1"),
+        ("Give a score between 0.0 and 1.0.", "0-1"),
+        ("Use a 1-10 scale.", "1-10"),
+        ("Rate it from 1 (rude) to 7 (warm).", "1-7"),
+        ("Give it a mark out of 100.", "0-100"),
+        ("Score it 1, 2 or 3.", "1-3"),
+        ("Score it.\n0: wrong\n1: partly right\n2: right", "0-2"),
+        ("Rate it from -1 to 1.", "-1-1"),
+        ("Is it right? Answer yes or no.", "boolean"),
+        ("Respond with PASS or FAIL.", "boolean"),
+        ("Return true if it is polite, and false otherwise.", "boolean"),
+    ],
+)
+def test_a_prompt_is_not_published_on_a_scale_that_it_contradicts(folder, words, scale):
+    for head in ("", "---\nscale: 2-9\n---\n"):
+        with_source(folder, "a.prompty", head + PROMPT + words)
+        (found,) = findings(folder)
+        assert ": error: " in found and f"Put `scale: {scale}`" in found
+    with_source(folder, "a.prompty", f"---\nscale: {scale}\n---\n{PROMPT}{words}")
+    assert findings(folder) == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Score it, and give a reason in 1-2 sentences.",
+        "Score 1 to 5. Give 0 or 1 points for each fact.",
+        "Score it.\n1. Read it.\n2. Think.\n3. Decide.",
+        "Give a score of 1 or 2 to a rude reply, and 4 or 5 to a warm one.",
+        "Score 5 if it is warm, 3 if it is flat.",
+        "Rate it. It should answer a yes or no question directly.",
+        "Rate it. Refunds take 3 to 5 days, and 2 out of 3 parcels come early.",
+    ],
+)
+def test_other_numbers_in_a_prompt_are_no_scale(folder, words):
+    with_source(folder, "a.md", PROMPT + words)
+    assert findings(folder) == []
+
+
+def test_a_definition_is_held_to_its_own_metric(folder):
+    metrics = {"result": {"type": "ordinal", "min_value": 0, "max_value": 10}}
+    declare(folder, {"definition": {"type": "prompt", "prompt_text": ASKING, "metrics": metrics}})
     (found,) = findings(folder)
-    assert found.startswith("a.py:2: warning: The code reads the column `response`, not what the target")
+    assert ": error: The prompt asks for the scale 1-5, and would be scored from 0 to 10." in found
+
+
+def test_two_pieces_of_code_cannot_map_one_name_from_two_columns(folder):
+    with_source(folder, "a.py", CODE)
+    config = json.loads(folder.read(CONFIG))
+    config["evals"][0]["evaluators"] = [
+        {"evaluator": "own", "name": column, "dataMapping": {"response": f"{{{{item.{column}}}}}"}}
+        for column in ("query", "ground_truth")
+    ]
+    folder.write(CONFIG, config)
+    (found,) = findings(folder)
+    assert "error: `response` is {{item.ground_truth}} here and {{item.query}} for `query`" in found
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,19 @@ def test_a_row_with_no_verdict_has_no_score_and_exits_1(folder, model):
     assert tried(folder, "own", "--limit", "1", code=1) == [("a", None, "errored")]
 
 
+def test_what_code_prints_is_shown_under_its_row(folder):
+    with_source(folder, "a.py", 'def check(*, id):\n    print("seen", id)\n    return 1 / (id == "a")\n')
+    first, second = folder.run("evaluator", "try", "own", code=1).out.split("row b")
+    assert "printed     seen a" in first and "printed     seen b" in second and "seen a" not in second
+
+
+def test_an_error_of_the_config_is_not_blamed_on_a_flag(folder):
+    with_source(folder, "a.py", CODE, {"initializationParameters": {"pass_threshold": "high"}})
+    error = folder.json("evaluator", "try", "own", "--parameter", "model=x", code=1)["error"]
+    assert error["message"].startswith(CONFIG)
+    assert tried(folder, "own", "--parameter", "pass_threshold=1") == [("a", 1, "passed"), ("b", 0, "failed")]
+
+
 def test_the_prompt_is_shown_with_no_model(folder):
     with_source(folder, "tone.md", PROMPT)
     assert "needs a model" in folder.run("evaluator", "try", "own", code=1).err
@@ -134,7 +147,8 @@ def test_an_evaluator_that_is_only_named_cannot_be_tried(folder):
 
 
 @pytest.mark.parametrize(
-    ("flag", "words"), [("pass_threshold=abc", "must be a number"), ("treshold=1", "no parameter")]
+    ("flag", "words"),
+    [("pass_threshold=abc", "must be a number"), ("treshold=1", "no parameter"), ("pass_threshold=3", "from 0 to 1")],
 )
 def test_a_bad_parameter_is_blamed_on_its_flag(example, flag, words):
     error = example.json("evaluator", "try", "states-the-facts", "--parameter", flag, code=1)["error"]

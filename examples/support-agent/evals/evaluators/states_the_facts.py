@@ -1,8 +1,6 @@
 """The share of a row's `facts` that the answer contains."""
 
 
-def grade(sample, item):
-    # An agent's answer arrives under `item["sample"]`. A stored one is a column of the row.
-    answer = item["sample"]["output_text"] if "sample" in item else item["response"]
-    facts = item["facts"]
-    return sum(fact.casefold() in answer.casefold() for fact in facts) / len(facts)
+def states_the_facts(*, response, facts):
+    # Each keyword is a column of the row. Where the eval has a target, `response` is what the target said.
+    return sum(fact.casefold() in response.casefold() for fact in facts) / len(facts)
