@@ -26,6 +26,7 @@ from azeval.reconciler.rows.writing import replace_rows
 from azeval.schemas.authoring import Pulled
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.remote import DatasetVersion, EvaluatorVersion
+from azeval.schemas.secrets import Secret, replace_secrets, secrets_in
 
 DesiredVersioned = DesiredDataset | DesiredEvaluator
 
@@ -176,9 +177,10 @@ def _file_of(declared: DesiredVersioned) -> Path | None:
 def _stage_evaluator(
     files: FileSet, edits: EditedFiles, declared: DesiredEvaluator, remote: EvaluatorVersion, as_read: dict[Path, str]
 ) -> None:
-    definition: dict[str, Any] | None = clean_definition(remote)
+    stored = _with_known_secrets(declared, clean_definition(remote))
+    definition: dict[str, Any] | None = stored
     if path := text_file_of(declared):
-        written = write_back(declared, clean_definition(remote))
+        written = write_back(declared, stored)
         files.write(path, written.content, was=as_read[path])
         definition = written.definition
     if definition is None:  # the text file is the whole source
@@ -190,6 +192,19 @@ def _stage_evaluator(
     content = declared.definition.keys() - set(DERIVED_FOR_RUBRICS if is_rubric else ())
     beside = {key: value for key, value in file.get(keys).items() if key not in content}
     file.set(keys, beside | _in_style_of(file.get(keys), definition))
+
+
+def _with_known_secrets(declared: DesiredEvaluator, definition: dict[str, Any]) -> dict[str, Any]:
+    """A secret that the files hold already stays in them. No other is written."""
+    known = secrets_in(declared.definition)
+
+    def kept(secret: Secret) -> Any:
+        if secret not in known:
+            message = f"Nothing was pulled. The project's `{declared.name}` has a new secret in `{secret.keys[-1]}`."
+            raise AzevalError(message, "Put its value in the file yourself, and pull again.", code="cannot_pull")
+        return secret.value
+
+    return dict(replace_secrets(definition, kept))
 
 
 def _in_style_of(written: dict[str, Any], definition: dict[str, Any]) -> dict[str, Any]:
