@@ -1,11 +1,13 @@
 """The event log. It is off until a command turns it on, so a library user sees nothing and structlog is not loaded."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 Field = str | int | float | bool | list[str] | None
+Style = Literal["text", "json"]
 
 _logger: Any = None
 
@@ -18,16 +20,31 @@ def log(event: str, **fields: Field) -> None:
 
 
 @contextmanager
-def logging_to_stderr(style: Literal["text", "json"]) -> Iterator[None]:
+def logging_to_stderr(style: Style) -> Iterator[None]:
     """Writes the events of every thread, one on each line."""
-    import structlog
-    from structlog.processors import JSONRenderer, KeyValueRenderer, TimeStamper
+    from structlog import WriteLogger
 
     global _logger
-    renderer = JSONRenderer() if style == "json" else KeyValueRenderer(key_order=["timestamp", "event"])
-    # Everything is given, so that a program's own structlog configuration changes nothing here.
-    _logger = structlog.BoundLogger(structlog.PrintLogger(sys.stderr), [TimeStamper("iso"), renderer], {})
+    _logger = _rendering(style, WriteLogger(sys.stderr))
     try:
         yield
     finally:
         _logger = None
+
+
+def for_stderr(remark: str) -> str:
+    """With AZEVAL_LOG=json a remark for people is an event too, so that every line of stderr is JSON."""
+    if os.environ.get("AZEVAL_LOG", "").lower() != "json":
+        return remark
+    from structlog import ReturnLogger
+
+    return str(_rendering("json", ReturnLogger()).info("message", text=remark))
+
+
+def _rendering(style: Style, target: Any) -> Any:
+    """Everything is given, so that a program's own structlog configuration changes nothing here."""
+    from structlog import BoundLogger
+    from structlog.processors import JSONRenderer, KeyValueRenderer, TimeStamper
+
+    renderer = JSONRenderer() if style == "json" else KeyValueRenderer(key_order=["timestamp", "event"])
+    return BoundLogger(target, [TimeStamper("iso"), renderer], {})

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
+from azeval.providers.events import for_stderr
 from azeval.reconciler.cli import github
 from azeval.reconciler.cli.global_options import Options, has_colour
 from azeval.reconciler.cli.process import discard
@@ -92,7 +93,7 @@ class Output:
                 self._print_above_status(self._render(line, colour))
             else:
                 try:
-                    click.echo(self._render(line, colour), err=True, color=colour)
+                    click.echo(for_stderr(self._render(line, colour)), err=True, color=colour)
                 except OSError:  # a lost remark must not stop an apply halfway
                     discard(sys.stderr)
 
