@@ -96,6 +96,7 @@ class Pins(Result):
     commit: str | None = None
     labels: dict[str, str] = {}
     repeat: str | None = Field(default=None, description="Ties together runs that were started as repeats.")
+    side_by_side: str | None = Field(default=None, description="GROUP:PLACE/COUNT, among agents started together.")
     confirms: str | None = Field(default=None, description="The run whose suspicious result this one checks.")
     retry_of: str | None = Field(default=None, description="The run whose errored and missing rows this one holds.")
     regrade_of: str | None = Field(default=None, description="The run whose stored answers this one grades.")
@@ -106,6 +107,12 @@ class Pins(Result):
     def has_rows(self) -> bool:
         """Whether each result is of one row that can be sent again, unlike a trace or a simulated conversation."""
         return self.source in ("dataset", "local")
+
+    @property
+    def answered_by(self) -> str:
+        """Tells apart the runs of one eval that are started side by side."""
+        is_deployed = self.agent and self.agent_version and not self.agent_address
+        return f"{self.agent}:{self.agent_version}" if is_deployed else self.agent or self.model or self.eval
 
     @property
     def has_target(self) -> bool:

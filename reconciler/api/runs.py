@@ -414,7 +414,7 @@ def cancel(session: Session, name: RunName) -> Cancellation:
     if not runs:
         now = pairs[-1][1]
         raise AzevalError(f"The run `{now.id}` had already finished ({now.state}).", code="run_finished")
-    return Cancellation(found.eval.id, runs, [item for item in going if item not in chosen])
+    return Cancellation(found.eval_id, runs, [item for item in going if item not in chosen])
 
 
 def _cancelled(history: History, found: Found) -> Run:
@@ -423,10 +423,10 @@ def _cancelled(history: History, found: Found) -> Run:
     if not now.finished:
         refusal = None
         try:
-            runs.cancel(found.eval.id, now.id)
+            runs.cancel(found.eval_id, now.id)
         except ServiceError as error:  # it may have finished meanwhile, which only a fresh read tells
             refusal = error
-        now = runs.get(found.eval.id, now.id) or now.model_copy(update={"status": "canceled"})
+        now = runs.get(found.eval_id, now.id) or now.model_copy(update={"status": "canceled"})
         if refusal and not now.finished:
             raise refusal
     return now

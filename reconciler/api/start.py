@@ -25,7 +25,7 @@ from azeval.schemas.errors import AzevalError
 @dataclass(frozen=True)
 class StartedRuns:
     runs: Sequence[TrackedRun]
-    unstarted: dict[str, AzevalError]  # by eval
+    unstarted: dict[str, AzevalError]  # by eval, or by agent where several answer one eval
     waited: bool = False
 
 
@@ -43,6 +43,8 @@ def check_runs(
     history = session.history
     with session.reporter.progress("Checking"):
         prepared = [_prepare(session, name, request, alone=not every_eval) for name in names]
+    if every_eval and request.agent and not any(item.pins.has_target for _, item in prepared):
+        raise AzevalError("No eval has a target for the agent to stand in for.", "Leave out --agent.", code="usage")
     # A gate on one evaluator applies to the evals that have it, and some eval must.
     labels = [labels_of(item.pins) for _, item in prepared]
     for gate in flags.fail_on:
@@ -79,18 +81,19 @@ def _send(history: History, checked: Sequence[CheckedRun]) -> StartedRuns:
     runs: list[TrackedRun] = []
     unstarted: dict[str, AzevalError] = {}
     for item in checked:
+        pins = item.prepared.pins
+        name = pins.answered_by if pins.side_by_side else item.eval_name
         try:
             for request in item.regrades:
                 start_regrade(history, request)
             started = send_each(history, [item.prepared.with_pins(repeat=pin) for pin in repeat_pins(item.repeats)])
         except AzevalError as error:
-            unstarted[item.eval_name] = error
+            unstarted[name] = error
         except KeyboardInterrupt:
             fix = f"See `{command('run', 'list', '--eval', item.eval_name)}` before you start another."
-            unstarted[item.eval_name] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
-            return StartedRuns(stopped(history, runs, AzevalError("Interrupted.", code="interrupted")), unstarted)
+            unstarted[name] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
         else:
-            pins = item.prepared.pins.model_copy(update={"repeat": started[0].pins.repeat})
+            pins = pins.model_copy(update={"repeat": started[0].pins.repeat})
             runs.append(
                 TrackedRun(
                     Build(item.eval_name, pins, item.prepared.eval, started),
@@ -100,6 +103,8 @@ def _send(history: History, checked: Sequence[CheckedRun]) -> StartedRuns:
                     item.prepared,
                 )
             )
+        if name in unstarted and unstarted[name].code == "interrupted":
+            return StartedRuns(stopped(history, runs, AzevalError("Interrupted.", code="interrupted")), unstarted)
     return StartedRuns(runs, unstarted)
 
 
@@ -120,6 +125,8 @@ def _prepare(session: Session, name: str, request: Request, *, alone: bool) -> t
     recorded = {"commit": history.commit or None, "labels": dict(request.labels)}
     if not alone and not (declared and declared.agent):
         request = replace(request, agent_version=None)
+    if not alone and not (declared and declared.target and declared.grades_rows):
+        request = replace(request, agent=None)
     if declared and (declared.dataset or declared.source or not declared.id):
         return name, prepare(session.planner, declared, request, preflight).with_pins(**recorded)
     runs = history.catalog.runs_of(history.revisions(name)[0])

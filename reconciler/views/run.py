@@ -91,7 +91,8 @@ def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
     described = ", ".join(filter(None, (_versioned(pins.dataset or pins.source, pins.dataset_version), rows)))
     yield "Dataset" if pins.dataset else "Source", described + fingerprint
     if pins.agent:
-        yield "Agent", _versioned(pins.agent, pins.agent_version)
+        address = f" ({pins.agent_address})" if pins.agent_address else ""
+        yield "Agent", _versioned(pins.agent, pins.agent_version) + address
     if pins.model:
         yield "Model", _deployment(pins.model, pins.models.get(pins.model))
     for index, pin in enumerate(pins.evaluators):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import write_atomically
@@ -13,6 +14,7 @@ from azeval.reconciler.views.junit import junit_xml
 from azeval.reconciler.views.markdown.run import overview_page, runs_page
 from azeval.reconciler.views.run import run_lines
 from azeval.reconciler.views.run_list import side_by_side_lines
+from azeval.reconciler.views.side_by_side import agents_blocks, agents_document
 from azeval.reconciler.views.terminal import advice
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.run_documents import Items
@@ -45,6 +47,18 @@ def print_all(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted
         page=[*overview_page(runs, unstarted), *runs_page(runs)],
         outputs=documents.step_outputs(runs) | ({"gate": "unjudged"} if unstarted else {}),
     )
+    return exit_code(error)
+
+
+def print_agents(session: Session, results: Sequence[AgentResult], junit_file: Path | None) -> int:
+    runs = [each.run for each in results if each.run]
+    errors = {each.agent: each.error for each in results if each.error}
+    unstarted = {each.agent: each.error for each in results if each.error and not each.run}
+    if unwritten := write_junit(junit_file, runs, unstarted):
+        errors["--junit"] = unwritten
+    blocks, error = list(agents_blocks(results)), _worst_error(session, errors)
+    outputs = documents.step_outputs(runs) | ({"gate": "unjudged"} if unstarted else {})
+    session.output.result(agents_document(results), blocks, error, page=blocks, outputs=outputs)
     return exit_code(error)
 
 

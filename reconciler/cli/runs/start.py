@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.api import runs as api
+from azeval.reconciler.api.side_by_side import check_agents, side_by_side
 from azeval.reconciler.api.start import check_runs, start_runs
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.runs.options import (
@@ -18,7 +19,14 @@ from azeval.reconciler.cli.runs.options import (
     text_option,
     timeout_option,
 )
-from azeval.reconciler.cli.runs.printing import exit_code, print_all, print_one, print_started, write_junit
+from azeval.reconciler.cli.runs.printing import (
+    exit_code,
+    print_agents,
+    print_all,
+    print_one,
+    print_started,
+    write_junit,
+)
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags
@@ -37,6 +45,7 @@ from azeval.schemas.run_settings import MOST_REPEATS
         "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on 'any-failure[category=safety]'",
         "azeval run start --eval support-gate --where category=billing --dry-run",
         "azeval run start --eval support-gate --fail-on regression --baseline branch=main --baseline-runs 5 --confirm",
+        "azeval run start --eval support-gate --agent laptop --agent short",
         "azeval run start --all",
     ],
 )
@@ -47,7 +56,21 @@ from azeval.schemas.run_settings import MOST_REPEATS
 @click.option("--max-samples", type=click.IntRange(0), metavar="N", help="Only the first N rows; 0 is all of them.")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="Only such rows. Repeatable.")
 @click.option("--row", "row_ids", multiple=True, metavar="ID", help="Only this row. Repeatable.")
-@text_option("--agent-version", metavar="VERSION", help="Default: the one in azeval.yaml, or else the latest.")
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME",
+    help="Ask this agent of azeval.yaml in place of the eval's target. Repeat it to compare several.",
+)
+@click.option(
+    "--agent-version",
+    "versions",
+    multiple=True,
+    metavar="VERSION",
+    help="Of the deployed target. Repeat it to compare several. Default: that in azeval.yaml, or else the latest.",
+)
+@click.option("--resume", is_flag=True, help="Keep the answers that an agent gave before this command was interrupted.")
 @label_option("Recorded with the run. Repeatable.")
 @click.option("--repeat", type=click.IntRange(1, MOST_REPEATS), metavar="N", help="Run N times, to find flaky rows.")
 @click.option("--dry-run", "is_dry", is_flag=True, help="Make every check and show the cost, but start nothing.")
@@ -64,6 +87,8 @@ def start(
     every_eval: bool,
     where: dict[str, list[str]],
     row_ids: Sequence[str],
+    agents: Sequence[str],
+    versions: Sequence[str],
     repeat: int | None,
     is_dry: bool,
     wait: bool,
@@ -89,21 +114,34 @@ def start(
         raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
     if is_dry and session.output.format == "markdown":
         raise click.UsageError("--dry-run prints text or json.")
+    if agents and versions:
+        raise click.UsageError("--agent-version is of the deployed target. To compare with that, name it with --agent.")
     request = Request(**asked, selection=Selection(where, row_ids) if where or row_ids else None)
-    flags = flags if wait else replace(flags, confirm=False)
-    checked = check_runs(session, eval_name, request, flags, repeats=repeat, every_eval=every_eval)
+    requests = [replace(request, agent=name) for name in agents]
+    requests += [replace(request, agent_version=version) for version in versions]
+    flags, several_agents = flags if wait else replace(flags, confirm=False), len(requests) > 1
+    if several_agents and every_eval:
+        raise click.UsageError("Several agents are compared on one eval. Name it with --eval, in place of --all.")
+    if several_agents:
+        checked = check_agents(session, eval_name, requests, flags, repeat)
+    else:
+        request = requests[0] if requests else request
+        checked = check_runs(session, eval_name, request, flags, repeats=repeat, every_eval=every_eval)
+    several = every_eval or several_agents
     if is_dry:
         plans = [dry_run(session.history, item) for item in checked]
         lines = [line for plan in plans for line in dry_run_lines(plan)]
-        session.output.result(Items(items=plans, count=len(plans)) if every_eval else plans[0], lines)
+        session.output.result(Items(items=plans, count=len(plans)) if several else plans[0], lines)
         return 0
     started = start_runs(session, checked, wait=wait, timeout=timeout)
-    if started.unstarted and not every_eval:
+    if started.unstarted and not several:
         write_junit(flags.junit_file, (), started.unstarted)
         session.output.error(refusal := next(iter(started.unstarted.values())))
         return exit_code(refusal)
+    if several_agents and wait:
+        return print_agents(session, side_by_side(checked, started), flags.junit_file)
     if not started.waited:
-        return print_started(session, started.runs, started.unstarted, several=every_eval)
+        return print_started(session, started.runs, started.unstarted, several=several)
     if every_eval:
         return print_all(session, started.runs, started.unstarted, flags.junit_file)
     return print_one(session, started.runs[0])

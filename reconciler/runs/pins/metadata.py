@@ -31,7 +31,7 @@ _MOST_PAIRS = 13  # the service keeps 16, and adds up to three of its own
 _PIPELINE_IDS = ("GITHUB_RUN_ID", "BUILD_BUILDID", "CI_PIPELINE_ID")
 _JOB_IDS = ("GITHUB_JOB", "RUNNER_NAME", "SYSTEM_JOBID", "CI_JOB_ID")  # the jobs of a matrix share GITHUB_JOB
 _RULES_KEYS = ("azeval_gates", "azeval_gates_continued")
-_LINKS = ("repeat", "confirms", "retry_of", "regrade_of")
+_LINKS = ("repeat", "side_by_side", "confirms", "retry_of", "regrade_of")
 _SOURCES = {
     "azure_ai_trace": "traces",
     "azure_ai_responses": "responses",
@@ -160,6 +160,7 @@ def read_pins(run: Run, remote: Eval) -> Pins:
         commit=metadata.get("azeval_commit"),
         labels=_unpacked(metadata.get("azeval_labels")),
         repeat=facts.get("repeat"),
+        side_by_side=facts.get("side_by_side"),
         confirms=facts.get("confirms"),
         retry_of=facts.get("retry_of"),
         regrade_of=facts.get("regrade_of"),

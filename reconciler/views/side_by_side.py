@@ -1,0 +1,120 @@
+"""Several agents on one eval: a table, and the rows on which they differ from the first."""
+
+from collections.abc import Iterator, Sequence
+
+from azeval.reconciler.api.side_by_side import AgentResult
+from azeval.reconciler.core.wording import count
+from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views.blocks import Block, Facts, Headline, Items, Section, Table
+from azeval.reconciler.views.comparison import SHOWN_ROWS
+from azeval.reconciler.views.run import MOODS, gate_blocks, percent
+from azeval.reconciler.views.run_documents import run_document, unstarted_document
+from azeval.reconciler.views.terminal import Line, Styled, excerpt, quoted
+from azeval.schemas.comparison import Comparison, FlippedRow, Seen
+from azeval.schemas.results import RunReport, worst_verdict
+from azeval.schemas.run_documents import Items as Document
+
+_CONCLUSIONS: dict[str, Line] = {
+    "regressed": Styled("worse", "bad"),
+    "improved": Styled("better", "good"),
+    "inconclusive": "no clear difference",
+    "incomparable": Styled("not comparable", "warn"),
+}
+
+
+def agents_document(results: Sequence[AgentResult]) -> Document[dict[str, object]]:
+    items = []
+    for each in results:
+        fields = dict(run_document(each.run, with_error=True)) if each.run else {}
+        if each.error and not each.run:
+            fields = dict(unstarted_document(each.eval_name, each.error))
+        items.append({"agent": each.agent, **fields, "against_first": each.against_first})
+    return Document(items=items, count=len(items))
+
+
+def agents_blocks(results: Sequence[AgentResult]) -> Iterator[Block]:
+    first = results[0]
+    verdict = worst_verdict([each.run.gate if each.run else "unjudged" for each in results])
+    gated = "" if verdict == "none" else f", gate {verdict}"
+    yield from ("", Headline(MOODS[verdict], [quoted(first.eval_name), f": {count(len(results), 'agent')}{gated}"]), "")
+    yield _table(results)
+    rows = _differing_rows(results)
+    shown = Items([list(_row_lines(first.agent, flips)) for flips in rows[:SHOWN_ROWS]], len(rows))
+    yield Section(f"{count(len(rows), 'row')} on which they differ", [shown], is_folded=True)
+    for each in results:
+        if each.run and each.run.report and each.run.report.gates:
+            yield from ("", [Styled("Gates of ", "bold"), quoted(each.agent, "bold")], *gate_blocks(each.run.report))
+    runs: list[tuple[str, Line]] = [
+        (each.run.found.run.id, [quoted(each.agent), "  ", quoted(each.run.pins.agent_address or "")])
+        for each in results
+        if each.run
+    ]
+    yield from (Section("Runs", [Facts(runs)] if runs else [], is_folded=True), "")
+
+
+def _table(results: Sequence[AgentResult]) -> Table:
+    """A column for each agent, since there are few of them and many figures."""
+    columns = [_figures(each) for each in results]
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows: list[list[Line]] = [[name, *(column.get(name, "-") for column in columns)] for name in names]
+    return Table(("", *(quoted(each.agent, "bold") for each in results)), rows)
+
+
+def _figures(result: AgentResult) -> dict[str | Styled, Line]:
+    if not (result.run and (report := result.run.report)):
+        return {"Rows passed": Styled(result.run.found.run.state if result.run else "not started", "bad")}
+    return _own_figures(report) | (_paired_figures(result.against_first) if result.against_first else {})
+
+
+def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
+    """With repeats, each attempt counts as a row."""
+    whole, summary = report.gated or report.summary, report.summary
+    counts = whole.counts
+    figures: dict[str | Styled, Line] = {
+        "Rows passed": f"{percent(whole.pass_rate)} ({counts.passed:,} of {counts.total:,})",
+        "Rows errored": f"{counts.errored + counts.missing:,}",
+    }
+    for item in whole.evaluators:
+        mean = "" if item.mean is None else f", mean {item.mean:.2f}"
+        figures[quoted(item.name)] = percent(item.pass_rate) + mean
+    tokens = report.gated.tokens_per_row if report.gated else None
+    for name, milliseconds in (("Latency p50", summary.latency_p50_ms), ("Latency p95", whole.latency_p95_ms)):
+        figures[name] = words.duration_text(milliseconds) if milliseconds else "not reported"
+    figures["Tokens per row"] = words.rounded(tokens) if tokens else "not reported"
+    return figures
+
+
+def _paired_figures(comparison: Comparison) -> dict[str | Styled, Line]:
+    figures: dict[str | Styled, Line] = {"Against the first": _CONCLUSIONS[comparison.conclusion]}
+    if rate := comparison.pass_rate:
+        interval = " ({:+z.1f} to {:+z.1f})".format(*(100 * end for end in rate.interval)) if rate.interval else ""
+        figures["Points (95% interval)"] = f"{100 * rate.difference:+z.1f}{interval}"
+    figures["Rows worse, better"] = f"{comparison.broke:,}, {comparison.fixed:,}"
+    return figures
+
+
+def _differing_rows(results: Sequence[AgentResult]) -> list[dict[str, FlippedRow]]:
+    """Each row, by the agents that differ on it."""
+    rows: dict[str, dict[str, FlippedRow]] = {}
+    for each in results:
+        for row in each.against_first.flipped if each.against_first else ():
+            rows.setdefault(row.row, {})[each.agent] = row
+    return list(rows.values())
+
+
+def _row_lines(first: str, by_agent: dict[str, FlippedRow]) -> Iterator[Line]:
+    row = next(iter(by_agent.values()))
+    yield [Styled("row ", "bold"), excerpt(row.row, style="bold"), ": ", excerpt(words.input_text(row.input))]
+    yield from _answer_lines(
+        first, {flip.evaluator: flip.baseline for each in by_agent.values() for flip in each.flips}
+    )
+    for agent, each in by_agent.items():
+        yield from _answer_lines(agent, {flip.evaluator: flip.candidate for flip in each.flips})
+
+
+def _answer_lines(agent: str, by_evaluator: dict[str, Seen]) -> Iterator[Line]:
+    yield ["  ", quoted(agent), ": ", excerpt(next(iter(by_evaluator.values())).answer)]
+    for evaluator, seen in by_evaluator.items():
+        verdict = Styled(words.seen_text(seen), "good" if seen.status == "passed" else "bad")
+        reason: Line = [": ", excerpt(seen.reason)] if seen.reason and seen.status != "passed" else ""
+        yield ["    ", quoted(evaluator), " ", verdict, reason]
