@@ -29,7 +29,7 @@ class Results(ABC):
 
     @property
     def run_json(self) -> dict[str, Any]:
-        return run_json(self.run, self.pins.eval_id)
+        return run_json(self.run, self.run.eval_id or self.pins.eval_id)
 
     @cached_property
     def classifier(self) -> Classifier:

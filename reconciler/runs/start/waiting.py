@@ -41,10 +41,10 @@ def wait_for(
         for index, found in enumerate(latest):
             if found.run.finished:
                 continue
-            if run := retry_window.call(partial(project.runs.get, found.eval.id, found.run.id)):
+            if run := retry_window.call(partial(project.runs.get, found.eval_id, found.run.id)):
                 absent_since.pop(run.id, None)
                 if run.state != found.run.state:
-                    log("run_state", run=run.id, eval=found.eval.id, state=run.state)
+                    log("run_state", run=run.id, eval=found.eval_id, state=run.state)
                 latest[index] = Found(
                     found.eval, run.model_copy(update={"metadata": run.metadata or found.run.metadata})
                 )
