@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +12,7 @@ from azeval.schemas.scalars import FreeMap
 
 AgentKind = Literal["url", "python", "model"]
 
+TURNS_COLUMN = "turns"
 PLACEHOLDER = re.compile(r"\{\{\s*(?:item\.)?([^{}\"\\]+?)\s*\}\}")
 
 _CONVERSATION_KEYS = {"/chat/completions": "messages", "/responses": "input"}
@@ -29,6 +31,14 @@ def conversation_key(url: str) -> str | None:
 
 def placeholders(template: Any) -> list[str]:
     return PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False))
+
+
+def turns_of(row: Mapping[str, Any]) -> list[Any]:
+    """The user's turns, if the row is a conversation. In other data, `turns` may be a count."""
+    turns = row.get(TURNS_COLUMN)
+    if isinstance(turns, str):
+        return [turns] if turns.strip() and not turns.strip().isdecimal() else []
+    return turns if isinstance(turns, list) else []
 
 
 class AgentSettings(Section):

@@ -15,12 +15,12 @@ from typing import Any, Protocol, TypeVar
 from azeval.providers.agents.replies import Json, Reply, text_message, text_of
 from azeval.providers.clock import Clock
 from azeval.providers.foundry.throttle import Throttle
+from azeval.schemas.agents import turns_of
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 DEFAULT_CONCURRENCY = 8
-TURNS = "turns"
 HISTORY_INPUTS = ("messages", "conversation_id")  # an agent needs one of them to follow a conversation
 GIVEN_INPUTS = ("query", *HISTORY_INPUTS)  # every row has these, whatever its columns
 
@@ -70,7 +70,7 @@ class Answer:
 def conversation_of(row: Json) -> tuple[list[Json], list[str]]:
     """The messages that a row gives, and the user's turns that are to be played. One that is not text is blank."""
     queries = (row[name] for name in ("query", *row) if name in row and name.lower() == "query")
-    asked = row.get(TURNS) or next(queries, "")
+    asked = turns_of(row) or next(queries, "")
     if not isinstance(asked, list):
         return [], [json.dumps(asked, ensure_ascii=False) if isinstance(asked, dict) else text_of(asked)]
     if asked and all(isinstance(message, dict) for message in asked):

@@ -28,6 +28,7 @@ from azeval.reconciler.rows.reading import (
     raise_error,
     read_rows,
 )
+from azeval.schemas.agents import TURNS_COLUMN, turns_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import DatasetSettings
 
@@ -79,6 +80,8 @@ class RowSummary(BaseModel):
     blanks: dict[str, Blanks] = {}  # of `query`, `response` and `ground_truth`, in any letter case
     oversized_line: int | None = None  # the first row that is too large to run
     seed_errors: dict[SeedError, int] = {}  # the first line with each
+    turns_line: int | None = None  # the first row that is a conversation to play
+    listed_query_line: int | None = None  # the first whose `query` is a list of texts, which was meant as `turns`
     duplicate_ids: DuplicateIds | None = None
     most_turns: tuple[int, int] = (0, 0)  # the most turns that a seed without its own cap asks for, and its line
 
@@ -99,8 +102,9 @@ class RowSummary(BaseModel):
         return f"Left out as not part of the table: {'; '.join(self.left_out)}.", fix
 
     def lacking(self, column: str) -> tuple[int, list[int]]:
-        """How many rows have no such column, and the first of their lines."""
-        shapes = [shape for shape in self.shapes if column not in shape.columns]
+        """How many rows have no such column, and the first of their lines. `turns` stands for `query`."""
+        names = {column, TURNS_COLUMN} if self.turns_line and column.lower() == "query" else {column}
+        shapes = [shape for shape in self.shapes if names.isdisjoint(shape.columns)]
         return sum(shape.count for shape in shapes), sorted(n for shape in shapes for n in shape.lines)[:_LINES_KEPT]
 
 
@@ -192,7 +196,7 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
     left_out: list[str] = []
     seed_errors: dict[SeedError, int] = {}
     id_lines: dict[int, int] = {}  # by the id's hash, since an id can be as long as a row
-    oversized_line, duplicate_ids = None, None
+    oversized_line = turns_line = listed_query_line = duplicate_ids = None
     for line, row, text in read_rows(path, on_error, settings, left_out):
         if (count := count + 1) > limits.ROWS:
             raise FileError(Location(path, line), f"The file has more than {limits.ROWS:,} rows.", "Split it.")
@@ -207,9 +211,14 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
             verbatim = False
         if (len(text) if text else sum(map(len, map(str, row.values())))) > limits.RUN_ROW_CHARACTERS:
             oversized_line = oversized_line or line
+        if has_turns := TURNS_COLUMN in row and turns_of(row):
+            turns_line = turns_line or line
         for column in graded:
             if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
-                blanks.setdefault(column, Blanks(line=line)).count += 1
+                if not (has_turns and column.lower() == "query"):
+                    blanks.setdefault(column, Blanks(line=line)).count += 1
+            elif isinstance(value, list) and isinstance(value[0], str) and column.lower() == "query":
+                listed_query_line = listed_query_line or line
         for column in id_columns:
             if column in row and (value := row[column]) is not None and value != "":
                 if (key := hash(str(value))) not in id_lines:
@@ -234,6 +243,8 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         blanks=blanks,
         oversized_line=oversized_line,
         seed_errors=seed_errors,
+        turns_line=turns_line,
+        listed_query_line=listed_query_line,
         duplicate_ids=duplicate_ids,
         most_turns=most_turns,
     )

@@ -42,6 +42,9 @@ class RowChecks:
         if declared.target and declared.level == "turn":
             query = templates.column_for("query", self._summary.columns)
             self.require(query, declared.entry.at("target"), "sends to the target")
+            if line := self._summary.listed_query_line:
+                message = f"`{query}` is a list of texts, which the target would get as one question."
+                self._diagnostics.error(self._row(line), message, "For a conversation, put the list under `turns`.")
         self._check_blanks()
         for criterion in declared.criteria:
             for name, template in criterion.mapping.items():

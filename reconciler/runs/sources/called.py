@@ -37,7 +37,7 @@ class CalledAgent(Source):
     def for_eval(cls, context: SourceContext) -> Self | None:
         if not (agent := context.agent) or agent.settings.kind == "model":
             return None
-        rows = choose_rows(context, needs_content=True)
+        rows = choose_rows(context, is_called_here=True)
         collector = context.project.agents.collector(agent, context.declared.name)
         collector.check(rows.read())
         reading = AnswerColumns.read_by(

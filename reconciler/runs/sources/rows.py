@@ -17,6 +17,7 @@ from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile
 from azeval.reconciler.runs.sources.base import Evaluators, Source, SourceContext
+from azeval.schemas.agents import turns_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 
@@ -39,7 +40,7 @@ class ChosenRows(NamedTuple):
     read: Callable[[], Iterable[Json]] = list  # the rows themselves, where they could be read
 
 
-def choose_rows(context: SourceContext, *, needs_content: bool = False) -> ChosenRows:
+def choose_rows(context: SourceContext, *, is_called_here: bool = False) -> ChosenRows:
     """Checks the rows, and picks those to send. The service cannot cap a dataset, so a sample goes inline."""
     desired, selection, cap = context.desired, context.request.selection, context.cap
     declared = _on_dataset(context, context.request.dataset) if context.request.dataset else context.declared
@@ -48,7 +49,7 @@ def choose_rows(context: SourceContext, *, needs_content: bool = False) -> Chose
     if declared.dataset:
         version = context.project.dataset(desired.of(DesiredDataset)[declared.dataset], desired.owner)
         pins |= {"dataset": version.name, "dataset_version": version.version}
-        if not (rows := rows or context.project.rows_of(version, needed=bool(needs_content or cap or selection))):
+        if not (rows := rows or context.project.rows_of(version, needed=bool(is_called_here or cap or selection))):
             pins["dataset_fingerprint"] = claimed_fingerprint(version)
             return ChosenRows(sources.registered(version.id or ""), pins)
     if rows is None:
@@ -71,6 +72,10 @@ def choose_rows(context: SourceContext, *, needs_content: bool = False) -> Chose
     def read() -> Iterable[Json]:
         return islice(chosen or rows.rows(), sent)
 
+    if declared.has_samples and rows.summary.turns_line and not is_called_here and any(map(turns_of, read())):
+        message = f"Line {rows.summary.turns_line} of the rows has `turns`, and Foundry asks its target only once."
+        fix = "Pass --agent with an agent that has a `url` or `python`, or leave such rows out with --where."
+        raise AzevalError(message, fix, code="usage")
     body = sources.registered(version.id or "") if version and sent == size else sources.inline(read())
     return ChosenRows(body, pins, rows.summary.columns, read)
 

@@ -45,9 +45,8 @@ def wait_for(
                 absent_since.pop(run.id, None)
                 if run.state != found.run.state:
                     log("run_state", run=run.id, eval=found.eval_id, state=run.state)
-                latest[index] = Found(
-                    found.eval, run.model_copy(update={"metadata": run.metadata or found.run.metadata})
-                )
+                kept = {"metadata": run.metadata or found.run.metadata, "eval_id": found.eval_id}
+                latest[index] = Found(found.eval, run.model_copy(update=kept))
             elif clock.now() - absent_since.setdefault(found.run.id, clock.now()) >= _ABSENT_FOR_SECONDS:
                 raise RunGone(found.run.id)
         now = clock.now()
