@@ -21,11 +21,16 @@ from azeval.schemas.authoring import Wire
     cls=Command,
     example=[
         "azeval init",
+        "azeval init --target http://localhost:8000/chat --dataset questions.xlsx",
         "azeval init --source traces --max-traces 50 --judge-model gpt-4.1-mini",
         "azeval init --dataset data/questions.jsonl --evaluator builtin.coherence,builtin.relevance",
     ],
 )
-@click.option("--target", metavar="AGENT", help="The agent. Default: the only one in azure.yaml.")
+@click.option(
+    "--target",
+    metavar="AGENT",
+    help="A deployed agent's name, a URL, or MODULE:FUNCTION. Default: the only agent in azure.yaml.",
+)
 @click.option(
     "--source",
     type=click.Choice(["traces", "dataset"]),
@@ -67,8 +72,8 @@ from azeval.schemas.authoring import Wire
 def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool, **flags: Any) -> None:
     """Write or extend the config, and wire it into azure.yaml.
 
-    It calls no service, and changes no comment, order or indentation in either file. On a terminal it asks for what
-    the flags and azure.yaml leave open.
+    It changes no comment, order or indentation in either file, and calls nothing but a URL given as --target. On a
+    terminal it asks for what the flags and azure.yaml leave open.
     """
     _check_flags(options := InitOptions(**flags))
     prompter = TerminalPrompter(session)

@@ -79,7 +79,7 @@ def _notes(config: ConfigFile, request: InitRequest, dialect: str | None) -> Ite
     if dialect and config.dialect != DIALECTS[dialect]:
         yield f"The config keeps its own format. To change it to `{dialect}`: `{command('migrate', '--to', dialect)}`"
     known = [agent.name for agent in detection.agents(workspace)]
-    if request.agent and known and not request.agent.key:
+    if request.agent and known and not (request.agent.key or request.called):
         hint = did_you_mean(request.agent.name, known, "It must already be deployed.")
         yield f"`{request.agent.name}` is not an agent in azure.yaml. {hint}"
     if request.source == "traces" and workspace.environment and not detection.has_tracing(workspace):

@@ -7,8 +7,16 @@ from typing import Any, Literal
 from azeval.reconciler.authoring import detection
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent
-from azeval.reconciler.authoring.init.evaluators import default_evaluator, needs_judge
+from azeval.reconciler.authoring.init.called_agent import CalledAgent
+from azeval.reconciler.authoring.init.evaluators import (
+    default_evaluator,
+    evaluators_without_a_judge,
+    is_path,
+    needs_judge,
+)
 from azeval.reconciler.authoring.session import Prompter, pick, pick_agent
+from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS
+from azeval.reconciler.rows.reading import ROW_SUFFIXES
 from azeval.schemas.authoring import EvalSource
 from azeval.schemas.config import Level
 from azeval.schemas.errors import AzevalError
@@ -58,9 +66,12 @@ class InitRequest:
     dataset: str | None  # a path or a name
     evaluators: Sequence[str]  # paths or names; empty for the defaults
     simulation: dict[str, Any] | None
+    called: CalledAgent | None = None  # set where azeval calls `agent` itself
 
 
 def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter) -> InitRequest:
+    if called := CalledAgent.named_by(options.target, config):
+        return _for_called_agent(config, options, prompter, called)
     workspace, dataset = config.workspace, options.dataset
     level: Level = "conversation" if options.conversation_mode else options.evaluation_level or "turn"
     simulated = options.conversation_mode == "simulation"
@@ -93,6 +104,26 @@ def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter
     return InitRequest(options, agent, source, level, judge, model, dataset, evaluators, simulation)
 
 
+def _for_called_agent(config: ConfigFile, options: InitOptions, prompter: Prompter, called: CalledAgent) -> InitRequest:
+    """Its evaluators are by default those that need no judge, and so no Azure."""
+    if options.implied_source == "traces" or options.conversation_mode or options.evaluation_level == "conversation":
+        message = "An agent that azeval calls answers the rows of a dataset. It has no traces and no simulation."
+        raise AzevalError(message, "Pass --dataset. A row with `turns` is a conversation.", code="usage")
+    dataset = options.dataset or pick(prompter, "file of rows", [], "--dataset FILE")
+    evaluators = _split(options.evaluators)
+    if not evaluators:
+        free = evaluators_without_a_judge(dataset) if is_path(dataset, ROW_SUFFIXES) else []
+        judged = [default_evaluator("turn"), *(name for name in free if name == EXPECTATIONS)]
+        evaluators = free if free and not options.judge_model else judged
+    agent, judge = DetectedAgent(called.name), None
+    deployments = detection.chat_deployments(config, agent)
+    if any(needs_judge(config, reference) for reference in evaluators):
+        flags = "--judge-model DEPLOYMENT, or add a column such as `must_contain` or `ground_truth`"
+        judge = options.judge_model or pick(prompter, "judge model", deployments, flags)
+    model = judge or options.judge_model or next(iter(deployments), None)
+    return InitRequest(options, agent, "dataset", "turn", judge, model, dataset, evaluators, None, called)
+
+
 def _source(prompter: Prompter, *, has_tracing: bool) -> EvalSource:
     choices = list(reversed(_SOURCES) if has_tracing else _SOURCES)
     return _SOURCES[prompter.choose("What should be graded?", choices) if prompter.interactive else choices[0]]
@@ -102,4 +133,8 @@ def _evaluators(given: Sequence[str], level: Level, prompter: Prompter) -> list[
     if prompter.interactive and not given:
         answer = prompter.ask("Evaluators, separated by commas", default_evaluator(level))
         given = () if answer == default_evaluator(level) else (answer,)
+    return _split(given)
+
+
+def _split(given: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for text in given for part in text.split(",") if (name := part.strip())))

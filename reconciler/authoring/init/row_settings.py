@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from azeval.reconciler.authoring.config_file import ConfigFile
-from azeval.reconciler.authoring.init.evaluators import contract_for
+from azeval.reconciler.authoring.init.evaluators import contract_for, expectation_columns
 from azeval.reconciler.authoring.init.request import InitRequest
 from azeval.reconciler.authoring.session import Prompter
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.kinds.evaluators.contracts import Contract
+from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS
 from azeval.reconciler.rows.columns import SeveralSheets
 from azeval.reconciler.rows.missing_columns import looks_wrapped, missing_columns_fix, suggested_settings
 from azeval.reconciler.rows.reading import SEED_COLUMN
@@ -46,7 +47,15 @@ def fit_rows(
             rows = read(chosen | {"unwrap": True})
             chosen["unwrap"] = True
             notes.append(f"The columns of {path.name} are inside `item`, so azeval.yaml now sets `unwrap` for it.")
-    if prompter.interactive and (columns := _ask_for_columns(_missing(request, contracts, rows), rows, prompter)):
+    spelled = expectation_columns(rows) if EXPECTATIONS in evaluators else {}
+    columns = {column: header for column, header in spelled.items() if header.lower() != column}
+    if prompter.interactive:
+        columns |= _ask_for_columns(_missing(request, contracts, rows), rows, prompter)
+    elif request.called and (likely := suggested_settings(_missing(request, contracts, rows), rows).get("columns")):
+        columns = likely | columns
+        read_as = ", ".join(f"`{header}` as `{column}`" for column, header in likely.items())
+        notes.append(f"azeval.yaml reads {read_as}. Change `columns` there if that is wrong.")
+    if columns:
         chosen["columns"] = before.columns | columns
         rows = read(chosen)
     for key, value in chosen.items():
@@ -69,7 +78,11 @@ def _missing(request: InitRequest, contracts: Sequence[Contract], rows: RowFile)
         for contract in contracts:
             needed += contract.missing_from(provided)
             needed += [name for name, required in (contract.columns or {}).items() if required and name != "sample"]
-    return [name for name in dict.fromkeys(needed) if column_for(name, columns) not in columns]
+    return [
+        name
+        for name in dict.fromkeys(needed)
+        if rows.summary.lacking(column_for(name, columns))[0] == rows.summary.count
+    ]
 
 
 def _ask_for_columns(missing: list[str], rows: RowFile, prompter: Prompter) -> dict[str, str]:

@@ -6,7 +6,13 @@ from typing import Any
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import agent_of
 from azeval.reconciler.authoring.dialects import CURRENT
-from azeval.reconciler.authoring.init.evaluators import default_evaluator, existing_file, is_path, usual_file
+from azeval.reconciler.authoring.init.evaluators import (
+    default_evaluator,
+    existing_file,
+    is_path,
+    needs_judge,
+    usual_file,
+)
 from azeval.reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitRequest
 from azeval.reconciler.authoring.init.row_settings import fit_rows
 from azeval.reconciler.authoring.names import (
@@ -20,6 +26,7 @@ from azeval.reconciler.authoring.session import Prompter
 from azeval.reconciler.config.includes import is_file
 from azeval.reconciler.core.locations import Map
 from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS
 from azeval.reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
 from azeval.schemas.authoring import InitStatus
 from azeval.schemas.config import BUILTIN_PREFIX
@@ -53,6 +60,8 @@ class Scaffold:
             return "unchanged"
         for catalog, declaration in self._declarations:
             config.add(catalog, declaration)
+        if called := self._request.called:
+            self.notes += called.declare(config, self.name, self.evaluators)
         if existing is None:
             config.add("evals", self._entry())
             return "added"
@@ -66,18 +75,24 @@ class Scaffold:
         traces = {"type": "traces", "agent_name": subject, "max_traces": max_traces}
         if options.trace_days:
             traces["lookback_hours"] = 24 * options.trace_days
-        model = {"initialization_parameters": {"model": request.model}} if request.model else {}
         entry = {
             "name": self.name,
             "description": f"Basic quality evaluation for {subject}",
             "dataset": self.dataset,
             "source": traces if request.source == "traces" else None,
             "evaluation_level": request.level,
-            "evaluators": [{"evaluator": name, **model} for name in self.evaluators],
+            "evaluators": [self._criterion(name) for name in self.evaluators],
             "target": {"type": "agent", "name": subject} if request.agent and request.source == "dataset" else None,
             "simulation": request.simulation,
         }
         return {key: value for key, value in entry.items() if value is not None}
+
+    def _criterion(self, evaluator: str) -> dict[str, Any]:
+        """Foundry's docs have a team's own code name a model too, though it calls none."""
+        model, is_own = self._request.model, not evaluator.startswith(BUILTIN_PREFIX) and evaluator != EXPECTATIONS
+        if model and (is_own or needs_judge(self._config, evaluator)):
+            return {"evaluator": evaluator, "initialization_parameters": {"model": model}}
+        return {"evaluator": evaluator}
 
     def _keep(self, existing: Map) -> None:
         """What the user has edited since is no reason to fail, unless this command line contradicts it."""
@@ -152,6 +167,8 @@ class Scaffold:
             if reference not in (known := known_builtins()):
                 hint = did_you_mean(reference, known, "`azeval evaluator list --builtin` shows the project's.")
                 self.notes.append(f"`{reference}` is not a built-in that azeval knows of. {hint}")
+            return reference
+        if reference == EXPECTATIONS:
             return reference
         if is_path(reference):
             return self._declare_file("evaluator", existing_file(reference))

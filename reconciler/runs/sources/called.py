@@ -9,6 +9,8 @@ from azeval.providers.agents.replies import flat_definitions
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.answer_columns import CALL_COLUMN, AnswerColumns, own_columns
+from azeval.reconciler.kinds.evaluators.expectations import is_expectations
+from azeval.reconciler.kinds.evaluators.shipped.expectations import expectations_of
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.sources.agents.collect import Collector, keyed
 from azeval.reconciler.runs.sources.agents.saved_answers import AnswerStore, SavedAnswers
@@ -16,7 +18,6 @@ from azeval.reconciler.runs.sources.base import Json, ProjectReads, Source, Sour
 from azeval.reconciler.runs.sources.rows import choose_rows
 from azeval.schemas.errors import AzevalError
 
-_TOOL_COLUMNS = ("expected_tools", "forbidden_tools")
 _CALLS_UNKNOWN = (
     "The row is about tool calls, and the agent does not say which it made. "
     "Have it return `tool_calls`, even when empty, or set `tool_calls` for it in azeval.yaml."
@@ -122,7 +123,7 @@ class CalledAgent(Source):
         query = templates.column_for("query", row)
         columns = row if row.get(query) else row | {query: "\n".join(turns)}
         error = answer.error
-        if not self.collector.sees_tool_calls and any(row.get(name) not in (None, "") for name in _TOOL_COLUMNS):
+        if not self.collector.sees_tool_calls and self._expects_of_tools(row):
             error = error or _CALLS_UNKNOWN
         definitions = answer.tool_definitions or flat_definitions(row.get("tool_definitions"))
         sample: Json = {"output_text": answer.text, "tool_definitions": definitions}
@@ -133,6 +134,14 @@ class CalledAgent(Source):
         call = {"error": error, "latency_ms": answer.latency_ms, "usage": {"total_tokens": answer.tokens}}
         history = answer.history if given or len(turns) > 1 else None
         return self.reading.row(columns, sample, history) | {CALL_COLUMN: call}
+
+    def _expects_of_tools(self, row: Json) -> bool:
+        if not any(is_expectations(criterion.get("evaluator_name", "")) for criterion in self.reading.criteria):
+            return False
+        try:
+            return any(column.endswith("_tools") for column in expectations_of(row))
+        except ValueError:  # the evaluator reports a cell that cannot be read
+            return False
 
 
 def _has_conversations(rows: Iterable[Json]) -> bool:
