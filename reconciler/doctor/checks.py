@@ -10,7 +10,7 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.kinds.evals.presence import named_by
+from azeval.reconciler.kinds.evals.presence import needed_by
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.observe import read_rules
 from azeval.reconciler.kinds.monitors.plan import rules_unavailable
@@ -55,7 +55,7 @@ def check_project(project: Project, desired: Desired | None) -> Iterator[Check]:
         return
     if any(monitor.enabled for monitor in desired.of(DesiredMonitor).values()):
         yield attempt("rules", lambda: _rules(project))
-    needed = {key for declared in desired.of(DesiredEval).values() for key, _ in named_by(declared)}
+    needed = {key for declared in desired.of(DesiredEval).values() for key, _ in needed_by(declared, desired)}
     for kind, name in sorted(needed):
         yield attempt(
             f"{kind} {name}", partial(_agent if kind == "agent" else _deployment, project, name, desired.settings.local)

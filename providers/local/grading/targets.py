@@ -72,13 +72,10 @@ class Target:
     def _call_agent(self, messages: list[Json]) -> TargetOutput:
         match messages:
             case [{"role": "user", "content": str(text)}]:
-                response = self._inference.call_agent({"input": text, "stream": False})
+                response = self._response_to({"input": text, "stream": False})
             case _:
                 inputs = [{"type": "message"} | message for message in messages]
-                response = self._inference.call_agent({"input": inputs, "stream": False})
-        if response.get("error") or response.get("status") not in (None, "completed") or not response.get("output"):
-            detail = response.get("error") or response.get("incomplete_details") or response
-            raise WorkError(f"The agent gave no answer: {self._inference.excerpt(as_text(detail))}")
+                response = self._response_to({"input": inputs, "stream": False})
         name, version = self._target["name"], self._config.agent_version
         identity = {
             "response_id": response.get("id"),
@@ -98,6 +95,20 @@ class Target:
             tokens = {"prompt_tokens": used.get("input_tokens"), "completion_tokens": used.get("output_tokens")}
             self._inference.count(response.get("model") or name, used | tokens)
         return TargetOutput(sample_of(output, response.get("tools") or []), identity)
+
+    def _response_to(self, request: Json) -> Json:
+        try:
+            response = self._inference.call_agent(request)
+            if response.get("error") or response.get("status") not in (None, "completed") or not response.get("output"):
+                detail = response.get("error") or response.get("incomplete_details") or response
+                raise WorkError(f"The agent gave no answer: {self._inference.excerpt(as_text(detail))}")
+        except WorkError as error:
+            if (self._config.agent_address or "").partition("?")[0].rstrip("/").endswith("/responses"):
+                raise
+            sent = self._inference.excerpt(as_text(request))[:80]
+            advice = "`local.agent` speaks the Responses protocol; declare any other agent under `agents`."
+            raise WorkError(f"{advice} It was sent {sent}. {error}") from None
+        return response
 
     def _as_message(self, entry: Any) -> Json | None:
         """A Responses output item in the format that evaluators read. Reasoning and the like are left out."""

@@ -9,12 +9,13 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import is_same_object
+from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import ObserveContext
 from azeval.reconciler.kinds.datasets.plan import ObservedDatasets
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.listing import read_evals
 from azeval.reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
-from azeval.reconciler.kinds.evals.presence import named_by
+from azeval.reconciler.kinds.evals.presence import needed_by
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.plan import ObservedEvaluators
@@ -33,7 +34,7 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
         "builtins": lambda: (
             context.lists.get("builtins", lambda: project.evaluators.latest("builtin")) if builtins_used else []
         ),
-        "presence": lambda: _presence(project, selected),
+        "presence": lambda: _presence(project, selected, context.desired),
     }
     lists = gather(lambda key: reads[key](), reads)
     evals = [remote for remote in lists["evals"] if not remote.metadata.get(REGRADES_KEY)]
@@ -55,10 +56,10 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     )
 
 
-def _presence(project: Project, evals: Iterable[DesiredEval]) -> Presence:
+def _presence(project: Project, evals: Iterable[DesiredEval], desired: Desired) -> Presence:
     needed: dict[tuple[str, str], Location] = {}
     for declared in evals:
-        for key, location in named_by(declared):
+        for key, location in needed_by(declared, desired):
             needed.setdefault(key, location)
     unseen = set(needed)
     try:
