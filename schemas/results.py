@@ -139,6 +139,12 @@ class Verdict(Result):
     dimensions: list[DimensionScore] = Field(default_factory=list)
     metrics: dict[str, float | None] = Field(default_factory=dict, description="Every score, where there are several.")
     off_scale: bool = Field(default=False, description="Whether the score is outside the scale. No mean counts it.")
+    expects_nothing: bool = Field(default=False, description="Whether it is skipped because the row expects nothing.")
+
+
+class ToolCall(Result):
+    name: str
+    arguments: dict[str, Any]
 
 
 class Row(Result):
@@ -148,6 +154,7 @@ class Row(Result):
     outcome: Outcome
     input: dict[str, Any] = Field(description="The source's own columns, without those that the service adds.")
     answer: str | None = None
+    tool_calls: list[ToolCall] = Field(default_factory=list, description="Those of the answer, in order.")
     error: str | None = Field(default=None, description="Why the row as a whole has no result.")
     verdicts: dict[str, Verdict] = Field(description="By evaluator label; every evaluator of the eval has one.")
     latency_ms: float | None = Field(default=None, description="The target's. Null when it is not reported.")
@@ -157,7 +164,7 @@ class Row(Result):
 
 
 class Counts(Result):
-    """`total` is the sum of the other five."""
+    """`total` is the sum of the next five."""
 
     total: int = 0
     passed: int = 0
@@ -165,6 +172,11 @@ class Counts(Result):
     errored: int = 0
     skipped: int = 0
     missing: int = Field(default=0, description="Rows that were sent, and for which the service has no item.")
+    unchecked: int = Field(default=0, description="Those of `skipped` that expect nothing. No pass rate counts them.")
+
+    @property
+    def checked(self) -> int:
+        return self.total - self.unchecked
 
 
 class DimensionTotal(Result):

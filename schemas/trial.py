@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from azeval.schemas.results import Result, Verdict
+from azeval.schemas.results import Result, ToolCall, Verdict
 
 
 class JudgeMessage(Result):
@@ -16,6 +16,7 @@ class TriedRow(Result):
     id: str | None = Field(description="As --row takes it. Null for a row that is only given by flags.")
     input: dict[str, Any]
     answer: str | None
+    tool_calls: list[ToolCall]
     verdict: Verdict
     prompts: list[list[JudgeMessage]] | None = Field(description="Each request to the judge, with --show-prompt.")
     printed: str = Field(description="What a code evaluator printed.")

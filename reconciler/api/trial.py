@@ -91,9 +91,16 @@ def try_evaluator(desired: Desired, request: TrialRequest, warn: Callable[[Seque
         classifier, tried = _classifier(declared, bound, evaluator), []
         for (row_id, _), (item, prompts, printed) in zip(picked, graded, strict=True):
             row = classifier.row(item)
-            shown, verdict = prompts if request.show_prompt else None, row.verdicts[bound.name]
             tried.append(
-                TriedRow(id=row_id, input=row.input, answer=row.answer, verdict=verdict, prompts=shown, printed=printed)
+                TriedRow(
+                    id=row_id,
+                    input=row.input,
+                    answer=row.answer,
+                    tool_calls=row.tool_calls,
+                    verdict=row.verdicts[bound.name],
+                    prompts=prompts if request.show_prompt else None,
+                    printed=printed,
+                )
             )
     return Trial(
         evaluator=evaluator.name,
@@ -252,12 +259,6 @@ def _summary(rows: RowFile | None, added: Mapping[str, Any]) -> RowSummary:
         fingerprint="",
         count=sum(shape.count for shape in shapes),
         shapes=[shape.model_copy(update={"columns": (*shape.columns, *added)}) for shape in shapes],
-        verbatim=False,
-        blank_lines={},
-        oversized_line=None,
-        seed_errors={},
-        duplicate_ids=None,
-        most_turns=(0, 0),
     )
 
 

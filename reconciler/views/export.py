@@ -10,6 +10,7 @@ from azeval.reconciler.core.strict_json import readable_line
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.rows.tables import is_formula
 from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.results import FORMAT_VERSION, EvaluatorSummary, Row, RunReport
 
 Record = dict[str, Any]
@@ -121,7 +122,7 @@ def evaluator_record(report: RunReport, summary: EvaluatorSummary) -> Record:
 
 def row_header(labels: Iterable[str]) -> list[str]:
     per_evaluator = [f"{label}.{field}" for label in labels for field in ("outcome", "score", "reason")]
-    return ["run_id", "item_id", "key", "outcome", "query", "answer", "error", *per_evaluator, "input"]
+    return ["run_id", "item_id", "key", "outcome", "query", "answer", "error", *per_evaluator, "input", "tool_calls"]
 
 
 def row_record(run_id: str, row: Row) -> Record:
@@ -130,4 +131,4 @@ def row_record(run_id: str, row: Row) -> Record:
     for label, verdict in row.verdicts.items():
         fields: Record = {"outcome": verdict.outcome, "score": verdict.score, "reason": verdict.error or verdict.reason}
         record |= {f"{label}.{field}": value for field, value in fields.items()}
-    return {**record, "input": row.input}
+    return {**record, "input": row.input, "tool_calls": calls_text(row.tool_calls)}

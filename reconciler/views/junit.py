@@ -9,6 +9,7 @@ from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.comparison_words import input_text, row_label
 from azeval.reconciler.views.run import group_rows
 from azeval.reconciler.views.terminal import render, shortened
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.monitor_status import StatusReport
 from azeval.schemas.results import GateOutcome, Row, RunReport, Verdict
@@ -71,7 +72,7 @@ class _Document:
             if verdict.outcome != "passed":
                 tag = {"failed": "failure", "errored": "error", "skipped": "skipped"}[verdict.outcome]
                 why = verdict.error or verdict.reason or ""
-                details = {"Input": question, "Answer": row.answer, "Reason": why}
+                details = {"Input": question, "Answer": row.answer, "Calls": calls_text(row.tool_calls), "Reason": why}
                 SubElement(case, tag, message=_line(_message(verdict))).text = "\n".join(
                     f"{label}: {_text(text)}" for label, text in details.items() if text
                 )

@@ -142,13 +142,18 @@ def compared_lines(report: RunReport, most_rows: int) -> Iterator[Block]:
 
 
 def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
-    if not counts.total:
-        return "none"
+    if not counts.checked:
+        return "none expects anything" if counts.total else "none"
     within = f", 95% interval {interval_text(interval)}" if interval else ""
-    others = [
-        f"{number:,} {key}" for key in ("failed", "errored", "skipped", "missing") if (number := getattr(counts, key))
-    ]
-    passed = f"{counts.passed:,} of {counts.total:,} passed ({percent(counts.passed / counts.total)}{within})"
+    numbers = {
+        "failed": counts.failed,
+        "errored": counts.errored,
+        "skipped": counts.skipped - counts.unchecked,
+        "missing": counts.missing,
+        "more with nothing expected": counts.unchecked,
+    }
+    others = [f"{number:,} {what}" for what, number in numbers.items() if number]
+    passed = f"{counts.passed:,} of {counts.checked:,} passed ({percent(counts.passed / counts.checked)}{within})"
     return ", ".join([passed, *others])
 
 
@@ -193,7 +198,7 @@ def group_rows(groups: Groups, most: int = GROUPS_SHOWN) -> Iterator[list[str]]:
     for value, figures in list(groups.values.items())[:most]:
         counts = figures.counts
         rates = [percent(item.pass_rate) for item in figures.evaluators]
-        passed = f"{counts.passed:,} of {counts.total:,}"
+        passed = f"{counts.passed:,} of {counts.checked:,}"
         yield [shortened(value, 60) or NO_VALUE_NAME, passed, percent(figures.pass_rate), f"{counts.errored:,}", *rates]
 
 

@@ -99,7 +99,11 @@ def side_by_side_lines(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> 
             rows.append([name, status, *["-"] * 5])
             continue
         summary, counts = report.summary, report.summary.counts
-        rates = [f"{counts.passed:,} of {counts.total:,}", percent(summary.pass_rate), interval_text(summary.interval)]
+        rates = [
+            f"{counts.passed:,} of {counts.checked:,}",
+            percent(summary.pass_rate),
+            interval_text(summary.interval),
+        ]
         rows.append([name, status, *rates, f"{counts.errored + counts.missing:,}", _GATES[report.gate]])
     yield ""
     yield from table(("EVAL", "STATUS", "PASSED", "RATE", "95% INTERVAL", "ERRORS", "GATE"), rows)

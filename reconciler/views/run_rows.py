@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.views.comparison_words import question_of
 from azeval.reconciler.views.terminal import Line, Part, Style, Styled, excerpt, quoted, shortened, table
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.results import Outcome, Row, Verdict
 
 OUTCOME_STYLES: dict[Outcome, Style] = {"passed": "good", "failed": "bad", "errored": "warn", "skipped": "dim"}
@@ -47,7 +48,7 @@ def detail_lines(row: Row) -> Iterator[Line]:
     yield from ("", Styled("Input", "bold"))
     for name, value in row.input.items():
         yield from _block(f"  {name}: ", as_text(value) or "")
-    for title, text in (("Answer", row.answer), ("Error", row.error)):
+    for title, text in (("Answer", row.answer), ("Tool calls", calls_text(row.tool_calls, "\n")), ("Error", row.error)):
         if text:
             yield from ("", Styled(title, "bold"), *_block("  ", text))
     for name, verdict in () if row.error else row.verdicts.items():
@@ -65,6 +66,8 @@ def detail_lines(row: Row) -> Iterator[Line]:
 def _problems(row: Row) -> Iterator[Line]:
     if row.answer:
         yield [Styled("Answer: ", "dim"), excerpt(row.answer)]
+    if row.tool_calls:
+        yield [Styled("Calls: ", "dim"), excerpt(calls_text(row.tool_calls))]
     for name, verdict in row.verdicts.items():
         if verdict.outcome in ("failed", "errored"):
             threshold = "" if verdict.threshold is None else f"the threshold is {verdict.threshold:g}"

@@ -71,7 +71,7 @@ def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
     whole, summary = report.gated or report.summary, report.summary
     counts = whole.counts
     figures: dict[str | Styled, Line] = {
-        "Rows passed": f"{percent(whole.pass_rate)} ({counts.passed:,} of {counts.total:,})",
+        "Rows passed": f"{percent(whole.pass_rate)} ({counts.passed:,} of {counts.checked:,})",
         "Rows errored": f"{counts.errored + counts.missing:,}",
     }
     for item in whole.evaluators:

@@ -7,6 +7,7 @@ from azeval.reconciler.core.lenient_json import as_text
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.views.run_rows import OUTCOME_STYLES, score_text
 from azeval.reconciler.views.terminal import Line, Styled, one_line, shortened, table
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.trial import Trial, TriedRow
 
 _WIDTH = 200
@@ -39,6 +40,7 @@ def _row_lines(row: TriedRow) -> Iterator[Line]:
     yield [Styled(title, "bold"), "  ", Styled(verdict.outcome, OUTCOME_STYLES[verdict.outcome]), score + threshold]
     for name, text in (("query", as_text(row.input.get("query"))), ("response", row.answer)):
         yield from _field(name, one_line(text or "", _WIDTH))
+    yield from _field("tool calls", calls_text(row.tool_calls, "\n"))
     yield from _field("printed", row.printed)
     yield from _field("error", verdict.error)
     yield from _field("reason", None if verdict.dimensions else verdict.reason)

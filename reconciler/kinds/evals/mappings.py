@@ -45,6 +45,10 @@ def bind_mapping(
     elif not mapping and contract.inputs and contract.type != "code" and not criterion.builtin:
         message = f"Nothing is mapped to {criterion.evaluator}, so it would have nothing to grade."
         diagnostics.warning(criterion.entry.at("evaluator"), message, "Name its inputs under `dataMapping`.")
+    elif rows and declared.grades_rows:
+        needed = next((names for names in contract.requires if mapping.keys() >= set(names)), ())
+        for column in filter(None, (templates.column_of(mapping[name]) for name in needed)):
+            _row_checks(declared, rows, diagnostics).report_blanks(column, needed_by=criterion.evaluator)
     if contract.type == "code" and not criterion.builtin:
         _check_code_inputs(declared, criterion, contract, mapping, rows, diagnostics)
     return mapping
@@ -68,9 +72,7 @@ def _check_code_inputs(
     location = criterion.entry.at("evaluator")
     for name, required in (contract.columns or {}).items():
         if required and rows and declared.grades_rows and name != "sample":
-            RowChecks(declared, rows, declared.rows.path if declared.rows else None, diagnostics).require(
-                name, location, "needs"
-            )
+            _row_checks(declared, rows, diagnostics).require(name, location, "needs")
     for name, template in mapping.items():
         field = templates.sample_field_of(template)
         if field and _quotes(contract.code, name) and not _quotes(contract.code, field):
@@ -98,6 +100,10 @@ def check_code_mappings(
                 message = f"`{name}` is {template} here and {earlier} for `{label}`, which Foundry refuses for code."
                 fix = "Give one of the two inputs another name, or move one evaluator to an eval of its own."
                 diagnostics.error(criterion.mapping_at.at(name, "evaluator"), message, fix)
+
+
+def _row_checks(declared: DesiredEval, rows: RowSummary, diagnostics: Diagnostics) -> RowChecks:
+    return RowChecks(declared, rows, declared.rows.path if declared.rows else None, diagnostics)
 
 
 def _quotes(code: str, name: str) -> bool:
@@ -136,9 +142,7 @@ def _report_missing(
     location = criterion.entry.at("evaluator")
     for name in missing:
         if rows and declared.grades_rows and name in rows.columns and rows.lacking(name)[0]:
-            RowChecks(declared, rows, declared.rows.path if declared.rows else None, diagnostics).require(
-                name, location, "needs"
-            )
+            _row_checks(declared, rows, diagnostics).require(name, location, "needs")
             continue
         if rows is None or not declared.grades_rows:
             source = f"A {declared.source_kind} source has none; use another evaluator, or map it under `dataMapping`."

@@ -15,7 +15,7 @@ EXPECTATIONS_LABEL = "expectations"
 _REMOTE_PREFIX = "azeval-expectations-"
 _CATALOG = {
     "display_name": "Expectations",
-    "description": "Checks the answer and its tool calls against the row. A row that expects nothing scores 0.",
+    "description": "Checks the answer and its tool calls against the row. A row that expects nothing scores 0.01.",
 }
 
 

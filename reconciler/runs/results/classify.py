@@ -6,9 +6,12 @@ from typing import Any
 from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, as_from_a_target
+from azeval.reconciler.kinds.evaluators.expectations import is_expectations
+from azeval.reconciler.kinds.evaluators.shipped.answers import tool_calls
 from azeval.reconciler.rows.summary import id_candidates
+from azeval.reconciler.runs.results.expectations import explained
 from azeval.schemas.config import BUILTIN_PREFIX
-from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
+from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, ToolCall, Verdict
 
 ROW_COLUMN = "azeval_row"  # in a retry or a regrade: the row of the first run that this one stands for
 
@@ -49,6 +52,7 @@ def answer_column(pins: Pins) -> str | None:
 class Classifier:
     def __init__(self, pins: Pins, id_column: str | None = None) -> None:
         self._pins = {pin.name: pin for pin in pins.evaluators}
+        self._expectations = [pin.name for pin in pins.evaluators if is_expectations(pin.evaluator)]
         self._has_target = pins.has_target
         self._answer_column = answer_column(pins)
         self._id_columns = id_candidates(id_column)
@@ -73,6 +77,8 @@ class Classifier:
             results.setdefault(str(result.get("name")), []).append(result)
         error = _with_fix(error_text(sample.get("error") or data.get("sample.error")))
         verdicts = {name: _verdict(found, self._pins.get(name, _UNDECLARED), error) for name, found in results.items()}
+        if not error:
+            verdicts |= {name: explained(verdicts[name], data) for name in self._expectations}
         outcome = combined([verdict.outcome for verdict in verdicts.values()])
 
         if not error and outcome in ("passed", "skipped") and str(item.get("status")).lower() in _BROKEN:
@@ -90,6 +96,9 @@ class Classifier:
             outcome=outcome,
             input=columns,
             answer=answer,
+            tool_calls=[
+                ToolCall(name=call["name"], arguments=call["arguments"]) for call in tool_calls({}, data) or ()
+            ],
             error=error,
             verdicts=verdicts,
             latency_ms=as_number(call.get("latency_ms")) or None,

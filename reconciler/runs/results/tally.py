@@ -104,13 +104,14 @@ class RowTally:
         self._advisory = advisory
         self._outcomes: Counter[Outcome] = Counter()
         self.evaluators = {pin.name: _EvaluatorTally() for pin in pins.evaluators}
-        self.answered = 0
+        self.answered = self._unchecked = 0
         self._tokens, self._latencies = array("d"), array("d")
 
     def add(self, row: Row) -> None:
         verdicts = dict.fromkeys(self.evaluators, NO_RESULT) | row.verdicts
-        binding = [each.outcome for name, each in verdicts.items() if name not in self._advisory]
-        self._outcomes[combined(binding or [each.outcome for each in verdicts.values()])] += 1
+        binding = [each for name, each in verdicts.items() if name not in self._advisory] or [*verdicts.values()]
+        self._outcomes[combined([each.outcome for each in binding])] += 1
+        self._unchecked += _expect_nothing(binding)
         for name, tally in self.evaluators.items():
             tally.add(verdicts[name])
         if not row.error:
@@ -134,12 +135,12 @@ class RowTally:
     def figures(self, runs: Sequence[Summary] = ()) -> Figures:
         """`runs` are the whole runs that these rows make up. They add what is missing, and the service's figures."""
         total = sum(run.counts.total for run in runs) or self._outcomes.total()
-        counts = _counts(self._outcomes, total)
+        counts = self.counts(total)
         latencies, tokens = [run.latency_p95_ms or 0 for run in runs], [run.target_tokens or 0 for run in runs]
         used = self.target_tokens or (sum(tokens) if all(tokens) else 0)
         return Figures(
             counts=counts,
-            pass_rate=counts.passed / total if total else None,
+            pass_rate=counts.passed / counts.checked if counts.checked else None,
             evaluators=[
                 tally.summary(name, total, advisory=name in self._advisory) for name, tally in self.evaluators.items()
             ],
@@ -148,7 +149,7 @@ class RowTally:
         )
 
     def counts(self, total: int) -> Counts:
-        return _counts(self._outcomes, total)
+        return _counts(self._outcomes, total, self._unchecked)
 
 
 class SliceTally:
@@ -171,7 +172,9 @@ class SliceTally:
 
     def groups(self) -> Groups:
         figures = {value: tally.figures() for value, tally in self._tallies.items()}
-        worst_first = sorted(figures.items(), key=lambda entry: (entry[1].pass_rate, entry[0]))
+        worst_first = sorted(
+            figures.items(), key=lambda entry: (entry[1].pass_rate is None, entry[1].pass_rate or 0, entry[0])
+        )
         return Groups(column=self._column, values=dict(worst_first), complete=self._complete)
 
 
@@ -182,6 +185,8 @@ class Tally:
         self._run, self._pins, self._classifier, self._advisory = run, pins, classifier, advisory
         self._scales = {pin.name: pin.scale for pin in pins.evaluators}
         self._outcomes: Counter[Outcome] = Counter()
+        self._as_reported: Counter[Outcome] = Counter()  # the service fails a row that expects nothing
+        self._unchecked = 0
         self._errors: Counter[str] = Counter()
         self._id_columns: set[str | None] = set()
         self._worst: list[tuple[tuple[float, ...], Row]] = []
@@ -194,6 +199,9 @@ class Tally:
 
     def add(self, row: Row) -> None:
         self._outcomes[row.outcome] += 1
+        self._unchecked += _expect_nothing(row.verdicts.values())
+        is_failed_there = any(verdict.expects_nothing for verdict in row.verdicts.values())
+        self._as_reported[combined([row.outcome, "failed"]) if is_failed_there else row.outcome] += 1
         self.rows.add(row)
         self._id_columns.add(self._classifier.id_column_of(row.input))
         errors = [row.error] if row.error else [f"{name}: {v.error}" for name, v in row.verdicts.items() if v.error]
@@ -210,8 +218,9 @@ class Tally:
         """`retries` are the runs that some of the rows came from."""
         stated = [self._pins.rows, as_count(self._run.result_counts.get("total"))]
         total = max(self._outcomes.total(), *(number or 0 for number in stated))
-        counts, runs, evaluators = _counts(self._outcomes, total), [self._run, *retries], self.rows.evaluators
-        notes = list(_discrepancies(self._run, counts)) if self._run.state == "completed" and not retries else []
+        counts, reported = _counts(self._outcomes, total, self._unchecked), _counts(self._as_reported, total)
+        runs, evaluators = [self._run, *retries], self.rows.evaluators
+        notes = list(_discrepancies(self._run, reported)) if self._run.state == "completed" and not retries else []
         notes += [
             f"`{name}` scored {count(tally.off_scale, 'row')} off its own scale. No mean counts those scores."
             for name, tally in evaluators.items()
@@ -221,8 +230,8 @@ class Tally:
         return Summary(
             counts=counts,
             gated_counts=self.rows.counts(total),
-            pass_rate=counts.passed / total if total else None,
-            interval=wilson(counts.passed, total),
+            pass_rate=counts.passed / counts.checked if counts.checked else None,
+            interval=wilson(counts.passed, counts.checked),
             size_known=stated != [None, None],
             id_column=next(iter(self._id_columns)) if len(self._id_columns) == 1 else None,
             evaluators=[
@@ -266,8 +275,14 @@ def _stated_latency(runs: Iterable[Run], percentile: int) -> float | None:
     return max(figures) if all(figures) else None
 
 
-def _counts(outcomes: Counter[Outcome], total: int) -> Counts:
-    return Counts(total=total, missing=total - outcomes.total(), **{str(key): outcomes[key] for key in OUTCOMES})
+def _counts(outcomes: Counter[Outcome], total: int, unchecked: int = 0) -> Counts:
+    by_outcome = {str(key): outcomes[key] for key in OUTCOMES}
+    return Counts(total=total, missing=total - outcomes.total(), unchecked=unchecked, **by_outcome)
+
+
+def _expect_nothing(verdicts: Collection[Verdict]) -> bool:
+    """A skip by the service is different: an agent can bring that about, so it counts against the pass rate."""
+    return bool(verdicts) and all(verdict.expects_nothing for verdict in verdicts)
 
 
 def _shortfall(verdict: Verdict, scale: Scale | None) -> float:

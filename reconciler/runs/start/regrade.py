@@ -6,6 +6,7 @@ from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, AnswerColumns
+from azeval.reconciler.kinds.evaluators.shipped.answers import tool_calls
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.regrades import RegradeRequest
 from azeval.reconciler.runs.pins.run import Found
@@ -54,6 +55,7 @@ def _with_answer(row: Row, reading: AnswerColumns) -> dict[str, Any]:
     sample = {key.removeprefix("sample."): value for key, value in stored.items() if key.startswith("sample.")}
     if not sample:
         sample["output_items"] = [{"role": "assistant", "content": row.answer or ""}]
+        sample["tool_calls"] = tool_calls({}, stored)
     sample.setdefault("output_text", row.answer or "")
     return reading.row(row.input, sample, stored.get(HISTORY_COLUMN)) | {ROW_COLUMN: row.id}
 

@@ -268,6 +268,12 @@ def test_a_definition_is_held_to_its_own_metric(folder):
     assert ": error: The prompt asks for the scale 1-5, and would be scored from 0 to 10." in found
 
 
+def test_a_required_input_that_is_blank_in_every_row_is_refused(folder):
+    with_source(folder, "a.py", CODE, {"evaluator": "builtin.f1_score"})
+    folder.write("evals/rows.jsonl", [row | {"ground_truth": ""} for row in ROWS])
+    assert "`ground_truth` is blank in every row, and builtin.f1_score needs it" in folder.run("plan", code=1).err
+
+
 def test_two_pieces_of_code_cannot_map_one_name_from_two_columns(folder):
     with_source(folder, "a.py", CODE)
     config = json.loads(folder.read(CONFIG))

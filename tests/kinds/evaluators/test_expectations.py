@@ -13,6 +13,7 @@ from tests.support.scripted import message, tool_call
 FIND = {"name": "find", "arguments": {"order": "A4"}}
 REFUND = {"name": "refund", "arguments": {"order": "A4", "amount": 2000, "to": {"card": "007", "fast": True}}}
 ANSWERED = {"response": "Refunded  2000 euros.\nSorry, I can\u2019t do more.", "tool_calls": [FIND, REFUND]}
+REASON = "refund.amount: expected 20, got 2000"
 SHEET = """\
 id,query,expected_tools,forbidden_tools,must_contain
 right,Refund 20,"find, refund(order=A4, amount=20)",delete,refunded; A4
@@ -96,7 +97,7 @@ def test_calls_that_are_not_reported_are_not_taken_for_none():
 
 def test_blank_cells_expect_nothing():
     row = ANSWERED | {"expected_tools": " ", "forbidden_tools": [], "must_contain": None, "must_not_contain": [""]}
-    assert (expectations_of(row), grade({}, row)) == ({}, 0)
+    assert (expectations_of(row), grade({}, row)) == ({}, 0.01)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +133,7 @@ def test_it_is_an_ordinary_pinned_evaluator_of_its_owner(folder, service, portal
     """The fingerprint is fixed: an edit to the shipped code plans a new version for every user."""
     declare(folder.on(service), SHEET, "rows.csv", **AGENT)
     plan = folder.json("plan")
-    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:4f5e95f52f8d8f5d"
+    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:c140eb3f165eca30"
     assert "warning" not in folder.run("apply", "--auto-approve").text
     (criterion,) = portal.evals()[0]["testing_criteria"]
     assert (criterion["name"], criterion["evaluator_version"]) == ("expectations", "1")
@@ -153,4 +154,25 @@ def test_a_deployed_agent_is_graded_from_a_sheet(folder, service, agent, place, 
     folder.apply()
     folder.run("run", "start")
     rows = folder.json("run", "output", "list")["items"]
-    assert [row["results"][0]["score"] for row in rows] == [1, 0, 0]
+    assert [(row["outcome"], row["verdicts"]["expectations"]["reason"]) for row in rows] == [
+        ("passed", None),
+        ("failed", REASON),
+        ("skipped", "The row expects nothing."),
+    ]
+
+
+def test_every_format_gives_the_reason_and_the_calls(folder, agent):
+    declare(folder, SHEET, "rows.csv", **AGENT)
+    folder.write("evals/azeval.yaml", {"local": {"agent": agent.url}})
+    agent.script = refunding
+    folder.apply()
+    outputs = [
+        folder.run("run", "start", "--junit", "results.xml").out,
+        folder.run("run", "show", "-o", "markdown").out,
+        folder.run("run", "output", "show", "2").out,
+        folder.run("run", "output", "export", "--format", "csv", "--per", "row").out,
+        folder.run("evaluator", "try", "azeval.expectations").out,
+        folder.read("results.xml"),
+    ]
+    for output in outputs:
+        assert REASON in output and "amount=2000)" in output, output

@@ -7,6 +7,7 @@ from typing import Any
 from azeval.reconciler.kinds.evaluators.shipped.answers import answer_text, column, decoded, tool_calls
 
 COLUMNS = ("expected_tools", "forbidden_tools", "must_contain", "must_not_contain")
+NOTHING_EXPECTED = 0.01  # Code cannot skip a row. This score does not pass, and azeval reads it as a skip.
 QUOTED = r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'(?!\w)"""
 TOOL_NAME = r"[\w.:/-]+"
 
@@ -16,8 +17,7 @@ class Typed(str):
 
 
 def grade(sample: Any, item: dict[str, Any]) -> float:
-    """1 when the row expects something and gets all of it. Foundry has no way to skip a row."""
-    return float(bool(expectations_of(item)) and not failures(sample, item))
+    return float(not failures(sample, item)) if expectations_of(item) else NOTHING_EXPECTED
 
 
 def expectations_of(item: dict[str, Any]) -> dict[str, list[Any]]:
