@@ -160,7 +160,9 @@ class Plan(Part):
 
     format_version: Literal[1] = 1
     project: str
+    config: str | None = Field(None, description="The config file, from the project's root folder.")
     owner: str
+    repository: str | None = Field(None, description="The git repository, as stamps name it.")
     preview: str | None = None
     options: PlanOptions = PlanOptions()
     changes: list[Change]

@@ -9,6 +9,7 @@ from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.transport import Transport
 
 PAGE_SIZE = 100
+NO_SUCH_ROUTE = (404, 405, 410, 501)
 _MOST_PAGES = 100_000
 _MOST_PAGES_WITH_NOTHING_NEW = 100  # in a row; a few empty pages are normal where Azure filters a list
 
@@ -47,15 +48,17 @@ class PageGuard:
 
 
 def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **params: str | int) -> Iterator[Any]:
-    url, progress = transport.url(path, params), PageGuard(f"The list at {path}")
+    progress = PageGuard(f"The list at {path}")
+    url = first = transport.url(path, params)
     while True:
         try:
             page = transport.call("GET", url)
         except ServiceError as error:
+            if url is not first and error.status in NO_SUCH_ROUTE:  # or a caller would take the list for absent
+                raise progress.broken(f"links to a page that answers {error.status}") from error
             if error.status == 404 and may_be_absent:
                 return
             raise
-        may_be_absent = False  # only the first page can be
         yield from (items := progress.items(page, "value"))
         if (link := page.get("nextLink")) in (None, ""):
             return

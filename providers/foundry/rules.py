@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from azeval.providers.foundry.errors import ServiceError
-from azeval.providers.foundry.paging import by_link
+from azeval.providers.foundry.paging import NO_SUCH_ROUTE, by_link
 from azeval.providers.foundry.transport import Transport, parse, route
 from azeval.schemas.rules import Rule, Schedule
 
@@ -14,7 +14,6 @@ M = TypeVar("M", bound=BaseModel)
 
 SETTLED_WITHIN_SECONDS = 120  # provisioning took 11 s in the recordings
 _POLL_SECONDS = 2
-_NO_SUCH_ROUTE = (404, 405, 410, 501)
 _MOST_CONFLICTS = 3
 
 
@@ -59,12 +58,9 @@ class Rules:
         return self.settled(rule_id)
 
     def _list(self, model: type[M], path: str) -> list[M] | None:
-        found: list[M] = []
         try:
-            for item in by_link(self._transport, path):
-                found.append(parse(model, item))
+            return [parse(model, item) for item in by_link(self._transport, path)]
         except ServiceError as error:
-            if error.status in _NO_SUCH_ROUTE and not found:
+            if error.status in NO_SUCH_ROUTE:
                 return None
             raise
-        return found

@@ -1,14 +1,15 @@
 """Finds previews, and plans to destroy them or main."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from azeval.reconciler.api.catalog.versions import readable_config
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.config.workspace import CONFIG_SECTIONS
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.parallel import gather
-from azeval.reconciler.core.previews import preview_owner
+from azeval.reconciler.core.previews import preview_owner, split_owner
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import Depth
 from azeval.reconciler.engine.observe import observe
@@ -25,12 +26,13 @@ def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
     """Ours, the least recently used first. A run counts as use, since a push may change nothing but the agent."""
     desired, project = as_main(_nothing_declared(session, owner)), session.project
     observed = observe(project, session.remote_rows, desired, PlanOptions(), Depth(every_version=True))
-    objects = {key: found for key, found in objects_by_preview(desired, observed).items() if key[0] in desired.owners}
-    owners = {preview_owner(*key) for key in objects}
+    by_preview = objects_by_preview(desired, observed)
+    objects = {key: found for key, found in by_preview.items() if key[0] in desired.owners.names}
+    owners = _owners_of(desired, objects)
     evals = {
         remote.id: stamp.owner
         for remote in observed.of(ObservedEvals).evals
-        if (stamp := eval_stamp(remote)) and stamp.owner in owners
+        if (stamp := eval_stamp(remote)) and owners.owns(stamp)
     }
     runs, now, previews = gather(project.runs.of, evals), datetime.fromtimestamp(project.clock.now(), UTC), []
     for (main_owner, name), found in objects.items():
@@ -72,9 +74,16 @@ def destroyer(session: Session, parallelism: int, owner: str | None, previews: S
         ]
         desired = replace(desired, once_declared=named)
     if previews is not None:
-        desired = replace(desired, only_owners=frozenset(preview_owner(item.owner, item.name) for item in previews))
+        desired = replace(desired, only_owners=_owners_of(desired, [(item.owner, item.name) for item in previews]))
     session.project.transport.limit(parallelism)
     return Planner(session.project, session.remote_rows, desired, parallelism)
+
+
+def _owners_of(main: Desired, previews: Iterable[tuple[str, str]]) -> Owners:
+    """The owners of these previews together, and not main's."""
+    names = frozenset(preview_owner(*key) for key in previews)
+    shared = frozenset(name for name in names if split_owner(name)[0] in main.owners.shared)
+    return replace(main.owners, current=preview_owner(main.owner, "*"), previous=names, shared=shared)
 
 
 def _nothing_declared(session: Session, owner: str | None) -> Desired:

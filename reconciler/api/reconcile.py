@@ -104,21 +104,34 @@ def destroy(
 def _carry_out(session: Session, planner: Planner, planned: Planned, operator: Operator) -> Applied:
     shown = planned.plan
     operator.show(shown)
-    if error := conflict_error(shown):
-        return Applied(shown, error, has_started=False)
+    if shown.conflicts:
+        shown = _switch_off(session, planned, operator)
+        return Applied(shown, conflict_error(shown), has_started=False)
     if operator.asks and shown.pending:
         if not operator.approves(shown):
             raise AzevalError("Apply was declined. Nothing was changed.", code="declined")
         with operator.planning():  # the question may have stood for hours
             planned = planner.plan_again(shown, explained=False)
-    context = replace(session.apply_context, owner=planned.inputs.desired.owner)
     with operator.applying(planned.plan) as (progress, stop):
-        result = Apply(planned, context, progress).run(planner.workers, stop)
+        result = Apply(planned, session.apply_context, progress).run(planner.workers, stop)
     if stop.is_set():
-        return Applied(
-            result, AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")
-        )
+        error = AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")
+        return Applied(result, error)
     return Applied(result, apply_error(result))
+
+
+def _switch_off(session: Session, planned: Planned, operator: Operator) -> Plan:
+    """A conflict stops every write but those that stop a bill. Returns the plan, with their outcomes."""
+    shown, urgent = planned.plan, planned.only_switch_offs
+    if not urgent.decisions:
+        return shown
+    if operator.asks:
+        operator.show(urgent.plan)
+        if not operator.approves(urgent.plan):
+            return shown
+    with operator.applying(urgent.plan) as (progress, stop):
+        done = {item.address: item for item in Apply(urgent, session.apply_context, progress).run(1, stop).changes}
+    return shown.model_copy(update={"changes": [done.get(item.address, item) for item in shown.changes]})
 
 
 def _planner(session: Session, parallelism: int) -> Planner:

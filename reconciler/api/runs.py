@@ -403,6 +403,7 @@ class Cancellation:
 def cancel(session: Session, name: RunName) -> Cancellation:
     """Without an id: the last run that was started from here, with its repeats and retries."""
     found, history = find_run(session, name), session.history
+    history.check_writable(found.eval)
     if not name.run_id:
         check_started_here(history, found)
     members = history.catalog.with_repeats(found)

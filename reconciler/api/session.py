@@ -1,16 +1,22 @@
 """The files and the project that one operation works with. Each part is found or opened when it is first needed."""
 
+import os
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from azeval.providers.endpoint import Endpoint
 from azeval.reconciler.api.files import load_files, load_settings
 from azeval.reconciler.config.workspace import Workspace, find_workspace
+from azeval.reconciler.core.git import Repository
 from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.owners import Owners
+from azeval.reconciler.core.previews import LONGEST_NAME
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.scope import Scope
 from azeval.reconciler.engine.desired import Desired
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,6 +32,10 @@ class Session:
     """A context manager. It never prints, asks or changes the current folder."""
 
     def __init__(self, options: Scope, wiring: "Wiring | None" = None) -> None:
+        for name in ("path", "environment", "project_endpoint", "preview"):
+            if (value := getattr(options, name)) is not None and not value.strip():
+                raise AzevalError(f"`{name}` is empty.", "Is its variable unset?", code="usage")
+        options.preview = _resolved_preview(options.preview)
         self.options = options
         self._wiring = wiring
         self._cleanup = ExitStack()
@@ -44,7 +54,9 @@ class Session:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return find_workspace(self.options.path, self.options.environment, self.preview)
+        """With `owners`, the whole scope: the config, the owner, the repository and the preview."""
+        found = find_workspace(self.options.path, self.options.environment, self.preview, self.options.folder)
+        return replace(found, repository=Repository(found.root))
 
     @cached_property
     def desired(self) -> Desired:
@@ -63,9 +75,9 @@ class Session:
         return load_settings(self.workspace)
 
     @property
-    def owners(self) -> set[str]:
+    def owners(self) -> Owners:
         """As `Desired.owners`, for commands that work without a config."""
-        return set(self.workspace.owners(self.settings))
+        return self.workspace.owners(self.settings)
 
     @cached_property
     def endpoint(self) -> Endpoint:
@@ -103,11 +115,9 @@ class Session:
 
     @cached_property
     def apply_context(self) -> "ApplyContext":
-        from azeval.reconciler.core.git import current_commit
         from azeval.reconciler.engine.kind import ApplyContext
 
-        owner = self.workspace.owner(self.settings)
-        return ApplyContext(self.project, self.remote_rows, owner, current_commit(self.workspace.root))
+        return ApplyContext(self.project, self.remote_rows, self.owners)
 
     def _connect(self) -> "Project":
         from azeval.providers.connect import Wiring, connect
@@ -121,3 +131,13 @@ class Session:
             settings_folder=self.workspace.settings_path.parent,
             notify=self.reporter.say,
         )
+
+
+def _resolved_preview(given: str | None) -> str | None:
+    if (name := given or os.environ.get("AZEVAL_PREVIEW")) is None:
+        return None
+    if not (name := " ".join(name.split())):  # an unset variable must not turn a preview's destroy into main's
+        raise AzevalError("AZEVAL_PREVIEW is set but empty.", "Unset it, if you mean main.", code="usage")
+    if len(name) > LONGEST_NAME:
+        raise AzevalError(f"A preview's name has at most {LONGEST_NAME} characters.", "Shorten it.", code="usage")
+    return name

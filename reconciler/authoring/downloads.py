@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.files import FileSet
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.engine.kind import ApplyContext
 from azeval.reconciler.kinds.datasets.apply import restamp_dataset
@@ -71,18 +72,21 @@ def file_holds(path: Path, rows: RemoteRows, remote: RemoteVersion) -> bool:
         return False
 
 
-def owner_of(remote: RemoteVersion) -> str:
+def stamp_of(remote: RemoteVersion) -> Stamp:
     """Empty for a version with no valid stamp."""
-    stamp = dataset_stamp(remote) if isinstance(remote, DatasetVersion) else evaluator_stamp(remote)
-    return stamp.owner if stamp else ""
+    return (dataset_stamp(remote) if isinstance(remote, DatasetVersion) else evaluator_stamp(remote)) or Stamp()
+
+
+def owner_of(remote: RemoteVersion) -> str:
+    return stamp_of(remote).owner
 
 
 def claim_dataset(
-    context: ApplyContext, dataset: DatasetVersion, owners: Collection[str], tags: Mapping[str, str] | None = None
+    context: ApplyContext, dataset: DatasetVersion, owners: Owners, tags: Mapping[str, str] | None = None
 ) -> str:
     """Stamps the version unless it is another owner's, and returns its owner. `tags` are the declared ones."""
     stamp = dataset_stamp(dataset)
-    if stamp and stamp.owner not in owners:
+    if stamp and not owners.owns(stamp):
         return stamp.owner
     if tags is None:  # leave every tag as it is
         tags = {key: dataset.tags[key] for key in Stamp.read(dataset.tags).declared_keys if key in dataset.tags}
@@ -93,11 +97,11 @@ def claim_dataset(
 
 
 def claim_evaluator(
-    context: ApplyContext, remote: EvaluatorVersion, owners: Collection[str], catalog: Mapping[str, Any] | None = None
+    context: ApplyContext, remote: EvaluatorVersion, owners: Owners, catalog: Mapping[str, Any] | None = None
 ) -> str:
     """Stamps the version unless it is another owner's, and returns its owner. `catalog` is what the files declare."""
     if stamp := evaluator_stamp(remote):
-        return context.owner if stamp.owner in owners else stamp.owner
+        return context.owner if owners.owns(stamp) else stamp.owner
     declared = DesiredEvaluator(remote.name, _NO_ENTRY, clean_definition(remote), None, None, catalog or {})
     restamp_evaluator(context, declared, remote.version)
     return context.owner

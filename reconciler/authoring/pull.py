@@ -164,7 +164,7 @@ class Pull:
         except AzevalError as error:
             yield f"It could not be stamped, so apply before you edit it. {error.message}"
         else:
-            if owner not in owners:
+            if owner not in owners.names:
                 yield f"It belongs to `{owner}`, so an edit to it will be a conflict."
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from azeval.providers.endpoint import Endpoint
 from azeval.reconciler.authoring.detection import DetectedAgent, agent_called
 from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.wording import listed
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import Settings
@@ -24,7 +25,7 @@ class Session(Protocol):
     @property
     def settings(self) -> Settings: ...
     @property
-    def owners(self) -> set[str]: ...
+    def owners(self) -> Owners: ...
     @property
     def endpoint(self) -> Endpoint: ...
     @property

@@ -54,6 +54,8 @@ def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallel
 @parallelism_option
 def create(session: Session, name: str | None, from_file: str | None, overwrite_drift: bool, parallelism: int) -> int:
     """Register everything that is declared, or the eval NAME and what it needs. It never asks."""
+    if from_file and session.options.path not in (None, from_file):
+        raise click.UsageError("--from-file and --path name different configs. Keep one.")
     session.options.path = from_file or session.options.path
     targets = [] if name is None else [reconcile.eval_address(session, name)]
     options, terminal = PlanOptions(targets=targets, overwrite_drift=overwrite_drift), Terminal(session, asks=False)

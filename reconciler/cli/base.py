@@ -36,19 +36,11 @@ def _global_options() -> list[click.Parameter]:
     ]
 
 
-def _remember_preview(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
-    # An unset CI variable must not turn a preview's apply or destroy into the real one's.
-    if value is None and "AZEVAL_PREVIEW" in os.environ and not ctx.resilient_parsing:  # click skips an empty one
-        raise click.UsageError("AZEVAL_PREVIEW is set but empty. Unset it, if you mean main.", ctx)
-    _remember(ctx, param, value)
-
-
 preview_option = click.option(
     "--preview",
     metavar="NAME",
-    envvar="AZEVAL_PREVIEW",
     expose_value=False,
-    callback=_remember_preview,
+    callback=_remember,
     help="Work on this preview's own copies, such as pr-42. Default: AZEVAL_PREVIEW.",
 )
 
@@ -100,7 +92,10 @@ class _Documented(click.Command):
 
 
 class Command(_Documented):
-    """Its function takes a `Session` first, and returns the exit code or None."""
+    """Its function takes a `Session` first, and returns the exit code or None.
+
+    While a preview is selected, only a command with `preview_option` can reach the project.
+    """
 
     def __init__(self, *args: Any, formats: Sequence[str] = (), **attributes: Any) -> None:
         super().__init__(*args, **attributes)
@@ -117,7 +112,8 @@ class Command(_Documented):
         if isinstance(root := ctx.find_root().command, click.Group):
             options.commands = root
         assert self.callback
-        with Session(options) as session:
+        knows_previews = any(param.name == "preview" for param in self.params)
+        with Session(options, main_only=None if knows_previews else ctx.command_path) as session:
             return self.callback(session, **ctx.params)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.api.catalog.versions import DatasetCatalog
-from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.base import Group, preview_option
 from azeval.reconciler.cli.catalog import (
     declared_names,
     delete_version,
@@ -75,6 +75,7 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
 @click.option("--item", "items", multiple=True, metavar="ID", help="Only this item or row id. Repeatable.")
 @click.option("--set", "values", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="In every new row.")
 @click.option("--dry-run", is_flag=True, help="Show the rows, and write nothing.")
+@preview_option
 def add(session: Session, name: str, from_run: str | None, from_monitor: str | None, **flags: Any) -> None:
     """Append the questions of a run or a monitor to a dataset's file.
 
@@ -99,6 +100,7 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
 @previews_option
 @click.option("--internal", is_flag=True, help="Also the eval-data-* copies that the service keeps of runs' rows.")
 @paging_options()
+@preview_option
 def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:
     """List datasets, each at its latest version."""
     found = DatasetCatalog(session).latest(tags, **included)
@@ -108,6 +110,7 @@ def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **includ
 @dataset.command(example="azeval dataset show golden --version 2.0")
 @_name_argument
 @version_option
+@preview_option
 def show(session: Session, name: str, version: str | None) -> None:
     """Show one version of a dataset."""
     remote = DatasetCatalog(session).find(name, version)
@@ -118,6 +121,7 @@ def show(session: Session, name: str, version: str | None) -> None:
 @_name_argument
 @version_option
 @download_options
+@preview_option
 def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
     """Save a dataset's rows as JSONL."""
     catalog = DatasetCatalog(session)
@@ -142,6 +146,7 @@ def versions() -> None:
 @versions.command("list", example="azeval dataset versions list golden")
 @_name_argument
 @paging_options()
+@preview_option
 def list_versions(session: Session, name: str, paging: Paging) -> None:
     """List a dataset's versions: which matches the local file, and which runs pin each."""
     show_versions(session, DatasetCatalog(session), name, paging)

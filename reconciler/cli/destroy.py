@@ -43,8 +43,8 @@ def destroy(
     is_for_previews = session.preview is not None or age is not None
     if session.preview and age is not None:
         raise click.UsageError("--preview and --previews-older-than exclude each other. Is AZEVAL_PREVIEW set?")
-    if owner is not None and not (owner and is_for_previews):
-        raise click.UsageError("--owner takes a name, and only with --preview or --previews-older-than.")
+    if owner and not is_for_previews:
+        raise click.UsageError("--owner goes only with --preview or --previews-older-than.")
     terminal = Terminal(session, asks=not auto_approve)
     return terminal.report(
         reconcile.destroy(
@@ -60,6 +60,7 @@ def preview() -> None:
 
 @preview.command("list", example="azeval preview list")
 @owner_option
+@preview_option
 def list_(session: Session, owner: str | None) -> None:
     """List this owner's previews, with the time since each was last changed or run."""
     found = previews.list_previews(session, owner)

@@ -3,7 +3,7 @@
 import click
 
 from azeval.reconciler.api.doctor import can_probe, run_checks
-from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.interrupts import graceful_stop
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.session import Session
@@ -21,6 +21,7 @@ _LEFT_BEHIND = (
 @click.command(cls=Command, example=["azeval doctor", "azeval doctor --probe"])
 @click.option("--probe", is_flag=True, help="Also apply, run and remove a scratch config, and report how that went.")
 @click.option("--auto-approve", "--force", is_flag=True, help="Probe without asking.")
+@preview_option
 def doctor(session: Session, probe: bool, auto_approve: bool) -> int:
     """Check the files, endpoint, sign-in, permissions, judge deployments and agents.
 

@@ -3,7 +3,7 @@
 import click
 
 from azeval.reconciler.api.catalog import evals
-from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.catalog import confirm_deletion, declared_names, force_option, previews_option
 from azeval.reconciler.cli.paging import paging_options
 from azeval.reconciler.cli.session import Session
@@ -18,6 +18,7 @@ _eval_argument = click.argument("reference", metavar="EVAL", shell_complete=decl
 @click.option("--name", metavar="TEXT", help="Only names that contain this, in any case.")
 @previews_option
 @paging_options()
+@preview_option
 def list_(session: Session, name: str | None, previews: bool, paging: Paging) -> None:
     """List the project's evals, newest first. Each revision of an eval is one of them."""
     session.output.result(*views.eval_list(evals.list_evals(session, name, previews=previews), paging, name))
@@ -25,6 +26,7 @@ def list_(session: Session, name: str | None, previews: bool, paging: Paging) ->
 
 @click.command(cls=Command, example="azeval show support-gate")
 @_eval_argument
+@preview_option
 def show(session: Session, reference: str) -> None:
     """Show one eval, by name or id. A name means its current revision."""
     found, *earlier = evals.find_eval(session, reference)
@@ -35,6 +37,7 @@ def show(session: Session, reference: str) -> None:
 @_eval_argument
 @click.option("--all-revisions", is_flag=True, help="Every revision of this name, with all their runs.")
 @force_option
+@preview_option
 def delete(session: Session, reference: str, all_revisions: bool, force: bool) -> None:
     """Delete an eval, by name or id, and its runs with it."""
     deletion = evals.plan_deletion(session, reference, all_revisions=all_revisions)

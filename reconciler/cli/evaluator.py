@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.api.catalog.versions import EvaluatorCatalog
-from azeval.reconciler.cli.base import Group
+from azeval.reconciler.cli.base import Group, preview_option
 from azeval.reconciler.cli.catalog import (
     FILE,
     declared_names,
@@ -65,6 +65,7 @@ def update(session: Session, name: str, from_file: Path) -> None:
 @tag_option
 @previews_option
 @paging_options()
+@preview_option
 def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, str]], paging: Paging) -> None:
     """List evaluators, each at its latest version."""
     if builtin and not paging.limit:
@@ -78,6 +79,7 @@ def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, 
 @version_option
 @click.option("--output-file", type=FILE, help="Also save it as a file.")
 @replace_option
+@preview_option
 def show(session: Session, name: str, version: str | None, output_file: Path | None, force: bool) -> None:
     """Show one version of an evaluator: its inputs, settings and dimensions."""
     catalog = EvaluatorCatalog(session)
@@ -91,6 +93,7 @@ def show(session: Session, name: str, version: str | None, output_file: Path | N
 @_name_argument
 @version_option
 @download_options
+@preview_option
 def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
     """Save an evaluator as a file that can be edited and published."""
     catalog = EvaluatorCatalog(session)
@@ -115,6 +118,7 @@ def versions() -> None:
 @versions.command("list", example="azeval evaluator versions list tone")
 @_name_argument
 @paging_options()
+@preview_option
 def list_versions(session: Session, name: str, paging: Paging) -> None:
     """List an evaluator's versions: which matches the local file, and which runs pin each."""
     show_versions(session, EvaluatorCatalog(session), name, paging)

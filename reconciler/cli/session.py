@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 class Session(api.Session):
     options: Options
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, main_only: str | None = None) -> None:
+        """`main_only` is the command's name, if it has no meaning for a preview."""
         super().__init__(options, options.wiring)
+        self._main_only = main_only
         self.output = Output(options)
         self.reporter = _Console(self)
 
@@ -59,6 +61,12 @@ class Session(api.Session):
 
     def _connect(self) -> "Project":
         """Says which project is meant, and why, before the first request."""
+        if self.preview and self._main_only:
+            message = (
+                f"AZEVAL_PREVIEW selects the preview `{self.preview}`, and `{self._main_only}` works only on main."
+            )
+            fix = "Change a preview by editing the files and applying them. If you mean main, unset the variable."
+            raise AzevalError(message, fix, code="not_in_preview")
         endpoint = self.endpoint
         self.output.say([Styled("Project: ", "bold"), endpoint.label, Styled(f" (from {endpoint.origin})", "dim")])
         return super()._connect()

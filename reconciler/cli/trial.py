@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.catalog import declared_names
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.views.errors import diagnostic_lines
@@ -47,6 +47,7 @@ def _values(_context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.option(
     "--parameter", "parameters", multiple=True, metavar="NAME=VALUE", callback=_values, help="Such as threshold=4."
 )
+@preview_option
 def try_(session: Session, **flags: Any) -> int:
     """Grade a few rows straight from the files, and publish nothing.
 

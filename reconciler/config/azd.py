@@ -3,12 +3,12 @@
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from azeval.reconciler.config.includes import REF, Includes
+from azeval.reconciler.config.includes import REF, Includes, path_from
 from azeval.reconciler.config.variables import expand_text, is_secret_reference
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError
@@ -25,6 +25,18 @@ EXTENSION_ID = "azeval"
 MICROSOFT_EXTENSION_ID = "azure.ai.evaluations"
 REQUIRED_EXTENSIONS = ("requiredVersions", "extensions")
 _ESCAPE_OR_VARIABLE = re.compile(r"\\([$!`])|\$\{?([A-Z0-9_]+)\}?")
+_GLOBAL_OPTIONS = r"(?:\s+-\S+(?:\s+(?:'[^']*'|[^\s'-]\S*))??)*"
+_APPLIES = re.compile(rf"(?m)^[^#\n]*?\bazeval(?:\.exe)?{_GLOBAL_OPTIONS}\s+(?:apply|create)(?![\w-])[^\n;&|]*")
+_PATH = re.compile(r"""--(?:path|from-file)[ =](?:'([^']*)'|"([^"]*)"|(\S+))""")
+
+
+@dataclass(frozen=True)
+class HookedApply:
+    """One command in a hook that has azeval apply a config."""
+
+    script: Map
+    folder: Path  # where it runs
+    path: Path | None  # what it gives to --path
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,16 @@ class Manifest:
         found = {key: service for holder in holders if isinstance(holder, Map) for key, service in holder.items()}
         return {key: service for key, service in found.items() if isinstance(service, Map)}
 
+    def hooked_applies(self) -> Iterator[HookedApply]:
+        """In the hooks of the project, and of its services."""
+        for holder in (self.document, *self.all_services.values()):
+            hooks, folder = holder.get("hooks"), path_from(self.path.parent, str(holder.get("project") or "."))
+            for script in _scripts(list(hooks.values()) if isinstance(hooks, Map) else None):
+                for line in _APPLIES.finditer(str(script["run"])):
+                    given = _PATH.search(line[0])
+                    path = path_from(folder, given[1] or given[2] or given[3] or "").resolve() if given else None
+                    yield HookedApply(script, folder.resolve(), path)
+
     def services(self, host: str, variables: Mapping[str, str]) -> dict[str, Map]:
         """Services on one host. Those for evals are as written; the others have their `$ref` spliced in."""
         found = {}
@@ -78,6 +100,15 @@ class Manifest:
         if len(matches) != 1 or not isinstance(name := agents[matches[0]].get("name"), str):
             return written
         return str(expand_text(name, agents[matches[0]].at("name"), variables, diagnostics))
+
+
+def _scripts(hooks: Any) -> Iterator[Map]:
+    if isinstance(hooks, list):
+        for hook in hooks:
+            yield from _scripts(hook)
+    elif isinstance(hooks, Map):
+        yield from [hooks] if "run" in hooks else ()
+        yield from _scripts([hooks.get("posix"), hooks.get("windows")])
 
 
 def find_manifest(start: Path) -> Path | None:

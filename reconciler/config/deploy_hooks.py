@@ -1,20 +1,10 @@
 """What in azure.yaml deploys a config: azeval's hook, azd's eval service, or both."""
 
-import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-from azeval.reconciler.config.azd import EVAL_HOST, EXTENSION_ID, MICROSOFT_EXTENSION_ID
-from azeval.reconciler.config.includes import path_from
-from azeval.reconciler.config.workspace import CONFIG_NAME, Workspace
+from azeval.reconciler.config.azd import EVAL_HOST, EXTENSION_ID, MICROSOFT_EXTENSION_ID, HookedApply
+from azeval.reconciler.config.workspace import CONFIG_NAME, Workspace, nearest_config
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.locations import Map
 from azeval.schemas.errors import Diagnostic
-
-_GLOBAL_OPTIONS = r"(?:\s+-\S+(?:\s+(?:'[^']*'|[^\s'-]\S*))??)*"
-_APPLIES = re.compile(rf"(?m)^[^#\n]*?\bazeval(?:\.exe)?{_GLOBAL_OPTIONS}\s+(?:apply|create)(?![\w-])[^\n;&|]*")
-_PATH = re.compile(r"""--(?:path|from-file)[ =](?:'([^']*)'|"([^"]*)"|(\S+))""")
 
 
 def warn_of_two_deployers(workspace: Workspace, diagnostics: Diagnostics) -> None:
@@ -47,13 +37,8 @@ def required_extension_warnings(workspace: Workspace) -> list[Diagnostic]:
 
 def applying_hooks(workspace: Workspace) -> list[Map]:
     """The hooks, of the project or of a service, that have azeval apply this config."""
-    manifest, found = workspace.manifest, []
-    for holder in (manifest.document, *manifest.all_services.values()) if manifest else ():
-        hooks, folder = holder.get("hooks"), path_from(workspace.root, str(holder.get("project") or "."))
-        for script in _scripts(list(hooks.values()) if isinstance(hooks, Map) else None):
-            if any(_is_for(line[0], folder, workspace) for line in _APPLIES.finditer(str(script["run"]))):
-                found.append(script)
-    return found
+    applies = workspace.manifest.hooked_applies() if workspace.manifest else ()
+    return [each.script for each in applies if _is_for(each, workspace)]
 
 
 def is_found_without_path(workspace: Workspace) -> bool:
@@ -64,17 +49,7 @@ def is_found_without_path(workspace: Workspace) -> bool:
     return workspace.config_path == (workspace.root / "evals" / CONFIG_NAME).resolve()
 
 
-def _scripts(hooks: Any) -> Iterator[Map]:
-    if isinstance(hooks, list):
-        for hook in hooks:
-            yield from _scripts(hook)
-    elif isinstance(hooks, Map):
-        yield from [hooks] if "run" in hooks else ()
-        yield from _scripts([hooks.get("posix"), hooks.get("windows")])
-
-
-def _is_for(command_line: str, folder: Path, workspace: Workspace) -> bool:
-    if not (given := _PATH.search(command_line)):
-        return is_found_without_path(workspace)
-    path = path_from(folder, given[1] or given[2] or given[3] or "").resolve()
-    return path in (workspace.config_path, workspace.config_path.parent)
+def _is_for(hooked: HookedApply, workspace: Workspace) -> bool:
+    if path := hooked.path or nearest_config(hooked.folder, workspace.root, ()):
+        return path in (workspace.config_path, workspace.config_path.parent)
+    return is_found_without_path(workspace)

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from azeval.providers.endpoint import Endpoint, parse_endpoint
 from azeval.reconciler.config import azd
@@ -15,9 +17,13 @@ from azeval.reconciler.core import previews
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from azeval.reconciler.core.documents import load_document
 from azeval.reconciler.core.locations import Location, Map
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.wording import listed
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from azeval.reconciler.core.git import Repository
 
 CONFIG_NAME = "azure.eval.yaml"
 OLDER_CONFIG_NAME = "eval.yaml"
@@ -25,6 +31,7 @@ DEFAULT_CONFIG = f"evals/{CONFIG_NAME}"
 SETTINGS_NAME = "azeval.yaml"
 DEFAULT_OWNER = "default"
 CONFIG_SECTIONS = ("datasets", "evaluators", "evals")
+_USUAL_CONFIGS = (DEFAULT_CONFIG, f"evals/{OLDER_CONFIG_NAME}", *azd.MANIFEST_NAMES)
 _LIKE_SETTINGS = re.compile(r"(?i)\.?azeval\.(ya?ml|json)(\.txt)?")
 _ENDPOINT_VARIABLES = ("FOUNDRY_PROJECT_ENDPOINT", "AZURE_AI_PROJECT_ENDPOINT")
 
@@ -39,6 +46,9 @@ class Workspace:
     config_path: Path  # may not exist yet; azure.yaml itself when the declarations are inline
     service: Map | None  # the azure.ai.eval service that declares or includes the config
     preview: str | None = None
+    service_key: str | None = None
+    has_neighbours: bool = False  # whether another eval service would get the same owner by its file alone
+    repository: "Repository | None" = None
 
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
@@ -83,13 +93,39 @@ class Workspace:
             own.put(key, document[key], document.locations[key])
         return check(Settings, own, diagnostics, sections).value or Settings(), document
 
-    def owners(self, settings: Settings) -> frozenset[str]:
+    def owners(self, settings: Settings) -> Owners:
         """Whose objects count as ours."""
-        return frozenset(map(self._in_preview, self.main_owners(settings)))
+        name, previous, shared = self._owner_by_file(settings), set(settings.previous_owners), set[str]()
+        if self._is_inline and name != DEFAULT_OWNER:  # services come and go, and objects stay ours when they do
+            previous |= {name, keyed := f"{name}:{self.service_key}"}
+            name, shared = (keyed, {name}) if self.has_neighbours else (name, shared)
+        return Owners(
+            self._in_preview(name),
+            frozenset(map(self._in_preview, previous - {name})),
+            self.repository,
+            frozenset(settings.previous_owners),
+            frozenset(map(self._in_preview, shared.difference(settings.previous_owners))),
+        )
 
-    def main_owners(self, settings: Settings) -> frozenset[str]:
-        """The same, outside any preview."""
-        return frozenset((self._main_owner(settings), *settings.previous_owners))
+    def owner(self, settings: Settings) -> str:
+        return self.owners(settings).current
+
+    @property
+    def on_main(self) -> "Workspace":
+        return replace(self, preview=None)
+
+    @property
+    def _is_inline(self) -> bool:
+        return self.service is not None and self.service.location.file == self.config_path
+
+    def _in_preview(self, owner: str) -> str:
+        return previews.preview_owner(owner, self.preview) if self.preview else owner
+
+    def _owner_by_file(self, settings: Settings) -> str:
+        if settings.owner or not (self.manifest and self.manifest.name):
+            return settings.owner or DEFAULT_OWNER
+        path = self.shown(self.config_path)
+        return self.manifest.name if path in _USUAL_CONFIGS else f"{self.manifest.name}:{path}"
 
     def _stray_settings(self) -> Iterator[Path]:
         """Files that look like this config's settings. Ignoring one would silently drop its gates."""
@@ -111,19 +147,6 @@ class Workspace:
         """On Windows and macOS, a name in other letter case is the same file."""
         return self.settings_path.is_file() and path.samefile(self.settings_path)
 
-    def owner(self, settings: Settings) -> str:
-        return self._in_preview(self._main_owner(settings))
-
-    def _in_preview(self, owner: str) -> str:
-        return previews.preview_owner(owner, self.preview) if self.preview else owner
-
-    def _main_owner(self, settings: Settings) -> str:
-        if settings.owner or not (self.manifest and self.manifest.name):
-            return settings.owner or DEFAULT_OWNER
-        path = self.shown(self.config_path)
-        usual = (DEFAULT_CONFIG, f"evals/{OLDER_CONFIG_NAME}", self.manifest.path.name)
-        return self.manifest.name if path in usual else f"{self.manifest.name}:{path}"
-
     def endpoint(self, flag: str | None) -> Endpoint:
         """Never `local` by default: a deploy hook would succeed without deploying."""
         for text, origin in self._endpoint_candidates(flag):
@@ -138,8 +161,6 @@ class Workspace:
         )
 
     def _endpoint_candidates(self, flag: str | None) -> Iterator[tuple[str | None, str]]:
-        if flag is not None and not flag.strip():
-            raise AzevalError("--project-endpoint is empty.", "Is its variable unset?", code="invalid_endpoint")
         yield flag, "--project-endpoint"
         for name in _ENDPOINT_VARIABLES:
             yield self.environment.get(name), f"{name} in the azd environment `{self.environment_name}`"
@@ -154,15 +175,10 @@ class Workspace:
 
 
 def find_workspace(
-    path: str | None = None, environment_name: str | None = None, preview: str | None = None
+    path: str | None = None, environment_name: str | None = None, preview: str | None = None, folder: Path | None = None
 ) -> Workspace:
-    """From the current folder. `path` is the config file, its folder, or the key of an eval service."""
-    preview = preview and " ".join(preview.split())
-    if preview and len(preview) > previews.LONGEST_NAME:
-        raise AzevalError(
-            f"A preview's name has at most {previews.LONGEST_NAME} characters.", "Shorten it.", code="usage"
-        )
-    here = Path.cwd()
+    """`path` is the config file, its folder, or the key of an eval service. Without it, the nearest config counts."""
+    here = (folder or Path.cwd()).resolve()
     given = path_from(here, path).resolve() if path else None
     manifest_path = (azd.find_manifest(given) if given else None) or azd.find_manifest(here)
     root = manifest_path.parent if manifest_path else _root_without_manifest(given or here, here)
@@ -176,22 +192,49 @@ def find_workspace(
         raise
     variables = {**os.environ, **environment}
     services = manifest.services(azd.EVAL_HOST, variables) if manifest else {}
-    configs = {key: _service_config(service, variables, diagnostics) for key, service in services.items()}
-    configs = {key: config for key, config in configs.items() if config}
+    configs = {key: found for key, each in services.items() if (found := _service_config(each, variables, diagnostics))}
     diagnostics.conclude()
 
-    if given and path not in configs:
-        config_path = _config_at(given)
-        key = next((key for key, config in configs.items() if config == config_path), None)
-    elif len(configs) > 1 and not path:
-        fix = "Choose one with --path, naming its config file or its key."
-        raise AzevalError(f"azure.yaml has several eval services: {listed(configs)}.", fix, code="ambiguous_config")
+    paths = [each.path for each in manifest.hooked_applies() if each.path] if manifest and not path else []
+    hooked = list(dict.fromkeys(config for config in map(_config_at, paths) if config.is_file()))
+    if path and path in configs:
+        given, keys = configs[path], [path]
     else:
-        key = path or next(iter(configs), None)
-        config_path = (key and configs[key]) or _unwired_config(root, environment)
+        given = _config_at(given) if given else nearest_config(here, root, [*configs.values(), *hooked])
+        keys = [key for key, config in configs.items() if given in (None, config)]
+    if len(keys) > 1 and (given is None or given == manifest_path):
+        fix = "Choose one with --path, naming its config file or its key."
+        raise AzevalError(f"azure.yaml has several eval services: {listed(keys)}.", fix, code="ambiguous_config")
+    key = keys[0] if keys else None
+    config_path = configs[key] if key else given or _config_without_service(root, environment, hooked)
+    neighbours = [other for other in configs if other != key and shown_path(configs[other], root) in _USUAL_CONFIGS]
     return Workspace(
-        root, manifest, environment_name, environment, variables, config_path, services.get(key or ""), preview
+        root,
+        manifest,
+        environment_name,
+        environment,
+        variables,
+        config_path,
+        services.get(key or ""),
+        preview,
+        key,
+        has_neighbours=bool(neighbours),
     )
+
+
+def nearest_config(here: Path, root: Path, deployed: Collection[Path]) -> Path | None:
+    """In a monorepo, the config of the folder that a command runs in. None where that is the root's."""
+    for folder in takewhile(lambda each: root in each.parents, (here, *here.parents)):
+        for holder in (folder, folder / "evals"):
+            if len(found := {config for config in deployed if config.parent == holder}) == 1:
+                return found.pop()
+            if found:
+                message = f"azure.yaml deploys several configs here: {listed(sorted(path.name for path in found))}."
+                raise AzevalError(message, "Choose one with --path.", code="ambiguous_config")
+            # The settings count too, since `destroy` works after the config is gone.
+            if any((holder / name).is_file() for name in (CONFIG_NAME, OLDER_CONFIG_NAME, SETTINGS_NAME)):
+                return _config_at(holder)
+    return None
 
 
 def declarations_of(service: Map) -> Map:
@@ -212,11 +255,17 @@ def _service_config(service: Map, variables: Mapping[str, str], diagnostics: Dia
     return service.location.file if declared else None
 
 
-def _unwired_config(root: Path, environment: Mapping[str, str]) -> Path:
+def _config_without_service(root: Path, environment: Mapping[str, str], hooked: Sequence[Path]) -> Path:
+    """`hooked` are the configs that hooks apply."""
     if written := environment.get("EVAL_CONFIG_PATH"):
         return _config_at(path_from(root, written).resolve())
     usual, beside = _config_at(root / "evals"), _config_at(root)
-    return beside if beside.is_file() and not usual.is_file() else usual
+    if usual.is_file() or beside.is_file():
+        return usual if usual.is_file() else beside
+    if len(hooked) > 1:
+        message = f"azure.yaml deploys several configs: {listed(shown_path(path, root) for path in hooked)}."
+        raise AzevalError(message, "Choose one with --path.", code="ambiguous_config")
+    return hooked[0] if hooked else usual
 
 
 def _config_at(path: Path) -> Path:

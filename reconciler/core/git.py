@@ -1,20 +1,104 @@
-"""The commit that a stamp or a run records."""
+"""What git knows of the checkout: which repository it is, and which commits it has."""
 
+import os
+import re
 import subprocess
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
+
+from azeval.reconciler.core.fingerprints import digest
+
+_BY_FIRST_COMMIT = "commit:"
+_LONGEST_NAME, _LONGEST_PATH = 60, 255
+_CI_VARIABLES = ("GITHUB_REPOSITORY", "CI_PROJECT_PATH", "BUILD_REPOSITORY_URI")
+_HOST = re.compile(r"(?P<scheme>[a-z+]+://)?(?:.*@)?(?P<host>[^/:]*)(?(scheme)(?::[0-9]*)?/|:)")
 
 
-def current_commit(root: Path) -> str:
-    """Empty outside a repository, or without git."""
-    try:
-        done = subprocess.run(
-            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=10,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.strip() if done.returncode == 0 else ""
+class Repository:
+    """Git is asked each thing once, and only when it is needed."""
+
+    def __init__(self, folder: Path, *, follows_clones: bool = True) -> None:
+        self._folder, self._follows_clones = folder, follows_clones
+        self._lacks: dict[str, bool] = {}
+
+    @cached_property
+    def commit(self) -> str:
+        """Empty outside a repository, or without git."""
+        return self._git("rev-parse", "--verify", "--quiet", "HEAD")
+
+    @cached_property
+    def name(self) -> str:
+        """The same in every clone, such as `contoso/shop`. With no remote, its first commit, if it has one."""
+        lines = self._git("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+        urls = {key: url for key, _, url in (line.partition(" ") for line in lines)}
+        url = urls.get("remote.origin.url") or next(iter(urls.values()), "")
+        if url:
+            source = self._checkout_at(url) if self._follows_clones else None
+            return Repository(source, follows_clones=False).name if source else repository_name(url)
+        if self._history == "none":  # CI can fetch the files without git
+            return repository_name(next(filter(None, map(os.environ.get, _CI_VARIABLES)), ""))
+        return self._first_commit
+
+    def is_called(self, name: str) -> bool | None:
+        """Whether a stamp's name means this repository. None when there is no telling."""
+        if name == self.name:
+            return True
+        if name.startswith(_BY_FIRST_COMMIT):  # it was applied before it had a remote
+            return name == self._first_commit if self._history == "whole" else None
+        return False if self.name or self._history != "none" else None
+
+    def lacks(self, commit: str) -> bool:
+        """Whether this commit is known to be outside the history of HEAD. A shallow clone can seldom tell."""
+        if not (re.fullmatch("[0-9a-f]{7,64}", commit) and self.commit) or self.commit.startswith(commit):
+            return False
+        if commit not in self._lacks:
+            shared = self._git("merge-base", commit, "HEAD")
+            self._lacks[commit] = not shared.startswith(commit) if shared else self._history == "whole"
+        return self._lacks[commit]
+
+    @cached_property
+    def _history(self) -> str:
+        return {"false": "whole", "true": "shallow"}.get(self._git("rev-parse", "--is-shallow-repository"), "none")
+
+    @cached_property
+    def _first_commit(self) -> str:
+        first = self._git("rev-list", "--first-parent", "--max-parents=0", "HEAD") if self._history == "whole" else ""
+        return first and _BY_FIRST_COMMIT + first[:12]
+
+    def _checkout_at(self, url: str) -> Path | None:
+        """The working folder that this one was cloned from, if it was."""
+        path = self._folder / url.removeprefix("file://").removesuffix("/.git")
+        return path if len(url) < _LONGEST_PATH and (path / ".git").exists() else None
+
+    def _git(self, *arguments: str) -> str:
+        """What it prints, or nothing if it fails."""
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self._folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=10,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+        return done.stdout.strip() if done.returncode == 0 else ""
+
+
+def repository_name(url: str) -> str:
+    """The path alone: it holds no credential, and is the same over https, ssh and any alias of the host."""
+    path, host = url.lower().replace("\\", "/"), ""
+    if found := _HOST.match(path):
+        path, host = path[found.end() :], found["host"]
+    parts = unquote(re.split("[?#]", path)[0]).strip("/").removesuffix(".git").split("/")
+    if parts[0] in ("v3", "scm"):  # Azure Repos over ssh, and Bitbucket Server over https
+        del parts[0]
+    elif host.endswith(".visualstudio.com"):
+        parts = [host.partition(".")[0], *(part for part in parts if part != "defaultcollection")]
+    if parts[1:2] == ["_git"]:  # Azure Repos leaves out a project that has the repository's name
+        parts[1] = parts[-1]
+    name = "/".join(part for part in parts if part != "_git")
+    return name if len(name) <= _LONGEST_NAME else f"{digest(name)}/{name[-(_LONGEST_NAME - 13) :]}"

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote, unquote
 
 from azeval.reconciler.core.fingerprints import digest
 from azeval.schemas.errors import AzevalError
@@ -72,6 +73,13 @@ class Stamp:
         kept = [part for part in rest if part.partition("=")[0] not in marks]
         return replace(self, seal=".".join([fields_digest, *added, *kept]))
 
+    def applied_from(self, repository: str) -> "Stamp":
+        return self.marked(repo=mark_text(repository))
+
+    @property
+    def repository(self) -> str:
+        return unquote(self.mark("repo"))
+
     def made(self, now: float) -> "Stamp":
         """The service gives a dataset no time, and an eval only whole seconds."""
         return self.marked(made=f"{int(now * 1000):013d}")
@@ -111,6 +119,10 @@ _FIELDS = tuple(field.name for field in fields(Stamp))
 
 def _diff_digest(diff: Sequence[FieldChange]) -> str:
     return digest([[change.path, change.before, change.after] for change in diff])
+
+
+def mark_text(text: str) -> str:
+    return quote(text, safe="/:").replace(".", "%2E")
 
 
 def new_nonce() -> str:

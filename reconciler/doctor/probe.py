@@ -163,7 +163,7 @@ class Probe:
     def _apply(self, stage: Stage) -> None:
         self._workspace = self._scratch.write(self._deployment, stage)
         planner = self._planner()
-        context = ApplyContext(self._project, self._rows, planner.desired.owner, "")
+        context = ApplyContext(self._project, self._rows, planner.desired.owners)
         result = Apply(planner.plan(PlanOptions()), context).run(4, self._stop)
         self._check_stop()
         failed = []

@@ -11,7 +11,7 @@ from azeval.reconciler.doctor.traffic import NotHeld
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import content_of, content_of_body, differences, rule_body
-from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_token, rule_id_for
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, rule_id_for
 from azeval.schemas.doctor import Answer
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import State
@@ -82,7 +82,7 @@ class ScratchRules:
             dataset = project.datasets.get(monitor.eval.dataset, applied[monitor.dataset_address].version or "")
         body = rule_body(monitor, applied[monitor.eval.address].id or "", (dataset.id if dataset else None) or "", ())
         rule_id, wanted = rule_id_for(monitor, desired.owner), content_of_body(body)
-        stamp = RuleStamp(name, owner_token(desired.owner, rule_id), wanted.seal)
+        stamp = RuleStamp.new(name, rule_id, wanted.seal, desired.owners)
         self.ids.append(rule_id)
         project.rules.put(rule_id, body | {"displayName": name, "description": stamp.onto(None)})
         rule = project.rules.settled(rule_id)

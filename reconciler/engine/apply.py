@@ -35,7 +35,7 @@ class Apply:
         self._context = replace(
             context, owners=self._desired.owners, options=self._plan.options, warnings={}, _shared={}
         )
-        self._progress = progress
+        self._switch_offs, self._progress = planned.switch_offs, progress
         self._results = {
             change.address: change.model_copy(update={"outcome": Outcome(status="unchanged")})
             for change in self._plan.changes
@@ -49,6 +49,8 @@ class Apply:
         writes = [change for change in self._plan.pending if change.action != "delete"]
         self._walk(self._write_graph(writes), self._write, workers, stop)
         self._delete_all([change.address for change in writes], workers, stop)
+        if not stop.is_set():
+            self._switch_off_undeleted()
         return self._plan.model_copy(update={"changes": [self._result(change) for change in self._plan.changes]})
 
     def _write_graph(self, writes: Sequence[Change]) -> dict[str, list[str]]:
@@ -77,6 +79,17 @@ class Apply:
             addresses = [change.address for change in deletes if change.kind == kind.name]
             self._walk(dict.fromkeys(addresses, done), self._delete, workers, stop)
             done = done + addresses
+
+    def _switch_off_undeleted(self) -> None:
+        """A failure elsewhere holds up a deletion, but must not keep its bill running."""
+        for decision in self._switch_offs:
+            result = self._results[decision.change.address]
+            if result.action == "delete" and result.outcome and result.outcome.status != "applied":
+                try:
+                    self._desired.kind(result.kind).switch_off(decision, self._context)
+                    self._context.warnings[result.address] = "It was not deleted, and was switched off instead."
+                except AzevalError as error:
+                    self._context.warnings[result.address] = f"It is still on, and billed. {error.message}"
 
     def _read_usage_again(self, deletes: Sequence[Change], workers: int, stop: threading.Event) -> None:
         """Someone may have started a run since the plan, and it takes a while to be listed."""
@@ -128,6 +141,9 @@ class Apply:
 
     def _write(self, address: str) -> Change:
         decision = self._decisions[address]
+        if decision.stops_billing:
+            self._desired.kind(decision.change.kind).switch_off(decision, self._context)
+            return decision.change
         assert decision.declared
         needed = {other: state for other in decision.declared.needs if (state := self._results[other].after)}
         return self._desired.kind(decision.change.kind).apply(decision.declared, decision, needed, self._context)

@@ -1,12 +1,13 @@
 """What planning takes and gives. All of it is plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar
 
 from azeval.reconciler.core.declared import Declared
 from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.desired import Desired
 from azeval.schemas.errors import AzevalError
@@ -29,7 +30,7 @@ class Stamped:
     """An object that the project's lists show with a stamp."""
 
     name: str
-    owner: str
+    stamp: Stamp
     written_at: datetime | None = None
     refers_to: Sequence[str] = ()  # addresses
 
@@ -45,6 +46,7 @@ class Deletable:
     kept: str | None = None  # why it must stay, whatever else goes
     reason: Reason = "undeclared"
     loses: str | None = None  # what goes with it
+    stamp: Stamp = field(default=Stamp(), compare=False)  # of the object's last apply
 
     @property
     def address(self) -> str:
@@ -95,11 +97,12 @@ class Decision:
     """A planned change, together with what apply and drift need to act on it."""
 
     change: Change
-    declared: Declared | None = None  # None for a deletion
+    declared: Declared | None = None  # None for what is no longer declared
     remote: object = None  # what is updated, or published after
     findings: Sequence[Finding] = ()
     notices: Sequence[Notice] = ()
     unreadable: AzevalError | None = None  # why something could not be seen: a plan goes on, and drift cannot
+    stops_billing: bool = False  # it needs nothing else, and not even a conflict holds it up
 
     def amended(self, **fields: Any) -> Self:
         return replace(self, change=self.change.model_copy(update=fields))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.owners import Owners
 from azeval.schemas.errors import Diagnostic
 from azeval.schemas.settings import Settings
 
@@ -24,16 +25,17 @@ class Desired:
     objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
     cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
+    absent: Collection[str] = ()  # the kinds whose key is not in the files
     once_declared: Collection[str] = ()  # addresses that a destroy looks at, even if the lists show nothing of ours
-    only_owners: frozenset[str] | None = None  # in place of the workspace's, to destroy several previews at once
+    only_owners: Owners | None = None  # in place of the workspace's, to destroy several previews at once
 
-    @cached_property
+    @property
     def owner(self) -> str:
-        return self.workspace.owner(self.settings)
+        return self.owners.current
 
     @cached_property
-    def owners(self) -> frozenset[str]:
-        return self.workspace.owners(self.settings) if self.only_owners is None else self.only_owners
+    def owners(self) -> Owners:
+        return self.only_owners or self.workspace.owners(self.settings)
 
     def of(self, kind: type[D]) -> dict[str, D]:
         """The objects of one kind, by name."""

@@ -8,6 +8,7 @@ from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.core.declared import Declared, InPreview
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.locations import Map
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
 from azeval.reconciler.core.stamps import Stamp, new_nonce
 from azeval.reconciler.core.suggestions import command
@@ -51,20 +52,36 @@ class ObserveContext:
         assert isinstance(found, observation)
         return found
 
+    def why_spared(self, address: str, stamp: Stamp) -> str | None:
+        """Why an object of ours that is not declared must be left as it is, though nothing needs it."""
+        owners, options = self.desired.owners, self.options
+        if doubt := owners.doubt(stamp):
+            return doubt
+        is_meant = options.destroy or address in options.targets or self.desired.workspace.preview
+        if not is_meant and owners.repository and owners.repository.lacks(stamp.commit):
+            return (
+                f"commit {stamp.commit[:12]} applied it, and is not in this checkout's history. Merge that commit "
+                f"first, or delete it with `{command('apply', '--prune', '--target', address)}`"
+            )
+        return None
+
 
 @dataclass(frozen=True)
 class ApplyContext:
     project: "Project"
     rows: "RemoteRows"
-    owner: str
-    commit: str
-    owners: Collection[str] = ()
+    owners: Owners
     options: PlanOptions = field(default_factory=PlanOptions)
     warnings: dict[str, str] = field(default_factory=dict)  # by address
     _shared: dict[object, Any] = field(default_factory=dict)
 
+    @property
+    def owner(self) -> str:
+        return self.owners.current
+
     def stamp(self, fingerprint: str | None, **fields: Any) -> Stamp:
-        return Stamp(fingerprint or "", self.owner, new_nonce(), self.commit, **fields)
+        stamp = Stamp(fingerprint or "", self.owners.current, new_nonce(), self.owners.commit, **fields)
+        return stamp.applied_from(self.owners.repository_name)
 
     def shared(self, make: Callable[["ApplyContext"], T]) -> T:
         """One object for all the workers of this apply."""
@@ -86,6 +103,7 @@ class Kind(Protocol[D]):
     name: str  # the first part of an address
     section: str  # its key in the files
     settles: bool = False  # whether its dependants must wait for `settle`
+    bills: bool = False  # whether its objects cost money until they are switched off
 
     def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, D | None]:
         """The entries of its section in `document`. Errors go to the context's diagnostics."""
@@ -101,6 +119,10 @@ class Kind(Protocol[D]):
         """What the whole plan means for its objects that nobody declares. Pure."""
         return ()
 
+    def switch_offs(self, inputs: PlanInput) -> Iterable[Decision]:
+        """For its objects of ours that are no longer declared, and still cost money. Pure."""
+        return ()
+
     def in_preview(
         self, declared: D, own: InPreview, on_main: Decision | None, earlier: Mapping[str, Declared]
     ) -> D | None:
@@ -114,6 +136,10 @@ class Kind(Protocol[D]):
     def apply(self, declared: D, decision: Decision, needed: Mapping[str, State], context: ApplyContext) -> Change:
         """The change as it turned out. `needed` has the real state of what it depends on."""
         ...
+
+    def switch_off(self, decision: Decision, context: ApplyContext) -> None:
+        """In place of `apply`, for a decision that stops billing."""
+        return
 
     def settle(self, context: ApplyContext) -> Mapping[str, State | AzevalError]:
         """Called once, after all its writes. By address, what the next process will find."""

@@ -36,16 +36,19 @@ def load(
     config = read_config(workspace, diagnostics)
     is_blank = all(value is None for value in config.values())
     declarations: Declarations = {}
-    cut_short = []
+    cut_short, absent = [], []
     for kind in kinds:
         document = config if kind.section in CONFIG_SECTIONS else settings_at
         declarations[kind.name] = dict(kind.read(document, declarations, context))
         if is_blank or not document or (kind.section in document and document[kind.section] is None):
             cut_short.append(kind.name)
+        if kind.section not in document:
+            absent.append(kind.name)
     if config:
         context.check_dataset_settings()
     if config and check:
         check(context, declarations)
     warn_of_two_deployers(workspace, diagnostics)
     objects = [declared for found in declarations.values() for declared in found.values() if declared]
-    return Desired(workspace, settings, kinds, objects, () if lenient else tuple(diagnostics.conclude()), cut_short)
+    warnings = () if lenient else tuple(diagnostics.conclude())
+    return Desired(workspace, settings, kinds, objects, warnings, cut_short, absent)

@@ -42,7 +42,10 @@ def observe(
         return observed
     owned = gather(lambda kind: list(kind.owned(observed, context)), desired.kinds)
     deletable = [
-        part for parts in owned.values() for part in parts if not options.targets or part.address in options.targets
+        replace(part, kept=context.why_spared(part.address, part.stamp) or part.kept)
+        for parts in owned.values()
+        for part in parts
+        if not options.targets or part.address in options.targets
     ]
     uses = gather(lambda kind: list(kind.uses(deletable, context)), desired.kinds if deletable else ())
     return replace(observed, deletable=deletable, uses=[use for found in uses.values() for use in found])

@@ -1,7 +1,7 @@
 """Planning proper: a pure function of what the files declare and what the project held."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.suggestions import command
@@ -27,6 +27,11 @@ class Planned:
     diagnostics: Sequence[Diagnostic]  # an error means that the files do not fit the project
     kept: Collection[prune.PartKey] = ()
     on_main: Sequence[Decision] = ()  # in a preview, what the same files would change in main
+    switch_offs: Sequence[Decision] = ()  # all that stop billing, even where a deletion stands for one in `decisions`
+
+    @property
+    def only_switch_offs(self) -> "Planned":
+        return replace(self, decisions=self.switch_offs, notices=(), diagnostics=())
 
     @property
     def plan(self) -> Plan:
@@ -43,13 +48,18 @@ class Planned:
         """Raises when something could not be read: "in sync" must mean that everything was seen."""
         if error := next((decision.unreadable for decision in self.decisions if decision.unreadable), None):
             raise AzevalError(f"Drift could not be determined. {error.message}", error.suggestion, code=error.code)
+        if unread := next((item for item in self.notices if item.notice == "unreadable"), None):
+            raise AzevalError(f"Drift could not be determined. {unread.detail}", code="unreadable")
         return self._document([finding for decision in self.decisions for finding in decision.findings], [])
 
     def _document(self, findings: list[Finding], warnings: list[Diagnostic]) -> Plan:
+        desired = self.inputs.desired
         return Plan(
             project=self.inputs.observed.project,
-            owner=self.inputs.desired.owner,
-            preview=self.inputs.desired.workspace.preview,
+            config=desired.workspace.shown(desired.workspace.config_path),
+            owner=desired.owner,
+            repository=desired.owners.repository_name or None,
+            preview=desired.workspace.preview,
             from_main=[decision.change for decision in self.on_main],
             options=self.inputs.options,
             changes=[decision.change for decision in self.decisions],
@@ -60,9 +70,9 @@ class Planned:
 
 
 def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
-    check_targets(
-        options.targets, [item.address for item in desired.objects] + [part.address for part in observed.deletable]
-    )
+    known = [item.address for item in desired.objects] + [part.address for part in observed.deletable]
+    billed = [f"{kind.name}.{item.name}" for kind in desired.kinds if kind.bills for item in kind.stamped(observed)]
+    check_targets(options.targets, known + billed)
     inputs = PlanInput(desired, observed, options, Diagnostics(desired.workspace.root))
     decided: dict[str, Decision] = {}
     for declared in select(desired, options.targets):
@@ -71,14 +81,19 @@ def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
         else:
             decided[declared.address] = desired.kind(declared.kind).plan(declared, decided, inputs)
     notices = [notice for kind in desired.kinds for notice in kind.review(decided, inputs)]
+    notices += () if options.targets else prune.other_repositories(desired, observed)
+    undeclared = [decision for kind in desired.kinds for decision in kind.switch_offs(inputs)]
+    switch_offs = [decision for decision in (*decided.values(), *undeclared) if decision.stops_billing]
     diagnostics = list(dict.fromkeys([*desired.warnings, *inputs.diagnostics.found]))
-    if not options.prune:
-        notices += () if options.targets else prune.undeclared_notices(desired, observed)
-        return Planned(inputs, list(decided.values()), notices, diagnostics)
-    reasons = prune.reasons_to_keep(desired, observed)
-    decisions = [*decided.values(), *prune.deletions(desired, reasons, options)]
+    reasons = prune.reasons_to_keep(desired, observed) if options.prune else {}
+    deletions = list(prune.deletions(desired, reasons, options))
+    deleted = {decision.change.address for decision in deletions}
+    decisions = [*decided.values(), *(item for item in undeclared if item.change.address not in deleted), *deletions]
+    if not (options.prune or options.targets):
+        notices += prune.undeclared_notices(desired, observed, {decision.change.address for decision in undeclared})
     kept = {(part.address, part.id) for part, reason in reasons.items() if reason}
-    return Planned(inputs, decisions, [*notices, *prune.kept_notices(reasons)], diagnostics, kept)
+    notices += prune.kept_notices(reasons, options)
+    return Planned(inputs, decisions, notices, diagnostics, kept, switch_offs=switch_offs)
 
 
 def conflict_error(document: Plan) -> AzevalError | None:
@@ -91,5 +106,7 @@ def conflict_error(document: Plan) -> AzevalError | None:
         fix = "Publish over it with --overwrite-drift."
     if not any(finding.resolve for finding in document.conflicts):
         fix = "Its owner's apply comes first. Then plan again."
-    message = f"The project holds content for {addresses} that these files did not publish. Nothing was written."
+    done = [change.address for change in document.changes if change.outcome and change.outcome.status == "applied"]
+    written = f"Nothing was written, except to switch off {listed(done)}." if done else "Nothing was written."
+    message = f"The project holds content for {addresses} that these files did not publish. {written}"
     return AzevalError(message, fix, code="conflict")

@@ -12,7 +12,7 @@ from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import Depth
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, plan
-from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, with_difference_from_main
+from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, staying, with_difference_from_main
 from azeval.reconciler.engine.prune import check_can_prune
 from azeval.reconciler.engine.selection import check_targets
 from azeval.reconciler.rows.remote import RemoteRows
@@ -66,10 +66,17 @@ class Planner:
         if options.prune:
             check_can_prune(self.desired)
         else:
-            check_targets(options.targets, [item.address for item in self.desired.objects])
+            billed = tuple(f"{kind.name}." for kind in self.desired.kinds if kind.bills)  # may be undeclared
+            targets = [address for address in options.targets if not address.startswith(billed)]
+            check_targets(targets, [item.address for item in self.desired.objects])
         if self.desired.workspace.preview:
             return self._decide_preview(options, depth)
-        return plan(self.desired, observe(self.project, self.rows, self.desired, options, depth, self.lists), options)
+        observed = observe(self.project, self.rows, self.desired, options, depth, self.lists)
+        planned = plan(self.desired, observed, options)
+        is_for_main = options.destroy and not self.desired.only_owners
+        return (
+            replace(planned, notices=[*planned.notices, *staying(self.desired, observed)]) if is_for_main else planned
+        )
 
     def _decide_preview(self, options: PlanOptions, depth: Depth) -> Planned:
         """Main's plan says which objects can be shared. It is only read, so its errors and conflicts stop nothing."""

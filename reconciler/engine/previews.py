@@ -7,6 +7,7 @@ from dataclasses import replace
 from azeval.reconciler.config.workspace import DEFAULT_OWNER
 from azeval.reconciler.core.declared import Declared, InPreview
 from azeval.reconciler.core.previews import preview_name, preview_owner, split_owner
+from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Observed, Stamped
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.plan import Planned
@@ -15,7 +16,7 @@ from azeval.schemas.plan import Notice
 
 
 def as_main(desired: Desired) -> Desired:
-    main = replace(desired, workspace=replace(desired.workspace, preview=None))
+    main = replace(desired, workspace=desired.workspace.on_main)
     if main.owner == DEFAULT_OWNER:
         message = "A preview needs an owner: every project without one shares `default`, and its previews."
         raise AzevalError(message, "Set `owner:` in azeval.yaml, or `name:` in azure.yaml.", code="no_owner")
@@ -49,12 +50,12 @@ def with_difference_from_main(planned: Planned, on_main: Planned) -> Planned:
 
 
 def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, str], list[Stamped]]:
-    """Everybody's, by main's owner and the preview's name."""
+    """Those of any owner in this repository, by main's owner and the preview's name."""
     found = defaultdict(list)
     for kind in desired.kinds:
         for item in kind.stamped(observed):
-            main_owner, preview = split_owner(item.owner)
-            if preview:
+            main_owner, preview = split_owner(item.stamp.owner)
+            if preview and replace(desired.owners, current=item.stamp.owner).owns(item.stamp):
                 found[main_owner, preview].append(item)
     return dict(found)
 
@@ -62,6 +63,14 @@ def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, 
 def namesakes(desired: Desired, observed: Observed) -> Iterator[Notice]:
     """The files may have named another owner when the preview was applied."""
     for main_owner, preview in sorted(objects_by_preview(desired, observed)):
-        if preview == desired.workspace.preview and preview_owner(main_owner, preview) not in desired.owners:
+        if preview == desired.workspace.preview and preview_owner(main_owner, preview) not in desired.owners.names:
             detail = f"`{main_owner}` has a preview of this name, which is left alone. If it is yours, pass --owner."
             yield Notice(address=f"preview.{preview}", notice="other_owner", detail=detail)
+
+
+def staying(desired: Desired, observed: Observed) -> Iterator[Notice]:
+    """Destroying main leaves its previews."""
+    for main_owner, preview in sorted(objects_by_preview(desired, observed)):
+        if main_owner in desired.owners.names:
+            detail = f"It is kept. `{command('destroy', '--preview', preview)}` deletes it."
+            yield Notice(address=f"preview.{preview}", notice="kept", detail=detail)

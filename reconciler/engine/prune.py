@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from azeval.reconciler.config.workspace import DEFAULT_OWNER
+from azeval.reconciler.core.owners import if_moved
+from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, Use
 from azeval.reconciler.engine.desired import Desired
 from azeval.schemas.errors import AzevalError
@@ -63,21 +65,38 @@ def deletions(desired: Desired, reasons: Mapping[Deletable, str | None], options
         yield Decision(change)
 
 
-def kept_notices(reasons: Mapping[Deletable, str | None]) -> Iterator[Notice]:
+def kept_notices(reasons: Mapping[Deletable, str | None], options: PlanOptions) -> Iterator[Notice]:
     for part, reason in reasons.items():
         if reason:
             yield Notice(address=part.address, notice="kept", detail=f"{part.label} is kept: {reason}.")
+    if options.destroy and not options.delete_runs and any(part.loses for part in reasons):
+        detail = f"`{command('destroy', '--delete-runs')}` also deletes the evals that have runs, and what those pin."
+        yield Notice(address="eval.*", notice="has_runs", detail=detail)
 
 
-def undeclared_notices(desired: Desired, observed: Observed) -> Iterator[Notice]:
+def undeclared_notices(desired: Desired, observed: Observed, explained: Collection[str]) -> Iterator[Notice]:
     """From the top-level lists alone, so it costs no request."""
     # Every project without an owner shares `default`, so those objects may well be someone else's.
     if desired.owner == DEFAULT_OWNER:
         return
     addresses: set[str] = set()
     for kind in desired.kinds:
-        ours = {item.name for item in kind.stamped(observed) if item.owner in desired.owners}
+        ours = {item.name for item in kind.stamped(observed) if desired.owners.owns(item.stamp)}
         addresses.update(f"{kind.name}.{name}" for name in ours.difference(kind.claimed(desired, observed)))
-    for address in sorted(addresses):
-        detail = "It is no longer declared. `azeval plan --prune` shows whether it can be deleted."
+    for address in sorted(addresses.difference(explained)):
+        detail = f"It is no longer declared. `{command('plan', '--prune')}` shows whether it can be deleted."
         yield Notice(address=address, notice="undeclared", detail=detail)
+
+
+def other_repositories(desired: Desired, observed: Observed) -> Iterator[Notice]:
+    """Two repositories made from one template have one owner's name. So has a repository before and after a move."""
+    owners = desired.owners
+    stamps = [item.stamp for kind in desired.kinds for item in kind.stamped(observed)]
+    for name in sorted(
+        {stamp.repository for stamp in stamps if stamp.owner in owners.names and not owners.owns(stamp)}
+    ):
+        detail = (
+            f"The repository `{name}` has objects under this owner's name too, which are left alone. {if_moved(name)} "
+            "and apply. Otherwise give one of the two another `owner`."
+        )
+        yield Notice(address=f"owner.{desired.owner}", notice="other_repository", detail=detail)

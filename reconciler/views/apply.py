@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
-from azeval.reconciler.views.plan import state_text
+from azeval.reconciler.views.plan import kept_addresses, state_text
 from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice, table
 from azeval.schemas.plan import Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
 
@@ -55,7 +55,12 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
     counts = ", ".join(
         f"{totals[status]} {words.get(status, status)}" for status in _STYLES if totals[status] or status == "applied"
     )
-    if unfinished:
+    if plan.options.destroy and (kept := kept_addresses(plan)):
+        counts += f", {len(kept)} kept"
+        yield f"Kept, for the reasons in the plan above: {listed(kept)}."
+        yield from (advice(notice.detail) for notice in plan.notices if notice.notice == "has_runs")
+        yield ""
+    elif unfinished:
         yield ""
     yield (
         Styled(f"{verb} incomplete: {counts}.", "bad") if unfinished else Styled(f"{verb} complete: {counts}.", "good")

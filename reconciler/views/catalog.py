@@ -135,10 +135,8 @@ def eval_deletion_lines(deletion: EvalDeletion) -> Iterator[Line]:
         runs = runs_text(deletion.runs[item.remote.id][::-1])
         effect = f"also deletes its {runs}" if runs else "deletes no runs."
         yield f"Deleting `{item.remote.name}` ({item.remote.id}) {effect}"
-        if item.stamp.owner and item.stamp.owner not in deletion.owners:
-            yield f"It belongs to `{item.stamp.owner}`."
-    if deletion.warning:
-        yield [Styled("Warning: ", "warn"), deletion.warning]
+        if item.stamp.owner and not deletion.owners.owns(item.stamp):
+            yield f"It belongs to {deletion.owners.holder(item.stamp)}."
     if deletion.still_declared:
         yield "The config still declares it, so the next apply creates it again."
 
@@ -154,8 +152,6 @@ def version_deletion_lines(info: VersionInfo) -> Iterator[Line]:
         yield f"Revisions of {listed(info.evals)} use it, and may no longer run."
     if owner := owner_of(info.remote):
         yield f"It belongs to `{owner}`."
-    if info.warning:
-        yield [Styled("Warning: ", "warn"), info.warning]
 
 
 def _revision_text(info: EvalInfo) -> str:

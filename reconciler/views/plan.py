@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.suggestions import Command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.views.diffs import field_lines, row_lines, value_text
@@ -35,6 +36,7 @@ _WHY = {
 
 
 def plan_lines(plan: Plan) -> Iterator[Line]:
+    yield from _scope_lines(plan)
     if plan.preview and not plan.options.destroy:
         yield from _main_lines(plan)
     for change in plan.pending:
@@ -53,6 +55,22 @@ def plan_lines(plan: Plan) -> Iterator[Line]:
         yield from diagnostic_lines(plan.warnings)
         yield ""
     yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
+
+
+def scope_facts(plan: Plan) -> dict[str, str]:
+    """What a plan is about. One that an earlier release saved has no config or repository."""
+    facts = {
+        "Config": plan.config,
+        "Owner": split_owner(plan.owner)[0],
+        "Repository": plan.repository,
+        "Preview": plan.preview,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _scope_lines(plan: Plan) -> Iterator[Line]:
+    yield Styled("  ".join(f"{name}: {value}" for name, value in scope_facts(plan).items()), "dim")
+    yield ""
 
 
 def _main_lines(plan: Plan) -> Iterator[Line]:
@@ -86,9 +104,14 @@ def plan_outputs(plan: Plan) -> dict[str, bool]:
 def plan_summary(plan: Plan) -> str:
     totals = Counter(change.action for change in plan.changes if change.reason != "conflict")
     if plan.options.destroy:
+        if kept := kept_addresses(plan):
+            return f"Plan: {totals['delete']} to delete, {len(kept)} to keep."
         return f"Plan: {totals['delete']} to delete." if plan.pending else "Nothing to destroy."
     if not plan.pending and not plan.conflicts:
-        return f"No changes. The project matches the files ({count(totals['none'], 'object')})."
+        objects = count(totals["none"], "object")
+        if _has_unread_rules(plan):
+            return f"No changes to the {objects} that could be read."
+        return f"No changes. The project matches the files ({objects})."
     parts = [
         f"{totals['create']} to create",
         count(totals["new_version"], "new version"),
@@ -100,6 +123,14 @@ def plan_summary(plan: Plan) -> str:
     if plan.conflicts:
         parts.append(f"{len(plan.conflicts)} in conflict")
     return f"Plan: {', '.join(parts)}."
+
+
+def kept_addresses(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(notice.address for notice in plan.notices if notice.notice == "kept"))
+
+
+def _has_unread_rules(plan: Plan) -> bool:
+    return any(notice.notice == "unreadable" for notice in plan.notices)
 
 
 def state_text(state: State | None) -> str:
@@ -177,6 +208,7 @@ def notice_lines(notices: Iterable[Notice]) -> Iterator[Line]:
 
 
 def drift_lines(plan: Plan) -> Iterator[Line]:
+    yield from _scope_lines(plan)
     for finding in plan.drift:
         yield from finding_lines(finding)
         yield ""

@@ -194,8 +194,7 @@ def test_what_a_rule_needs_is_kept_even_with_force(revised, service, monkeypatch
         )
         assert "The rule `theirs` needs" in revised.run(*words, code=1).err
     assert revised.json(*words, "--force", code=1)["error"]["code"] == "in_use"
-    service.middleware.append(refusing(503, "evaluationrules", "schedules"))
-    revised.run(*words, "--force", code=1)
+    for status in (503, 403):
+        service.middleware.insert(0, refusing(status, "evaluationrules", "schedules"))
+        assert "could not be read" in revised.run(*words, "--force", code=1).err
     assert service.writes == []
-    service.middleware[-1] = refusing(403, "evaluationrules", "schedules")
-    assert "could not be read" in revised.run(*words, "--force").err

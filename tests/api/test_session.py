@@ -4,12 +4,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import click
 import pytest
 
 from azeval.reconciler.api.session import Session
-from azeval.reconciler.cli.base import Command, Options, preview_option
 from azeval.reconciler.core.scope import Scope
+from azeval.schemas.errors import AzevalError
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def session(shop, service):
 
 def test_a_session_prints_nothing(session, capsys):
     assert session.project.evals.all() == []
-    assert session.desired.owner in session.owners
+    assert session.desired.owners == session.owners
     assert capsys.readouterr() == ("", "")
 
 
@@ -42,13 +41,9 @@ def test_threads_share_one_limit_on_requests(session, service, limit):
     assert (len(counts), max(counts) <= limit) == (16, True)
 
 
-def test_only_a_command_with_the_option_reads_the_preview_variable(monkeypatch):
-    def preview_of(*arguments, decorate=preview_option):
-        command = click.command(cls=Command)(decorate(lambda session: session.preview))
-        return command.main(arguments, "test", standalone_mode=False, obj=Options())
-
+def test_a_session_resolves_its_own_scope_from_any_folder(shop, monkeypatch):
     monkeypatch.setenv("AZEVAL_PREVIEW", "pr-1")
-    assert (preview_of(), preview_of("--preview", "pr-2")) == ("pr-1", "pr-2")
-    assert preview_of(decorate=lambda function: function) is None
-    with pytest.raises(click.UsageError, match="--preview is empty"):
-        preview_of("--preview", "")
+    assert Session(Scope(folder=shop.path / "evals")).owners.current == "shop@preview:pr-1"
+    assert Session(Scope(folder=shop.path, preview="pr-2")).preview == "pr-2"
+    with pytest.raises(AzevalError, match="`path` is empty"):
+        Session(Scope(path=""))

@@ -179,7 +179,7 @@ def test_the_endpoint_is_resolved_as_azd_does_and_never_defaults_to_local(exampl
     assert project() == "local:dev"
     monkeypatch.setenv("AZURE_ENV_NAME", "prod")
     assert project() == "local:prod"
-    for endpoint in ("https://example.com/api/projects/x", "http://a.services.ai.azure.com/api/projects/x", ""):
+    for endpoint in ("https://example.com/api/projects/x", "http://a.services.ai.azure.com/api/projects/x"):
         assert example.json("plan", "--project-endpoint", endpoint, code=1)["error"]["code"] == "invalid_endpoint"
 
 

@@ -183,7 +183,7 @@ def test_a_rule_with_our_id_and_no_stamp_is_kept(tmp_path, service):
     desk.monitors = {}
     unstamped = their_rule(service, rule_id, eval_id)
     service.call("PUT", f"/evaluationrules/{rule_id}", unstamped | {"displayName": "nightly"})
-    assert desk.save().pending("--prune") == {}
+    assert desk.save().pending("--prune") == {"monitor.nightly": "update"}
     assert "it has no stamp" in desk.run("plan", "--prune").out
 
 

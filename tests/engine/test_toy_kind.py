@@ -6,6 +6,7 @@ import pytest
 
 from azeval.reconciler.core.declared import Declared
 from azeval.reconciler.core.fingerprints import digest, fingerprint
+from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observation, Stamped, Use, change_of, finding_of
 from azeval.reconciler.engine.kind import Kind
 from azeval.reconciler.kinds import registry
@@ -68,10 +69,10 @@ class NoteKind(Kind):
         return decision.change
 
     def stamped(self, observed):
-        return [Stamped(name, note["owner"]) for name, note in observed.of(Notes).stored.items()]
+        return [Stamped(name, Stamp(owner=note["owner"])) for name, note in observed.of(Notes).stored.items()]
 
     def owned(self, observed, context):
-        ours = {item.name for item in self.stamped(observed) if item.owner in context.desired.owners}
+        ours = {item.name for item in self.stamped(observed) if context.desired.owners.owns(item.stamp)}
         return [Deletable("note", name, name, "It") for name in ours - self.claimed(context.desired, observed)]
 
     def uses(self, deletable, context):

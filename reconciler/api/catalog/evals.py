@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from azeval.reconciler.api.catalog.rules import refuse_if_monitored
-from azeval.reconciler.api.catalog.versions import Visible, readable_config, visible
+from azeval.reconciler.api.catalog.versions import Hidden, Visible, readable_config, visible
 from azeval.reconciler.api.session import Session
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
@@ -39,9 +40,8 @@ class EvalInfo:
 class EvalDeletion:
     evals: Sequence[EvalInfo]  # newest first
     runs: Mapping[str, Sequence[Run]]
-    owners: set[str]  # ours
+    owners: Owners
     still_declared: bool
-    warning: str | None
 
 
 def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible[EvalInfo]:
@@ -49,9 +49,11 @@ def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible
     evals = read_evals(session.project)
     found = [item for item in _described(evals, evals) if (name or "").casefold() in item.remote.name.casefold()]
     found.sort(key=lambda item: (bool(item.remote.created_at), item.remote.created_at, item.stamp.revision_number))
-    return visible(
-        reversed(found), lambda item: "previews" if split_owner(item.stamp.owner)[1] else None, previews=previews
-    )
+
+    def hidden_as(item: EvalInfo) -> Hidden | None:
+        return "previews" if split_owner(item.stamp.owner)[1] not in (None, session.preview) else None
+
+    return visible(reversed(found), hidden_as, previews=previews)
 
 
 def find_eval(session: Session, reference: str) -> list[EvalInfo]:
@@ -68,10 +70,16 @@ def plan_deletion(session: Session, reference: str, *, all_revisions: bool) -> E
     if len(evals) > 1 and not (ours and all_revisions):
         fix = "Pass one of these ids, or --all-revisions." if len(ours) > 1 else "Pass one of these ids."
         raise _ambiguous(reference, evals, fix)
+    if session.preview and not all(session.owners.owns(item.stamp) for item in evals):
+        message = f"`{reference}` is not an eval of the preview `{session.preview}`. Nothing was deleted."
+        raise AzevalError(
+            message, "To delete it, leave out --preview, and unset AZEVAL_PREVIEW.", code="not_in_preview"
+        )
     runs = read_usage(session.project, [item.remote for item in evals]).runs
     config = readable_config(session)
     still_declared = bool(ours and config and config.entry("evals", reference))
-    return EvalDeletion(evals, runs, session.owners, still_declared, _refuse_if_monitored(session, evals))
+    _refuse_if_monitored(session, evals)
+    return EvalDeletion(evals, runs, session.owners, still_declared)
 
 
 def delete(session: Session, deletion: EvalDeletion) -> DeletedEvals:
@@ -82,8 +90,8 @@ def delete(session: Session, deletion: EvalDeletion) -> DeletedEvals:
     return DeletedEvals(id=ids[0], ids=ids, runs_deleted=sum(map(len, deletion.runs.values())))
 
 
-def _refuse_if_monitored(session: Session, evals: Sequence[EvalInfo]) -> str | None:
-    return refuse_if_monitored(
+def _refuse_if_monitored(session: Session, evals: Sequence[EvalInfo]) -> None:
+    refuse_if_monitored(
         session.project,
         f"the eval `{evals[0].remote.name}`",
         lambda rules: (rule for item in evals for rule in rules.naming_eval(item.remote.id)),
@@ -92,14 +100,13 @@ def _refuse_if_monitored(session: Session, evals: Sequence[EvalInfo]) -> str | N
 
 def _matches(session: Session, reference: str) -> tuple[list[EvalInfo], list[EvalInfo]]:
     """Our revisions of that name, newest first, and any other eval that it could mean. One list has entries."""
-    if not reference:
-        raise AzevalError("EVAL is empty.", "Is its variable unset?", code="usage")
     evals, config = read_evals(session.project), readable_config(session)
     entry = config.entry("evals", reference) if config else None
     bound_id = config.text(entry.get("id")) if config and entry else None
     history = None if bound_id else find_histories(evals, session.owners).get(reference)
     ours = [member.remote for member in history.members] if history else []
     others = [item for item in evals if item.name == reference and item not in ours and not bound_id]
+    others = [] if session.preview else others  # those of that very name are main's
     if not ours and not others and (by_id := session.project.evals.get(bound_id or reference)):
         others = [by_id]
     if ours or others:
@@ -107,13 +114,14 @@ def _matches(session: Session, reference: str) -> tuple[list[EvalInfo], list[Eva
     fix = did_you_mean(reference, {item.name for item in evals}, f"`{command('list')}` shows them.")
     if entry and not bound_id:
         fix = f"It is declared but not yet registered; run `{command('apply')}`."
-    message = f"The project has no eval with the name or id `{bound_id or reference}`."
+    holder = f"The preview `{session.preview}`" if session.preview else "The project"
+    message = f"{holder} has no eval with the name or id `{bound_id or reference}`."
     raise AzevalError(message, fix, code="unknown_eval")
 
 
 def _described(chosen: Sequence[Eval], evals: Sequence[Eval]) -> list[EvalInfo]:
     stamps = [eval_stamp(item) or Stamp() for item in chosen]
-    histories = (find_histories(evals, [owner]) for owner in {stamp.owner for stamp in stamps})
+    histories = (find_histories(evals, owners) for owners in set(map(Owners.of, stamps)))
     current = {history.head.remote.id for by_name in histories for history in by_name.values()}
     return [EvalInfo(item, stamp, item.id in current) for item, stamp in zip(chosen, stamps, strict=True)]
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
@@ -17,7 +17,7 @@ from azeval.reconciler.authoring.names import check_name
 from azeval.reconciler.authoring.publishing import A, Published, evaluator_in, publish_definition, publish_rows, rows_in
 from azeval.reconciler.core.files import FileSet
 from azeval.reconciler.core.parallel import gather
-from azeval.reconciler.core.previews import local_name
+from azeval.reconciler.core.previews import local_name, preview_name, split_owner
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine.desired import Desired
@@ -56,12 +56,6 @@ def visible(items: Iterable[T], hidden_as: Callable[[T], Hidden | None], **inclu
     return found
 
 
-def _hidden_as(remote: RemoteVersion) -> Hidden | None:
-    if isinstance(remote, DatasetVersion) and remote.name.startswith(INLINE_RUN_DATASETS):
-        return "internal"
-    return "previews" if local_name(remote.name) != remote.name else None
-
-
 @dataclass(frozen=True)
 class VersionInfo:
     kind: JobKind
@@ -69,7 +63,6 @@ class VersionInfo:
     runs: Sequence[Run]  # those that pin it, newest first
     evals: Sequence[str] = ()  # the names of those that use it
     matches_local: bool | None = None  # None when there is no local file
-    warning: str | None = None
 
     @property
     def document(self) -> VersionItem:
@@ -105,15 +98,14 @@ class VersionCatalog(ABC, Generic[A]):
     def _with_usage(self, versions: Sequence[A], matches: Mapping[str, bool]) -> list[VersionInfo]: ...
 
     @abstractmethod
-    def _local_matches(self, desired: Desired, versions: Sequence[A]) -> dict[str, bool]:
+    def _local_matches(self, desired: Desired, name: str, versions: Sequence[A]) -> dict[str, bool]:
         """By version, whether it holds the local content. Empty when there is no local file."""
 
     @abstractmethod
     def _rules_needing(self, remote: RemoteVersion, rules: ProjectRules) -> Iterable[Rule]: ...
 
     def find(self, name: str, version: str | None) -> A:
-        if version == "":
-            raise AzevalError("--version is empty.", "Is its variable unset?", code="usage")
+        name = self._remote_name(name)
         if found := self._client.get(name, version or self._versions(name)[-1].version):
             return found
         fix = f"It has {listed(item.version for item in reversed(self._versions(name)))}."
@@ -121,12 +113,12 @@ class VersionCatalog(ABC, Generic[A]):
 
     def versions(self, name: str) -> tuple[list[VersionInfo], AzevalError | None]:
         """Newest first, and the error that kept them from being compared with the local file, if any."""
-        versions, config = self._versions(name)[::-1], readable_config(self._session)
+        versions, config = self._versions(self._remote_name(name))[::-1], readable_config(self._session)
         try:
             desired = self._session.desired if config and config.entry(f"{self.kind}s", name) else None
         except AzevalError as error:
             return self._with_usage(versions, {}), error
-        return self._with_usage(versions, self._local_matches(desired, versions) if desired else {}), None
+        return self._with_usage(versions, self._local_matches(desired, name, versions) if desired else {}), None
 
     def download(self, remote: A, output_file: Path | None, output_dir: Path | None, force: bool) -> DownloadResult:
         if output_file and output_dir:
@@ -148,18 +140,29 @@ class VersionCatalog(ABC, Generic[A]):
 
     def plan_deletion(self, name: str, version: str) -> VersionInfo:
         remote = self.find(name, version)
-        warning = self.refuse_if_monitored(remote)
-        return replace(self._with_usage([remote], {})[0], warning=warning)
+        self.refuse_if_monitored(remote)
+        return self._with_usage([remote], {})[0]
 
-    def refuse_if_monitored(self, remote: RemoteVersion) -> str | None:
+    def refuse_if_monitored(self, remote: RemoteVersion) -> None:
         what = f"version {remote.version} of the {self.kind} `{remote.name}`"
-        return refuse_if_monitored(self._session.project, what, lambda rules: self._rules_needing(remote, rules))
+        refuse_if_monitored(self._session.project, what, lambda rules: self._rules_needing(remote, rules))
 
     def delete(self, info: VersionInfo) -> DeletedVersion:
         name, version = info.remote.name, info.remote.version
         self.refuse_if_monitored(info.remote)  # again, since the confirmation may have taken long
         self._client.delete(name, version)
         return DeletedVersion(name=name, version=version, runs_stranded=[run.id for run in info.runs])
+
+    def _remote_name(self, name: str) -> str:
+        """In a preview its own copy, unless it shares main's."""
+        own = preview_name(name, self._session.owners.current) if self._session.preview else None
+        return own if own and self._client.versions(own) else name
+
+    def _hidden_as(self, remote: RemoteVersion) -> Hidden | None:
+        if isinstance(remote, DatasetVersion) and remote.name.startswith(INLINE_RUN_DATASETS):
+            return "internal"
+        is_selected = self._session.preview and split_owner(owner_of(remote))[1] == self._session.preview
+        return "previews" if local_name(remote.name) != remote.name and not is_selected else None
 
     def _versions(self, name: str) -> list[A]:
         """Oldest first, and never empty."""
@@ -206,7 +209,7 @@ class DatasetCatalog(VersionCatalog[DatasetVersion]):
 
     def latest(self, tags: set[tuple[str, str]], *, previews: bool, internal: bool) -> Visible[DatasetVersion]:
         found = [item for item in self._session.project.datasets.latest() if tags <= item.tags.items()]
-        return visible(sorted(found, key=lambda item: item.name), _hidden_as, previews=previews, internal=internal)
+        return visible(sorted(found, key=lambda item: item.name), self._hidden_as, previews=previews, internal=internal)
 
     def publish(self, name: str, path: Path, version: str | None, *, is_new: bool) -> PublishResult:
         try:
@@ -239,8 +242,8 @@ class DatasetCatalog(VersionCatalog[DatasetVersion]):
             found.append(VersionInfo(self.kind, item, runs, matches_local=matches.get(item.version)))
         return found
 
-    def _local_matches(self, desired: Desired, versions: Sequence[DatasetVersion]) -> dict[str, bool]:
-        local, rows = desired.of(DesiredDataset)[versions[0].name].fingerprint, self._session.remote_rows
+    def _local_matches(self, desired: Desired, name: str, versions: Sequence[DatasetVersion]) -> dict[str, bool]:
+        local, rows = desired.of(DesiredDataset)[name].fingerprint, self._session.remote_rows
         by_version = {item.version: item for item in versions}
         return gather(lambda key: trusted_fingerprint(rows, by_version[key]) == local, by_version) if local else {}
 
@@ -259,7 +262,7 @@ class EvaluatorCatalog(VersionCatalog[EvaluatorVersion]):
             for item in self._session.project.evaluators.latest("builtin" if builtin else "custom")
             if all(pair in {**item.metadata, **(item.as_json().get("tags") or {})}.items() for pair in tags)
         ]
-        return visible(sorted(found, key=lambda item: item.name), _hidden_as, previews=previews)
+        return visible(sorted(found, key=lambda item: item.name), self._hidden_as, previews=previews)
 
     def publish(self, name: str, path: Path, *, is_new: bool) -> PublishResult:
         declared = evaluator_in(path, check_name(_custom(name), "evaluator"))
@@ -293,8 +296,8 @@ class EvaluatorCatalog(VersionCatalog[EvaluatorVersion]):
             found.append(VersionInfo(self.kind, item, runs, names, matches.get(item.version)))
         return found
 
-    def _local_matches(self, desired: Desired, versions: Sequence[EvaluatorVersion]) -> dict[str, bool]:
-        local = desired.of(DesiredEvaluator)[versions[0].name]
+    def _local_matches(self, desired: Desired, name: str, versions: Sequence[EvaluatorVersion]) -> dict[str, bool]:
+        local = desired.of(DesiredEvaluator)[name]
         return {item.version: holds(item, local) for item in versions} if local.definition else {}
 
 

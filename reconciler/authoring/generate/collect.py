@@ -104,7 +104,7 @@ def collect(
     collected.snippet = _snippet(config, kind, name, collected.scenarios, agent)
 
     existing = None if force else existing_file(config, kind, name, path)
-    was_collected = existing is not None and downloads.owner_of(remote) in session.owners
+    was_collected = existing is not None and session.owners.owns(downloads.stamp_of(remote))
     if existing and not downloads.file_holds(existing, context.rows, remote):
         shown = config.workspace.shown(existing)
         if not was_collected:

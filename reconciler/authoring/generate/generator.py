@@ -8,7 +8,7 @@ from pathlib import Path
 from azeval.reconciler.authoring import detection
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent
-from azeval.reconciler.authoring.downloads import file_holds, owner_of
+from azeval.reconciler.authoring.downloads import file_holds, stamp_of
 from azeval.reconciler.authoring.generate.collect import Collected, collect, destination, existing_file, placeholder_in
 from azeval.reconciler.authoring.generate.jobs import WAIT_SECONDS, JobHistory, read_history, submit, wait_for
 from azeval.reconciler.authoring.generate.requests import GenerateOptions, job_requests, output_names
@@ -99,8 +99,8 @@ class Generator:
             raise AzevalError(message, fix, code="file_exists")
         if history.resumable or not latest or (history.publisher and placeholder_in(latest)):
             return history.resumable
-        if (owner := owner_of(latest)) not in self._session.owners:
-            whose = f"belongs to `{owner}`" if owner else "was not published from these files"
+        if not (owners := self._session.owners).owns(stamp := stamp_of(latest)):
+            whose = f"belongs to {owners.holder(stamp)}" if stamp.owner else "was not published from these files"
             message = f"Version {latest.version} of the {kind} `{name}` {whose}. Nothing was submitted."
             fix = f"Pass --{kind}-name for another name, or --force to publish after it."
             raise AzevalError(message, fix, code="conflict")

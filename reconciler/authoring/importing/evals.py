@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.stamps import Stamp
@@ -52,9 +53,7 @@ class FoundEval:
         return [name for name in names if name and not name.startswith(BUILTIN_PREFIX)]
 
 
-def find_evals(
-    project: Project, owners: Collection[str], named: Collection[str], rules: ProjectRules
-) -> dict[str, FoundEval]:
+def find_evals(project: Project, owners: Owners, named: Collection[str], rules: ProjectRules) -> dict[str, FoundEval]:
     """One for each name: our current revision, else another owner's, else a monitored one, else the last run.
 
     A preview's is found only when it is `named`.
@@ -64,8 +63,9 @@ def find_evals(
         stamp = eval_stamp(remote)
         (previews if stamp and split_owner(stamp.owner)[1] else evals).append(remote)
     heads: dict[str, Eval] = {}
-    for owner in sorted({stamp.owner for stamp in map(eval_stamp, evals) if stamp}, key=lambda owner: owner in owners):
-        heads |= {name: history.head.remote for name, history in find_histories(evals, [owner]).items()}
+    theirs = [stamp for stamp in map(eval_stamp, evals) if stamp and not owners.owns(stamp)]
+    for owner in (*dict.fromkeys(map(Owners.of, theirs)), owners):
+        heads |= {name: history.head.remote for name, history in find_histories(evals, owner).items()}
     same_name = {name: [remote] for name, remote in heads.items()}
     same_name |= {remote.name: [remote] for remote in previews if remote.name in named}
     for remote in evals:

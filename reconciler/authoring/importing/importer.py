@@ -79,7 +79,7 @@ class Importer:
         results += self._add_evals(found, {name: remote.version for name, remote in newest_evaluators.items()})
         results += self._add_monitors(watching)
         if rules.error and not names:
-            note = f"The project's rules could not all be read. {rules.error.message}"
+            note = rules.error.message
             results.append(Imported(address="monitor.*", status="skipped", notes=[note]))
         self._save(force)
         return results
@@ -134,7 +134,7 @@ class Importer:
             entry, _, problem = drafts[found.name]
             result = Imported(address=f"eval.{found.name}", status="imported", source=found.remote.id)
             if found.remote.id not in kept:
-                if (owner := found.stamp.owner) in ("", *self._desired.owners):
+                if not (owner := found.stamp.owner) or self._desired.owners.owns(found.stamp):
                     why = f"{problem or 'No entry matches it exactly.'} Without `id`, apply would make a new eval."
                 else:
                     why = f"It belongs to `{owner}`. If that is you, set it as `owner` in azeval.yaml, and remove `id`."

@@ -8,7 +8,7 @@ from azeval.reconciler.authoring.importing.evals import Entry, FoundEval
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.content import monitor_entry
 from azeval.reconciler.kinds.monitors.observed import ProjectRules
-from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, owner_of
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, our_stamp
 from azeval.schemas.rules import Rule
 
 _KEPT_OF_NAME = 28  # with a number after it, within the 32 characters of a monitor's name
@@ -30,7 +30,7 @@ def find_monitors(
     eval_names = {found.remote.id: name for name, found in evals.items()}
     names_by_id = {rule_id or default_id(desired.owner, name): name for name, rule_id in declared.items()}
     for rule in rules.by_id.values():  # a rule keeps its id when its owner changes
-        if (stamp := RuleStamp.read(rule)) and stamp.name in declared and owner_of(rule, desired.owners):
+        if (stamp := RuleStamp.read(rule)) and stamp.name in declared and our_stamp(rule, desired.owners):
             names_by_id.setdefault(rule.id, stamp.name)
     taken = set(declared)
     for rule in sorted(rules.by_id.values(), key=lambda rule: rule.id):

@@ -177,6 +177,7 @@ def delete(session: Session, name: api.RunName, force: bool) -> None:
     if not name.run_id:
         raise click.UsageError("Name the run to delete.")
     found = api.find_run(session, name)
+    session.history.check_writable(found.eval)
     if not force and not session.confirm(f"Delete {found.run.name or name.run_id} and its results?", "--force"):
         raise AzevalError("Nothing was deleted.", code="declined")
     session.project.runs.delete(found.eval_id, name.run_id)

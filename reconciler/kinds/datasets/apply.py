@@ -33,7 +33,7 @@ def publish_dataset(context: ApplyContext, declared: DesiredDataset, version: st
     if others and not declared.version:
         raise raced(f"Version {version} of `{name}` was published, and so was version {others[-1]}")
     stored = _verified(context, declared, listing[version])
-    if Stamp.read(stored.tags).owner == context.owner:
+    if context.owners.owns(Stamp.read(stored.tags)):
         _stamp(context, declared, stored, highest=version == max(listing, key=version_order), sent=True)
     return version
 

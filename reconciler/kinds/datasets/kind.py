@@ -83,7 +83,7 @@ class DatasetKind(Kind[DesiredDataset]):
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
         stamps = {name: Stamp.read(item.tags) for name, item in observed.of(ObservedDatasets).listing.latest.items()}
-        return [Stamped(name, stamp.owner, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
+        return [Stamped(name, stamp, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
         from azeval.reconciler.kinds.versioned.observe import owned_versions

@@ -89,10 +89,8 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
         keys=key_list(declared.tags),
         following=declared.version or f"{next_number(current)}.0",
         same_as=same[0].version if same else None,
-        ours_same_as=next(
-            (item.version for item in same if (dataset_stamp(item) or Stamp()).owner in inputs.desired.owners), None
-        ),
-        ours_before=any(Stamp.read(item.tags).owner in inputs.desired.owners for item in older),
+        ours_same_as=next((item.version for item in same if inputs.desired.owners.owns(dataset_stamp(item))), None),
+        ours_before=any(inputs.desired.owners.owns(Stamp.read(item.tags)) for item in older),
         overwritten=overwritten,
         in_place_diff=Stamp.read(current.tags).unaccepted(tags_diff(current, declared)),
     )
@@ -126,7 +124,7 @@ def _other_latest(
     declared: DesiredDataset, state: DatasetState, latest: DatasetVersion | None, inputs: PlanInput
 ) -> list[Notice]:
     """For when the service's latest version is somebody else's, and is not the one that the rule looked at."""
-    if not latest or not state.current or Stamp.read(latest.tags).owner in inputs.desired.owners:
+    if not latest or not state.current or inputs.desired.owners.owns(Stamp.read(latest.tags)):
         return []
     if declared.version and version_order(latest.version) > version_order(state.current.version):
         detail = f"Version {latest.version} was published elsewhere; the files pin {declared.version}."

@@ -32,7 +32,7 @@ from azeval.schemas.plan import Change, PlannedCriterion, State
 from azeval.schemas.remote import Eval
 
 _LIST_IS_FRESH_SECONDS = 3
-_MOST_ADDITIONS = 50  # as many as fit in the stamp
+_MOST_ADDITIONS = 40  # as many as fit in the stamp
 
 
 @dataclass
@@ -72,7 +72,7 @@ class EvalWriter:
         ):
             return self._accept(head, declared)
         for member in history.members[::-1] if history else ():
-            if member.stamp.owner != self._context.owner:
+            if self._owners.must_hand_over(member.stamp):
                 self._hand_over(member)
         stamp = self._context.stamp(
             declared.fingerprint,
@@ -175,7 +175,8 @@ class EvalWriter:
     def _reread(self, planned: Eval) -> Eval:
         if (current := self._client.get(planned.id)) is None:
             raise raced(f"{planned.id} was deleted")
-        if Stamp.read(current.metadata).owner not in (Stamp.read(planned.metadata).owner, *self._owners):
+        now, then = Stamp.read(current.metadata), Stamp.read(planned.metadata)
+        if (now.owner, now.repository) != (then.owner, then.repository) and not self._owners.owns(now):
             raise raced(f"{planned.id} was taken by another owner")
         return current
 
@@ -193,7 +194,7 @@ class EvalWriter:
     def _hand_over(self, member: Revision) -> None:
         """Earlier revisions move to the new owner too, or the history would lose them with `previous_owners`."""
         current = self._reread(member.remote)
-        stamp = replace(Stamp.read(current.metadata), owner=self._context.owner)
+        stamp = self._owners.handed_over(Stamp.read(current.metadata))
         self._client.update(current.id, current.name, stamp.onto(current.metadata, f"Eval `{current.name}`"))
 
 

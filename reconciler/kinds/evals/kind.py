@@ -94,7 +94,7 @@ class EvalKind(Kind[DesiredEval]):
                     *(f"evaluator.{item.evaluator_name}" for item in remote.testing_criteria),
                 ]
                 written_at = remote.modified_at or remote.created_at
-                yield Stamped(names.get(remote.id, remote.name), stamp.owner, written_at, used)
+                yield Stamped(names.get(remote.id, remote.name), stamp, written_at, used)
 
     def claimed(self, desired: Desired, observed: Observed) -> Collection[str]:
         return prune.claimed_histories(desired, observed.of(ObservedEvals))

@@ -38,7 +38,7 @@ def duplicate_notices(
 def history_hints(declared: DesiredEval, inputs: PlanInput) -> Iterator[str]:
     """For a new eval that may be an old one, whose runs it would not have."""
     desired, observed = inputs.desired, inputs.observed.of(ObservedEvals)
-    if (owner := observed.eval_owners.get(declared.remote_name)) and owner not in desired.owners:
+    if (owner := observed.eval_owners.get(declared.remote_name)) and owner not in desired.owners.names:
         yield (
             f"`{owner}` owns an eval of this name. If that was this project's name, list it under `previous_owners` "
             "in azeval.yaml before you apply, to keep its runs."

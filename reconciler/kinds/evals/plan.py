@@ -161,7 +161,7 @@ def _in_place(declared: DesiredEval, draft: Draft, history: RevisionHistory, inp
     findings = list(withdrawn_builtins(declared, head, inputs))
     action: Action = "update"
     reason: Reason
-    if any(member.stamp.owner != inputs.desired.owner for member in history.members):
+    if any(inputs.desired.owners.must_hand_over(member.stamp) for member in history.members):
         reason = "owner_changed"
         findings.append(finding_of(declared, "unapplied", "It is still stamped for a previous owner."))
     elif not diff and history.name == declared.name:

@@ -40,17 +40,16 @@ def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[De
     chosen = [eval_id for eval_id, name in names.items() if not options.targets or f"eval.{name}" in options.targets]
     for eval_id, runs in gather(context.project.runs.of, chosen, context.depth.workers).items():
         reason: Reason = "duplicate" if eval_id in duplicates else "undeclared"
-        its_runs = count(len(runs), "run") if runs else None
-        if its_runs and options.delete_runs:
-            yield Deletable("eval", names[eval_id], eval_id, eval_id, reason=reason, loses=f"its {its_runs}")
-        else:
-            yield Deletable("eval", names[eval_id], eval_id, eval_id, its_runs and f"it has {its_runs}", reason)
+        name, its_runs = names[eval_id], count(len(runs), "run")
+        kept = f"it has {its_runs}" if runs and not options.delete_runs else None
+        stamp = observed.histories[name].stamp if name in observed.histories else Stamp()
+        yield Deletable("eval", name, eval_id, eval_id, kept, reason, f"its {its_runs}" if runs else None, stamp)
 
     # An eval that was made for regrading holds only results that can be had again, so it goes with its revision.
     existing = {remote.id for remote in observed.evals}
     for remote in observed.regrades:
         source = remote.metadata[REGRADES_KEY]
-        if Stamp.read(remote.metadata).owner in desired.owners and (source in names or source not in existing):
+        if desired.owners.owns(Stamp.read(remote.metadata)) and (source in names or source not in existing):
             yield Deletable("eval", names.get(source, remote.id), remote.id, remote.id)
 
 
@@ -69,10 +68,12 @@ def uses_of_evals(deletable: Sequence[Deletable], observed: ObservedEvals, conte
     for eval_id, runs in read_usage(context.project, observed.evals).runs.items():
         for (name, version), number in Counter(filter(None, map(dataset_of, runs))).items():
             yield Use("dataset", name, version, f"it is pinned by {count(number, 'run')}", ("eval", eval_id))
+    owners = context.desired.owners
+    spared = {part.id for part in deletable if part.kind == "eval" and context.why_spared(part.address, part.stamp)}
     for remote in observed.evals:
         stamp = Stamp.read(remote.metadata)
-        if stamp.dataset and stamp.owner not in context.desired.owners:
-            yield Use("dataset", stamp.dataset, None, f"the eval `{remote.name}` of `{stamp.owner}` uses it")
+        if stamp.dataset and (remote.id in spared or not owners.owns(stamp)):
+            yield Use("dataset", stamp.dataset, None, f"the eval `{remote.name}` of {owners.holder(stamp)} uses it")
 
 
 def delete_eval(eval_id: str, context: ApplyContext) -> None:

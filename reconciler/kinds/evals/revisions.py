@@ -1,13 +1,14 @@
 """Evals cannot be edited, so each declared eval has a history of revisions on the service."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.owners import Owners, deciding_stamp
 from azeval.reconciler.core.stamps import CLOCK_SKEW_SECONDS, Stamp
 from azeval.reconciler.core.stored import comparable
 from azeval.schemas.remote import Criterion, Eval, age_order
@@ -92,6 +93,11 @@ class RevisionHistory:
     def name(self) -> str:
         return self.head.name
 
+    @property
+    def stamp(self) -> Stamp:
+        """The one that says whose it is."""
+        return deciding_stamp(member.stamp for member in reversed(self.members))
+
     @cached_property
     def revisions(self) -> list[Revision]:
         """Newest first, without duplicates."""
@@ -131,15 +137,16 @@ def _history_of(members: Iterable[Revision]) -> RevisionHistory:
     return RevisionHistory(tuple(sorted(members, key=lambda member: (-member.number, member.age))))
 
 
-def find_histories(evals: Iterable[Eval], owners: Collection[str]) -> dict[str, RevisionHistory]:
+def find_histories(evals: Iterable[Eval], owners: Owners) -> dict[str, RevisionHistory]:
     """Our revision histories by their current name. Those that a race gave one name are read as one."""
     by_id: dict[str, list[Revision]] = defaultdict(list)
     for remote in evals:
-        if (stamp := eval_stamp(remote)) and stamp.owner in owners:
+        if (stamp := eval_stamp(remote)) and stamp.owner in owners.names:
             by_id[stamp.line].append(Revision(remote, stamp))
     by_name: dict[str, list[Revision]] = defaultdict(list)
-    for members in by_id.values():
-        by_name[_history_of(members).name] += members
+    for history in map(_history_of, by_id.values()):
+        if owners.owns(history.stamp):
+            by_name[history.name] += history.members
     return {name: _history_of(members) for name, members in by_name.items()}
 
 

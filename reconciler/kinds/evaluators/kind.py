@@ -61,8 +61,8 @@ class EvaluatorKind(Kind[DesiredEvaluator]):
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
         for name, item in observed.of(ObservedEvaluators).listing.latest.items():
-            if owner := Stamp.read(item.metadata).owner:
-                yield Stamped(name, owner, item.created_at)
+            if (stamp := Stamp.read(item.metadata)).owner:
+                yield Stamped(name, stamp, item.created_at)
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
         from azeval.reconciler.kinds.versioned.observe import owned_versions

@@ -100,10 +100,8 @@ def _newest(declared: DesiredEvaluator, versions: Sequence[EvaluatorVersion], in
         keys=key_list(declared.extras),
         following=str(next_number(remote)),
         same_as=same[0].version if same else None,
-        ours_same_as=next(
-            (item.version for item in same if (evaluator_stamp(item) or Stamp()).owner in inputs.desired.owners), None
-        ),
-        ours_before=any(Stamp.read(item.metadata).owner in inputs.desired.owners for item in older),
+        ours_same_as=next((item.version for item in same if inputs.desired.owners.owns(evaluator_stamp(item))), None),
+        ours_before=any(inputs.desired.owners.owns(Stamp.read(item.metadata)) for item in older),
         overwritten=stamp is None and was_overwritten(remote),
         in_place_diff=claimed.unaccepted(catalog_diff(remote, declared)),
         unconfirmed=claimed.mark("stored") == UNCONFIRMED,

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.rules import SETTLED_WITHIN_SECONDS
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine.decisions import Decision
@@ -24,7 +25,7 @@ from azeval.reconciler.kinds.monitors.content import (
 )
 from azeval.reconciler.kinds.monitors.observe import read_rules
 from azeval.reconciler.kinds.monitors.plan import STUCK_FIX, start_time
-from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_of, owner_token
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FieldChange, State
 from azeval.schemas.rules import Rule
@@ -34,6 +35,7 @@ ROLES_FIX = (
     "Reader role on the connected Application Insights. A new role can take ten minutes to apply."
 )
 _READ_BACK_SECONDS = 10
+_WRITABLE = ("displayName", "description", "eventType", "filter", "schedule", "action")
 
 
 class RuleWriter:
@@ -66,11 +68,13 @@ class RuleWriter:
 
         with self._lock:
             existing = self._settled(rule_id)
-            _check_as_planned(declared, decision, existing, self._context.owners)
-            is_ours = existing and owner_of(existing, [self._context.owner])
-            if existing and is_ours and existing.status == "succeeded" and not unaccepted(existing, wanted):
+            owners = self._context.owners
+            _check_as_planned(declared.address, decision.remote, existing, owners)
+            ours = our_stamp(existing, owners) if existing else None
+            is_current = ours and not owners.must_hand_over(ours)
+            if existing and is_current and existing.status == "succeeded" and not unaccepted(existing, wanted):
                 return  # it only had to finish provisioning, or another apply wrote the same
-            stamp = RuleStamp(declared.name, owner_token(self._context.owner, rule_id), wanted.seal)
+            stamp = RuleStamp.new(declared.name, rule_id, wanted.seal, owners)
             if existing and essential(diff := differences(content_of(existing), wanted)) == unaccepted(
                 existing, wanted
             ):
@@ -83,6 +87,30 @@ class RuleWriter:
                 stored = put(stored, stamp)
                 self._context.warn_of_stored(declared, [change.path for change in diff])
             self._verify(declared, stored, stamp, unaccepted(stored, wanted))
+
+    def switch_off(self, planned: Rule, decision: Decision) -> None:
+        """Sends the rule back as the project has it, so that no eval or dataset has to be in order first."""
+        owners, address = self._context.owners, decision.change.address
+        with self._lock:
+            if (rule := self._settled(planned.id)) is None:
+                return
+            _check_as_planned(address, planned, rule, owners)
+            stored = rule.as_json()
+            body = {key: stored[key] for key in _WRITABLE if stored.get(key)} | {"enabled": False}
+            if found := decision.declared or RuleStamp.read(rule):
+                seal = replace(content_of(rule), enabled=False).seal
+                body["description"] = RuleStamp.new(found.name, rule.id, seal, owners).onto(rule.description)
+            fix = f"Remove it from the files, and delete it with `{command('apply', '--prune', '--target', address)}`."
+            try:
+                self._put(rule.id, body, is_new=False)
+            except ServiceError as error:
+                error.suggestion = error.suggestion or fix
+                raise
+            for _ in self._project.clock.polls(_READ_BACK_SECONDS):
+                if (now := self._settled(rule.id)) is None or now.enabled is False:
+                    return
+            message = f"The service accepted the write to the rule `{rule.id}`, but it is still on, and billed."
+            raise AzevalError(message, fix, code="rule_not_stored")
 
     def delete(self, rule_id: str) -> None:
         with self._lock:
@@ -149,13 +177,12 @@ class RuleWriter:
             )
 
 
-def _check_as_planned(
-    declared: DesiredMonitor, decision: Decision, existing: Rule | None, owners: Collection[str]
-) -> None:
+def _check_as_planned(address: str, planned: object, existing: Rule | None, owners: Owners) -> None:
     """Another apply of ours may have written it since the plan. Anyone else's write is not buried."""
-    planned = decision.remote if isinstance(decision.remote, Rule) else None
-    if existing and not owner_of(existing, owners) and (not planned or content_of(planned) != content_of(existing)):
-        raise raced(f"The rule `{existing.id}` of {declared.address} was written")
+    if existing is None or our_stamp(existing, owners):
+        return
+    if not isinstance(planned, Rule) or content_of(planned) != content_of(existing):
+        raise raced(f"The rule `{existing.id}` of {address} was written")
 
 
 def _provisioned(rule_id: str, rule: Rule | None, *, enabled: bool) -> Rule:

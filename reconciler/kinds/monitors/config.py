@@ -61,7 +61,8 @@ class DesiredMonitor(Declared):
 
     @property
     def needs(self) -> list[str]:
-        return [self.eval.address, *filter(None, [self.dataset_address])]
+        """Switching one off depends on nothing."""
+        return [self.eval.address, *filter(None, [self.dataset_address])] if self.enabled else []
 
     @property
     def pin(self) -> str | None:

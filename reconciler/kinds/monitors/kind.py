@@ -1,13 +1,14 @@
 """Monitors, as the engine sees them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.core.locations import Map
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
 from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
 from azeval.reconciler.engine.selection import select
-from azeval.reconciler.kinds.monitors import prune
+from azeval.reconciler.kinds.monitors import billing, prune
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor, check_ids, read_monitors
 from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
 from azeval.reconciler.kinds.monitors.plan import decide_monitor
@@ -18,6 +19,7 @@ from azeval.schemas.plan import Change, Notice, State
 class MonitorKind(Kind[DesiredMonitor]):
     name = "monitor"
     section = "monitors"
+    bills = True
 
     def read(self, document: Map, earlier: Declarations, context: ReadContext) -> Mapping[str, DesiredMonitor | None]:
         monitors = read_monitors(document, earlier["eval"], context)
@@ -34,9 +36,19 @@ class MonitorKind(Kind[DesiredMonitor]):
         return decide_monitor(declared, decided, inputs)
 
     def review(self, decided: Mapping[str, Decision], inputs: PlanInput) -> Iterable[Notice]:
-        yield from prune.unchecked_deletes(inputs)
         if not inputs.desired.workspace.preview:
+            yield from billing.notices(decided, inputs)
             yield from prune.left_behind(decided, inputs)
+
+    def switch_offs(self, inputs: PlanInput) -> Iterable[Decision]:
+        return billing.switch_offs(inputs)
+
+    def switch_off(self, decision: Decision, context: ApplyContext) -> None:
+        from azeval.reconciler.kinds.monitors.apply import RuleWriter
+
+        rules: list[Any] = decision.remote if isinstance(decision.remote, list) else [decision.remote]
+        for rule in rules:
+            context.shared(RuleWriter).switch_off(rule, decision)
 
     def apply(
         self, declared: DesiredMonitor, decision: Decision, needed: Mapping[str, State], context: ApplyContext
@@ -48,15 +60,16 @@ class MonitorKind(Kind[DesiredMonitor]):
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
         """Only our own that no monitor uses: a rule's stamp has no room for the owner's name."""
-        return [Stamped(each.name, each.owner) for each in observed.of(ObservedMonitors).leftovers]
+        return [Stamped(each.name, each.stamp) for each in observed.of(ObservedMonitors).leftovers]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
         return prune.owned_rules(observed.of(ObservedMonitors))
 
     def uses(self, deletable: Sequence[Deletable], context: ObserveContext) -> Iterable[Use]:
-        selected = select(context.desired, context.options.targets)
-        written = [each.name for each in selected if each.kind == self.name and not each.is_left_out]
-        return prune.uses_of_rules(context.observed(ObservedMonitors), written, context.desired)
+        selected = {each.address for each in select(context.desired, context.options.targets) if not each.is_left_out}
+        monitors = context.desired.of(DesiredMonitor).values()
+        written = [each.name for each in monitors if each.enabled and each.address in selected]
+        return prune.uses_of_rules(context.observed(ObservedMonitors), written)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:
         from azeval.reconciler.kinds.monitors.apply import RuleWriter

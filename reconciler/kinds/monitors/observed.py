@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.engine.decisions import Observation
 from azeval.reconciler.kinds.monitors.content import content_of
 from azeval.schemas.errors import AzevalError
@@ -23,7 +24,16 @@ class ProjectRules:
     @property
     def error(self) -> AzevalError | None:
         """Why there may be more than `by_id` has."""
-        return self.rules_error or self.schedules_error
+        if (error := self.rules_error or self.schedules_error) is None:
+            return None
+        message = f"The project's evaluation rules could not be read. {error.message}"
+        return AzevalError(message, error.suggestion or "Try again.", code=error.code)
+
+    def check_complete(self) -> None:
+        """Call it before a delete: a rule that could not be read may name anything."""
+        if error := self.error:
+            message = f"{error.message} One of them may need what would be deleted, so nothing was changed."
+            raise AzevalError(message, error.suggestion, code=error.code)
 
     def naming_eval(self, eval_id: str) -> list[Rule]:
         return [rule for rule in self.by_id.values() if rule.eval_id == eval_id]
@@ -40,8 +50,13 @@ class Leftover:
 
     rule: Rule
     name: str  # its id, where the monitor is still declared and has moved to another rule
-    owner: str
-    is_stamped: bool
+    stamp: Stamp
+    is_stamped: bool  # otherwise it is ours by its id alone
+    spared: str | None = None  # why it must be left on
+
+    @property
+    def address(self) -> str:
+        return f"monitor.{self.name}"
 
 
 @dataclass(frozen=True)

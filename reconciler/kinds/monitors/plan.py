@@ -6,12 +6,13 @@ from datetime import datetime
 
 from azeval.reconciler.core.diffs import reversed_diff
 from azeval.reconciler.core.fingerprints import digest
-from azeval.reconciler.core.wording import count
+from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInput, change_of, finding_of
+from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import Content, content_of, content_of_body, rule_body, unaccepted
 from azeval.reconciler.kinds.monitors.observed import ObservedMonitors, ProjectRules
-from azeval.reconciler.kinds.monitors.stamp import RuleStamp, owner_of, rule_id_for
+from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp, rule_id_for
 from azeval.reconciler.kinds.monitors.timing import Timer, time_text, timer_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FieldChange, Finding, Notice, State
@@ -25,8 +26,7 @@ _REFUSED_AGENTS = ("hosted", "external")
 def decide_monitor(declared: DesiredMonitor, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
     observed = inputs.observed.of(ObservedMonitors)
     if error := rules_unavailable(observed.rules, needed=declared.enabled):
-        report = inputs.diagnostics.error if declared.enabled else inputs.diagnostics.warning
-        report(declared.entry.location, error.message, error.suggestion or "Try again.")
+        inputs.diagnostics.error(declared.entry.location, error.message, error.suggestion or "Try again.")
         return Decision(change_of(declared, "none", "unreadable"), declared, unreadable=error)
     _check_agent(declared, observed, inputs)
     if rule := observed.matched.get(declared.name):
@@ -34,15 +34,14 @@ def decide_monitor(declared: DesiredMonitor, decided: Mapping[str, Decision], in
     if not declared.enabled:
         return Decision(change_of(declared, "none", "disabled"), declared)
     after = State(id=rule_id_for(declared, inputs.desired.owner))
-    notes, remote_digest = _notes(declared, None, observed.now), _remote_digest(declared, None, decided)
+    notes, remote_digest = _notes(declared, None, inputs), _remote_digest(declared, None, decided)
     change = change_of(declared, "create", "not_found", after=after, notes=notes, remote_digest=remote_digest)
     return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
 
 
 def rules_unavailable(rules: ProjectRules, *, needed: bool) -> AzevalError | None:
-    if error := rules.rules_error:
-        message = f"The project's evaluation rules could not be read. {error.message}"
-        return AzevalError(message, error.suggestion, code=error.code)
+    if rules.rules_error:
+        return rules.error
     if needed and not rules.is_served:
         fix = "Check that its region has them, or set `enabled: false` for this project."
         return AzevalError("This project does not serve evaluation rules.", fix, code="rules_unavailable")
@@ -59,6 +58,14 @@ def start_time(declared: DesiredMonitor, rule: Rule | None, now: datetime) -> da
     return min(filter(None, (following, Timer(hours=declared.timer.hours, start=now).next_after(now))))
 
 
+def evals_calling(declared: DesiredMonitor, inputs: PlanInput) -> list[DesiredEval]:
+    """The evals whose calls to the agent a continuous monitor grades too, as Foundry cannot tell them from users'."""
+    if not (declared.enabled and declared.watches == "responses"):
+        return []
+    evals = inputs.desired.of(DesiredEval).values()
+    return [each for each in evals if each.target and each.target.type == "agent" and each.agent == declared.eval.agent]
+
+
 def _check_agent(declared: DesiredMonitor, observed: ObservedMonitors, inputs: PlanInput) -> None:
     kind = observed.agent_kinds.get(declared.eval.agent or "")
     if declared.enabled and declared.watches == "responses" and kind in _REFUSED_AGENTS:
@@ -68,7 +75,9 @@ def _check_agent(declared: DesiredMonitor, observed: ObservedMonitors, inputs: P
 
 
 def _wanted(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decision]) -> Content:
-    """With the predicted state of its eval and its dataset."""
+    """With the predicted state of its eval and its dataset. One that is off is only that, until it is on again."""
+    if not declared.enabled:
+        return replace(content_of(rule), enabled=False)
     watched, revision = declared.eval, decided[declared.eval.address].change.after or State()
     columns = watched.rows.summary.columns if watched.rows else ()
     content = content_of_body(rule_body(declared, revision.id or _NOT_YET_KNOWN, "", columns))
@@ -81,7 +90,7 @@ def _wanted(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decision
 
 
 def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decision], inputs: PlanInput) -> Decision:
-    stamp, owner = RuleStamp.read(rule), owner_of(rule, inputs.desired.owners)
+    stamp, ours = RuleStamp.read(rule), our_stamp(rule, inputs.desired.owners)
     wanted, state = _wanted(declared, rule, decided), State(id=rule.id)
     diff = unaccepted(rule, wanted)
     remote_digest = _remote_digest(declared, rule, decided)
@@ -93,7 +102,7 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
         inputs.diagnostics.error(declared.entry.at("id"), detail, "Give the monitor another `id`.")
         return replace(decision, findings=[Finding(address=declared.address, finding="missing", detail=detail)])
     causes = _causes(declared, diff, decided)
-    if stamp and not owner and diff:
+    if stamp and not ours and diff:
         detail = f"The rule `{rule.id}` has another owner's stamp, and differs from the files."
         is_conflict = not inputs.options.overwrite_drift
         finding = Finding(
@@ -106,7 +115,7 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
         if is_conflict:
             return replace(decision.amended(reason="conflict"), findings=[finding])
         reason, notes = "overwrite_drift", [detail]
-    elif stamp and not owner:
+    elif stamp and not ours:
         return decision.amended(reason="other_owner", notes=["The rule has this content, and another owner."])
     elif failure := _failure(declared, rule):
         reason, notes, finding = "rule_failed", [failure], finding_of(declared, "rule_failed", failure)
@@ -118,7 +127,7 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
         reason = "dependency_changed" if causes else "content_changed"
         notes = [] if stamp else ["It has no stamp from azeval, and this write adds one."]
         finding = finding_of(declared, "unapplied", NEVER_APPLIED if stamp else "It differs from the files.", diff=diff)
-    elif stamp and owner != inputs.desired.owner:
+    elif ours and inputs.desired.owners.must_hand_over(ours):
         reason, notes = "owner_changed", []
         finding = finding_of(declared, "unapplied", "It is still stamped for a previous owner.")
     elif stamp:
@@ -126,14 +135,14 @@ def _present(declared: DesiredMonitor, rule: Rule, decided: Mapping[str, Decisio
     else:
         detail = f"The rule `{rule.id}` matches the files, but has no stamp from azeval, so no prune will delete it."
         return replace(decision, notices=[Notice(address=declared.address, notice="unstamped", detail=detail)])
-    notes += _notes(declared, rule, inputs.observed.of(ObservedMonitors).now)
+    notes += _notes(declared, rule, inputs)
     updated = decision.amended(action="update", reason=reason, caused_by=causes, diff=diff, notes=notes)
-    return replace(updated, findings=[finding])
+    return replace(updated, findings=[finding], stops_billing=not declared.enabled)
 
 
 def _remote_digest(declared: DesiredMonitor, rule: Rule | None, decided: Mapping[str, Decision]) -> str:
     """With the version of a dataset that is only named, which can move between a plan and its apply."""
-    dataset = decided[declared.dataset_address].change if declared.dataset_address else None
+    dataset = decided[declared.dataset_address].change if declared.dataset_address and declared.enabled else None
     version = dataset.after.version if dataset and dataset.after and dataset.reason == "external" else None
     return digest([version, [rule.id, rule.description, asdict(content_of(rule))] if rule else None])
 
@@ -156,16 +165,19 @@ def _failure(declared: DesiredMonitor, rule: Rule) -> str | None:
     return f"The service disabled it: {rule.error_text}" if rule.enabled is False and rule.error_text else None
 
 
-def _notes(declared: DesiredMonitor, rule: Rule | None, now: datetime) -> list[str]:
+def _notes(declared: DesiredMonitor, rule: Rule | None, inputs: PlanInput) -> list[str]:
     """When it fires, and what is billed."""
-    watched, timer = declared.eval, declared.timer
+    watched, timer, now = declared.eval, declared.timer, inputs.observed.of(ObservedMonitors).now
     if not declared.enabled:
         return ["It is off, so it starts no run and costs nothing."]
     if timer is None:
         most = count(24 * declared.max_per_hour, "response")
+        billed = f"Billed: up to {most} a day ({declared.max_per_hour:,} an hour)."
+        if callers := [each.name for each in evals_calling(declared, inputs)]:
+            billed += f" That includes the calls that runs of {listed(callers)} make to this agent."
         return [
             f"From now on it grades {declared.sample_percent:g}% of the responses of `{watched.agent}`.",
-            f"Billed: up to {most} a day ({declared.max_per_hour:,} an hour).",
+            billed,
         ]
     if timer.cron:
         following = timer.next_after(now)

@@ -3,30 +3,26 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from azeval.reconciler.engine.decisions import Decision, Deletable, PlanInput, Use
-from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.evals.plan import EvalDecision
-from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import content_of
 from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
 from azeval.schemas.plan import Notice
 from azeval.schemas.remote import version_order
 from azeval.schemas.rules import Rule
 
-_NO_STAMP = "its id is azeval's, but it has no stamp. It runs, and is billed, until someone deletes it in the portal"
+_NO_STAMP = "its id is azeval's, but it has no stamp. Delete it in the portal"
 
 
 def owned_rules(observed: ObservedMonitors) -> Iterator[Deletable]:
+    observed.rules.check_complete()
     for each in observed.leftovers:
         kept = None if each.is_stamped else _NO_STAMP
-        yield Deletable("monitor", each.name, each.rule.id, f"The rule `{each.rule.id}`", kept)
+        yield Deletable("monitor", each.name, each.rule.id, f"The rule `{each.rule.id}`", kept, stamp=each.stamp)
 
 
-def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str], desired: Desired) -> Iterator[Use]:
+def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str]) -> Iterator[Use]:
     """`repointed` are the monitors that this apply writes first. Apply looks again before it deletes."""
-    if (error := observed.rules.error) and not _goes_without_rules(observed, desired):
-        reason = f"a rule or schedule may name it, and those could not be read ({error.message.rstrip('.')})"
-        yield from (Use(kind, None, None, reason) for kind in ("eval", "dataset"))
     moving = {rule.id for name, rule in observed.matched.items() if name in repointed}
     for rule in observed.rules.by_id.values():
         if rule.id not in moving:
@@ -37,25 +33,11 @@ def uses_of_rules(observed: ObservedMonitors, repointed: Collection[str], desire
                 yield Use("dataset", content.dataset, content.dataset_version, reason, holder)
 
 
-def unchecked_deletes(inputs: PlanInput) -> Iterator[Notice]:
-    observed = inputs.observed.of(ObservedMonitors)
-    if observed.rules.error and inputs.observed.deletable and _goes_without_rules(observed, inputs.desired):
-        detail = (
-            f"A rule or schedule may need what is deleted, and those could not be read: {observed.rules.error.message}"
-        )
-        yield Notice(address="monitor.*", notice="not_searched", detail=detail)
-
-
-def _goes_without_rules(observed: ObservedMonitors, desired: Desired) -> bool:
-    """A project that refuses the routes could otherwise never be pruned. An outage is no such reason."""
-    return observed.rules.is_refused and not desired.of(DesiredMonitor)
-
-
 def left_behind(decided: Mapping[str, Decision], inputs: PlanInput) -> Iterator[Notice]:
     """For each rule that this plan does not manage, and that will name an old revision or version."""
     observed = inputs.observed.of(ObservedMonitors)
     names = {rule.id: name for name, rule in observed.matched.items()}
-    going = {part.id for part in inputs.observed.deletable if part.kind == "monitor" and not part.kept}
+    going = {each.rule.id for each in observed.leftovers if not each.spared}
     for rule in observed.rules.by_id.values():
         name = names.get(rule.id)
         if rule.id in going or (name and f"monitor.{name}" in decided):

@@ -1,36 +1,52 @@
 """Whose rule it is. A rule has no tags, so the owner is in its id, and one short line of its description."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.owners import Owners
+from azeval.reconciler.core.stamps import Stamp, mark_text
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.schemas.monitors import NAME_PATTERN
 from azeval.schemas.rules import Rule
 
 _LINE = re.compile(rf"azeval:({NAME_PATTERN}):([0-9a-f]{{8}}):([0-9a-f]{{6}}):([0-9a-f]{{6}})?;")
+_ORIGIN = re.compile(r"azeval-from:([^\s@;]*)@([0-9a-f]*);")
 _LONGEST_ID = 40
 
 
 @dataclass(frozen=True)
 class RuleStamp:
-    """At most 63 characters, since nobody knows how long a description may be."""
+    """It works with its first 63 characters alone, since nobody knows how much of a description is kept."""
 
     name: str
     owner_token: str
     seal: str  # a digest of the content that was applied
     accepted: str = ""  # a digest of what the service changed in that content
+    repository: str = field(default="", compare=False)
+    commit: str = field(default="", compare=False)
 
     @classmethod
     def read(cls, rule: Rule) -> "RuleStamp | None":
-        match = _LINE.search(rule.description or "")
-        return cls(match[1], match[2], match[3], match[4] or "") if match else None
+        if not (line := _LINE.search(rule.description or "")):
+            return None
+        origin = _ORIGIN.search(rule.description or "")
+        repository, commit = origin.groups() if origin else ("", "")
+        return cls(line[1], line[2], line[3], line[4] or "", unquote(repository), commit)
+
+    @classmethod
+    def new(cls, name: str, rule_id: str, seal: str, owners: Owners) -> "RuleStamp":
+        return cls(name, owner_token(owners.current, rule_id), seal, "", owners.repository_name, owners.commit[:12])
 
     def onto(self, description: str | None) -> str:
         """The stamp comes first, where a cut would spare it. What someone else wrote stays."""
         line = f"azeval:{self.name}:{self.owner_token}:{self.seal}:{self.accepted};"
-        return f"{line}\n{_LINE.sub('', description or '').strip()}".strip()
+        if self.repository or self.commit:
+            line += f"azeval-from:{mark_text(self.repository)}@{self.commit};"
+        theirs = _LINE.sub("", _ORIGIN.sub("", description or ""))
+        return f"{line}\n{theirs.strip()}".strip()
 
 
 def short_digest(value: object) -> str:
@@ -42,10 +58,13 @@ def owner_token(owner: str, rule_id: str) -> str:
     return digest([owner, rule_id])[:8]
 
 
-def owner_of(rule: Rule, owners: Collection[str]) -> str | None:
-    """Which of `owners` stamped it."""
-    stamp = RuleStamp.read(rule)
-    return next((owner for owner in owners if stamp and stamp.owner_token == owner_token(owner, rule.id)), None)
+def our_stamp(rule: Rule, owners: Owners) -> Stamp | None:
+    """Who applied it and from where, if it is ours."""
+    if (found := RuleStamp.read(rule)) is None:
+        return None
+    owner = next((name for name in owners.names if found.owner_token == owner_token(name, rule.id)), "")
+    stamp = Stamp(owner=owner, commit=found.commit).applied_from(found.repository)
+    return stamp if owners.owns(stamp) else None
 
 
 def default_id(owner: str, name: str) -> str:
@@ -61,17 +80,15 @@ def rule_id_for(declared: DesiredMonitor, owner: str) -> str:
     return declared.id or default_id(owner, declared.name)
 
 
-def match_rules(
-    monitors: Iterable[DesiredMonitor], rules: Mapping[str, Rule], owner: str, owners: Collection[str]
-) -> dict[str, Rule]:
+def match_rules(monitors: Iterable[DesiredMonitor], rules: Mapping[str, Rule], owners: Owners) -> dict[str, Rule]:
     """By name, the rule of each monitor that has one. A rule keeps its id when its owner changes."""
     monitors = list(monitors)
     found = {monitor.name: rules[monitor.id] for monitor in monitors if monitor.id and monitor.id in rules}
     bound = {monitor.id for monitor in monitors}
     stamped = [(stamp.name, rule.id) for rule in rules.values() if (stamp := RuleStamp.read(rule))]
     for name in (monitor.name for monitor in monitors if not monitor.id):
-        ids = [default_id(each, name) for each in (owner, *sorted(owners))]
-        ids += sorted(rule_id for named, rule_id in stamped if named == name and owner_of(rules[rule_id], owners))
+        ids = [default_id(each, name) for each in (owners.current, *sorted(owners.previous))]
+        ids += sorted(rule_id for named, rule_id in stamped if named == name and our_stamp(rules[rule_id], owners))
         if rule := next((rules[rule_id] for rule_id in ids if rule_id in rules and rule_id not in bound), None):
             found[name] = rule
     return found

@@ -1,7 +1,6 @@
 """Writes that datasets and evaluators share."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from azeval.providers.foundry.versioned import A, VersionedClient
 from azeval.reconciler.core.stamps import Stamp
@@ -16,10 +15,10 @@ def hand_over(
     context: ApplyContext,
 ) -> None:
     """Every version moves to the new owner, or a later prune would take the earlier ones for somebody else's."""
-    previous = set(context.owners) - {context.owner}
-    if newest is None or Stamp.read(newest.labels).owner not in previous:
+    owners = context.owners
+    if newest is None or not owners.must_hand_over(Stamp.read(newest.labels)):
         return
     for listed in client.versions(newest.name):
         current = client.get(listed.name, listed.version)
-        if current and (stamp := stamp_of(current)) and stamp.owner in previous:
-            write(current, replace(stamp, owner=context.owner).onto(current.labels, f"`{current.name}`"))
+        if current and (stamp := stamp_of(current)) and owners.must_hand_over(stamp):
+            write(current, owners.handed_over(stamp).onto(current.labels, f"`{current.name}`"))

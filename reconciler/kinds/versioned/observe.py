@@ -1,9 +1,10 @@
 """Reads versions. The top-level list settles everything that is unchanged; only the rest is read in depth."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from azeval.providers.foundry.versioned import A, VersionedClient
 from azeval.reconciler.core.declared import Declared
+from azeval.reconciler.core.owners import Owners, deciding_stamp
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import Stamp, has_stamp
 from azeval.reconciler.engine.decisions import Deletable, Observed
@@ -56,15 +57,16 @@ def owned_versions(
     """Every version of each undeclared name that has a version of ours."""
     desired, targets = context.desired, context.options.targets
     declared = {item.remote_name for item in desired.objects if item.kind == kind}
+    owners = desired.owners
     lists_have_labels = any(item.labels for item in listed.values())
-    ours = [item for each in desired.kinds for item in each.stamped(observed) if item.owner in desired.owners]
+    ours = [item for each in desired.kinds for item in each.stamped(observed) if owners.owns(item.stamp)]
     referred_to = {address for item in ours for address in item.refers_to}.union(desired.once_declared)
 
     def may_be_ours(name: str) -> bool:
         """The list shows only the latest version, and somebody may have published that over one of ours."""
         if targets:
             return f"{kind}.{name}" in targets
-        is_ours = Stamp.read(listed[name].labels).owner in desired.owners
+        is_ours = owners.owns(Stamp.read(listed[name].labels))
         return is_ours or f"{kind}.{name}" in referred_to or not lists_have_labels
 
     def stamps(name: str) -> dict[str, Stamp | None]:
@@ -75,12 +77,13 @@ def owned_versions(
 
     names = sorted(name for name in listed if name not in declared and may_be_ours(name))
     for name, found in gather(stamps, names, context.depth.workers).items():
-        if any(stamp and stamp.owner in desired.owners for stamp in found.values()):
+        last = deciding_stamp(stamp for stamp in found.values() if stamp and stamp.owner in owners.names)
+        if owners.owns(last):
             for version, stamp in found.items():
-                yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, desired.owners))
+                yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, owners), stamp=last)
 
 
-def _not_ours(stamp: Stamp | None, owners: Collection[str]) -> str | None:
+def _not_ours(stamp: Stamp | None, owners: Owners) -> str | None:
     if stamp is None:
         return "azeval did not publish it"
-    return None if stamp.owner in owners else f"it belongs to `{stamp.owner}`"
+    return None if owners.owns(stamp) else f"it belongs to {owners.holder(stamp)}"

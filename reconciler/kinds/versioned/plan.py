@@ -143,10 +143,13 @@ def _same_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Rul
             name = "foreign_version" if newest.ours_before else "metadata_changed"
             detail = f"Version {version} has the declared content, but no stamp from azeval."
         return "adopt", "unstamped", [], finding_of(declared, name, detail, **newest.authorship)
-    if stamp.owner not in inputs.desired.owners:
-        return "none", "other_owner", [f"Version {version} has this content and belongs to `{stamp.owner}`."], None
-    if stamp.owner != inputs.desired.owner:
-        detail = f"Version {version} is still stamped for the previous owner `{stamp.owner}`."
+    owners = inputs.desired.owners
+    if not owners.owns(stamp):
+        note = f"Version {version} has this content and belongs to {owners.holder(stamp)}."
+        return "none", "other_owner", [note], None
+    if owners.must_hand_over(stamp):
+        previous = stamp.repository if stamp.owner == owners.current else stamp.owner
+        detail = f"Version {version} is still stamped for the previous owner `{previous}`."
         return "update", "owner_changed", [detail], finding_of(declared, "unapplied", detail)
     if newest.unconfirmed:
         detail = f"The apply that published version {version} was interrupted before it could finish the stamp."
@@ -163,7 +166,7 @@ def _same_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Rul
 
 def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ruling:
     stamp, version = newest.stamp, newest.version
-    if stamp and stamp.owner in inputs.desired.owners:
+    if stamp and inputs.desired.owners.owns(stamp):
         notes = [f"Goes back to the content of version {newest.same_as}."] if newest.same_as else []
         notes += [f"Replaces what commit {stamp.commit[:12]} applied."] if stamp.commit else []
         detail = f"Version {version} is ours, but the files differ from it."
@@ -175,9 +178,9 @@ def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ru
         del resolve[0]
     if stamp:
         # Pulling would undo the edit, and overwriting would take the object from its owner.
-        resolve = []
+        resolve, holder = [], inputs.desired.owners.holder(stamp)
         detail = (
-            f"Version {version} belongs to `{stamp.owner}` and differs from the files. If both projects declare it, "
+            f"Version {version} belongs to {holder} and differs from the files. If both projects declare it, "
             f"`{stamp.owner}` must apply this content first. To use whatever it publishes, declare only the name."
         )
     elif newest.overwritten:

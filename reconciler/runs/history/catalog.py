@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice, tee
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
@@ -60,7 +61,7 @@ class _RunList:
 class RunCatalog:
     """The project's evals, listed once, and their runs."""
 
-    def __init__(self, project: Project, owners: Collection[str], lists: Lists) -> None:
+    def __init__(self, project: Project, owners: Owners, lists: Lists) -> None:
         self._project, self._owners, self._shared_lists = project, owners, lists
         self._lists: dict[str, _RunList] = {}
         self._known: dict[str, dict[str, Found]] = defaultdict(dict)
@@ -97,7 +98,7 @@ class RunCatalog:
         fix = did_you_mean(wanted, [item.name for item in self._evals], f"See `{command('list')}`.")
         raise AzevalError(f"The project has no eval with the name or id `{wanted}`.", fix, code="not_found")
 
-    def histories_of(self, owners: Collection[str]) -> dict[str, RevisionHistory]:
+    def histories_of(self, owners: Owners) -> dict[str, RevisionHistory]:
         return find_histories(self._evals, owners)
 
     def eval_with_id(self, eval_id: str) -> Eval | None:
@@ -115,7 +116,7 @@ class RunCatalog:
 
     def regrading_evals(self, revision: Eval) -> list[Eval]:
         """Those that copy this revision's criteria, newest first. They are ours, or its owner's."""
-        owners = {*self._owners, Stamp.read(revision.metadata).owner}
+        owners = {*self._owners.names, Stamp.read(revision.metadata).owner}
         return [
             remote
             for remote in reversed(self._everything)

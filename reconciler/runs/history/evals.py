@@ -1,12 +1,13 @@
 """The runs of the evals that these files declare, under the names that the files give them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.config.workspace import Workspace
-from azeval.reconciler.core.git import current_commit
 from azeval.reconciler.core.lists import Lists
+from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.previews import is_same_object, split_owner
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.stamps import Stamp
@@ -22,6 +23,7 @@ from azeval.reconciler.runs.pins.metadata import Origin, origin_of
 from azeval.reconciler.runs.pins.run import Build, Found
 from azeval.reconciler.runs.results.evaluators import EvaluatorReader
 from azeval.reconciler.runs.results.project import ProjectResults, ResultsReader
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import GateRules, Pins
 from azeval.schemas.settings import Settings
@@ -45,7 +47,7 @@ class History:
         self.workspace, self.settings, self.owner = workspace, settings, workspace.owner(settings)
         self.declared = dict(desired.of(DesiredEval)) if desired else {}
         self.datasets = list(desired.of(DesiredDataset).values()) if desired else []
-        self.catalog = RunCatalog(self.project, set(workspace.owners(settings)), lists)
+        self.catalog = RunCatalog(self.project, workspace.owners(settings), lists)
         self.evaluators = EvaluatorReader(self.project)
         self.reader = ResultsReader(
             self.project, self.evaluators, self.catalog.retries_of, settings.id_column, reporter
@@ -81,7 +83,7 @@ class History:
 
     @cached_property
     def commit(self) -> str:
-        return current_commit(self.workspace.root)
+        return self._main_owners.commit
 
     def revisions(self, name: str) -> list[Eval]:
         declared = self.declared.get(name)
@@ -108,8 +110,10 @@ class History:
 
     def main_histories(self, revision: Eval | None) -> dict[str, RevisionHistory]:
         """Those of the revision's owner or, if it is a preview's, of that preview's main."""
-        owner, _ = split_owner(Stamp.read(revision.metadata if revision else {}).owner)
-        return self.catalog.histories_of({owner} if revision and owner not in self._main_owners else self._main_owners)
+        stamp = Stamp.read(revision.metadata if revision else {})
+        on_main = replace(stamp, owner=split_owner(stamp.owner)[0])
+        is_ours = revision is None or self._main_owners.owns(on_main)
+        return self.catalog.histories_of(self._main_owners if is_ours else Owners.of(on_main))
 
     def has_former_dataset(self, pins: Pins) -> bool:
         """Whether a run's dataset is one that the files no longer name."""
@@ -119,14 +123,21 @@ class History:
         names += [each.dataset for each in self.declared.values() if each.dataset]
         return not any(is_same_object(name, pins.dataset) for name in names)
 
+    def check_writable(self, remote: Eval) -> None:
+        """Call it before a run is started, stopped or deleted. A preview may read main's, and never changes them."""
+        preview, stamp = self.workspace.preview, Stamp.read(remote.metadata)
+        if preview and not self.workspace.owners(self.settings).owns(stamp):
+            message = f"The eval `{remote.name}` is not of the preview `{preview}`, so its runs are left as they are."
+            raise AzevalError(message, "Leave out --preview, and unset AZEVAL_PREVIEW.", code="not_in_preview")
+
     def owner_of_regrades(self, revision: Eval) -> str:
         """A preview's regrades go when the preview does."""
         owner = Stamp.read(revision.metadata).owner
         return owner if split_owner(owner)[1] else self.owner
 
     @cached_property
-    def _main_owners(self) -> frozenset[str]:
-        return self.workspace.main_owners(self.settings)
+    def _main_owners(self) -> Owners:
+        return self.workspace.on_main.owners(self.settings)
 
     def runs(self, name: str) -> Iterator[Found]:
         """Newest first, and read as it is taken."""
@@ -139,7 +150,7 @@ class History:
         names = [name for name, declared in self.declared.items() if declared.id == found.eval.id]
         if history:
             names += [history.name, found.pins.eval, *(member.name for member in history.members)]
-        elif split_owner(Stamp.read(found.eval.metadata).owner)[0] in self._main_owners:
+        elif split_owner(Stamp.read(found.eval.metadata).owner)[0] in self._main_owners.names:
             names.append(found.pins.eval)  # main's seen from a preview, or a preview's seen from main
         names.append(found.eval.name)
         known = self.declared or self.settings.evals

@@ -29,6 +29,7 @@ def _send(history: History, prepared: Prepared, data_source: dict[str, Any]) -> 
     project, pins, holder = history.project, prepared.pins, prepared.eval
     if prepared.source.criteria:
         holder = companion_eval(history, prepared.eval, prepared.source.criteria, for_regrades=False)
+    history.check_writable(holder)
     now = project.clock.now()
     metadata = run_metadata(pins, prepared.eval, history.origin, now)
     body = {

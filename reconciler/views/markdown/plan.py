@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.apply import status_of
 from azeval.reconciler.views.blocks import Block, Diff, Headline, Mood, Section, Table, notes
@@ -15,6 +14,7 @@ from azeval.reconciler.views.plan import (
     main_summary,
     plan_summary,
     preview_summary,
+    scope_facts,
     state_text,
 )
 from azeval.reconciler.views.terminal import Line, advice, quoted
@@ -69,8 +69,8 @@ def drift_page(plan: Plan) -> Iterator[Block]:
 
 
 def _subject(plan: Plan) -> Line:
-    preview: Line = [", preview ", quoted(plan.preview)] if plan.preview else ""
-    return ["Project ", quoted(plan.project), ", owner ", quoted(split_owner(plan.owner)[0]), preview]
+    facts: list[Line] = [[f", {name.lower()} ", quoted(value)] for name, value in scope_facts(plan).items()]
+    return ["Project ", quoted(plan.project), *facts]
 
 
 def _differences(title: str, changes: Iterable[Change]) -> Block:

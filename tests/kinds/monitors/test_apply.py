@@ -286,8 +286,8 @@ def test_without_its_description_a_rule_converges_and_is_never_deleted(desk, ser
     project.save().apply()
     assert (project.pending(), len(project.puts())) == ({}, 2)
     project.monitors = {}
-    assert "is billed, until someone deletes it" in project.save().run("apply", "--prune", "--auto-approve").out
-    assert list(project.rules()) == ["nightly"]
+    assert "it has no stamp" in project.save().run("apply", "--prune", "--auto-approve").out
+    assert project.rules()["nightly"]["enabled"] is False
 
 
 def test_a_preview_leaves_monitors_alone(desk):

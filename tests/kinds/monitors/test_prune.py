@@ -29,7 +29,6 @@ def test_a_rule_is_gone_before_what_it_names(desk, service):
 
     service.middleware.append(watch)
     project.monitors = {}
-    assert [item["address"] for item in project.save().json("plan")["notices"]] == ["monitor.nightly"]
     deleted = undeclare_stored(project).apply("--prune")["changes"]
     assert [item["address"] for item in deleted if item["action"] == "delete"] == [
         "monitor.nightly",
@@ -127,42 +126,67 @@ def test_the_plan_warns_of_rules_that_it_leaves_behind(desk, service):
     assert any("monitor.nightly is not among the targets" in text for _, text in left("--target", "dataset.golden"))
 
 
-@pytest.mark.parametrize("status", [400, 403, 404, 500])
-def test_a_project_that_refuses_the_routes_plans_as_before_unless_a_monitor_is_on(desk, service, status):
+def broken_next_link(request, forward):
+    if request.url.path.endswith("/evaluationrules"):
+        is_first = "page" not in request.url.params
+        page = {"value": [], "nextLink": str(request.url.copy_add_param("page", "2"))}
+        return httpx.Response(200, json=page) if is_first else httpx.Response(404)
+    return forward(request)
+
+
+UNREADABLE = [*(refusing(status, "evaluationrules") for status in (400, 401, 403, 500)), broken_next_link]
+DELETES = [
+    ("apply", "--prune", "--auto-approve"),
+    ("destroy", "--delete-runs", "--auto-approve"),
+    ("destroy", "--preview", "pr-1", "--auto-approve"),
+    ("delete", "stored", "--force"),
+    ("dataset", "delete", "golden", "--version", "1.0", "--force"),
+]
+
+
+def test_nothing_is_deleted_while_a_list_of_rules_cannot_be_read(desk, service):
     project = desk()
-    before = project.json("plan")
-    service.middleware.append(refusing(status, *ROUTES))
-    assert project.json("plan") == before
+    project.apply()
+    project.apply("--preview", "pr-1")
+    their_rule(service, "theirs", project.eval_id("stored"), "1.0")
+    undeclare_stored(project)
+    service.requests.clear()
+    for middleware in (*UNREADABLE, refusing(403, "schedules")):
+        service.middleware[:] = [middleware]
+        for words in DELETES:
+            assert "rules could not be read" in project.run(*words, code=1).err
+    assert service.writes == []
+
+
+@pytest.mark.parametrize("monitors", [{"nightly": MONITORS["nightly"] | {"enabled": False}}, {}], ids=["off", "gone"])
+def test_a_rule_that_cannot_be_read_is_not_taken_to_be_off(desk, service, monitors):
+    project = desk("nightly")
+    project.apply()
+    project.monitors = monitors
+    project.save()
+    for middleware in UNREADABLE:
+        service.middleware[:] = [middleware]
+        for words in (("apply", "--auto-approve"), ("plan",), ("drift",)):
+            assert "rules could not be read" in project.run(*words, code=1).err
+
+
+def test_files_without_monitors_still_apply_where_rules_are_refused_but_claim_no_match(applied, service):
+    service.middleware.append(refusing(403, *ROUTES))
+    assert "No changes to the 5 objects that could be read." in applied.run("apply", "--auto-approve").out
+    applied.run("drift", code=1)
+    service.middleware[0] = refusing(500, *ROUTES)
+    applied.run("apply", "--auto-approve", code=1)
+
+
+def test_a_project_without_the_routes_has_no_rules(desk, service, portal):
+    project = desk()
     project.monitors["traffic"] = MONITORS["traffic"] | {"enabled": False}
+    service.middleware.append(refusing(404, *ROUTES))
     project.save().apply()
+    undeclare_stored(project).apply("--prune")
+    assert portal.names("dataset") == []
     project.monitors["traffic"]["enabled"] = True
-    for command in ("plan", "drift"):
-        assert "evaluation rules" in project.save().run(command, code=1).text
-
-
-@pytest.mark.parametrize(
-    ("status", "route", "declares", "deletes"),
-    [
-        (404, "", True, True),
-        *(
-            (status, each, declares, (status, declares) == (403, False))
-            for each in ROUTES
-            for status, declares in ((403, False), (403, True), (500, False))
-        ),
-    ],
-)
-def test_a_prune_that_cannot_see_the_rules_goes_on_only_where_the_project_refuses_them(
-    desk, service, portal, status, route, declares, deletes
-):
-    project = desk()
-    if declares:
-        project.monitors["traffic"] = MONITORS["traffic"] | {"enabled": False}
-    project.save().apply()
-    service.middleware.append(refusing(status, *([route] if route else ROUTES)))
-    reasons = kept(result := undeclare_stored(project).apply("--prune"))
-    assert ("not_searched" in [item["notice"] for item in result["notices"]]) == (deletes and status == 403)
-    assert portal.names("dataset") == ([] if deletes else ["golden"])
-    assert deletes or "could not be read" in reasons["eval.stored"]
+    assert "does not serve evaluation rules" in project.save().run("plan", code=1).text
 
 
 def test_settings_that_were_emptied_prune_no_monitor(desk):

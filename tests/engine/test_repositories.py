@@ -1,0 +1,144 @@
+"""Stamps say which repository applied them, and from which commit."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from azeval.reconciler.core.git import repository_name
+from tests.support.monitors import MONITORS, Desk, polite
+from tests.support.shop import Shop
+
+REMOTE = "https://ada:s3cr3t-t0ken@github.com/Contoso/shop.git"
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder.path, check=True, capture_output=True)
+
+
+def commit(folder):
+    git(folder, "add", "-A")
+    git(folder, "commit", "--allow-empty", "-m", folder.path.name)
+
+
+def checkout(folder, remote):
+    git(folder, "init", "-b", "main")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    commit(folder)
+    return folder
+
+
+def contents(portal):
+    return portal.names("dataset"), portal.names("evaluator"), portal.evals(), portal.call("GET", "/evaluationrules")
+
+
+@pytest.mark.parametrize(
+    ("name", "urls"),
+    [
+        ("contoso/shop", [REMOTE, "git@github.com:contoso/shop", "ssh://git@ssh.github.com:443/contoso/shop.git/"]),
+        ("contoso/shop", ["work:contoso/shop.git", "https://x:p/a@ss@host/contoso/shop?token=1", "contoso/shop"]),
+        ("team/a/shop", ["https://gitlab-ci-token:abc@gitlab.com/team/a/shop.git", "git@gitlab.com:team/a/shop.git"]),
+        (
+            "org/my app/shop",
+            ["https://org@dev.azure.com/org/My%20App/_git/shop", "git@ssh.dev.azure.com:v3/org/My%20App/shop"],
+        ),
+        (
+            "org/app/shop",
+            [
+                "https://org.visualstudio.com/DefaultCollection/app/_git/shop",
+                "org@vs-ssh.visualstudio.com:v3/org/app/shop",
+            ],
+        ),
+        ("org/shop/shop", ["https://dev.azure.com/org/_git/shop", "https://dev.azure.com/org/shop/_git/shop"]),
+        ("app/shop", ["https://host/scm/app/shop.git", "ssh://git@host:7999/app/shop.git"]),
+    ],
+)
+def test_every_address_of_a_repository_gives_one_name(name, urls):
+    assert {repository_name(url) for url in urls} == {name}
+
+
+@pytest.mark.parametrize("remotes", [(REMOTE, "git@github.com:contoso/kiosk.git"), (None, None)])
+def test_a_second_repository_of_the_same_name_deletes_nothing_of_the_first(tmp_path, service, portal, remotes):
+    first, second = (
+        checkout(Desk(tmp_path / name, service, "nightly"), remote) for name, remote in zip("ab", remotes, strict=True)
+    )
+    first.apply()
+    first.apply("--preview", "pr-1")
+    before = contents(portal)
+    second.monitors, second.evals, second.datasets = {}, {}, []
+    second.save()
+    for words in (["destroy", "--delete-runs"], ["destroy", "--preview", "pr-1"], ["apply", "--prune"]):
+        assert "add that name to `previous_owners`" in second.run(*words, "--auto-approve").out
+    service.advance(7200)
+    second.run("destroy", "--previews-older-than", "1h", "--auto-approve")
+    assert contents(portal) == before
+    assert all(b"s3cr3t" not in request.content for request in service.requests)
+
+
+def test_a_shallow_clone_over_another_protocol_is_the_same_repository(tmp_path, shop, service, portal):
+    shop.dataset["tags"] = {f"tag{number}": "x" for number in range(9)}  # all that the stamp leaves room for
+    checkout(shop.save(), REMOTE).apply()
+    commit(shop)
+    git(shop, "clone", "--depth", "1", shop.path.as_uri(), str(tmp_path / "ci"))
+    clone = Shop(tmp_path / "ci").on(service)
+    shutil.copytree(shop.path / "evals", clone.path / "evals", dirs_exist_ok=True)
+    git(clone, "remote", "set-url", "origin", "git@github.com:contoso/shop.git")
+    assert "Config: evals/azure.eval.yaml  Owner: shop  Repository: contoso/shop" in clone.run("plan").out
+    assert clone.pending() == {}
+    clone.config = {"evals": []}
+    clone.save().apply("--prune")
+    assert contents(portal)[:3] == ([], [], [])
+
+
+def test_a_moved_repository_takes_its_objects_along_with_no_new_version(tmp_path, service):
+    project = checkout(Desk(tmp_path / "desk", service, "nightly"), None)
+    project.apply()
+    git(project, "remote", "add", "origin", REMOTE)
+    assert set(project.pending().values()) == {"update"}
+    project.apply()
+    git(project, "remote", "set-url", "origin", "https://github.com/fabrikam/shop")
+    project.settings["previous_owners"] = ["contoso/shop"]
+    assert set(project.save().pending().values()) == {"update"}
+    project.apply()
+    del project.settings["previous_owners"]
+    plan = project.save().json("plan")
+    assert ({change["reason"] for change in plan["changes"]}, plan["notices"]) == ({"up_to_date"}, [])
+
+
+def test_files_without_git_stay_in_sync_but_delete_only_where_ci_names_the_repository(shop, portal, monkeypatch):
+    checkout(shop, REMOTE).apply()
+    (shop.path / ".git").rename(shop.path / "elsewhere")
+    assert shop.pending() == {}
+    assert "git cannot tell" in shop.run("destroy", "--auto-approve").out
+    assert len(portal.evals()) == 3
+    monkeypatch.setenv("GITHUB_REPOSITORY", "Contoso/shop")
+    shop.run("destroy", "--auto-approve")
+    assert portal.evals() == []
+
+
+def test_what_was_stamped_without_a_repository_stays_ours(applied, portal):
+    assert checkout(applied, REMOTE).pending() == {}
+    applied.run("destroy", "--auto-approve")
+    assert contents(portal)[:3] == ([], [], [])
+
+
+def test_a_branch_does_not_prune_what_a_later_commit_of_main_applied(tmp_path, service, portal):
+    project = checkout(Desk(tmp_path / "desk", service), REMOTE)
+    project.apply()
+    git(project, "branch", "old")
+    project.datasets.append({"name": "silver", "file": "golden.jsonl"})
+    project.evals["fresh"] = {"dataset": "silver", "evaluators": [polite("Please")]}
+    project.monitors["nightly"] = MONITORS["nightly"] | {"eval": "fresh"}
+    commit(project.save())
+    project.apply()
+    before = contents(portal)
+
+    git(project, "checkout", "old")
+    commit(project)
+    assert "is not in this checkout's history" in project.run("apply", "--prune", "--auto-approve").out
+    assert contents(portal) == before
+    assert project.pending("--prune", "--target", "monitor.nightly") == {"monitor.nightly": "delete"}
+    git(project, "merge", "--strategy", "ours", "-m", "Merge", "main")
+    assert project.pending("--prune") == dict.fromkeys(["monitor.nightly", "eval.fresh", "dataset.silver"], "delete")
