@@ -58,6 +58,8 @@ def _sections(code: str) -> list[list[str]]:
     code = next((plain for mark, plain in _SYSTEM_FORMATS.items() if code.lower().startswith(mark)), code)
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code or "General"):
+        if token.startswith(("[<", "[>", "[=")):
+            raise ValueError("a condition, which changes what each section is for")
         if token == ";":
             sections.append([])
         else:
@@ -83,10 +85,15 @@ def _number(value: Decimal, tokens: list[str]) -> str:
     sign, value = "-" if value < 0 else "", abs(value)
     places = [index for index, token in enumerate(tokens) if token in _DIGITS]
     if not places:
+        if "%" in tokens:
+            raise ValueError("a percentage with no digits")
         general = f"{value.normalize():f}" if not value or -10 < value.adjusted() < 21 else f"{value.normalize():E}"
         return sign + "".join(general if token.lower() == "general" else _literal(token) for token in tokens).strip()
     if "/" in tokens[places[0] : places[-1] + 2]:
         raise ValueError("a fraction")
+    locales = (token[3:-1] for token in tokens if token.startswith("[$-"))
+    if not all(map(_ENGLISH.fullmatch, locales)) and {".", ","}.intersection(tokens):
+        raise ValueError("separators of another language")
     start = places[0] - (tokens[places[0] - 1 : places[0]] == ["."])
     end = places[-1] + 1 + (tokens[places[-1] + 1 : places[-1] + 2] == ["."])
     value = value.scaleb(2 * tokens.count("%"))
@@ -127,12 +134,13 @@ def _whole_part(digits: str, pattern: list[str]) -> str:
 
 
 def _date(days: Decimal, tokens: list[str], epoch: datetime) -> str:
-    if days < 0:
-        raise ValueError("a date before the first")
+    if days < 0 or any(token in _DIGITS for token in tokens):
+        raise ValueError("a date before the first, or a number among its parts")
     fields = [token.lower() for token in tokens if _DATE_TOKEN.fullmatch(token)]
     decimals = max(len(field.partition(".")[2]) for field in fields)
     seconds = (days * 86400).quantize(Decimal(1).scaleb(-decimals), context=_EXACT)
-    if epoch == WINDOWS_EPOCH and days < 60:  # Excel counts a 29 February 1900
+    counts_leap_day = epoch == WINDOWS_EPOCH  # Excel counts a 29 February 1900
+    if counts_leap_day and days < 60:
         epoch += timedelta(days=1)
     moment = epoch + timedelta(seconds=int(seconds))
     locales = [match[2] for token in tokens if (match := _CURRENCY_AND_LOCALE.fullmatch(token)) and match[2]]
@@ -147,12 +155,17 @@ def _date(days: Decimal, tokens: list[str], epoch: datetime) -> str:
             return "AM" if moment.hour < 12 else "PM"
         if field[0] == "[":
             return f"{int(seconds) // {'h': 3600, 'm': 60, 's': 1}[field[1]]:0{len(field) - 2}}"
+        is_minute = field in ("m", "mm") and (before.startswith(("h", "[h")) or after.startswith("s"))
+        if field[0] in "ymd" and not is_minute:
+            # Spreadsheets disagree about day 0, about 29 February 1900 and the weekdays before it, and about `ss:mm`.
+            is_disputed = int(days) in (0, 60) or (days < 60 and field.startswith("ddd"))
+            if (counts_leap_day and is_disputed) or (field in ("m", "mm") and before[:1] == "s" and not after):
+                raise ValueError("a date that spreadsheets show differently")
         if field[0] == "y":
             return str(moment.year)[-2 if len(field) < 3 else 0 :]
         if field[0] in "md" and len(field) > 2:
             name = _MONTHS[moment.month - 1] if field[0] == "m" else _DAYS[moment.weekday()]
             return name[0] if field == "mmmmm" else name[:3] if len(field) == 3 else name
-        is_minute = before.startswith(("h", "[h")) or after.startswith("s")
         number = {
             "d": moment.day,
             "m": moment.minute if is_minute else moment.month,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.locations import Location
+from azeval.reconciler.core.strict_json import FENCE_FIX
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.rows.columns import ORIGIN_COLUMN, Row, count_known
 
@@ -74,6 +75,7 @@ class Table:
             raise FileError(Location(path, self.header_line), message, "Rename one.")
         self._named = _filled(self.names) or [0]
         self.title_lines = [line for line, _ in head[: self._skipped]]
+        self.other_sheets: list[str] = []
         # These are known once the rows have been read.
         self.index: int | None = None  # the position of row numbers without a name, as pandas and R write them
         self.last_index = -1
@@ -107,6 +109,8 @@ class Table:
     def left_out(self) -> list[str]:
         """In words, once the rows have been read."""
         parts = []
+        if self.other_sheets:
+            parts.append(f"the {'sheet' if len(self.other_sheets) == 1 else 'sheets'} {listed(self.other_sheets)}")
         if self.title_lines:
             parts.append(f"the title on {_lines(self.title_lines)}")
         if self.index is not None:
@@ -173,6 +177,8 @@ class Table:
         return always_filled if last_line else set(), sums, last_line
 
     def _wrong_width(self, line: int, cells: list[str], fix: str) -> FileError:
+        if cells[0].startswith("```"):
+            return FileError(Location(self._path, line), "This is a Markdown fence, and not a row.", FENCE_FIX)
         message = f"This row has {count(len(cells), 'cell')}, and the header has {self._named[-1] + 1}."
         return FileError(Location(self._path, line), message, fix)
 

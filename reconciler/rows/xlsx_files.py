@@ -26,7 +26,7 @@ from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.text import row_too_long
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.rows.columns import SettingError, SeveralSheets
+from azeval.reconciler.rows.columns import SettingError, SeveralSheets, count_known
 from azeval.reconciler.rows.number_formats import BUILT_IN, shown
 from azeval.reconciler.rows.tables import HEADER_WITHIN, Record, Table, is_total_label
 
@@ -55,7 +55,8 @@ def sheet_table(path: Path, sheet: str | None, wanted: Collection[str], on_error
     try:
         with path.open("rb") as file:
             workbook = _Workbook(path, ExcelReader(file, read_only=True, keep_links=False))
-            grid, merges = workbook.read(workbook.choose(sheet), on_error)
+            chosen, other_sheets = workbook.choose(sheet, wanted)
+            grid, merges = workbook.read(chosen, on_error)
     except _DAMAGE as error:
         fix = 'Open it, remove any password or sensitivity label, and save it as "Excel Workbook (.xlsx)".'
         raise FileError(Location(path), "The file cannot be read as an .xlsx workbook.", fix) from error
@@ -70,6 +71,7 @@ def sheet_table(path: Path, sheet: str | None, wanted: Collection[str], on_error
 
     numbers = [column - 1 for column in columns]
     table = Table(path, records, wanted, columns=numbers, bands=_bands(grid, merges, lines))
+    table.other_sheets = other_sheets
     named = {column: name for column, name in zip(columns, table.names, strict=True) if name}
     lines_of_table = [line for line in lines if line >= table.header_line]
     if lines_of_table:
@@ -148,24 +150,33 @@ class _Workbook:
         self._strings = [_rich_text(each) for each in self._elements(strings.PartName[1:], "si")] if strings else []
         self._formats = self._number_formats() if ARC_STYLE in self._archive.namelist() else []
 
-    def choose(self, name: str | None) -> str:
-        """The part that holds the named sheet, or else the only visible one that is not empty."""
+    def choose(self, name: str | None, wanted: Collection[str]) -> tuple[str, list[str]]:
+        """The named sheet, or else the only visible one that could hold rows, and the others that are not empty."""
         if name is not None:
             if name not in self._parts:
                 fix = did_you_mean(name, self._parts, f"It has {listed(self._parts)}.")
                 raise SettingError(self._path, ("sheet",), f"{self._path.name} has no sheet `{name}`.", fix)
-            return self._parts[name]
+            return name, []
         names = self._visible or list(self._parts)
         filled = [name for name in names if len(names) == 1 or any(map(len, self._elements(self._parts[name], "c")))]
-        if len(filled) > 1:
-            raise SeveralSheets(self._path, filled)
-        return self._parts[(filled or names)[0]]
+        if len(filled) < 2:
+            return (filled or names)[0], []
+        heads = {name: list(self.read(name, lambda _: None, HEADER_WITHIN)[0].values()) for name in filled}
+        known = [name for name in filled if any(count_known(cells.values(), wanted) for cells in heads[name])]
+        tables = [name for name in filled if sum(len(cells) > 1 for cells in heads[name]) > 1]
+        if len(known) != 1 or not set(tables) <= set(known):
+            raise SeveralSheets(self._path, list(dict.fromkeys([*known, *filled])))
+        return known[0], [name for name in filled if name not in known]
 
-    def read(self, part: str, on_error: Callable[[FileError], None]) -> tuple[dict[int, Cells], list[_Merge]]:
+    def read(
+        self, name: str, on_error: Callable[[FileError], None], most_rows: int | None = None
+    ) -> tuple[dict[int, Cells], list[_Merge]]:
         """The rows that are not blank, by number, and the merged ranges."""
         grid: dict[int, Cells] = {}
         merges, line = [], 0
-        for element in self._elements(part, "row", "mergeCell"):
+        for element in self._elements(self._parts[name], "row", "mergeCell"):
+            if len(grid) == most_rows:
+                break
             if element.tag == f"{_NS}mergeCell":
                 merges.append(_Merge(*(edge or 0 for edge in range_boundaries(element.attrib["ref"]))))
                 continue

@@ -98,6 +98,32 @@ def test_a_format_that_is_not_understood_is_not_guessed(shop, code):
     )
 
 
+@pytest.mark.parametrize(
+    ("number", "code"),
+    [
+        (0.5, "yyyy-mm-dd hh:mm"),
+        (60, "d mmm"),
+        (7, "dddd"),
+        (-1, "[<=99]0;(0)"),
+        (1.5, "[$-407]#,##0.00"),
+        (1, "General%"),
+        (45322, "\\Q0 yyyy"),
+        (0.5, "[ss].00"),
+        (45322.5, "ss:mm"),
+    ],
+)
+def test_a_value_that_spreadsheets_show_differently_is_refused(number, code):
+    with pytest.raises(ValueError):
+        shown(number, code, WINDOWS_EPOCH)
+
+
+def test_a_sheet_of_notes_is_left_out_and_named(shop, published):
+    book = workbook(TABLE)
+    book.create_sheet("Read me", 0).append(["Ask Sales before you edit this.", "#N/A"])
+    assert published(saved(book)) == ROWS
+    assert "Left out as not part of the table: the sheet `Read me`." in shop.run("plan").text
+
+
 @pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
 def test_every_kind_of_cell_is_text(published, epoch):
     cells = ["007", 42, True, date(2024, 1, 31), datetime(2024, 1, 31, 9, 5), time(9, 30), None, "a_x000D_\nb"]
