@@ -13,7 +13,7 @@ from azeval.reconciler.config.variables import expand_text
 from azeval.reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace, declarations_of
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError, shown_path
 from azeval.reconciler.core.documents import load_document
-from azeval.reconciler.core.files import FileSet
+from azeval.reconciler.core.files import FileSet, checksum
 from azeval.reconciler.core.locations import KeyPath, Location, Map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.load import settings_sections
@@ -41,7 +41,7 @@ class EditedFiles:
         """Settings go first and azure.yaml last, so that a killed command leaves nothing that it cannot finish."""
         order = {SETTINGS_NAME: -1} | dict.fromkeys(MANIFEST_NAMES, 1)
         for file in sorted(self.changed, key=lambda file: order.get(file.path.name, 0)):
-            files.write(file.path, file.text)
+            files.write(file.path, file.text, was=checksum(file.original.encode()))
 
     def save(self) -> None:
         with FileSet() as files:

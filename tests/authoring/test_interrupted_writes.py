@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from azeval.reconciler.authoring.config_file import EditedFiles
 from azeval.reconciler.core.files import write_atomically
+from azeval.schemas.errors import AzevalError
 from tests.support.projects import CONFIG, MANIFEST, parsed, snapshot
 from tests.support.shop import ROWS, RUBRIC
 
@@ -118,10 +120,9 @@ def test_pull_changes_every_file_or_none(applied, portal, service, monkeypatch, 
     assert (snapshot(applied), service.writes) == (before, [])
 
 
-@pytest.mark.parametrize(("command", "name"), [("pull", "evals/golden.jsonl")])
-def test_an_edit_that_was_saved_while_a_command_ran_is_kept(applied, portal, service, command, name):
+def test_an_edit_that_was_saved_while_pull_ran_is_kept(applied, portal, service):
+    name = "evals/golden.jsonl"
     portal.publish_rows("golden", "2.0", ROWS[:2])
-    portal.publish_rows("other", "1.0", ROWS[:1])
     edited = applied.read(name).replace("{", "{ ", 1)
 
     def meanwhile(request, forward):
@@ -129,8 +130,18 @@ def test_an_edit_that_was_saved_while_a_command_ran_is_kept(applied, portal, ser
         return forward(request)
 
     service.middleware.insert(0, meanwhile)
-    assert applied.json(command, code=1)["error"]["code"] == "files_changed"
+    assert applied.json("pull", code=1)["error"]["code"] == "files_changed"
     assert applied.read(name) == edited
+
+
+def test_of_two_edits_to_one_config_the_second_is_refused(tmp_path):
+    path, first, second = tmp_path / "azeval.yaml", EditedFiles(), EditedFiles()
+    first[path].set(("a",), 1)
+    second[path].set(("b",), 2)
+    first.save()
+    with pytest.raises(AzevalError, match="was edited while this command ran"):
+        second.save()
+    assert path.read_text() == "a: 1\n"
 
 
 def test_a_file_on_another_disk_is_replaced_whole(tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ from azeval.reconciler.rows.reading import SEED_COLUMN
 from azeval.reconciler.rows.summary import RowFile, scan_rows
 
 _FROM_AGENT = ("response", "tool_calls", "tool_definitions")
+_WRAPPED_MESSAGES = "conversation.messages"
 _NO_COLUMN = "none of these"
 
 
@@ -49,6 +50,9 @@ def fit_rows(
             notes.append(f"The columns of {path.name} are inside `item`, so azeval.yaml now sets `unwrap` for it.")
     spelled = expectation_columns(rows) if EXPECTATIONS in evaluators else {}
     columns = {column: header for column, header in spelled.items() if header.lower() != column}
+    if "messages" in _missing(request, contracts, rows) and _WRAPPED_MESSAGES in rows.summary.nested:
+        columns["messages"] = _WRAPPED_MESSAGES
+        rows = read(chosen | {"columns": before.columns | columns})
     if prompter.interactive:
         columns |= _ask_for_columns(_missing(request, contracts, rows), rows, prompter)
     elif request.called and (likely := suggested_settings(_missing(request, contracts, rows), rows).get("columns")):
@@ -87,7 +91,11 @@ def _missing(request: InitRequest, contracts: Sequence[Contract], rows: RowFile)
 
 def _ask_for_columns(missing: list[str], rows: RowFile, prompter: Prompter) -> dict[str, str]:
     likely = suggested_settings(missing, rows).get("columns", {})
-    free = [header for header in rows.summary.ordered_columns if header not in rows.settings.columns]
+    free = [
+        header
+        for header in (*rows.summary.ordered_columns, *rows.summary.nested)
+        if header not in rows.settings.columns
+    ]
     columns = {}
     for column in missing:
         guess = [likely[column]] if likely.get(column) in free else []
