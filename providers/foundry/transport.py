@@ -73,6 +73,7 @@ class Transport:
         self.endpoint = endpoint
         self.clock = clock
         self.sign_in = sign_in
+        self.notify = notify
         self._base = httpx.URL(endpoint.url)
         self._new_client = new_client
         self._watcher: Callable[[httpx.Response], None] | None = None
@@ -129,7 +130,7 @@ class Transport:
         try:
             response = self._send(method, url, headers, repeatable=repeatable, content=content)
         except ServiceError as error:
-            raise self._explained(error, url) from error.__cause__
+            raise self._explained(error, method, url) from error.__cause__
         try:
             return response.json() if response.content else None
         except (ValueError, RecursionError) as error:
@@ -180,13 +181,13 @@ class Transport:
             raise ServiceError("The service named a storage address without https.", code="storage", status=400)
         return self._send(method, url, dict(headers or {}), repeatable=True, blob=True, content=content, sink=sink)
 
-    def _explained(self, error: ServiceError, url: httpx.URL) -> ServiceError:
+    def _explained(self, error: ServiceError, method: str, url: httpx.URL) -> ServiceError:
         """A 404 under the evals routes can mean one missing object, a wrong project, or that the routes are gone."""
         path = url.path.removeprefix(self._base.path)
         if error.status not in (404, 410) or not path.startswith(EVALS_PATH):
             return error
         was_just_served = self.clock.now() - self._evals_listed_at < _SERVED_FOR_SECONDS
-        if path != EVALS_PATH and (was_just_served or self._is_served(EVALS_PATH, {"limit": 1})):
+        if (method, path) != ("GET", EVALS_PATH) and (was_just_served or self._is_served(EVALS_PATH, {"limit": 1})):
             return error if error.status == 404 else evals_unavailable(error)
         if error.status == 410 or self._is_served("/datasets"):
             return evals_unavailable(error)

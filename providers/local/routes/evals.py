@@ -8,7 +8,7 @@ from flask import Blueprint, Response
 from pydantic import Field
 
 from azeval.providers.local import catalog, evaluators
-from azeval.providers.local.errors import invalid_eval, unbindable
+from azeval.providers.local.errors import ApiError, invalid_eval, not_found, unbindable
 from azeval.providers.local.routes import paging
 from azeval.providers.local.routes.wire import body, json_response, project
 from azeval.providers.local.store import Json, encode
@@ -118,7 +118,10 @@ def _check_criteria(criteria: list[Json], config: Json) -> None:
         if criterion["type"] == "azure_ai_evaluator":
             name, bound = criterion["name"], bind(_EvaluatorCriterion, criterion)
             _check_mapping(name, bound.data_mapping or {}, has_sample)
-            definition = evaluators.of_criterion(project(), criterion)["definition"]
+            try:
+                definition = evaluators.of_criterion(project(), criterion)["definition"]
+            except ApiError as error:  # nobody has recorded whether Foundry's 404 names the evaluator
+                raise not_found("The resource") from error
             # The service maps a stored response by itself.
             if bound.data_mapping or config.get("scenario") != "responses":
                 _check_inputs(name, bound, definition)

@@ -43,8 +43,6 @@ def test_same_named_evals_page_in_either_order_after_the_lag(open_project, clock
 @pytest.mark.parametrize(
     ("criteria", "message"),
     [
-        ([criterion("builtin.nope")], "EvaluatorNotFound"),
-        ([F1 | {"evaluator_version": "999"}], "EvaluatorNotFound"),
         ([criterion("builtin.coherence", JUDGE, query="item.q")], "MissingRequiredDataMapping"),
         ([criterion("builtin.coherence", JUDGE, query="item.q", messages="item.m")], "together with"),
         ([criterion("builtin.fluency", JUDGE, response="item.the answer")], "not exactly one"),
@@ -61,6 +59,11 @@ def test_criteria_are_validated(api, criteria, message):
 def test_a_body_that_is_not_json_is_a_400(api, content):
     headers = {"Authorization": "Bearer x", "Content-Type": "application/json"}
     assert api.http.post(api.endpoint + EVALS, content=content, headers=headers).status_code == 400
+
+
+@pytest.mark.parametrize("unknown", [criterion("builtin.nope"), F1 | {"evaluator_version": "999"}])
+def test_an_unknown_evaluator_is_a_404(api, unknown):
+    assert api("POST", EVALS, eval_body(testing_criteria=[unknown])).status_code == 404
 
 
 def test_any_agent_or_deployment_exists_unless_they_are_listed(open_project):

@@ -40,7 +40,7 @@ def test_a_quick_second_publish_replaces_the_first(open_project, clock):
     assert api.get(f"{VERSIONS}/1")["description"] == "second"
     assert api.linked(VERSIONS) == []
     uses_it = eval_body(criterion("tone", {"model": "judge"}, version="1"))
-    assert "EvaluatorNotFound" in refusal(api("POST", EVALS, uses_it))
+    assert api("POST", EVALS, uses_it).status_code == 404
     clock.now += 1
     assert api("POST", EVALS, uses_it).status_code == 201
     assert api.publish(description="second")["version"] == "2"
