@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.shop import CONFIG, ROWS, RUBRIC
+from tests.support.shop import CONFIG, ROWS, RUBRIC, judged
 
 OTHERS = 220
 
@@ -60,3 +60,15 @@ def test_reading_ahead_for_a_large_config_changes_no_answer_and_repeats_no_list(
     applied.endpoint = None
     applied.edit(CONFIG, '"golden.jsonl"', '"gone.jsonl"')
     assert applied.json("plan", code=1)["error"]["code"] == "invalid_config"
+
+
+@pytest.mark.parametrize("has_dataset", [True, False])
+def test_a_prune_reads_no_bare_evaluator_once_the_lists_are_known_to_carry_stamps(shop, service, portal, has_dataset):
+    live = shop.live | {"evaluators": [judged("builtin.coherence")]}
+    shop.config = {"datasets": [shop.dataset] if has_dataset else [], "evals": [live]}
+    shop.save().apply()
+    for number in range(60):
+        portal.publish_evaluator(f"portal-{number}", RUBRIC)
+    paths(service)
+    assert shop.pending("--prune") == {}
+    assert [path for path in paths(service) if "portal-" in path] == []

@@ -58,7 +58,7 @@ def owned_versions(
     desired, targets = context.desired, context.options.targets
     declared = {item.remote_name for item in desired.objects if item.kind == kind}
     owners = desired.owners
-    lists_have_labels = any(item.labels for item in listed.values())
+    lists_have_labels = not listed or bool(targets) or _lists_have_labels(kind, listed, context)
     ours = [item for each in desired.kinds for item in each.stamped(observed) if owners.owns(item.stamp)]
     referred_to = {address for item in ours for address in item.refers_to}.union(desired.once_declared)
 
@@ -81,6 +81,20 @@ def owned_versions(
         if owners.owns(last):
             for version, stamp in found.items():
                 yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, owners), stamp=last)
+
+
+def _lists_have_labels(kind: str, listed: Mapping[str, A], context: ObserveContext) -> bool:
+    """Whether an entry with no tags or metadata has none. Where this list cannot tell, the project's others do."""
+    if any(item.labels for item in listed.values()):
+        return True
+    if any(item.fingerprint and item.remote_name in listed for item in context.desired.objects if item.kind == kind):
+        return False  # an apply would have stamped that one
+    project = context.project
+    return (
+        any(item.labels for item in context.lists.get("dataset", project.datasets.each_latest))
+        or any(item.labels for item in context.lists.get("evaluator", project.evaluators.each_latest))
+        or any(item.metadata for item in project.evals.all())
+    )
 
 
 def _not_ours(stamp: Stamp | None, owners: Owners) -> str | None:
