@@ -1,35 +1,55 @@
 """Field-level differences, with paths that a person can find in the file."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from azeval.reconciler.core.fingerprints import normalised
 from azeval.schemas.plan import FieldChange
 from azeval.schemas.secrets import hidden_parameters, replace_secrets
 
+_CHANGES: dict[str, Literal["added", "removed", "changed"]] = {"added": "added", "removed": "removed"}
+
 
 def diff_fields(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldChange]:
-    return sorted(_changes(before, after, ()), key=lambda change: change.path)
+    """Lists are compared by position. Stamps hold digests of these changes, so their form must stay as it is."""
+    before, after = _plain(before), _plain(after)
+    if before == after and _shape(before) == _shape(after):
+        return []
+    from deepdiff import DeepDiff  # slow to import, and most plans have nothing to explain
+
+    found = DeepDiff(
+        before,
+        after,
+        view="tree",
+        zip_ordered_iterables=True,
+        threshold_to_diff_deeper=0,
+        ignore_private_variables=False,
+        ignore_type_in_groups=[(str,)],
+    )
+    changes = []
+    for report, levels in found.items():
+        change = _CHANGES.get(report.rpartition("_")[2], "changed")
+        for level in levels:
+            path = ".".join(map(str, level.path(output_format="list")))
+            old, new = None if change == "added" else level.t1, None if change == "removed" else level.t2
+            changes.append(FieldChange(path=path, change=change, before=old, after=new))
+    return sorted(changes, key=lambda change: change.path)
 
 
-def _changes(before: Any, after: Any, keys: tuple[Any, ...]) -> Iterator[FieldChange]:
-    if isinstance(before, list) and isinstance(after, list):
-        before, after = dict(enumerate(before)), dict(enumerate(after))
-    if not (isinstance(before, Mapping) and isinstance(after, Mapping)):
-        if before != after or (type(before) is not type(after) and not isinstance(before, str)):
-            yield FieldChange(path=_path(keys), change="changed", before=before, after=after)
-        return
-    for key in {**before, **after}:
-        if key not in before:
-            yield FieldChange(path=_path((*keys, key)), change="added", after=after[key])
-        elif key not in after:
-            yield FieldChange(path=_path((*keys, key)), change="removed", before=before[key])
-        else:
-            yield from _changes(before[key], after[key], (*keys, key))
+def _plain(value: Any) -> Any:
+    """Without the subclasses that remember lines, which would count as other types."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
-def _path(keys: tuple[Any, ...]) -> str:
-    return ".".join(map(str, keys))
+def _shape(value: Any) -> Any:
+    """Tells apart what `==` does not: 1, 1.0 and true."""
+    if isinstance(value, dict):
+        return {key: _shape(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shape(item) for item in value]
+    return str if isinstance(value, str) else type(value)
 
 
 def reversed_diff(diff: Sequence[FieldChange]) -> list[FieldChange]:

@@ -72,3 +72,14 @@ def test_a_prune_reads_no_bare_evaluator_once_the_lists_are_known_to_carry_stamp
     paths(service)
     assert shop.pending("--prune") == {}
     assert [path for path in paths(service) if "portal-" in path] == []
+
+
+def test_deepdiff_is_imported_only_to_explain_a_change(example, monkeypatch):
+    def imports_it():
+        return "deepdiff" in example.spawn("plan").communicate()[1]
+
+    example.apply()
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    assert not imports_it()
+    example.edit("evals/evaluators/support-quality.json", '"description": "', '"description": "Edited. ')
+    assert imports_it()
