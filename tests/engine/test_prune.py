@@ -68,6 +68,13 @@ def test_a_renamed_eval_and_earlier_revisions_are_not_leftovers(applied):
     assert applied.save().pending("--prune") == {"eval.merge-gate": "update"}
 
 
+def test_an_empty_config_is_refused_before_any_request(applied, service):
+    applied.write(CONFIG, "# lost in a merge\n")
+    service.requests.clear()
+    assert "The config is empty" in applied.run("plan", "--prune", code=1).err
+    assert service.requests == []
+
+
 def test_it_needs_an_owner_and_a_config(applied):
     applied.write(CONFIG, "")
     assert applied.json("plan", "--prune", code=1)["error"]["code"] == "empty_config"
