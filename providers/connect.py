@@ -32,7 +32,7 @@ class Wiring:
 
 def connect(
     endpoint: Endpoint,
-    variables: Mapping[str, str],
+    azd_environment: Mapping[str, str],
     settings: LocalSettings,
     wiring: Wiring,
     *,
@@ -44,7 +44,7 @@ def connect(
     if endpoint.kind == "foundry":
         given = wiring.credential
         candidates = [Identity("the given credential", lambda: given, is_login=True)] if given else None
-        sign_in = SignIn(candidates or identities(variables), wiring.clock, notify)
+        sign_in = SignIn(candidates or identities(azd_environment), wiring.clock, notify)
     new_client = _client_factory(endpoint, wiring.transport or _embedded(endpoint, settings, settings_folder))
     return Project(Transport(endpoint, new_client, sign_in, wiring.clock, notify))
 

@@ -20,26 +20,29 @@ _CLI_TIMEOUT_SECONDS = 30
 _SECRET = "AZURE_CLIENT_SECRET"
 _CERTIFICATE = "AZURE_CLIENT_CERTIFICATE_PATH"
 _TOKEN_FILE = "AZURE_FEDERATED_TOKEN_FILE"
-_IDS = ("AZURE_TENANT_ID", "AZURE_CLIENT_ID")
+_CLIENT = "AZURE_CLIENT_ID"
+_IDS = ("AZURE_TENANT_ID", _CLIENT)
 
 
 @dataclass(frozen=True)
 class Identity:
     name: str
     credential: "Callable[[], TokenCredential]"
-    is_login: bool = False  # found on the machine, and not set up for this job
+    is_login: bool = False  # not known to be set up for this job, so a refusal gives way to the next
 
 
-def identities(variables: Mapping[str, str]) -> Iterator[Identity]:
-    """`variables` is the azd environment over the process's."""
+def identities(azd_environment: Mapping[str, str]) -> Iterator[Identity]:
+    """A service principal comes from the process alone: one in the azd environment is the app's own."""
     from azure import identity
 
     logging.getLogger("azure.identity").setLevel(logging.CRITICAL)
+    variables = {**os.environ, **azd_environment}
+    # azd copies its environment into its hooks and extensions, so the app's variables can be in the process too.
+    has_apps_id = _CLIENT in azd_environment and azd_environment[_CLIENT] == os.environ.get(_CLIENT)
     for name in (_SECRET, _CERTIFICATE, _TOKEN_FILE):
-        # An azd environment often holds the client id of the app itself, so a whole set in the process stays together.
-        source = os.environ if all(os.environ.get(needed) for needed in (name, *_IDS)) else variables
-        if source.get(name):
-            yield Identity(f"the service principal of {name}", partial(_service_principal, name, source))
+        if os.environ.get(name) and not (has_apps_id and name in azd_environment):
+            credential = partial(_service_principal, name, os.environ)
+            yield Identity(f"the service principal of {name}", credential, is_login=has_apps_id)
     if variables.get("AZURESUBSCRIPTION_SERVICE_CONNECTION_ID") and variables.get("SYSTEM_ACCESSTOKEN"):
         yield Identity("the Azure Pipelines service connection", partial(_service_connection, variables))
     if variables.get("AZEVAL_MANAGED_IDENTITY") in ("1", "true"):

@@ -125,7 +125,7 @@ class Session:
         wiring = self._wiring or Wiring()
         return connect(
             self.endpoint,
-            self.workspace.variables,
+            self.workspace.environment,
             self.settings.local,
             wiring,
             settings_folder=self.workspace.settings_path.parent,

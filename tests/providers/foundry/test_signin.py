@@ -61,6 +61,11 @@ def azd_environment(shop, **variables):
     return "-e", "dev"
 
 
+def export(monkeypatch, **variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
 def refusing(service, tokens, response):
     def middleware(request, forward):
         refused = request.headers.get("authorization", "").removeprefix("Bearer ") in tokens
@@ -80,27 +85,44 @@ def refusing(service, tokens, response):
         ({"AZEVAL_MANAGED_IDENTITY": "1"}, "managed"),
     ],
 )
-def test_the_azd_environment_alone_selects_an_identity(shop, entra, variables, expected):
-    assert "Signed in with" not in shop.run("list", *azd_environment(shop, **IDS, **variables)).err
+def test_the_variables_select_an_identity(shop, entra, monkeypatch, variables, expected):
+    export(monkeypatch, **IDS, **variables)
+    assert "Signed in with" not in shop.run("list").err
     assert entra.used == set(entra.arguments) == {expected}
     assert {"tenant", "app"} & set(entra.arguments[expected].values())
 
 
 def test_a_whole_service_principal_in_the_process_is_not_mixed_with_the_azd_environment(shop, entra, monkeypatch):
-    for name, value in (IDS | {"AZURE_CLIENT_SECRET": "s"}).items():
-        monkeypatch.setenv(name, value)
-    shop.run("list", *azd_environment(shop, AZURE_CLIENT_ID="the-agents-own"))
-    assert entra.arguments["secret"]["client_id"] == "app"
+    export(monkeypatch, **IDS, AZURE_CLIENT_SECRET="s")
+    shop.run("list", *azd_environment(shop, AZURE_CLIENT_ID="the-agents-own", AZURE_CLIENT_SECRET="its-own"))
+    assert (entra.arguments["secret"]["client_id"], entra.arguments["secret"]["client_secret"]) == ("app", "s")
 
 
-def test_a_refused_secret_does_not_fall_back_to_a_person(shop, entra):
+@pytest.mark.parametrize("copied_by_azd", [False, True])
+def test_the_apps_own_principal_is_never_used(shop, entra, monkeypatch, copied_by_azd):
+    if copied_by_azd:
+        export(monkeypatch, **IDS, AZURE_CLIENT_SECRET="resolved")
+    shop.run("list", *azd_environment(shop, **IDS, AZURE_CLIENT_SECRET="akvs://subscription/vault/name"))
+    assert entra.used == set(entra.arguments) == {"azd"}
+    assert entra.arguments["azd"]["tenant_id"] == "tenant"
+
+
+def test_a_principal_whose_id_azd_replaced_gives_way_to_the_azd_login(shop, entra, monkeypatch):
+    export(monkeypatch, **IDS, AZURE_CLIENT_SECRET="the-pipelines")
     entra.errors["secret"] = ClientAuthenticationError("AADSTS7000215: Invalid client secret.")
-    error = shop.json("list", *azd_environment(shop, **IDS, AZURE_CLIENT_SECRET="s"), code=1)["error"]
+    assert "Signed in with the azd login" in shop.run("list", *azd_environment(shop, **IDS)).err
+
+
+def test_a_refused_secret_does_not_fall_back_to_a_person(shop, entra, monkeypatch):
+    export(monkeypatch, **IDS, AZURE_CLIENT_SECRET="s")
+    entra.errors["secret"] = ClientAuthenticationError("AADSTS7000215: Invalid client secret.")
+    error = shop.json("list", code=1)["error"]
     assert "AZURE_CLIENT_SECRET: AADSTS7000215" in error["message"] and entra.used == set()
 
 
-def test_a_secret_without_its_ids_is_not_passed_over_in_silence(shop, entra):
-    said = shop.run("list", *azd_environment(shop, AZURE_CLIENT_SECRET="s")).err
+def test_a_secret_without_its_ids_is_not_passed_over_in_silence(shop, entra, monkeypatch):
+    export(monkeypatch, AZURE_CLIENT_SECRET="s")
+    said = shop.run("list").err
     assert "Signed in with the azd login" in said and "needs AZURE_TENANT_ID and AZURE_CLIENT_ID" in said
 
 
