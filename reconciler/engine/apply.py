@@ -8,6 +8,7 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import Protocol
 
+from azeval.providers.events import log
 from azeval.providers.foundry.idempotent_post import VISIBLE_WITHIN_SECONDS
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine.kind import ApplyContext, Depth, raced
@@ -173,6 +174,8 @@ class Apply:
     def _record(self, change: Change, outcome: Outcome) -> None:
         after = change.after if outcome.status == "applied" else None
         self._results[change.address] = change.model_copy(update={"outcome": outcome, "after": after})
+        result = {"status": outcome.status, "code": outcome.code, "version": after.version if after else None}
+        log("change", address=change.address, action=change.action, reason=change.reason, **result)
         if self._progress:
             self._progress.finished(self._results[change.address])
 
