@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+import azeval
 from azeval.providers.local.store import Json, Store, encode
 
 Table = Literal["runs", "jobs"]
@@ -131,7 +132,7 @@ def fail_orphans(store: Store, table: Table) -> None:
 
 def _spawn(folder: Path) -> "subprocess.Popen[bytes]":
     # With -P and this path, the worker imports this very package, whatever the user's folder holds.
-    search_path = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
+    search_path = [str(Path(azeval.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     unproxied = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY", ""), "localhost", "127.0.0.1"]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
