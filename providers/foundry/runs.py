@@ -25,13 +25,6 @@ class Runs:
         runs = {run.id: run for run in (_without_rows(parse(Run, item)) for item in items)}
         return sorted(runs.values(), key=lambda run: run.created_at.timestamp() if run.created_at else 0)
 
-    def with_metadata(self, eval_id: str) -> list[Run]:
-        """As `of`, for callers that read pins: a list may leave metadata out."""
-        runs = self.of(eval_id)
-        if any(run.metadata for run in runs):
-            return runs
-        return [_without_rows(self.get(eval_id, run.id) or run) for run in runs]
-
     def descending(self, eval_id: str) -> Iterator[Run]:
         """A page at a time, having asked for the newest first. The service does not promise to obey."""
         items = by_cursor(self._transport, eval_path(eval_id, "runs"), order="desc")
@@ -57,8 +50,8 @@ class Runs:
                 raise
             for _ in self._transport.clock.polls(FOUND_WITHIN_SECONDS):
                 with suppress(ServiceError):
-                    for listed in reversed(self.of(eval_id)):
-                        if listed.name == body["name"] and (run := self.get(eval_id, listed.id)) and is_this_write(run):
+                    for run in reversed(self.of(eval_id)):
+                        if run.name == body["name"] and is_this_write(run):
                             return run
             raise OutcomeUnknown(error.message, code="outcome_unknown", status=error.status) from error
 

@@ -56,8 +56,8 @@ def strip(item):
 
 
 @editing_answers
-def stamps_missing_from_lists(_, body):
-    for item in entries(body):
+def stamps_missing_from_lists(request, body):
+    for item in () if request.url.path.endswith("/runs") else entries(body):  # a recorded list of runs has metadata
         strip(item)
 
 

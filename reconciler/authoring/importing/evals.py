@@ -71,7 +71,7 @@ def find_evals(project: Project, owners: Owners, named: Collection[str], rules: 
     for remote in evals:
         if eval_stamp(remote) is None and remote.name not in heads:
             same_name.setdefault(remote.name or remote.id, []).append(remote)
-    runs = gather(project.runs.with_metadata, [remote.id for group in same_name.values() for remote in group])
+    runs = gather(project.runs.of, [remote.id for group in same_name.values() for remote in group])
 
     def preference(remote: Eval) -> tuple[bool, bool, Any]:
         last_used = runs[remote.id][-1] if runs[remote.id] else remote

@@ -38,7 +38,7 @@ class EvalRuns:
 
 def read_usage(project: "Project", evals: Iterable[Eval]) -> EvalRuns:
     evals = list(evals)
-    return EvalRuns(evals, gather(project.runs.with_metadata, [remote.id for remote in evals]))
+    return EvalRuns(evals, gather(project.runs.of, [remote.id for remote in evals]))
 
 
 def dataset_of(run: Run) -> tuple[str, str | None] | None:

@@ -32,17 +32,14 @@ class _RunList:
         head = list(islice(stream, _ORDER_CHECKED))
         times = [start_time(run) for run in head]
         seconds = [second for second, _ in times]
-        has_metadata = any(run.metadata for run in head)
         self.is_whole = True
         runs: Iterable[Run]
         if len(head) > 1 and len(set(times)) == 1:  # nothing shows which way this list runs
-            runs = project.runs.with_metadata(remote.id)[::-1]
+            runs = project.runs.of(remote.id)[::-1]
         else:
             is_descending = bool(head) and seconds == sorted(seconds, reverse=True) and times[0] >= times[-1]
             runs = chain(head, stream) if is_descending else sorted([*head, *stream], key=start_time)[::-1]
             self.is_whole = not is_descending or len(head) < _ORDER_CHECKED
-            if not has_metadata:  # a list may leave it out
-                runs = (project.runs.get(remote.id, run.id) or run for run in runs)
         (self._start,) = tee(self._in_order(remote, runs), 1)
 
     def __iter__(self) -> Iterator[Found]:
