@@ -22,7 +22,13 @@ _SECRET_NAME = re.compile(
     ) $ | (secret|credential|header|api[_-]?key) s $"""
 )
 _PUBLIC_HEADERS = ("accept", "content-type")
-_SECRET_TEXT = re.compile(r"(?i)\(hidden\)$|(bearer|basic) [\w.~+/=-]{16,}$|(\w+=[^;]*;)*(\w*key|password|pwd)=[^;]+;")
+_SECRET_TEXT = re.compile(
+    r"""(?x) \(hidden\) $
+    | (?i: bearer | basic ) \  [\w.~+/=-]{16,} $
+    | (?i: (\w+=[^;]*;)* (\w*key | password | pwd) = [^;]+ ; )   # a connection string
+    | sk-[\w-]{20,} $ | eyJ[\w-]+ \. [\w-]+ \. [\w-]+ $           # OpenAI's keys, and JSON web tokens"""
+)
+_RANDOM_TEXT = re.compile(r"(?=.*[0-9])[\w+/=-]{24,}")  # a `key` can also name a column
 _SECRET_IN_ADDRESS = re.compile(
     r"(?i)(?<=://)[^/@:]*:[^/@]*(?=@)|\(hidden\)|(?<=\?)(.*&)?(sig|signature|code|[\w-]*(key|token|secret))=.*"
 )
@@ -66,7 +72,7 @@ def hidden(data: Any, keys: Keys = ()) -> Any:
         return [hidden(item, keys) for item in data]
     if isinstance(data, Secret | bool) or not isinstance(data, str | int | float) or data == "":
         return data
-    if _is_secret_place(keys) or (isinstance(data, str) and _SECRET_TEXT.match(data)):
+    if _is_secret_place(keys) or (isinstance(data, str) and _looks_secret(data, keys)):
         return Secret.of(data, keys)
     if isinstance(data, str) and re.fullmatch(r"\w+://\S+", data) and _SECRET_IN_ADDRESS.search(data):
         return Secret.of(data, keys, _SECRET_IN_ADDRESS.sub(HIDDEN, data))
@@ -94,6 +100,11 @@ def secrets_in(data: Any) -> list[Secret]:
 def revealed(data: Any) -> Any:
     """For comparing and sending, and never for showing."""
     return replace_secrets(data, lambda secret: secret.value)
+
+
+def _looks_secret(text: str, keys: Keys) -> bool:
+    is_called_key = bool(keys) and keys[-1].lower().endswith("key")
+    return bool(_SECRET_TEXT.match(text) or (is_called_key and _RANDOM_TEXT.fullmatch(text)))
 
 
 @lru_cache(maxsize=4096)

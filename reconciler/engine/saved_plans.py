@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from azeval.providers.endpoint import Endpoint
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.core.diffs import without_secrets
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.versioned_json import read_versioned
 from azeval.reconciler.core.wording import listed
@@ -94,9 +95,9 @@ def _foreseen(now: Change, then: Change | None, shown: Plan) -> bool:
             now.reason != "unstamped" or bool(now.after.version)
         )
     # An apply that ended between two writes leaves the same version, with part of the diff still to do.
-    is_partly_done = (
-        now.before is not None and now.before == then.before and all(item in then.diff for item in now.diff)
-    )
+    planned = [item.model_dump(mode="json") for item in then.diff]  # as it is saved, with secrets hidden
+    is_within_plan = all(item.model_dump(mode="json") in planned for item in now.diff)
+    is_partly_done = now.before is not None and now.before == then.before and is_within_plan
     return (now.remote_digest == then.remote_digest or is_partly_done) and _essence(now, shown) == _essence(then, shown)
 
 
@@ -105,6 +106,7 @@ def _essence(change: Change, shown: Plan) -> tuple[object, ...]:
     published = {item.remote_name or item.name for item in shown.pending if item.after and item.after.version}
     criteria = [
         item.model_dump(exclude={"version"} if item.evaluator in published else None)
+        | {"parameters": without_secrets(item.parameters)}  # an earlier release saved more of them
         for item in sorted(change.criteria, key=lambda item: item.name)
         if change.action in _PUBLISHES
     ]

@@ -20,6 +20,7 @@ from azeval.reconciler.kinds.versioned.plan import (
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FieldChange, Finding, Notice
 from azeval.schemas.remote import DatasetVersion, next_number, version_order
+from azeval.schemas.secrets import hidden
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _newest(declared: DesiredDataset, state: DatasetState, current: DatasetVersi
 
 
 def tags_diff(remote: DatasetVersion, declared: DesiredDataset) -> list[FieldChange]:
-    return diff_fields({"tags": without_stamp(remote.tags)}, {"tags": tags_after(declared, remote)})
+    return diff_fields({"tags": without_stamp(remote.tags)}, {"tags": hidden(tags_after(declared, remote))})
 
 
 def _refuse_fixed_version(

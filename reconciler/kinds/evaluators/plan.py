@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from azeval.reconciler.core.diffs import diff_fields, without_secrets
+from azeval.reconciler.core.diffs import diff_fields
 from azeval.reconciler.core.stamps import Stamp, key_list
 from azeval.reconciler.core.stored import comparable, is_empty
 from azeval.reconciler.engine.decisions import Decision, Observation, PlanInput
@@ -29,6 +29,7 @@ from azeval.reconciler.kinds.versioned.plan import (
 )
 from azeval.schemas.plan import FieldChange, Notice
 from azeval.schemas.remote import EvaluatorVersion, newest, next_number, who_and_when
+from azeval.schemas.secrets import hidden
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ def new_definition(content: Mapping[str, Any]) -> list[FieldChange]:
 
 
 def _dimensions_by_id(content: Mapping[str, Any]) -> dict[str, Any]:
+    content = hidden(dict(content))
     if content.get("type") != "rubric":
-        return without_secrets(content)  # type: ignore[no-any-return]
+        return dict(content)
     by_id = {str(item.get("id")): {key: item[key] for key in item if key != "id"} for item in content["dimensions"]}
     return {**content, "dimensions": by_id}

@@ -173,7 +173,8 @@ def evaluator_pin(criterion: Criterion, recorded: str | None, models: Mapping[st
     recorded_version, _, content = (recorded or "").partition("#")
     parameters = criterion.initialization_parameters
     if not criterion.evaluator_name:  # one of OpenAI's graders, whose settings are on the criterion itself
-        parameters = {key: value for key, value in criterion.as_json().items() if key not in _NOT_CRITERION_SETTINGS}
+        fields = criterion.model_dump(exclude_unset=True)
+        parameters = {key: value for key, value in fields.items() if key not in _NOT_CRITERION_SETTINGS}
     judge = next((str(parameters[key]) for key in JUDGE_PARAMETERS if parameters.get(key)), None)
     pin = EvaluatorPin(
         name=criterion.name,
