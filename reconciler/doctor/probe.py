@@ -15,6 +15,7 @@ from azeval.providers.foundry.transport import route
 from azeval.providers.foundry.versioned import LISTED_WITHIN_SECONDS
 from azeval.reconciler.core.stamps import new_nonce
 from azeval.reconciler.core.wording import listed
+from azeval.reconciler.doctor.answer_place import ask_where_the_answer_is
 from azeval.reconciler.doctor.questions import MARK, Questions, mark_in_list
 from azeval.reconciler.doctor.rules import ScratchRules
 from azeval.reconciler.doctor.scratch import CRITERIA, EVALUATOR_TYPES, ROWS, Scratch, Stage
@@ -70,6 +71,9 @@ class Probe:
                 self._ask("dataset", self._questions.about_datasets)
                 self._ask("evaluator", self._questions.about_evaluators)
                 self._ask("eval", self._questions.about_evals)
+                self._ask(
+                    "code", partial(ask_where_the_answer_is, self._project, self._questions.name, self._check_stop)
+                )
             finally:
                 self._record("What the probe made can be deleted", self._remove_everything)
         return ProbeResult(

@@ -30,7 +30,7 @@ def check_lines(checks: Sequence[Check]) -> Iterator[Line]:
 
 
 def probe_question(endpoint: Endpoint) -> str:
-    what = "scratch objects, disabled rules and a two-row run that uses no model"
+    what = "scratch objects, disabled rules and two small runs, with one billed call to a model,"
     return f"Make {what} in {endpoint.label}, and then remove them?"
 
 

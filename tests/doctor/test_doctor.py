@@ -6,6 +6,7 @@ import time
 import httpx
 import pytest
 
+from azeval.schemas.local import LocalSettings
 from tests.support.foundry import as_foundry
 from tests.support.unknowns import SWITCHES, editing_answers, is_a, stamps_missing_from_every_read
 
@@ -131,6 +132,14 @@ def test_the_probe_reports_what_the_service_does(probe, service, switches, expec
     assert answers["Eval metadata: 17 pairs"] == "refused (400)"
     assert [answer for question, answer in answers.items() if "does not exist" in question] == ["kept", "kept"]
     assert answers["HEAD with the read SAS returns Content-MD5"] == "yes"
+
+
+def test_the_probe_says_where_code_finds_the_answer(probe, service, model):
+    local = LocalSettings(model={"endpoint": model.url})
+    service.configure(settings=local, deployments=("embedding", "judge"), answer_for_code="flat")
+    answers = {item["question"]: item["answer"] for item in probe()["answers"]}
+    assert answers["Where code finds a target's answer"] == '`item["sample.output_text"]`'
+    assert [request.body["model"] for request in model.requests] == ["judge"]
 
 
 def test_the_probe_lists_differences_and_nothing_private(probe, shop, service):
