@@ -99,6 +99,7 @@ class Pull:
                 wanted
                 and isinstance(declared, DesiredVersioned)
                 and isinstance(remote, DatasetVersion | EvaluatorVersion)
+                and _file_of(declared)  # azeval.expectations has none
             ):
                 yield _Candidate(declared, remote)
 

@@ -68,7 +68,9 @@ def _check_code(
             if newer and newer not in names and column not in rows.columns:
                 column = templates.column_for(newer, rows.columns)
         missing = rows.lacking(column)[0]
-        if not (read.required and missing) or read.column in criterion.mapping:
+        # With a default for its answer, it would give every row a score for nothing.
+        is_required = read.required or (reads.by_keyword and column == "response" and missing == rows.count)
+        if not (is_required and missing) or read.column in criterion.mapping:
             continue
         if column.partition(".")[0] == "sample":
             if not declared.has_samples:

@@ -22,8 +22,8 @@ _OUT_OF = re.compile(rf"(?i)(?<!\d )\bout of {_NUMBER}{_NOT_A_COUNT}")
 _CHOICES = re.compile(rf"(?i){_NUMBER}(?:\W{{1,4}}\d{{1,2}}){{0,9}}\W{{1,3}}or\W{{1,3}}{_NUMBER}{_NOT_A_COUNT}")
 # "1 if it is right, and 0 if not", or a line such as "0: wrong"
 _MEANING = re.compile(
-    r"(?im)(?<![\w.])(\d{1,3})\W{1,3}(?:if|when|for|otherwise)\b|\b(?:otherwise|else)\W+(?:\w+\W+)?(\d{1,3})\b"
-    r"|^[-* \t]*(?:score\W+)?(\d{1,3})\W{0,3}(?:[:=]|- )"
+    r"(?im)(?<![\w.])(\d{1,3})(?:\.0)?[^\w.)]{1,3}(?:if|when|for|otherwise)\b"
+    r"|\b(?:otherwise|else)\W+(?:\w+\W+)?(\d{1,3})\b|^[-* \t]*(?:score\W+)?(\d{1,3})\W{0,3}(?:[:=]|- )"
 )
 _EITHER = re.compile(
     rf"(?i){_ASK}\b(?:true|yes|pass|correct)\b(?:\W{{0,3}}(?:or|/)\W{{0,3}}|\W{{1,3}}if\b[^\n]{{0,200}}?\b)"

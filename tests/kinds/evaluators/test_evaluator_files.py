@@ -221,6 +221,7 @@ def test_sound_files_draw_no_warning(folder, name, content):
     ("words", "scale"),
     [
         ("Return 1 if the reply gives the fact, and 0 if it does not.", "0-1"),
+        ("Score 1.0 if it is right and 0.0 otherwise.", "0-1"),
         ("Return only 0 or 1.", "0-1"),
         ("Output '1' if it is right, otherwise output '0'.", "0-1"),
         ("Give a score between 0.0 and 1.0.", "0-1"),
@@ -249,7 +250,7 @@ def test_a_prompt_is_not_published_on_a_scale_that_it_contradicts(folder, words,
     [
         "Score it, and give a reason in 1-2 sentences.",
         "Score 1 to 5. Give 0 or 1 points for each fact.",
-        "Score it.\n1. Read it.\n2. Think.\n3. Decide.",
+        "Score it.\n0. If it is empty, stop.\n1. If not, read it.\n2. For each fact, think.",
         "Give a score of 1 or 2 to a rude reply, and 4 or 5 to a warm one.",
         "Score 5 if it is warm, 3 if it is flat.",
         "Rate it. It should answer a yes or no question directly.",

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from azeval.reconciler.kinds.evaluators import shipped
 from azeval.reconciler.kinds.evaluators.shipped.expectations import expectations_of, failures, grade
 from azeval.schemas.local import LocalSettings
-from tests.kinds.evaluators.test_evaluator_files import AGENT, CONFIG, findings
+from tests.kinds.evaluators.test_evaluator_files import AGENT, CONFIG, findings, with_source
 from tests.support.folder import change_at
 from tests.support.scripted import message, tool_call
 
@@ -144,6 +145,21 @@ def test_it_is_an_ordinary_pinned_evaluator_of_its_owner(folder, service, portal
     folder.apply()
     theirs, ours = portal.names("evaluator")
     assert (ours, theirs.startswith("azeval-expectations-other-team-")) == ("azeval-expectations-shop", True)
+
+
+def test_its_code_keeps_to_foundrys_rules(folder):
+    with_source(folder, "copy.py", shipped.joined("answers", "expectations"))
+    assert findings(folder) == []
+
+
+def test_an_edit_in_the_portal_is_a_conflict_with_nothing_to_pull(folder, service, portal):
+    declare(folder.on(service), SHEET, "rows.csv", **AGENT)
+    folder.apply()
+    portal.publish_evaluator("azeval-expectations-shop", {"type": "code", "code_text": "def grade(a, b): return 1"})
+    config = folder.read(CONFIG)
+    folder.run("pull")
+    assert folder.read(CONFIG) == config
+    assert "azeval-expectations-shop" in folder.run("drift", code=2).out
 
 
 @pytest.mark.parametrize(("place", "kind"), [("item", "hosted"), ("flat", "prompt"), ("argument", "prompt")])

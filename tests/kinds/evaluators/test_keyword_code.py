@@ -38,10 +38,17 @@ def test_a_class_grades_unedited(folder):
     assert folder.pending() == {}
 
 
+def test_a_default_does_not_stand_in_for_every_answer(folder):
+    with_source(folder, "a.py", "def check(*, response=''):\n    return 'sorry' not in response\n")
+    folder.write("evals/rows.jsonl", [{"query": "Hi"}])
+    (found,) = findings(folder)
+    assert found.startswith("a.py:1: error: The code reads `response`, which no row of `gate` has.")
+
+
 def test_what_is_added_has_a_fixed_fingerprint(folder):
     """An edit to the shipped code plans a new version for every user, so it needs a line in the changelog."""
     with_source(folder, "same.py", CLASS)
-    assert fingerprint(folder)[:19] == "v1:bd7ce47b356e60f2"
+    assert fingerprint(folder)[:19] == "v1:116992a9b1994d41"
 
 
 @pytest.mark.parametrize(
@@ -49,6 +56,7 @@ def test_what_is_added_has_a_fixed_fingerprint(folder):
     [
         "def same(response, ground_truth):\n    return float(response == ground_truth)",
         "async def same(*, response, context=None):\n    return {'score': int(not context), 'words': 7}",
+        "def same(response):\n    return {'length': 3, 'fits': False, 'length_score': 1.0}",
         "def same(**kwargs):\n    return {'x': kwargs['response'] == 'Ana', 'x_threshold': 3}",
         "def same(*, question, answer):\n    return {'x': float((question, answer) == ('Who?', 'Ana'))}",
         "def same(*, response):\n    return {'x': 4.0, 'x_result': 'pass', 'x_threshold': 3}",

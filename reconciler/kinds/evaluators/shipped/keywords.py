@@ -37,7 +37,8 @@ def score_in(result: Any) -> float:
     scores = {key: float(value) for key, value in fields.items() if isinstance(value, numbers.Real)}
     scores = {key: value for key, value in scores.items() if not key.endswith("threshold")}
     if len(scores) > 1:
-        scores = {key: value for key, value in scores.items() if key == "score"}
+        named = ["score"] if "score" in scores else [key for key in scores if key.endswith("_score")]
+        scores = {key: scores[key] for key in named}
     verdicts = [value for key, value in fields.items() if key.endswith("result") and value in ("pass", "fail")]
     if len(verdicts) == 1:  # its own threshold and direction decide
         return float(verdicts[0] == "pass")
