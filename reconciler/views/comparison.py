@@ -54,7 +54,7 @@ def _flipped_lines(row: FlippedRow) -> Iterator[Line]:
         if seen.answer is not None:
             yield ["    ", Styled(f"{label}  ", "dim"), excerpt(seen.answer)]
     for flip in row.flips:
-        change = Styled(words.CHANGES[flip.change], "good" if flip.change == "fixed" else "bad")
+        change = Styled(words.change_text(flip), "good" if flip.change == "fixed" else "bad")
         moved = f": {words.seen_text(flip.baseline)} -> {words.seen_text(flip.candidate)}"
         yield ["    ", quoted(flip.evaluator), " ", change, moved]
         for label, seen in (("before", flip.baseline), ("after ", flip.candidate)):

@@ -13,6 +13,7 @@ from azeval.schemas.comparison import (
     Comparison,
     Conclusion,
     EvaluatorComparison,
+    Flip,
     GroupRate,
     Measure,
     Repeats,
@@ -21,7 +22,6 @@ from azeval.schemas.comparison import (
 )
 from azeval.schemas.results import Row
 
-CHANGES = {"broke": "broke", "scored_worse": "scored worse", "fixed": "fixed"}
 Tone = Literal["good", "bad", "warn"]
 _TONES: dict[Conclusion, Tone] = {
     "regressed": "bad",
@@ -258,6 +258,12 @@ def _sensitivity(unsure: list[EvaluatorComparison]) -> Iterator[str]:
             f"Too few rows pass in both runs to reliably detect a drop in the pass rate of {listed(blind)}. "
             "Add rows, or gate on `max-broke`."
         )
+
+
+def change_text(flip: Flip) -> str:
+    """An error counts as the worst score, but says nothing about the answer."""
+    is_error = flip.change == "scored_worse" and flip.candidate.status == "errored"
+    return "errored" if is_error else flip.change.replace("_", " ")
 
 
 def seen_text(seen: Seen) -> str:

@@ -2,17 +2,19 @@
 
 import json
 import os
+from itertools import pairwise
 
 import pytest
 
 from scripts.browser import chromium, find_chromium
 from tests.support.review import HOSTILE
 from tests.support.shop import judged
-from tests.support.staged import item, result
+from tests.support.staged import crashed, item, result
 
 pytestmark = pytest.mark.skipif(
     not find_chromium() and os.environ.get("AZEVAL_REQUIRE_BROWSER") != "1", reason="Chromium is not installed"
 )
+MAIN = ("--label", "branch=main")
 PHONE = {"width": 390, "height": 800}
 
 
@@ -180,13 +182,104 @@ def test_repeats_are_one_build(staged, report):
     assert texts(page, "#repeats td b") == ["85.0%", "85.0%", "95.0%"]
     assert texts(page, "#trend tbody tr:first-child td") == ["93.3%", "88.3%"]
 
-    assert filters(page)[:6] == ["all20", "failed3", "always failed1", "flaky2", "errored1", "passed16"]
+    assert filters(page)[:5] == ["all20", "failed1", "flaky2", "errored1", "passed16"]
+    rows = ["16 rows passed", "2 rows flaky", "1 row failed", "1 row errored"]
+    assert texts(page, ".score .legend li") == texts(page, ".evaluator:first-child .legend li") == rows
+    assert "16 always passed, 2 flaky, 1 always failed, 1 errored" in page.inner_text("#repeats h2")
+    page.click(".score .flaky a")
+    open_row(page, "row-2")
+    assert texts(page, ".panel h4 b")[-3:] == ["Run 1 of 3", "Run 2 of 3", "Run 3 of 3"]
     page.click("#filters [value=broke]")
     assert texts(page, ".key") == ["row-1"] and texts(page, ".fact") == ["passed 1 of 3"]
     assert texts(page, ".said .muted") == ["No."]
     open_row(page, "row-1")
     assert texts(page, ".panel h4 b") == ["Baseline", "Run 1 of 3", "Run 2 of 3", "Run 3 of 3"]
     assert texts(page, ".answer") == ["Yes.", "No.", "No.", "Yes."]
+
+
+def test_an_open_row_far_down_the_list_survives_a_reload_and_back(staged, report):
+    with_rows(staged, numbered(170))
+    staged.start()
+    page = report()
+    for _ in range(2):
+        page.click("#more")
+    open_row(page, "row-120")
+
+    def is_in_its_place():
+        page.wait_for_function("Math.abs(document.querySelector('.row[open]').getBoundingClientRect().top) < 720")
+        return texts(page, ".key").index("row-120") == 120 and texts(page, ".row[open] .key") == ["row-120"]
+
+    page.reload()
+    assert is_in_its_place()
+    page.evaluate("document.querySelector('#filters [value=passed]').click()")
+    assert texts(page, "#shown") == ["Showing 50 of 170"]
+    page.go_back()
+    assert is_in_its_place()
+
+
+def test_a_phrase_in_quotes_is_found(staged, report):
+    with_rows(staged, numbered(2))
+    answers = ["A late\nrefund is due.", "The refund is late."]
+    cue(staged, [graded(row, answer=answer) for row, answer in zip(staged.shop.rows, answers, strict=True)])
+    staged.shop.run("run", "start")
+    page = report()
+
+    for typed in ('"late refund"', '"Late ref', "question \N{LEFT DOUBLE QUOTATION MARK}late refund\u201d"):
+        page.fill("#search", typed)
+        assert texts(page, ".key") == ["row-0"], typed
+    page.fill("#search", "late refund")
+    assert len(texts(page, ".key")) == 2
+
+
+def test_an_error_is_not_a_worse_score(staged, report):
+    for score in (5, 3):
+        items = [graded(row, coherence=score) for row in staged.shop.rows[1:]]
+        first = result("coherence", False, 2) if score == 5 else crashed("coherence")
+        cue(staged, [item(result("tone", True, 1.0), first, row=staged.shop.rows[0]), *items])
+        run = staged.shop.json("run", "start", code=None)
+    page = report()
+
+    assert texts(page, ".standing")[:2] == ["errored", "passedscored worse"]
+    open_row(page, "row-0")
+    assert texts(page, ".command") == [f"azeval run retry {run['id']}"] * 2
+    assert "scored worse" not in page.inner_text(".row[open]")
+    assert "coherence errored: failed (2) -> errored" in staged.shop.run("run", "compare", "--limit", 20).out
+
+
+def test_a_difference_has_the_colour_of_its_verdict(staged, report):
+    staged.shop.gate["evaluators"][1] = judged("builtin.violence")
+    with_rows(staged, numbered(2))
+    for scores in ((0, 6), (6, 0)):
+        verdicts = [result("violence", score < 3, score, threshold=3) for score in scores]
+        pairs = zip(staged.shop.rows, verdicts, ["Calm." if score < 3 else "Rage." for score in scores], strict=True)
+        cue(staged, [item(result("tone", True, 1.0), verdict, row=row, answer=said) for row, verdict, said in pairs])
+        staged.shop.run("run", "start")
+    page = report()
+    open_row(page, "row-0")
+    open_row(page, "row-1")
+
+    assert all("lower is better" in text for text in texts(page, ".judged:has-text('violence')"))
+    marks = "(all) => all.map((mark) => [mark.textContent, getComputedStyle(mark).backgroundColor])"
+    assert len({tuple(mark) for mark in page.eval_on_selector_all("del, ins", marks)}) == 2
+    assert texts(page, ".panel.bad :is(del, ins)") == ["Rage"] * 2
+
+
+def test_a_trace_is_one_conversation(staged, report):
+    call = {"type": "tool_call", "tool_call_id": "c1", "name": "find", "arguments": {"order": 7}}
+    response = [
+        {"role": "assistant", "content": [call]},
+        {"role": "tool", "content": [{"type": "tool_result", "tool_result": "sent"}]},
+        {"role": "assistant", "content": "It was sent."},
+    ]
+    del staged.shop.gate["target"]
+    with_rows(staged, [{"id": "trace", "query": "Where is order 7?", "response": response, "tool_calls": [call]}])
+    cue(staged, [graded(staged.shop.rows[0], answer=None)])
+    staged.shop.run("run", "start")
+    page = report()
+
+    open_row(page, "trace")
+    assert texts(page, ".turn p") == ["Where is order 7?", '{"order": 7}', "sent", "It was sent."]
+    assert texts(page, ".detail dt") == ["id"]
 
 
 def test_rows_that_share_an_id_stay_apart(staged, report):
@@ -247,7 +340,7 @@ def test_the_trend_names_every_build_on_any_screen(staged, report):
     for build in range(10):
         scores = [[result(name, n >= build % 4, float(n >= build % 4)) for name in names] for n in range(4)]
         cue(staged, [item(*each, row=row) for each, row in zip(scores, shop.rows, strict=True)])
-        started = shop.json("run", "start", "--name", f"build-{build}", "--agent-version", 1 + build // 9)
+        started = shop.json("run", "start", "--name", f"build-{build}", "--agent-version", 1 + build // 9, *MAIN)
         staged.stage.runs[started["id"]]["metadata"]["azeval_commit"] = str(build) * 40
     page = report()
 
@@ -259,6 +352,11 @@ def test_the_trend_names_every_build_on_any_screen(staged, report):
         "#trend tbody line", "(all) => all.map((line) => getComputedStyle(line).stroke)"
     )
     assert len(set(colours)) == 9
+    heights = page.eval_on_selector_all(
+        ".chart g line:first-child", "(all) => all.map((line) => line.y1.baseVal.value)"
+    )
+    assert all(later - earlier >= 3 for earlier, later in pairwise(sorted(heights))) and len(heights) == 9
+    assert texts(page, ".builds .tag") == ["main"] * 10
 
     page.set_viewport_size(PHONE)
     page.reload()
@@ -320,7 +418,8 @@ def test_an_open_row(staged, report):
         ("tool result", "Monday"),
         ("assistant", "On Monday."),
     ]
-    assert texts(page, ".detail dd")[-1] == '[{"role": "clerk"}]'
+    assert page.locator(".conversation").count() == 1
+    assert texts(page, ".detail dd") == ["chat", '[{"role": "clerk"}]']
 
 
 def test_a_stored_conversation_is_shown_whole(staged, report):
@@ -337,7 +436,7 @@ def test_a_stored_conversation_is_shown_whole(staged, report):
 
     assert texts(page, ".said span") == ["How long?", "Until noon."]
     open_row(page, "hours")
-    assert texts(page, ".turn p") == said and texts(page, ".turn ins") == ["noon"]
+    assert texts(page, ".panel:last-child .turn p") == said and texts(page, ".turn ins") == ["noon"]
     assert "Target" not in page.inner_text("#usage")
 
 
@@ -360,6 +459,9 @@ def test_slices_latency_and_tokens(staged, report):
         "2",
     ]
     assert "no row in retired" in page.inner_text("#slices .note")
+    page.set_viewport_size(PHONE)
+    page.evaluate("document.querySelector('#slices .scroll').scrollLeft = 9999")
+    assert on_screen(page, "#slices tbody th") and on_screen(page, "#slices tbody td:last-child")
     page.click("#slices >> text=(none)")
     assert texts(page, ".key") == ["bare"]
 

@@ -18,6 +18,7 @@ _BINS = 10
 _FIRST_HUE, _GOLDEN_ANGLE = 262, 137.5  # steps of this angle never return to a hue
 _DASHES = ("none", "7 4", "2 4")
 _HUES_PER_DASH = 5
+_LINE_GAP = 3.5  # pixels between lines that would lie on one another
 
 
 class Bar(NamedTuple):
@@ -58,6 +59,7 @@ class Build(NamedTuple):
     run_ids: list[str]
     started: str
     commit: str | None
+    labels: dict[str, str]
     changes: list[str]  # since the build before it, apart from the commit
     x: float  # in percent of the chart's width, like `edge`
     edge: float
@@ -104,6 +106,7 @@ def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | 
             run_ids=[str(run.run.get("id")) for run in groups[index]],
             started=(started_at(first.run) or "")[:16].replace("T", " "),
             commit=first.pins.commit,
+            labels=first.pins.labels,
             changes=_changes(groups[index - 1][0], first) if index else [],
             x=round(width * (index + 0.5), 3),
             edge=round(width * index, 3),
@@ -117,20 +120,35 @@ def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | 
     def y(rate: float) -> float:
         return round(_TREND_MARGIN + (1 - rate) / (1 - floor) * (TREND_HEIGHT - 2 * _TREND_MARGIN), 1)
 
+    heights = [
+        _spread({name: y(rate) for name, line in rates.items() if (rate := line[index]) is not None})
+        for index in range(len(builds))
+    ]
     series = [
         Series(
             name,
             hue=(_FIRST_HUE + index * _GOLDEN_ANGLE) % 360,
             dashes=_DASHES[index // _HUES_PER_DASH % len(_DASHES)],
             points=[
-                None if rate is None else Point(build.x, y(rate), rate)
-                for build, rate in zip(builds, line, strict=True)
+                None if rate is None else Point(build.x, height[name], rate)
+                for build, height, rate in zip(builds, heights, line, strict=True)
             ],
         )
         for index, (name, line) in enumerate(rates.items())
     ]
     ticks = [floor + (1 - floor) * quarter / 4 for quarter in range(5)]
     return Trend(builds, series, [(y(rate), f"{rate:.0%}") for rate in ticks])
+
+
+def _spread(heights: Mapping[str, float]) -> dict[str, float]:
+    """Moves points apart, downwards, until each line can be seen. The table under the chart has the exact rates."""
+    spread: dict[str, float] = {}
+    least = -math.inf
+    for name, height in sorted(heights.items(), key=lambda entry: entry[1]):
+        spread[name] = max(height, least)
+        least = spread[name] + _LINE_GAP
+    overflow = max(least - TREND_HEIGHT, 0)
+    return {name: round(height - overflow, 1) for name, height in spread.items()}
 
 
 def _build_key(run: RunReport) -> str:

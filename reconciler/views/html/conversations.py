@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from azeval.reconciler.core.lenient_json import as_map, as_maps
@@ -50,9 +51,10 @@ def _turns(message: dict[str, Any]) -> Iterator[Turn]:
         yield _part(message, "assistant")
         return
     role, content, calls = page_text(message["role"]), message.get("content"), as_maps(message.get("tool_calls"))
-    if content or not calls:
-        yield from (_part(part, role) for part in (content if content and isinstance(content, list) else [content]))
-    yield from map(_call, calls)
+    parts = content if content and isinstance(content, list) else [content]
+    said = [_part(part, role) for part in parts] if content or not calls else []
+    yield from said
+    yield from (call for call in map(_call, calls) if call not in said)
     if context := message.get("context"):
         yield Turn("other", "context", page_text(context))
 
@@ -73,4 +75,8 @@ def _part(part: Any, role: str) -> Turn:
 def _call(part: dict[str, Any]) -> Turn:
     call = as_map(part.get("tool_call")) or part
     call = as_map(call.get("function")) or call
-    return Turn("call", page_text(call.get("name")), page_text(call.get("arguments")))
+    arguments = call.get("arguments")
+    if isinstance(arguments, str):  # so that a call reads the same in every format
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    return Turn("call", page_text(call.get("name")), page_text(arguments))

@@ -5,11 +5,13 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
 from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.collect import started_at
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
@@ -75,6 +77,8 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
         counts=counts,
         overall_interval=None if report.repeats else wilson(counts.passed, counts.total),
         advisory=advisory_names(report),
+        standings=rows.standings,
+        retry=[command("run", "retry", run.run["id"]) for run in runs if run.summary.errors and report.pins.has_rows],
         noun="attempt" if report.repeats else "row",
         verdict=_verdict(report, runs),
         portal=link if link.startswith("https://") else None,
@@ -178,9 +182,10 @@ def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures, tally: 
         return "" if tokens is None else f"{tokens:,} in all"
 
     if report.pins.has_target:
-        median = summaries[0].latency_p50_ms if len(runs) == 1 else tally.latency(50)
-        yield entry("Target latency, median", median, before.latency_p50_ms, _duration)
-        yield entry("Target latency, p95", gated.latency_p95_ms, before.latency_p95_ms, _duration)
+        stated = [each.latency_p50_ms or 0 for each in summaries]
+        median = tally.latency(50) or (fmean(stated) if all(stated) else None)
+        yield entry("Target latency, median", median, before.latency_p50_ms, words.duration_text)
+        yield entry("Target latency, p95", gated.latency_p95_ms, before.latency_p95_ms, words.duration_text)
         used = total([each.target_tokens for each in summaries])
         yield entry("Target tokens per row", gated.tokens_per_row, before.target_tokens, words.rounded, in_all(used))
     if any(each.judge_tokens for each in summaries) or any(pin.calls_judge for pin in report.pins.evaluators):
@@ -194,7 +199,3 @@ def _tokens_by_model(runs: Sequence[RunReport]) -> dict[str, Counter[str]]:
     for used in (used for run in runs for used in run.summary.usage if used.total_tokens):
         models[used.model].update(used.model_dump(exclude={"model"}))
     return models
-
-
-def _duration(milliseconds: float) -> str:
-    return f"{milliseconds / 1000:,.2f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"

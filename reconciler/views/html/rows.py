@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.runs.gates.verdict import Judgement
 from azeval.reconciler.runs.results.classify import answer_column, combined
 from azeval.reconciler.runs.results.slices import values_of
@@ -19,6 +21,9 @@ from azeval.schemas.results import Row, RunReport, Verdict
 Json = dict[str, Any]
 _ORDERED_SOURCES = ("dataset", "local", "simulation")  # whose rows keep their index from run to run
 _QUESTION_LENGTH = 300
+# Beside the question's own column, those in which the service repeats parts of a conversation.
+_ASKING_COLUMNS = ("query_history_list", "last_query_text")
+_ANSWERING_COLUMNS = ("messages", "response", "response_text", "tool_calls")
 
 
 @dataclass
@@ -38,6 +43,7 @@ class RowList:
         self._run_ids = [results.run.id for results, _ in judgement.runs]
         self._answer_column = answer_column(report.pins)
         self._advisory = advisory_names(report)
+        self._evaluators = [page_text(item.name) for item in report.summary.evaluators]
         self._rows: dict[Hashable, _ListedRow] = {}
         self._by_number: dict[int, list[_ListedRow]] = defaultdict(list)
         self._occurrences: Counter[Hashable] = Counter()
@@ -62,17 +68,38 @@ class RowList:
             else:  # no run returned it
                 rows.append(_ListedRow(flipped.row, len(rows) + 1, flipped.input, flipped=flipped))
         rows.sort(key=lambda row: row.number)
+        scales = {pin.name: pin.scale for pin in report.pins.evaluators}
         return {
             "runs": list(map(page_text, self._run_ids)),
             "repeated": report.repeats is not None,
             "hasTarget": report.pins.has_target,
             "answerColumn": page_text(self._answer_column),
-            "evaluators": [page_text(item.name) for item in report.summary.evaluators],
+            "evaluators": self._evaluators,
+            "lowerIsBetter": [page_text(name) for name, scale in scales.items() if scale and scale.lower_is_better],
+            "retry": [command("run", "retry", page_text(run)) for run in self._run_ids] if report.pins.has_rows else [],
             "advisory": list(map(page_text, self._advisory)),
             "sliceColumn": page_text(report.groups.column) if report.groups else None,
             "slices": list(map(page_text, report.groups.values)) if report.groups else [],
             "rows": [self._row(row, label) for row, label in zip(rows, _unique_labels(rows), strict=True)],
         }
+
+    def standings(self, evaluator: str | None = None) -> Counter[str]:
+        """How many rows the page lists under each outcome."""
+        name = None if evaluator is None else page_text(evaluator)
+        return Counter(self._standing(row, name) for row in self._rows.values())
+
+    def _standing(self, row: _ListedRow, evaluator: str | None) -> str:
+        """One word for all of a row's attempts, by one evaluator or by all that are not advisory."""
+        counted = {evaluator} if evaluator else set(self._evaluators).difference(map(page_text, self._advisory))
+        attempts = [[each[1] for each in attempt["verdicts"] if each[0] in counted] for attempt in row.attempts]
+        outcomes = [combined(verdicts) if verdicts else "errored" for verdicts in attempts]
+        if not self._report.repeats or not outcomes:
+            return outcomes[0] if outcomes else "missing"
+        if any("failed" in verdicts for verdicts in attempts):
+            return "flaky" if "passed" in outcomes else "failed"
+        if "errored" in outcomes or len(outcomes) < len(self._run_ids):
+            return "errored"
+        return "passed" if "passed" in outcomes else "skipped"
 
     def _listed_as(self, flipped: FlippedRow) -> _ListedRow | None:
         """By number, since ids can repeat. Among copies of a row, it is the one that shows the change."""
@@ -94,14 +121,20 @@ class RowList:
             "question": shortened(_question(row.input), _QUESTION_LENGTH),
             "input": self._input(row.input),
             "attempts": row.attempts,
+            "standings": [self._standing(row, evaluator) for evaluator in (None, *self._evaluators)],
         }
+        asked = self._asked(row.input)
+        answered = [turn for attempt in row.attempts for turn in attempt.get("turns", ())]
+        if answered or len(asked) > 1:
+            data["asked"] = [] if any(turn.label == "user" for turn in answered) else asked
+            data["input"] = self._input(_without_turns(row.input, [*data["asked"], *answered]))
         if groups := self._report.groups:
             data["slices"] = list(map(page_text, values_of(row.input, groups.column)))
         if row.flipped:
             data["flips"] = [
                 {
                     "evaluator": page_text(flip.evaluator),
-                    "change": words.CHANGES[flip.change],
+                    "change": words.change_text(flip),
                     "before": _seen(flip.baseline),
                     "after": _seen(flip.candidate),
                     "sameAnswer": flip.baseline.answer == flip.candidate.answer,
@@ -114,9 +147,18 @@ class RowList:
         shown = ((name, value) for name, value in columns.items() if name != self._answer_column)
         return [(page_text(name), turns_of(value) or page_text(value)) for name, value in shown]
 
+    def _asked(self, columns: Json) -> list[Turn]:
+        """The conversation up to the answer."""
+        names = (name for name in (column_for("query", columns), *_ASKING_COLUMNS) if name != self._answer_column)
+        asked = next(filter(None, map(columns.get, names)), None)
+        return turns_of(asked) or [Turn("message", "user", page_text(asked))] if asked else []
+
     def _attempt(self, run: int, row: Row, listed: _ListedRow) -> Json:
         stored = row.input.get(self._answer_column or "")
-        turns = turns_of(stored or as_map(row.item.get("datasource_item")).get("sample.output_items"))
+        sample = as_map(row.item.get("datasource_item"))
+        turns = turns_of(stored or sample.get("sample.output_items"))
+        if not any(turn.kind == "call" for turn in turns):
+            turns = [*turns_of(sample.get("sample.tool_calls") if not stored else row.input.get("tool_calls")), *turns]
         is_only_the_answer = [turn.text for turn in turns] == [_answer(row.answer)]
         own_input = self._input(row.input) if row.input != listed.input else None
         optional = {
@@ -141,6 +183,18 @@ def advisory_names(report: RunReport) -> list[str]:
     """The evaluators that a row's outcome leaves out. Where all are advisory, all count."""
     names = [item.name for item in report.summary.evaluators if item.advisory]
     return names if len(names) < len(report.summary.evaluators) else []
+
+
+def _without_turns(columns: Json, conversation: Sequence[Turn]) -> Json:
+    """Leaves out the columns that only repeat what the conversation shows."""
+    texts = {turn.text for turn in conversation}
+
+    def is_shown(value: Any) -> bool:
+        turns = turns_of(value)
+        return set(turns) <= set(conversation) if turns else not value or page_text(value) in texts
+
+    repeating = {column_for("query", columns), *_ASKING_COLUMNS, *_ANSWERING_COLUMNS}
+    return {name: value for name, value in columns.items() if not (name in repeating and is_shown(value))}
 
 
 def _unique_labels(rows: Sequence[_ListedRow]) -> Iterator[str]:

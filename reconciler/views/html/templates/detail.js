@@ -6,12 +6,11 @@ function prose(className, content) {
   return Object.assign(element("p", className, content), { dir: "auto" });
 }
 
-// The turn at `answerAt` shows `answer` in place of its text.
-function conversation(turns, answerAt = -1, answer = null) {
-  const items = turns.map(([kind, label, text], index) => {
+// A turn's text may be a fragment with its differences marked.
+function conversation(turns) {
+  const items = turns.map(([kind, label, text]) => {
     const role = kind === "message" && ["user", "assistant"].includes(label) ? label : "aside";
-    const title = element("span", "label", TURN_TITLES[kind], label);
-    return element("li", `turn ${kind} ${role}`, title, prose("", index === answerAt ? answer : text));
+    return element("li", `turn ${kind} ${role}`, element("span", "label", TURN_TITLES[kind], label), prose("", text));
   });
   return element("ol", "conversation", ...items);
 }
@@ -28,6 +27,7 @@ function verdictBlock([name, outcome, score, threshold, reason, parts], remark) 
   const figures = [
     score !== null && `score ${scoreText(score, threshold)}`,
     threshold !== null && `threshold ${threshold}`,
+    report.lowerIsBetter.includes(name) && "lower is better",
     report.advisory.includes(name) && "advisory",
     remark,
   ];
@@ -51,47 +51,58 @@ function seenBlock(evaluator, seen, threshold, remark) {
 
 const answerBox = (content) => (content ? prose("answer", content) : prose("answer muted", "No answer."));
 
-function panel(title, facts, ...body) {
-  const heading = element("h4", "", element("b", "", title), ...facts.filter(Boolean).map((fact) => ` \u00b7 ${fact}`));
-  return element("div", "panel", heading, ...body);
+// What was said, in order. `marked` is the answer with its difference from the other side's.
+function exchange(row, { turns = [], answer }, marked = null) {
+  if (!row.asked) return answerBox(marked ?? answer);
+  const all = [...row.asked, ...turns];
+  const at = turns.findLastIndex(([kind, label, text]) => kind === "message" && label === "assistant" && text === answer);
+  if (answer) all[row.asked.length + (at < 0 ? turns.length : at)] = ["message", "assistant", marked ?? answer];
+  return element("div", "", conversation(all), !answer && answerBox(null));
 }
 
-// `marked` is the answer with its difference from the baseline's.
-function attemptPanel(attempt, flips = [], marked = null) {
+// Its marked words take the colour of `tone`.
+function panel(title, facts, tone, ...body) {
+  const heading = element("h4", "", element("b", "", title), ...facts.filter(Boolean).map((fact) => ` \u00b7 ${fact}`));
+  return element("div", `panel ${tone}`, heading, ...body);
+}
+
+// The better side of a change is green and the worse one red, whichever came first.
+const toneOf = (flip, side) => ((flip.change === "fixed") === (side === "after") ? "good" : "bad");
+
+function attemptPanel(row, attempt, flips = [], marked = null) {
   const usage = report.hasTarget && !attempt.error ? [
     attempt.latency ? durationText(attempt.latency) : "latency not reported",
     attempt.tokens ? `${numberText(attempt.tokens)} tokens` : "tokens not reported",
   ] : [];
   const stored = report.answerColumn && attempt.answer && `column ${report.answerColumn}`;
-  const changeOf = (name) => flips.find((flip) => flip.evaluator === name)?.change;
-  const answer = marked ?? attempt.answer;
-  const answerAt = (attempt.turns ?? []).findLastIndex(([, label, text]) => label === "assistant" && text === attempt.answer);
+  const changeOf = (name) => flips.find((flip) => flip.evaluator === name && flip.change !== "errored")?.change;
+  const retry = attempt.verdicts.some(([, outcome]) => outcome === "errored") && report.retry[attempt.run];
   return panel(
     report.repeated ? `Run ${attempt.run + 1} of ${report.runs.length}` : "This run",
     [`item ${attempt.item}`, stored, ...usage, attempt.retry && `retried in ${attempt.retry}`],
+    flips.length ? toneOf(flips[0], "after") : "",
     attempt.input && inputList(attempt.input),
-    attempt.turns && conversation(attempt.turns, answerAt, answer),
-    answerAt < 0 && answerBox(answer),
+    exchange(row, attempt, marked),
     ...(attempt.error
       ? [element("div", "judged", pill("errored"), prose("", attempt.error))]
       : attempt.verdicts.map((verdict) => verdictBlock(verdict, changeOf(verdict[0])))),
+    retry && element("p", "small notice", "To run it again: ", element("code", "command", retry)),
   );
 }
 
-// The baseline's answer beside the attempt that the comparison chose. `flips` all share these two answers.
-function changePanels(flips, attempt) {
+// The baseline's panel, and that of the attempt which the comparison chose. `flips` all share these two answers.
+function changePanels(row, flips, attempt) {
   const { before, after, sameAnswer } = flips[0];
-  const [old, now] = before.answer && after.answer ? markDifference(before.answer, after.answer) : [before.answer, after.answer];
+  const [old, now] = before.answer && after.answer ? markDifference(before.answer, after.answer) : [];
   // Evaluators are only compared where their settings are the same, so the threshold is also the baseline's.
   const thresholdOf = (flip) => attempt?.verdicts.find(([name]) => name === flip.evaluator)?.[3] ?? null;
   const baseline = panel(
-    "Baseline", [sameAnswer && "the same answer"],
-    answerBox(old), ...flips.map((flip) => seenBlock(flip.evaluator, flip.before, thresholdOf(flip))),
+    "Baseline", [sameAnswer && "the same answer"], toneOf(flips[0], "before"),
+    exchange(row, before, old), ...flips.map((flip) => seenBlock(flip.evaluator, flip.before, thresholdOf(flip))),
   );
-  const current = attempt
-    ? attemptPanel(attempt, flips, now)
-    : panel("This run", [], answerBox(now), ...flips.map((flip) => seenBlock(flip.evaluator, flip.after, null, flip.change)));
-  return element("div", "panels", baseline, current);
+  if (attempt) return [baseline, attemptPanel(row, attempt, flips, now)];
+  const verdicts = flips.map((flip) => seenBlock(flip.evaluator, flip.after, null, flip.change));
+  return [baseline, panel("This run", [], toneOf(flips[0], "after"), exchange(row, after, now), ...verdicts)];
 }
 
 function detail(row, link) {
@@ -100,19 +111,20 @@ function detail(row, link) {
     const key = JSON.stringify([flip.before.answer, flip.after.answer, flip.after.run]);
     pairs.set(key, [...(pairs.get(key) ?? []), flip]);
   }
-  const others = new Set(row.attempts);
-  const changes = [...pairs.values()].map((flips) => {
+  const baselines = [];
+  const attempts = new Map(row.attempts.map((attempt) => [attempt, attemptPanel(row, attempt)]));
+  for (const flips of pairs.values()) {
     const { run, answer } = flips[0].after;
     const attempt = row.attempts.find((each) => report.runs[each.run] === run && each.answer === answer);
-    others.delete(attempt);
-    return changePanels(flips, attempt);
-  });
+    const [baseline, current] = changePanels(row, flips, attempt);
+    baselines.push(baseline);
+    attempts.set(attempt ?? flips, current);
+  }
   const absent = report.repeated && row.attempts.length ? report.runs.length - row.attempts.length : 0;
   return element(
     "div", "detail",
     inputList(row.input),
-    ...changes,
-    others.size && element("div", "panels", ...[...others].map((attempt) => attemptPanel(attempt))),
+    element("div", "panels", ...baselines, ...attempts.values()),
     absent && element("p", "note", `${absent} of the ${report.runs.length} runs returned no result for this row.`),
     Object.assign(element("a", "permalink small", "Link to this row"), { href: link }),
   );

@@ -2,7 +2,7 @@
 const PAGE = 50;
 const MOST_MARKS = 4;
 const WORST_FIRST = ["failed", "flaky", "errored", "missing", "skipped", "passed"];
-const FILTERS = ["all", "failed", "always-failed", ...WORST_FIRST.slice(1), "changed", "broke", "fixed"];
+const FILTERS = ["all", ...WORST_FIRST, "changed", "broke", "fixed"];
 const ORDERS = { latency: "Slowest first", tokens: "Most tokens first" };
 // What each list box offers, by the name of its parameter. Null stands for the first option.
 const CHOICES = {
@@ -37,17 +37,26 @@ function addressOf(view) {
   return `#${view.section}${query && "?"}${query}`;
 }
 
-// The keystrokes of one search are one step for Back.
+const filterKeyOf = (view) => addressOf({ ...view, section: "", row: [] });
+
+// The keystrokes of one search are one step for Back. Each step remembers how long the list was.
 function go(changes, { typing = false } = {}) {
   const hash = addressOf({ ...readAddress(), section: "rows", ...changes });
   const method = hash === location.hash || (typing && list.typing) ? "replaceState" : "pushState";
-  history[method]({ visited: true }, "", location.href.split("#")[0] + hash);
+  const shown = filterKeyOf(readAddress(hash)) === list.filterKey ? list.nodes.size : PAGE;
+  history[method]({ visited: true, shown }, "", location.href.split("#")[0] + hash);
   list.typing = typing;
   render();
 }
 
 // Full-width and half-width forms become the usual ones.
-const folded = (text) => text.normalize("NFKC").toLowerCase();
+const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+
+// Words, and phrases in straight or curly quotes. A quote that is still open runs to the end.
+function searchTerms(query) {
+  const found = folded(query).matchAll(/["\u201c\u201d]([^"\u201c\u201d]*)["\u201c\u201d]?|\S+/g);
+  return [...found].map(([word, phrase]) => phrase ?? word);
+}
 
 function searchText(row) {
   const texts = (value) => (Array.isArray(value) ? value.flatMap(([, label, text]) => [label, text]) : [value ?? ""]);
@@ -57,7 +66,7 @@ function searchText(row) {
     ...attempt.verdicts.flatMap(([, , , , reason, parts]) => [reason, ...parts.map((part) => part[2])]),
   ]);
   const baseline = (row.flips ?? []).flatMap((flip) => [flip.before.answer, flip.before.reason]);
-  return folded([row.id, ...inputs(row.input), ...attempts, ...baseline].join("\n"));
+  return folded([row.id, ...inputs(row.input), ...texts(row.asked), ...attempts, ...baseline].join("\0"));
 }
 
 const counts = (name, evaluator) => (evaluator === null ? !report.advisory.includes(name) : name === evaluator);
@@ -69,20 +78,13 @@ function outcomeOf(attempt, evaluator) {
 // How a row did by one evaluator, or by all that are not advisory, and the filters that it passes.
 function standing(row, evaluator) {
   const outcomes = row.attempts.map((attempt) => outcomeOf(attempt, evaluator));
-  const kinds = new Set(["all"]);
-  let outcome = outcomes[0] ?? "missing";
-  if (report.repeated && outcomes.length) {
-    const wrong = row.attempts.some(({ verdicts }) => verdicts.some(([name, each]) => each === "failed" && counts(name, evaluator)));
-    const passed = outcomes.includes("passed");
-    if (outcomes.includes("errored") || outcomes.length < report.runs.length) kinds.add("errored");
-    if (wrong) kinds.add("failed").add(passed ? "flaky" : "always-failed");
-    outcome = WORST_FIRST.find((kind) => kinds.has(kind) && !(kind === "failed" && passed)) ?? (passed ? "passed" : "skipped");
-  }
+  const outcome = row.standings[CHOICES.evaluator.indexOf(evaluator)];
+  const kinds = new Set(["all", outcome]);
   const flips = (row.flips ?? []).filter((flip) => evaluator === null || flip.evaluator === evaluator);
   const changes = flips.filter((flip) => counts(flip.evaluator, evaluator)).map((flip) => flip.change);
-  const change = ["broke", "fixed", "scored worse"].find((each) => changes.includes(each)) ?? (flips.length ? "changed" : null);
+  const change = ["broke", "fixed"].find((each) => changes.includes(each)) ?? changes[0] ?? (flips.length ? "changed" : null);
   if (change) kinds.add("changed").add(change);
-  return { row, outcome, outcomes, change, kinds: kinds.add(outcome) };
+  return { row, outcome, outcomes, change, kinds };
 }
 
 const highest = (row, key) => Math.max(0, ...row.attempts.map((attempt) => attempt[key] ?? 0));
@@ -116,7 +118,7 @@ function entry({ row, outcome, outcomes, change }, view) {
   ];
   const summary = element(
     "summary", "",
-    element("span", "standing", pill(outcome), change && element("span", "change", change)),
+    element("span", "standing", pill(outcome), change && change !== outcome && element("span", "change", change)),
     element("span", "name", element("span", "key", row.id), ...facts.map((fact) => fact && element("span", "fact", fact))),
     element("span", "said", element("span", "", row.question), element("span", attempt?.error ? "error" : "muted", said)),
     element("span", "marks", ...(attempt && !attempt.error ? marks(attempt, view.evaluator) : [])),
@@ -142,13 +144,13 @@ function showMore(view) {
 }
 
 function fillList(view) {
-  const terms = folded(view.q ?? "").split(/\s+/).filter(Boolean);
+  const terms = searchTerms(view.q ?? "");
   // A row keeps its search text and its standings, so that a keystroke only has to filter.
   const chosenEvaluator = CHOICES.evaluator.indexOf(view.evaluator);
   const found = report.rows
     .filter((row) => view.slice === null || row.slices.includes(view.slice))
     .filter((row) => terms.every((term) => (row.searchText ??= searchText(row)).includes(term)))
-    .map((row) => ((row.standings ??= [])[chosenEvaluator] ??= standing(row, view.evaluator)));
+    .map((row) => ((row.matches ??= [])[chosenEvaluator] ??= standing(row, view.evaluator)));
   const chosen = view.show ?? "all";
   for (const button of byId("filters").children) {
     const total = found.reduce((sum, match) => sum + match.kinds.has(button.value), 0);
@@ -160,8 +162,9 @@ function fillList(view) {
     ? (match) => -highest(match.row, view.sort)
     : (match) => 3 * WORST_FIRST.indexOf(match.outcome) + (match.change === "broke" ? 0 : match.change ? 1 : 2);
   const matches = found.filter((match) => match.kinds.has(chosen)).sort((a, b) => rank(a) - rank(b));
-  // An open row that is not on the first page goes to its top, so that a link to the last row opens at once.
-  const onPage = new Set(matches.slice(0, Math.max(PAGE - view.row.length, 0)).map((match) => match.row.id));
+  // An open row that is not among those shown goes to the top, so that a link to the last row opens at once.
+  const shown = history.state?.shown ?? PAGE;
+  const onPage = new Set(matches.slice(0, shown).map((match) => match.row.id));
   const lifted = new Set(view.row.filter((id) => !onPage.has(id)));
   list.matches = [
     ...[...lifted].map((id) => standing(rowsById.get(id), view.evaluator)),
@@ -170,12 +173,12 @@ function fillList(view) {
   list.nodes.clear();
   byId("list").replaceChildren();
   do showMore(view);
-  while (list.nodes.size < lifted.size);
+  while (list.nodes.size < Math.min(shown, list.matches.length) || view.row.some((id) => !list.nodes.has(id)));
 }
 
 function render() {
   const view = readAddress();
-  const filterKey = addressOf({ ...view, section: "", row: [] });
+  const filterKey = filterKeyOf(view);
   if (filterKey !== list.filterKey || view.row.some((id) => !list.nodes.has(id))) fillList(view);
   list.filterKey = filterKey;
   for (const [id, node] of list.nodes) {
@@ -212,7 +215,7 @@ function arrive() {
 
 function setUpControls() {
   for (const kind of FILTERS) {
-    const button = Object.assign(element("button", "", kind.replace("-", " "), element("span")), { type: "button", value: kind });
+    const button = Object.assign(element("button", "", kind, element("span")), { type: "button", value: kind });
     button.addEventListener("click", () => go({ show: kind === "all" ? null : kind, row: [] }));
     byId("filters").append(button);
   }
@@ -232,7 +235,10 @@ function setUpControls() {
     go({ ...NO_FILTER, row: [] });
     byId("filters").firstChild.focus();
   });
-  byId("more").addEventListener("click", () => showMore(readAddress())[0].firstChild.focus());
+  byId("more").addEventListener("click", () => {
+    showMore(readAddress())[0].firstChild.focus();
+    history.replaceState({ visited: true, shown: list.nodes.size }, "");
+  });
   document.addEventListener("click", (event) => {
     const link = event.target.closest('a[href^="#"]');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
