@@ -13,7 +13,7 @@ EXTENSION_PROGRAM = "azd ai eval"
 
 
 class Command(str):
-    """A command line that is safe to paste into a shell. In a sentence, it goes in backticks."""
+    """A command line that is safe to paste into a shell. In a sentence, it goes in backticks, or last after a colon."""
 
     @property
     def arguments(self) -> str:
@@ -40,10 +40,19 @@ class Invocation:
         return " ".join([self.program, suggested.arguments, *map(shlex.join, missing)])
 
     def complete_sentence(self, sentence: str) -> str:
-        pieces = sentence.split("`")
+        text, last = split_last_command(sentence)
+        pieces = text.split("`")
         pieces[1::2] = [self.complete(Command(code)) if is_command(code) else code for code in pieces[1::2]]
-        return "`".join(pieces)
+        return "`".join(pieces) + (self.complete(last) if last else "")
 
 
 def is_command(code: str) -> bool:
     return code.startswith(f"{PROGRAM} ")
+
+
+def split_last_command(sentence: str) -> tuple[str, Command | None]:
+    """For "To wait for it: azeval run show ID", which has no full stop so that the command can be copied."""
+    text, found, arguments = sentence.rpartition(f": {PROGRAM} ")
+    if not found or arguments.endswith((".", ")")) or "`" in arguments:
+        return sentence, None
+    return f"{text}: ", Command(f"{PROGRAM} {arguments}")

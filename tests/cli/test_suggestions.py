@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from azeval.reconciler.core.suggestions import Invocation, command
 from tests.support.folder import Folder
 from tests.support.review import rendered
 from tests.support.shop import CONFIG, ROWS, RUBRIC, Shop
@@ -81,8 +82,8 @@ def test_every_format_repeats_the_options(applied, portal, output):
         printed = applied.run(*arguments, *options, "-o", output, code=None).text
         suggested = SUGGESTED.findall(printed)
         assert suggested, arguments
-        for command in suggested:
-            assert shlex.split(command)[-8:] == [*options, "--project-endpoint", applied.endpoint], printed
+        for suggestion in suggested:
+            assert shlex.split(suggestion)[-8:] == [*options, "--project-endpoint", applied.endpoint], printed
 
 
 def test_an_option_stays_text_in_markdown(applied, portal):
@@ -123,3 +124,12 @@ def test_a_row_that_holds_a_command_is_printed_as_it_is(folder):
     write("Then: azeval drift", "azeval drift")
     printed += [folder.run("plan", "-o", output).text for output in ("text", "json", "markdown")]
     assert all("azeval drift" in text and "azeval drift --" not in text for text in printed)
+
+
+def test_a_suggestion_starts_with_the_name_that_the_program_was_started_by():
+    invocation = Invocation("azd ai eval", lambda words: {"-e": "prod env"})
+    assert invocation.complete(command("apply", "a b.json")) == "azd ai eval apply 'a b.json' -e 'prod env'"
+    sentence = f"azeval kept `tone`. Run `{command('plan', '-e', 'dev')}`."
+    assert invocation.complete_sentence(sentence) == "azeval kept `tone`. Run `azd ai eval plan -e dev`."
+    assert invocation.complete_sentence("To wait: azeval run show") == "To wait: azd ai eval run show -e 'prod env'"
+    assert invocation.complete_sentence("Note: azeval keeps it.") == "Note: azeval keeps it."

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import assert_never
 from urllib.parse import quote
 
-from azeval.reconciler.core.suggestions import Command, Invocation, is_command
+from azeval.reconciler.core.suggestions import Command, Invocation, is_command, split_last_command
 from azeval.reconciler.views.blocks import Block, Diff, Facts, Headline, Items, Link, Mood, Section, Table
 from azeval.reconciler.views.terminal import Line, Part, Styled, parts_of, render, shortened, text_of, visible
 
@@ -137,7 +137,10 @@ class _Writer:
         styled = part if isinstance(part, Styled) else Styled(part, None)
         if styled.kind == "quoted":
             return code(styled.text)
-        words = _WORD.findall(shortened(styled.text, _SENTENCE_WIDTH))
+        sentence, last = split_last_command(styled.text) if styled.kind == "advice" else (styled.text, None)
+        if last:
+            return self._line([Styled(sentence, styled.style, "advice"), last])
+        words = _WORD.findall(shortened(sentence, _SENTENCE_WIDTH))
         text = " ".join(self._word(word, is_advice=styled.kind == "advice") for word in words)
         if styled.style in ("bold", "bad") and text:
             text = f"**{text}**"
