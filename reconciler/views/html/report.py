@@ -75,7 +75,7 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
         runs=runs,
         gated=gated,
         counts=counts,
-        overall_interval=None if report.repeats else wilson(counts.passed, counts.total),
+        overall_interval=None if report.repeats else wilson(counts.passed, counts.checked),
         advisory=advisory_names(report),
         standings=rows.standings,
         retry=[command("run", "retry", run.run["id"]) for run in runs if run.summary.errors and report.pins.has_rows],
@@ -146,7 +146,7 @@ def _verdict(report: RunReport, runs: Sequence[RunReport]) -> tuple[str, str]:
     if comparison := report.comparison:
         return words.tone(comparison), words.headline(comparison).removesuffix(".")
     counts = [run.summary.gated_counts if advisory_names(report) else run.summary.counts for run in runs]
-    total = count(sum(each.total for each in counts), "attempt" if report.repeats else "row")
+    total = count(sum(each.checked for each in counts), "attempt" if report.repeats else "row")
     tone = "warn" if any(gap_in(run.summary) for run in runs) else "plain"
     return tone, f"{sum(each.passed for each in counts):,} of {total} passed"
 
