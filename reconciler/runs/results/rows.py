@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from azeval.reconciler.core.fingerprints import digest
-from azeval.reconciler.runs.pins.metadata import with_separate_facts
 from azeval.reconciler.runs.results.classify import Classifier
 from azeval.reconciler.runs.results.tally import Tally
 from azeval.schemas.remote import Run
@@ -74,5 +73,4 @@ class Results(ABC):
 
 def run_json(run: Run, eval_id: str) -> dict[str, Any]:
     """The service's run, and the keys that azd adds to it."""
-    run = run.model_copy(update={"metadata": with_separate_facts(run)}) if run.metadata else run
     return {**run.as_json(), "eval_id": eval_id, "portal_url": run.report_url or None}

@@ -115,8 +115,8 @@ def test_runs_can_be_read_with_no_config(applied, service, stage, tmp_path):
     assert elsewhere.json("run", "list", "--eval", "gate")["count"] == 1
 
 
-def test_json_has_the_metadata_keys_of_the_first_format(example):
+def test_json_has_the_metadata_as_it_is_stored_and_the_facts_in_its_pins(example):
     example.apply()
     run = example.json("run", "start", "--eval", "support-offline")
-    assert (run["metadata"]["azeval_rows"], run["metadata"]["azeval_revision"]) == ("10", "1")
-    assert run["metadata"]["azeval_fingerprint"] == run["pins"]["dataset_fingerprint"]
+    assert (run["pins"]["rows"], run["pins"]["revision"]) == (10, 1)
+    assert run["pins"]["dataset_fingerprint"] in run["metadata"]["azeval_run"] and "azeval_rows" not in run["metadata"]
