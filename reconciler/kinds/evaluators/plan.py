@@ -18,6 +18,7 @@ from azeval.reconciler.kinds.evaluators.content import (
     known_content,
     was_overwritten,
 )
+from azeval.reconciler.kinds.evaluators.keyword_code import without_added_code
 from azeval.reconciler.kinds.evaluators.stored import catalog_diff, content_keys, holds, remote_fingerprint
 from azeval.reconciler.kinds.versioned.plan import (
     LatestVersions,
@@ -63,6 +64,8 @@ def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) ->
     """Without the service's additions, unless an addition is all that differs."""
     after = evaluator_content(declared.definition or {}, declared.extras)
     if remote is None:
+        if "code_text" in after:  # a reviewer needs only the code that the team wrote
+            after["code_text"] = without_added_code(after["code_text"]) if declared.written_at else "azeval's own"
         return new_definition(after)
     whole = evaluator_content(remote.definition, {*extra_keys(remote.definition), *declared.extras})
     known = known_content(remote.definition, content_keys(remote, declared))

@@ -34,6 +34,8 @@ def graded(code, item=ROW, sample=None):
 def test_a_class_grades_unedited(folder):
     with_source(folder, "same.py", CLASS, {})
     assert findings(folder) == []
+    shown = folder.run("plan").out
+    assert "class Same:" in shown and "def grade" not in shown
     assert scores(folder) == [(1, True), (0, False)]
     assert folder.pending() == {}
 
