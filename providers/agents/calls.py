@@ -158,6 +158,7 @@ class Caller:
 def in_background(work: Callable[[], V]) -> Future[V]:
     """On a daemon thread, so that a call which never returns cannot keep the process alive."""
     result: Future[V] = Future()
+    result.set_running_or_notify_cancel()
 
     def run() -> None:
         try:

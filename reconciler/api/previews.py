@@ -15,6 +15,7 @@ from azeval.reconciler.engine.kind import Depth
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.engine.previews import as_main, objects_by_preview
+from azeval.reconciler.kinds.evals.listing import runs_with_stand_ins
 from azeval.reconciler.kinds.evals.observed import ObservedEvals
 from azeval.reconciler.kinds.evals.revisions import eval_stamp
 from azeval.reconciler.kinds.registry import declare
@@ -34,7 +35,8 @@ def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
         for remote in observed.of(ObservedEvals).evals
         if (stamp := eval_stamp(remote)) and owners.owns(stamp)
     }
-    runs, now, previews = gather(project.runs.of, evals), datetime.fromtimestamp(project.clock.now(), UTC), []
+    runs = gather(lambda eval_id: runs_with_stand_ins(project, eval_id, observed.of(ObservedEvals).regrades), evals)
+    now, previews = datetime.fromtimestamp(project.clock.now(), UTC), []
     for (main_owner, name), found in objects.items():
         its_runs = [
             run for eval_id, each in runs.items() if evals[eval_id] == preview_owner(main_owner, name) for run in each

@@ -46,8 +46,8 @@ class Laptop(Folder):
         self.write("evals/azure.eval.yaml", {"datasets": datasets, "evals": [gate | {"evaluators": list(evaluators)}]})
         return self
 
-    def agents(self, gate=None, local=None, **agents):
-        self.write(SETTINGS, {"agents": agents, "evals": {"gate": gate or {}}, "local": local or {}})
+    def agents(self, gate=None, **agents):
+        self.write(SETTINGS, {"owner": "shop", "agents": agents, "evals": {"gate": gate or {}}})
         return self
 
     def start(self, *flags, code=0):

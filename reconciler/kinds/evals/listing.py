@@ -1,10 +1,12 @@
 """Reads every eval of a project. Nothing filters that list, so it is the only way to find one."""
 
+from collections.abc import Iterable
+
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import PREFIX, has_stamp
 from azeval.reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
-from azeval.schemas.remote import Eval
+from azeval.schemas.remote import Eval, Run
 
 # Beside REGRADES_KEY, on an eval that holds the runs of agents which stood in for that revision's target.
 STAND_IN_KEY = f"{PREFIX}stand_in"
@@ -13,9 +15,19 @@ STAND_IN_KEY = f"{PREFIX}stand_in"
 def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
     """Every eval, oldest first, with its stamp even if lists leave stamps out.
 
-    The evals that were made only to regrade a run are left out, unless `regrades` asks for them.
+    Companion evals, which hold regrades and the runs of called agents, are left out, unless `regrades` asks for them.
     """
     return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
+
+
+def stand_ins_of(revision_id: str, evals: Iterable[Eval]) -> list[Eval]:
+    """The companion evals whose runs count as that revision's own."""
+    return [each for each in evals if STAND_IN_KEY in each.metadata and each.metadata.get(REGRADES_KEY) == revision_id]
+
+
+def runs_with_stand_ins(project: Project, revision_id: str, evals: Iterable[Eval]) -> list[Run]:
+    ids = [revision_id, *(each.id for each in stand_ins_of(revision_id, evals))]
+    return [run for eval_id in ids for run in project.runs.of(eval_id)]
 
 
 def _with_stamps(project: Project) -> list[Eval]:

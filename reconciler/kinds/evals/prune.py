@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import Stamp
@@ -10,6 +11,7 @@ from azeval.reconciler.engine.decisions import Deletable, Use
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import ApplyContext, ObserveContext, raced
 from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.listing import STAND_IN_KEY, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.observed import ObservedEvals
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
 from azeval.reconciler.kinds.evals.usage import dataset_of, read_usage
@@ -38,18 +40,28 @@ def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[De
             names |= {member.remote.id: name for member in reversed(history.members)}
     names |= {eval_id: eval_id for eval_id in sorted(duplicates)}
     chosen = [eval_id for eval_id, name in names.items() if not options.targets or f"eval.{name}" in options.targets]
-    for eval_id, runs in gather(context.project.runs.of, chosen, context.depth.workers).items():
+    existing = {remote.id for remote in observed.evals}
+    ours = [remote for remote in observed.regrades if desired.owners.owns(Stamp.read(remote.metadata))]
+    orphans = [
+        each.id for each in ours if STAND_IN_KEY in each.metadata and each.metadata[REGRADES_KEY] not in existing
+    ]
+    names |= {eval_id: eval_id for eval_id in orphans}
+    runs_of = partial(runs_with_stand_ins, context.project, evals=observed.regrades)
+    for eval_id, runs in gather(runs_of, [*chosen, *orphans], context.depth.workers).items():
         reason: Reason = "duplicate" if eval_id in duplicates else "undeclared"
         name, its_runs = names[eval_id], count(len(runs), "run")
         kept = f"it has {its_runs}" if runs and not options.delete_runs else None
         stamp = observed.histories[name].stamp if name in observed.histories else Stamp()
         yield Deletable("eval", name, eval_id, eval_id, kept, reason, f"its {its_runs}" if runs else None, stamp)
 
-    # An eval that was made for regrading holds only results that can be had again, so it goes with its revision.
-    existing = {remote.id for remote in observed.evals}
+    # A companion eval goes with its revision. Regrades can be had again, and other runs were counted above.
     for remote in observed.regrades:
         source = remote.metadata[REGRADES_KEY]
-        if desired.owners.owns(Stamp.read(remote.metadata)) and (source in names or source not in existing):
+        if STAND_IN_KEY in remote.metadata:
+            goes = source in names
+        else:
+            goes = remote in ours and (source in names or source not in existing)
+        if goes:
             yield Deletable("eval", names.get(source, remote.id), remote.id, remote.id)
 
 
@@ -58,14 +70,16 @@ def uses_of_evals(deletable: Sequence[Deletable], observed: ObservedEvals, conte
     for remote in observed.regrades:
         source = remote.metadata[REGRADES_KEY]
         if any(item.id == source for item in observed.evals):
-            yield Use("eval", None, remote.id, f"it regrades runs for {source}", ("eval", source))
+            does = "holds runs of" if STAND_IN_KEY in remote.metadata else "regrades runs for"
+            yield Use("eval", None, remote.id, f"it {does} {source}", ("eval", source))
     for remote in (*observed.evals, *observed.regrades):
         reason = f"it is pinned by the eval `{remote.name}` ({remote.id})"
         for item in remote.testing_criteria:  # a criterion that is not pinned could have used any version
             yield Use("evaluator", item.evaluator_name or "", item.pin, reason, ("eval", remote.id))
     if not any(part.kind == "dataset" and not part.kept for part in deletable):
         return
-    for eval_id, runs in read_usage(context.project, observed.evals).runs.items():
+    stand_ins = [remote for remote in observed.regrades if STAND_IN_KEY in remote.metadata]
+    for eval_id, runs in read_usage(context.project, [*observed.evals, *stand_ins]).runs.items():
         for (name, version), number in Counter(filter(None, map(dataset_of, runs))).items():
             yield Use("dataset", name, version, f"it is pinned by {count(number, 'run')}", ("eval", eval_id))
     owners = context.desired.owners
@@ -81,7 +95,7 @@ def delete_eval(eval_id: str, context: ApplyContext) -> None:
     remote = context.project.evals.get(eval_id)
     if remote is None:
         return
-    may_lose_runs = context.options.delete_runs or remote.metadata.get(REGRADES_KEY)
-    if not may_lose_runs and context.project.runs.of(eval_id):
+    holds_only_regrades = REGRADES_KEY in remote.metadata and STAND_IN_KEY not in remote.metadata
+    if not (context.options.delete_runs or holds_only_regrades) and context.project.runs.of(eval_id):
         raise raced(f"{eval_id} was kept, because a run was started on it")
     context.project.evals.delete(eval_id)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from heapq import merge
 from itertools import chain, groupby, islice, tee
 
 from azeval.providers.foundry.project import Project
@@ -13,7 +14,7 @@ from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.listing import STAND_IN_KEY, read_evals, stand_ins_of
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
 from azeval.reconciler.runs.pins.run import Found, creation_time, group_of, start_time, times_of
 from azeval.schemas.errors import AzevalError
@@ -27,7 +28,8 @@ _ORDER_CHECKED = 20  # the smallest page that the service sends
 class _RunList:
     """One eval's runs, newest first. A page is read when someone first gets that far."""
 
-    def __init__(self, project: Project, remote: Eval) -> None:
+    def __init__(self, project: Project, remote: Eval, revision: Eval) -> None:
+        """`revision` is `remote` itself, unless that is a companion eval which holds some of its runs."""
         stream = project.runs.descending(remote.id)
         head = list(islice(stream, _ORDER_CHECKED))
         times = [start_time(run) for run in head]
@@ -40,7 +42,8 @@ class _RunList:
             is_descending = bool(head) and seconds == sorted(seconds, reverse=True) and times[0] >= times[-1]
             runs = chain(head, stream) if is_descending else sorted([*head, *stream], key=start_time)[::-1]
             self.is_whole = not is_descending or len(head) < _ORDER_CHECKED
-        (self._start,) = tee(self._in_order(remote, runs), 1)
+        runs = (run.model_copy(update={"eval_id": remote.id}) for run in runs)
+        (self._start,) = tee(self._in_order(revision, runs), 1)
 
     def __iter__(self) -> Iterator[Found]:
         return copy(self._start)
@@ -91,7 +94,7 @@ class RunCatalog:
             message = f"The eval `{wanted}` was never applied to this project."
             raise AzevalError(message, f"Run `{command('apply')}` first.", code="not_applied")
         if remote := self.eval_with_id(wanted):
-            return [remote]
+            return [self._revision_of(remote)]
         fix = did_you_mean(wanted, [item.name for item in self._evals], f"See `{command('list')}`.")
         raise AzevalError(f"The project has no eval with the name or id `{wanted}`.", fix, code="not_found")
 
@@ -137,7 +140,8 @@ class RunCatalog:
         self._open([remote])
         known = dict(self._known[remote.id])
         waiting = sorted(known.values(), key=lambda found: (found.started, found.run.id in self._started))
-        for found in self._lists[remote.id]:
+        lists = [self._lists[holder.id] for holder in self._holders(remote)]
+        for found in merge(*lists, key=lambda found: found.started, reverse=True):
             # Of two runs with the same time, one that this command started is the newer.
             while waiting and (waiting[-1].started, waiting[-1].run.id in self._started) > (found.started, False):
                 yield waiting.pop()
@@ -187,7 +191,8 @@ class RunCatalog:
 
     def is_read(self, revisions: Iterable[Eval]) -> bool:
         """Whether going through all their runs would send no request."""
-        return all(remote.id in self._lists and self._lists[remote.id].is_whole for remote in revisions)
+        holders = (holder for remote in revisions for holder in self._holders(remote))
+        return all(holder.id in self._lists and self._lists[holder.id].is_whole for holder in holders)
 
     def since(self, found: Found) -> list[Found]:
         """The later runs of its revision, oldest first."""
@@ -224,12 +229,13 @@ class RunCatalog:
 
         It tries the newest revisions first, and before others those of the evals named in `likely`.
         """
-        unsearched, size = iter(self._search_order(likely) if revisions is None else revisions), 1.0
+        holders = (holder for remote in revisions or () for holder in self._holders(remote))
+        unsearched, size = iter(self._search_order(likely)) if revisions is None else holders, 1.0
         while batch := list(islice(unsearched, min(int(size), DEFAULT_PARALLELISM))):
             runs = gather(lambda eval_id: self._project.runs.get(eval_id, run_id), [remote.id for remote in batch])
             for remote in batch:
                 if run := runs[remote.id]:
-                    return Found(remote, run)
+                    return Found(self._revision_of(remote), run.model_copy(update={"eval_id": remote.id}))
             size *= 1.4
         where = f"The eval `{revisions[0].name}`" if revisions else "The project"
         raise AzevalError(f"{where} has no run `{run_id}`.", f"See `{command('run', 'list')}`.", code="not_found")
@@ -244,12 +250,20 @@ class RunCatalog:
             for depth, member in enumerate(history.members)
         }
         newest_first = sorted(self._everything, key=age_order, reverse=True)
-        return sorted(newest_first, key=lambda remote: rank.get(remote.id, (2, 0)))
+        return sorted(newest_first, key=lambda remote: rank.get(self._revision_of(remote).id, (2, 0)))
+
+    def _holders(self, revision: Eval) -> list[Eval]:
+        """The evals that the service keeps its runs in."""
+        return [revision, *stand_ins_of(revision.id, self._everything)]
+
+    def _revision_of(self, holder: Eval) -> Eval:
+        wanted = holder.metadata.get(REGRADES_KEY) if STAND_IN_KEY in holder.metadata else None
+        return next((remote for remote in self._evals if remote.id == wanted), holder) if wanted else holder
 
     def _open(self, evals: Iterable[Eval]) -> None:
-        new = {remote.id: remote for remote in evals if remote.id not in self._lists}
-        if new:
-            self._lists |= gather(lambda eval_id: _RunList(self._project, new[eval_id]), new)
+        holders = {holder.id: (holder, remote) for remote in evals for holder in self._holders(remote)}
+        if new := [eval_id for eval_id in holders if eval_id not in self._lists]:
+            self._lists |= gather(lambda eval_id: _RunList(self._project, *holders[eval_id]), new)
 
 
 def existing_at(revisions: Iterable[Eval], found: Found) -> list[Eval]:

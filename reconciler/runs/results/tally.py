@@ -220,7 +220,10 @@ class Tally:
         total = max(self._outcomes.total(), *(number or 0 for number in stated))
         counts, reported = _counts(self._outcomes, total, self._unchecked), _counts(self._as_reported, total)
         runs, evaluators = [self._run, *retries], self.rows.evaluators
-        notes = list(_discrepancies(self._run, reported)) if self._run.state == "completed" and not retries else []
+        # The service grades a row whose call failed here as if its answer were empty.
+        has_failed_calls = self._pins.agent_address and self.rows.answered < self._outcomes.total()
+        should_agree = self._run.state == "completed" and not retries and not has_failed_calls
+        notes = list(_discrepancies(self._run, reported)) if should_agree else []
         notes += [
             f"`{name}` scored {count(tally.off_scale, 'row')} off its own scale. No mean counts those scores."
             for name, tally in evaluators.items()
