@@ -70,7 +70,8 @@ class Answer:
 def conversation_of(row: Json) -> tuple[list[Json], list[str]]:
     """The messages that a row gives, and the user's turns that are to be played. One that is not text is blank."""
     queries = (row[name] for name in ("query", *row) if name in row and name.lower() == "query")
-    asked = turns_of(row) or next(queries, "")
+    query = next(queries, "")
+    asked = turns_of(row) or query
     if not isinstance(asked, list):
         return [], [json.dumps(asked, ensure_ascii=False) if isinstance(asked, dict) else text_of(asked)]
     if asked and all(isinstance(message, dict) for message in asked):

@@ -49,7 +49,7 @@ def test_one_comment_is_kept_up_to_date(example, github):
         assert done.returncode == 2, done.stderr
         assert github.outputs == {"has-changes": "true", "has-conflicts": "false", "exit-code": "2"}
         assert set(github.outputs) <= set(ACTION["outputs"])
-        assert "Plan: 7 to create" in comments[130]["body"] and github.summary.strip() in comments[130]["body"]
+        assert "Plan: 10 to create" in comments[130]["body"] and github.summary.strip() in comments[130]["body"]
         assert (example.path / "$(touch x) plan.json").exists() and not (example.path / "x").exists()
 
         example.edit("evals/azure.eval.yaml", "lookbackHours", "lookback")

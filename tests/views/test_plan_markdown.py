@@ -14,7 +14,7 @@ CONFIG = "evals/azure.eval.yaml"
 
 
 def test_a_plan_leads_with_its_verdict_and_folds_the_differences(example):
-    assert "Apply complete: 7 changes." in example.run("apply", "--auto-approve", "-o", "markdown").out.split("\n")[0]
+    assert "Apply complete: 10 changes." in example.run("apply", "--auto-approve", "-o", "markdown").out.split("\n")[0]
     assert "No changes." in example.run("plan", "-o", "markdown").out.split("\n")[0]
     example.edit("evals/datasets/golden.jsonl", "30 days", "14 days")
 
@@ -48,7 +48,7 @@ def test_a_page_of_too_many_blocks_says_that_it_was_cut():
 
 
 def test_outputs_and_the_step_summary(example, github):
-    assert "Plan: 7 to create" in example.run("plan").out
+    assert "Plan: 10 to create" in example.run("plan").out
     assert github.outputs == {"has-changes": "true", "has-conflicts": "false"}
     assert example.apply()["changes"]
     example.run("plan")

@@ -1,5 +1,14 @@
 # What azeval needs and azure.eval.yaml has no key for. `azeval run start` exits 2 when a gate is breached.
+agents:
+  code:
+    python: app.agent:answer
+
 evals:
+  support-tools:
+    agent: code
+    fail_on:
+      - any-failure
+
   support-gate:
     fail_on:
       - pass-rate=0.8

@@ -5,6 +5,8 @@ datasets:
       team: support
   - name: support-recorded
     file: ./datasets/recorded.jsonl
+  - name: support-orders
+    file: ./datasets/orders.yaml
 
 evaluators:
   - name: support-quality
@@ -55,3 +57,13 @@ evals:
       - evaluator: builtin.f1_score
         initializationParameters:
           threshold: 0.4
+
+  # The right tools, with the right arguments. azeval.yaml has app/agent.py answer, so nothing needs to be deployed.
+  - name: support-tools
+    description: The agent looks orders up, and refunds only what it should.
+    dataset: support-orders
+    target:
+      type: agent
+      name: support
+    evaluators:
+      - evaluator: azeval.expectations
