@@ -5,6 +5,7 @@ Their shape changes scores: arguments are objects, a result names its call, and 
 
 import json
 import re
+import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -54,7 +55,7 @@ class Reply:
         call = entry | function if isinstance(function, dict) else entry
         if not isinstance(call, dict) or not isinstance(name := _first(call, _NAME_KEYS), str):
             raise UnreadableReply("A tool call has no `name`.")
-        call_id = str(_first(call, _ID_KEYS) or f"call_{len(self.tool_calls) + 1}")
+        call_id = str(_first(call, _ID_KEYS) or f"call_{secrets.token_hex(6)}")
         arguments = _decoded(_first(call, _ARGUMENT_KEYS) or {})
         part = {"type": "tool_call", "tool_call_id": call_id, "name": name, "arguments": arguments}
         self.messages.append({"role": "assistant", "content": [part]})

@@ -12,7 +12,7 @@ from azeval.reconciler.views.terminal import render, shortened
 from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.monitor_status import StatusReport
-from azeval.schemas.results import GateOutcome, Row, RunReport, Verdict
+from azeval.schemas.results import GateOutcome, Pins, Row, RunReport, Verdict
 
 _TEXT_LENGTH = 4000
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -25,7 +25,7 @@ def junit_xml(runs: Iterable[TrackedRun], unstarted: Mapping[str, AzevalError]) 
             document.run(item.judgement)
         else:
             document.unfinished(
-                item.pins.eval, item.error.message if item.error else f"The run is {item.found.run.state}."
+                _title(item.pins), item.error.message if item.error else f"The run is {item.found.run.state}."
             )
     for name, error in unstarted.items():
         document.unfinished(name, error.message)
@@ -56,9 +56,9 @@ class _Document:
             for row in results.rows():
                 self._add(row)
             self._finish(report, f" (run {number})" if len(judgement.runs) > 1 else "")
-        self.gates(judgement.report.pins.eval, judgement.report.gates)
+        self.gates(_title(judgement.report.pins), judgement.report.gates)
         if groups := judgement.report.groups:
-            suite = self._suite(f"{judgement.report.pins.eval}.by {groups.column}", [])
+            suite = self._suite(f"{_title(judgement.report.pins)}.by {groups.column}", [])
             properties = SubElement(suite, "properties")
             for value, passed, *_ in group_rows(groups, len(groups.values)):
                 SubElement(properties, "property", name=_line(value), value=f"{passed} passed")
@@ -86,7 +86,7 @@ class _Document:
                 SubElement(cases[-1], "error", message=f"Rows with no result: {evaluator.counts.missing:,}.")
             if evaluator.advisory:
                 _excuse(cases)
-            suite = self._suite(f"{report.pins.eval}.{evaluator.name}{suffix}", cases)
+            suite = self._suite(f"{_title(report.pins)}.{evaluator.name}{suffix}", cases)
             suite.insert(0, properties := Element("properties"))
             SubElement(properties, "property", name="run_id", value=_line(str(report.run.get("id"))))
         self._cases.clear()
@@ -142,3 +142,7 @@ def _line(text: str, width: int = 300) -> str:
 
 def _text(text: str) -> str:
     return "\n".join(_line(line, _TEXT_LENGTH) for line in shortened(text, _TEXT_LENGTH).splitlines())
+
+
+def _title(pins: Pins) -> str:
+    return f"{pins.eval}.{pins.answered_by}" if pins.side_by_side else pins.eval

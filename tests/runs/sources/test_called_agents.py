@@ -147,11 +147,13 @@ def test_a_conversation_is_played_to_a_function_and_judged_with_its_history(lapt
     criterion = posted(service, "/evals")[-1]["testing_criteria"][1]
     talk, once = (entry["item"] for entry in posted(service, "/runs")[-1]["data_source"]["source"]["content"])
     read = {name: talk[template[7:-2]] for name, template in criterion["data_mapping"].items()}
-    call = {"type": "tool_call", "tool_call_id": "call_1", "name": "refund", "arguments": {"n": 3}}
+    call_id = read["response"][1]["tool_call_id"]
+    assert call_id != read["query"][2]["tool_call_id"]
+    call = {"type": "tool_call", "tool_call_id": call_id, "name": "refund", "arguments": {"n": 3}}
     assert [message["role"] for message in read["query"]] == ["user", "assistant", "tool", "assistant", "user"]
     assert read["response"] == [
         {"role": "assistant", "content": [call]},
-        {"role": "tool", "tool_call_id": "call_1", "content": [{"type": "tool_result", "tool_result": "ok"}]},
+        {"role": "tool", "tool_call_id": call_id, "content": [{"type": "tool_result", "tool_result": "ok"}]},
         {"role": "assistant", "content": [{"type": "text", "text": "3 so far"}]},
     ]
     assert once[criterion["data_mapping"]["query"][7:-2]] == "Find B7"
@@ -260,7 +262,9 @@ def test_agents_side_by_side(laptop, chat, service, model):
     chat.script = Raw(404)
 
     document = laptop.start(*flags, code=1)
-    page = laptop.run("run", "start", *flags[:4], "--fail-on", "any-failure", "-o", "markdown", code=2).out
+    page = laptop.run(
+        "run", "start", *flags[:4], "--fail-on", "any-failure", "--junit", "j.xml", "-o", "markdown", code=2
+    ).out
 
     short, code, down = document["items"]
     assert (document["count"], short["agent"], code["agent"], down["status"]) == (3, "short", "code", "not_started")
@@ -270,6 +274,7 @@ def test_agents_side_by_side(laptop, chat, service, model):
     assert "| Rows passed | 100.0% (6 of 6) | 83.3% (5 of 6) |" in page
     assert "| Tokens per row | 15 | not reported |" in page
     assert "1 row on which they differ" in page
+    assert all(f'name="gate.{name}.gates"' in laptop.read("j.xml") for name in ("short", "code"))
 
 
 def test_two_versions_of_the_target_both_run(laptop, service, agent):
