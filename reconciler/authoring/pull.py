@@ -11,9 +11,9 @@ from azeval.reconciler.core.files import FileSet, file_checksum
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
+from azeval.reconciler.engine.desired import check_targets
 from azeval.reconciler.engine.kind import ApplyContext, Depth
 from azeval.reconciler.engine.planner import Planner
-from azeval.reconciler.engine.selection import check_targets
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.datasets.stamp import trusted_fingerprint
 from azeval.reconciler.kinds.evaluators.cleaning import clean_definition

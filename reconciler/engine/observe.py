@@ -8,9 +8,8 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.engine.decisions import Observation, Observed
-from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.desired import Desired, select
 from azeval.reconciler.engine.kind import Depth, Kind, ObserveContext
-from azeval.reconciler.engine.selection import select
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.plan import PlanOptions
 

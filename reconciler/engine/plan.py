@@ -8,8 +8,7 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine import prune
 from azeval.reconciler.engine.decisions import Decision, Observed, PlanInput, change_of
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.selection import check_targets, select
+from azeval.reconciler.engine.desired import Desired, check_targets, select
 from azeval.schemas.errors import AzevalError, Diagnostic
 from azeval.schemas.plan import Finding, Notice, Plan, PlanOptions
 

@@ -8,13 +8,12 @@ from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.engine import saved_plans
 from azeval.reconciler.engine.decisions import Decision
-from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.desired import Desired, check_targets
 from azeval.reconciler.engine.kind import Depth
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, plan
 from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, staying, with_difference_from_main
 from azeval.reconciler.engine.prune import check_can_prune
-from azeval.reconciler.engine.selection import check_targets
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.errors import ConfigError
 from azeval.schemas.plan import Plan, PlanOptions

@@ -12,9 +12,8 @@ from azeval.reconciler.core.diffs import without_secrets
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.versioned_json import read_versioned
 from azeval.reconciler.core.wording import listed
-from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.desired import Desired, select
 from azeval.reconciler.engine.plan import Planned
-from azeval.reconciler.engine.selection import select
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FORMAT_VERSION, Change, Plan
 

@@ -6,8 +6,8 @@ from typing import Any
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.core.locations import Map
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped, Use
+from azeval.reconciler.engine.desired import select
 from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
-from azeval.reconciler.engine.selection import select
 from azeval.reconciler.kinds.monitors import billing, prune
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor, check_ids, read_monitors
 from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
