@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from azeval.reconciler.engine.kind import ApplyContext
 
 
-class Session(Protocol):
-    """`api.session.Session`. It connects on first use, so an error in the files is reported before any request."""
+class Surroundings(Protocol):
+    """The files and the project. It connects on first use, so errors in the files come before any request."""
 
     @property
     def workspace(self) -> Workspace: ...

@@ -10,7 +10,7 @@ from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent, agent_of, chat_deployments
 from azeval.reconciler.authoring.downloads import RemoteVersion
 from azeval.reconciler.authoring.names import check_name, generated_dataset_name
-from azeval.reconciler.authoring.session import Session
+from azeval.reconciler.authoring.session import Surroundings
 from azeval.reconciler.authoring.yaml_edit.text import inline
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.files import FileSet
@@ -85,7 +85,7 @@ def placeholder_in(remote: RemoteVersion | None) -> str | None:
 
 
 def collect(
-    session: Session, kind: JobKind, job: Job, agent: DetectedAgent | None, folder: Path | None, *, force: bool
+    session: Surroundings, kind: JobKind, job: Job, agent: DetectedAgent | None, folder: Path | None, *, force: bool
 ) -> Collected:
     """Safe to repeat: a file that was collected before and edited since is kept."""
     config, context = ConfigFile(session.workspace), session.apply_context  # read again: it may have been edited

@@ -12,7 +12,7 @@ from azeval.reconciler.authoring.downloads import file_holds, stamp_of
 from azeval.reconciler.authoring.generate.collect import Collected, collect, destination, existing_file, placeholder_in
 from azeval.reconciler.authoring.generate.jobs import WAIT_SECONDS, JobHistory, read_history, submit, wait_for
 from azeval.reconciler.authoring.generate.requests import GenerateOptions, job_requests, output_names
-from azeval.reconciler.authoring.session import Prompter, Session, pick_agent
+from azeval.reconciler.authoring.session import Prompter, Surroundings, pick_agent
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
@@ -41,7 +41,7 @@ class FinishedJob:
 
 
 class Generator:
-    def __init__(self, session: Session, prompter: Prompter, folder: Path | None, *, force: bool) -> None:
+    def __init__(self, session: Surroundings, prompter: Prompter, folder: Path | None, *, force: bool) -> None:
         self._session = session
         self._prompter = prompter
         self._folder = folder

@@ -9,7 +9,7 @@ from azeval.reconciler.authoring import detection
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent
 from azeval.reconciler.authoring.names import LONGEST_GENERATED_DATASET, asset_name, check_name, generated_dataset_name
-from azeval.reconciler.authoring.session import Prompter, Session, pick
+from azeval.reconciler.authoring.session import Prompter, Surroundings, pick
 from azeval.reconciler.config.variables import has_variable
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.text import read_text
@@ -61,7 +61,7 @@ def output_names(options: GenerateOptions, agent: DetectedAgent) -> dict[JobKind
 
 
 def job_requests(
-    session: Session, config: ConfigFile, options: GenerateOptions, agent: DetectedAgent, prompter: Prompter
+    session: Surroundings, config: ConfigFile, options: GenerateOptions, agent: DetectedAgent, prompter: Prompter
 ) -> list[JobRequest]:
     workspace, names = session.workspace, output_names(options, agent)
     agent_name = detection.deployed_name(agent, workspace)
@@ -136,7 +136,7 @@ def _written_instructions(
     return found[0] if found else None
 
 
-def _deployed_definition(session: Session, name: str) -> dict[str, Any] | None:
+def _deployed_definition(session: Surroundings, name: str) -> dict[str, Any] | None:
     """None when no such agent is deployed."""
     agent = session.project.agent(name)
     return dict((agent.versions.get("latest") or {}).get("definition") or {}) if agent else None
