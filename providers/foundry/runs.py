@@ -1,7 +1,9 @@
 """Runs of an eval, and their output items."""
 
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from azeval.providers.events import log
@@ -12,7 +14,13 @@ from azeval.providers.foundry.transport import Transport, parse
 from azeval.schemas.remote import Run
 
 FOUND_WITHIN_SECONDS = 30
-MOST_REQUEST_BYTES = 2_000_000  # as compact, escaped JSON; Foundry refuses a run's request past 2,096,232
+_MOST_REQUEST_BYTES = 2_000_000  # Foundry refuses a run's request past 2,096,232
+
+
+def fits_in_a_request(body: Mapping[str, Any]) -> bool:
+    """Measured as compact, escaped JSON, since nobody knows how Foundry counts text that is not ASCII."""
+    pieces = json.JSONEncoder(separators=(",", ":")).iterencode(body)
+    return all(size <= _MOST_REQUEST_BYTES for size in accumulate(map(len, pieces)))
 
 
 class Runs:

@@ -12,6 +12,7 @@ from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.row_copies import RowCopies
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags, Gating, gating_for, like_the_start, rules_in
@@ -416,6 +417,11 @@ def cancel(session: Session, name: RunName) -> Cancellation:
         now = pairs[-1][1]
         raise AzevalError(f"The run `{now.id}` had already finished ({now.state}).", code="run_finished")
     return Cancellation(found.eval_id, runs, [item for item in going if item not in chosen])
+
+
+def delete(session: Session, found: Found) -> None:
+    """With the copy of its rows, if it has one."""
+    RowCopies(session.project).delete_run(found.eval_id, found.run)
 
 
 def _cancelled(history: History, found: Found) -> Run:

@@ -58,7 +58,7 @@ class Bench:
                 answers = [script.get(int(row["query"].split()[-1]), GOOD) for row in rows]
                 self.agent_calls += len(rows)
             else:
-                answers = [row["azeval_output_text"] for row in rows]
+                answers = [row["sample"]["output_text"] for row in rows]
             self.stage.items = [
                 self._item(row, answer, labels) | {"datasource_item_id": index}
                 for index, (row, answer) in enumerate(zip(rows, answers, strict=True))

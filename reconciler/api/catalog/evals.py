@@ -12,8 +12,9 @@ from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins, stand_ins_of
-from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, eval_stamp, find_histories
+from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
+from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, REGRADES_KEY, eval_stamp, find_histories
+from azeval.reconciler.kinds.evals.row_copies import RowCopies
 from azeval.schemas.authoring import DeletedEvals, EvalItem
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
@@ -42,7 +43,7 @@ class EvalDeletion:
     runs: Mapping[str, Sequence[Run]]
     owners: Owners
     still_declared: bool
-    stand_ins: Sequence[str]  # the companion evals that hold some of those runs
+    companions: Sequence[str]  # the evals that hold some of those runs, or their regrades
 
 
 def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible[EvalInfo]:
@@ -79,19 +80,20 @@ def plan_deletion(session: Session, reference: str, *, all_revisions: bool) -> E
     everything = read_evals(session.project, regrades=True)
     ids = [item.remote.id for item in evals]
     runs = gather(lambda eval_id: runs_with_stand_ins(session.project, eval_id, everything), ids)
-    stand_ins = [each.id for eval_id in ids for each in stand_ins_of(eval_id, everything)]
+    companions = [each.id for each in everything if each.metadata.get(REGRADES_KEY) in ids]
     config = readable_config(session)
     still_declared = bool(ours and config and config.entry("evals", reference))
     _refuse_if_monitored(session, evals)
-    return EvalDeletion(evals, runs, session.owners, still_declared, stand_ins)
+    return EvalDeletion(evals, runs, session.owners, still_declared, companions)
 
 
 def delete(session: Session, deletion: EvalDeletion) -> DeletedEvals:
     ids = [item.remote.id for item in deletion.evals]
     _refuse_if_monitored(session, deletion.evals)  # again, since the confirmation may have taken long
+    copies = RowCopies(session.project)
     # Oldest first, so that an earlier revision never becomes the current one.
-    for eval_id in (*deletion.stand_ins, *reversed(ids)):
-        session.project.evals.delete(eval_id)
+    for eval_id in (*deletion.companions, *reversed(ids)):
+        copies.delete_eval(eval_id)
     return DeletedEvals(id=ids[0], ids=ids, runs_deleted=sum(map(len, deletion.runs.values())))
 
 

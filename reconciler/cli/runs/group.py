@@ -180,5 +180,5 @@ def delete(session: Session, name: api.RunName, force: bool) -> None:
     session.history.check_writable(found.eval)
     if not force and not session.confirm(f"Delete {found.run.name or name.run_id} and its results?", "--force"):
         raise AzevalError("Nothing was deleted.", code="declined")
-    session.project.runs.delete(found.eval_id, name.run_id)
+    api.delete(session, found)
     session.output.result(DeletedRun(id=name.run_id, eval_id=found.eval_id), [f"Deleted {name.run_id}."])

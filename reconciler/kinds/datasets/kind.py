@@ -1,6 +1,6 @@
 """Datasets, as the engine sees them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,13 +9,13 @@ from azeval.reconciler.config.sections import read_section, warn_of_case_clashes
 from azeval.reconciler.core.declared import Declared, InPreview
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.locations import Map
-from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.stamps import Stamp, has_stamp
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, PlanInput, Stamped
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import ApplyContext, Declarations, Kind, ObserveContext
 from azeval.reconciler.kinds.datasets.config import DesiredDataset, read_dataset
 from azeval.reconciler.kinds.datasets.plan import ObservedDatasets, decide_dataset
-from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, dataset_stamp
+from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, ROWS_OF_EVAL_KEY, dataset_stamp
 from azeval.reconciler.kinds.versioned.plan import shared_or_own, with_version
 from azeval.reconciler.rows.diff import diff_rows, id_column_of, published_lines
 from azeval.reconciler.rows.summary import RowFile
@@ -82,18 +82,34 @@ class DatasetKind(Kind[DesiredDataset]):
         return change
 
     def stamped(self, observed: Observed) -> Iterable[Stamped]:
-        stamps = {name: Stamp.read(item.tags) for name, item in observed.of(ObservedDatasets).listing.latest.items()}
+        latest = observed.of(ObservedDatasets).listing.latest
+        stamps = {name: Stamp.read(item.tags) for name, item in latest.items() if not _is_row_copy(item)}
         return [Stamped(name, stamp, stamp.made_at) for name, stamp in stamps.items() if stamp.owner]
 
     def owned(self, observed: Observed, context: ObserveContext) -> Iterable[Deletable]:
         from azeval.reconciler.kinds.versioned.observe import owned_versions
 
         latest = observed.of(ObservedDatasets).listing.latest
-        listed = {name: item for name, item in latest.items() if item.tags or not name.startswith(INLINE_RUN_DATASETS)}
-        return owned_versions(self.name, context.project.datasets, listed, dataset_stamp, observed, context)
+        listed = {name: item for name, item in latest.items() if not _is_row_copy(item)}
+        yield from owned_versions(self.name, context.project.datasets, listed, dataset_stamp, observed, context)
+        yield from _abandoned_row_copies(latest.values(), context)
 
     def delete(self, name: str, part: str, context: ApplyContext) -> None:
         context.project.datasets.delete(name, part)
+
+
+def _is_row_copy(dataset: DatasetVersion) -> bool:
+    return dataset.name.startswith(INLINE_RUN_DATASETS) and not has_stamp(dataset.tags)
+
+
+def _abandoned_row_copies(latest: Iterable[DatasetVersion], context: ObserveContext) -> Iterator[Deletable]:
+    """Ours go with their eval. These are left over because it was deleted by other means."""
+    project = context.project
+    for dataset in filter(_is_row_copy, latest):
+        eval_id = dataset.tags.get(ROWS_OF_EVAL_KEY)
+        if eval_id and context.desired.owners.owns(Stamp.read(dataset.tags)) and not project.evals.get(eval_id):
+            for item in project.datasets.listed_versions(dataset.name):
+                yield Deletable("dataset", item.name, item.version, f"Version {item.version}")
 
 
 def _with_row_diff(

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from azeval.reconciler.core.fingerprints import SCHEME, digest
-from azeval.reconciler.core.stamps import Stamp
+from azeval.reconciler.core.stamps import PREFIX, Stamp
 from azeval.schemas.remote import DatasetVersion
 
 if TYPE_CHECKING:
     from azeval.reconciler.rows.remote import RemoteRows
 
-INLINE_RUN_DATASETS = "eval-data-"  # the service leaves one behind for each run with inline rows
-
+INLINE_RUN_DATASETS = "eval-data-"  # they only hold a run's rows: see kinds/evals/row_copies.py
+ROWS_OF_EVAL_KEY = f"{PREFIX}rows_of_eval"  # on those of them that azeval made
 
 _BLOB_NAME = re.compile(r"azeval-(v[0-9]+)-([0-9a-f]{64})\.jsonl")
 

@@ -14,7 +14,8 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.listing import STAND_IN_KEY, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.observed import ObservedEvals
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY
-from azeval.reconciler.kinds.evals.usage import dataset_of, read_usage
+from azeval.reconciler.kinds.evals.row_copies import RowCopies
+from azeval.reconciler.kinds.evals.usage import dataset_of, read_usage, row_copy_of
 from azeval.schemas.plan import Reason
 
 
@@ -80,7 +81,8 @@ def uses_of_evals(deletable: Sequence[Deletable], observed: ObservedEvals, conte
         return
     stand_ins = [remote for remote in observed.regrades if STAND_IN_KEY in remote.metadata]
     for eval_id, runs in read_usage(context.project, [*observed.evals, *stand_ins]).runs.items():
-        for (name, version), number in Counter(filter(None, map(dataset_of, runs))).items():
+        pinned = filter(None, [*map(dataset_of, runs), *map(row_copy_of, runs)])
+        for (name, version), number in Counter(pinned).items():
             yield Use("dataset", name, version, f"it is pinned by {count(number, 'run')}", ("eval", eval_id))
     owners = context.desired.owners
     spared = {part.id for part in deletable if part.kind == "eval" and context.why_spared(part.address, part.stamp)}
@@ -98,4 +100,8 @@ def delete_eval(eval_id: str, context: ApplyContext) -> None:
     holds_only_regrades = REGRADES_KEY in remote.metadata and STAND_IN_KEY not in remote.metadata
     if not (context.options.delete_runs or holds_only_regrades) and context.project.runs.of(eval_id):
         raise raced(f"{eval_id} was kept, because a run was started on it")
-    context.project.evals.delete(eval_id)
+    context.shared(_row_copies).delete_eval(eval_id)
+
+
+def _row_copies(context: ApplyContext) -> RowCopies:
+    return RowCopies(context.project)

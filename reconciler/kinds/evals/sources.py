@@ -19,13 +19,17 @@ def registered(dataset_id: str) -> Json:
     return {"type": "file_id", "id": dataset_id}
 
 
-def dataset_in(data_source: Json) -> tuple[str, str] | None:
-    """The name and version that it registers. Inline rows read back as a dataset of the service's, which is not it."""
+def version_in(data_source: Json) -> tuple[str, str] | None:
+    """The name and version of the dataset that holds its rows."""
     source = data_source.get("source")
     match = _DATASET_ID.search(str(source.get("id"))) if isinstance(source, dict) else None
-    if match and not unquote(match[1]).startswith(INLINE_RUN_DATASETS):
-        return unquote(match[1]), unquote(match[2])
-    return None
+    return (unquote(match[1]), unquote(match[2])) if match else None
+
+
+def dataset_in(data_source: Json) -> tuple[str, str] | None:
+    """The same, unless that dataset is only a copy of a run's rows."""
+    found = version_in(data_source)
+    return None if found and found[0].startswith(INLINE_RUN_DATASETS) else found
 
 
 def inline(rows: Iterable[Json]) -> Json:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from azeval.reconciler.core.parallel import gather
-from azeval.reconciler.kinds.evals.sources import dataset_in
+from azeval.reconciler.kinds.evals.sources import dataset_in, version_in
 from azeval.schemas.remote import Eval, Run
 
 if TYPE_CHECKING:
@@ -47,3 +47,9 @@ def dataset_of(run: Run) -> tuple[str, str | None] | None:
         return found
     name = run.metadata.get(DATASET_KEY)
     return (name, run.metadata.get(DATASET_VERSION_KEY) or None) if name else None
+
+
+def row_copy_of(run: Run) -> tuple[str, str] | None:
+    """The dataset version that was made only to hold its rows. One that a config names is never that."""
+    found = version_in(run.data_source)
+    return None if found is None or found == dataset_of(run) else found

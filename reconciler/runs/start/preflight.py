@@ -1,9 +1,7 @@
 """Checks made before a run is paid for. The service accepts most of these mistakes, and then errors on every row."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.project import Project
@@ -13,18 +11,19 @@ from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.kinds.applied import applied_dataset
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
+from azeval.reconciler.kinds.evals.sources import version_in
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.reconciler.rows.summary import RowFile
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.results.cut_text import WholeRows
 from azeval.reconciler.runs.results.evaluators import EvaluatorReader
+from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.sources.agents.collect import Agents
 from azeval.reconciler.runs.sources.base import Evaluators, Json
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import AgentVersion, DatasetVersion
 from azeval.schemas.results import Pins
-
-_DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,20 @@ class Preflight:
         """The rows that a run was given. The service may have moved inline rows into a dataset of its own."""
         if isinstance(content := source.get("content"), list):
             return [as_map(entry.get("item")) or entry for entry in as_maps(content)]
-        named = _DATASET_ID.search(str(source.get("id")))
-        if not named or not (version := self.project.datasets.get(unquote(named[1]), unquote(named[2]))):
+        named = version_in({"source": source})
+        if not named or not (version := self.project.datasets.get(*named)):
             raise AzevalError("The run's rows are no longer in the project.", "Start a new run.", code="not_found")
         return self.remote_rows.scan(version).rows()
+
+    def whole_rows(self, results: Results) -> WholeRows:
+        """Pass a row through it before the row is sent or saved again."""
+
+        def read_sent() -> Iterable[Json]:
+            run = results.run
+            run = self.project.runs.get(run.eval_id or results.pins.eval_id, run.id) or run  # lists drop inline rows
+            return self.rows_sent(as_map(run.data_source.get("source")))
+
+        return WholeRows(results, read_sent)
 
     def agent_version(self, name: str, wanted: str | None) -> str | None:
         """The version to send, so that a deploy during the run cannot change what is graded."""

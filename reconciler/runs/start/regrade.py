@@ -13,6 +13,7 @@ from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import ROW_COLUMN
 from azeval.reconciler.runs.sources.base import Source
 from azeval.reconciler.runs.start.companions import companion_eval
+from azeval.reconciler.runs.start.preflight import preflight_of
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.reconciler.runs.start.send import send
 from azeval.schemas.results import Pins, Row
@@ -45,7 +46,8 @@ def start_regrade(history: History, request: RegradeRequest) -> Found:
         regrade_of=run_id,
         evaluators=request.evaluators,
     )
-    rows = (_with_answer(row, reading) for row in request.answered_rows())
+    whole = preflight_of(history).whole_rows(request.answers)
+    rows = (_with_answer(whole(row), reading) for row in request.answered_rows())
     source = Source({"type": "jsonl", "source": sources.inline(rows)})
     return send(history, Prepared(remote, pins, source, f"regrade-{run_id}"))
 

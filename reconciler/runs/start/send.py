@@ -1,18 +1,25 @@
 """The one place that sends a run to the project."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
 
-from azeval.providers.foundry.errors import OutcomeUnknown
+from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
+from azeval.providers.foundry.runs import fits_in_a_request
+from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
+from azeval.reconciler.kinds.evals import sources
+from azeval.reconciler.kinds.evals.row_copies import upload_rows
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.metadata import NONCE_KEY, run_metadata
 from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.sources.base import Json
 from azeval.reconciler.runs.start.companions import companion_eval
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.remote import Eval
 
 
 def send(history: History, prepared: Prepared) -> Found:
@@ -25,29 +32,55 @@ def send(history: History, prepared: Prepared) -> Found:
     return found
 
 
-def _send(history: History, prepared: Prepared, data_source: dict[str, Any]) -> Found:
+def _send(history: History, prepared: Prepared, data_source: Json) -> Found:
     project, pins, holder = history.project, prepared.pins, prepared.eval
     if prepared.source.criteria:
         holder = companion_eval(history, prepared.eval, prepared.source.criteria, for_regrades=False)
     history.check_writable(holder)
     now = project.clock.now()
     metadata = run_metadata(pins, prepared.eval, history.origin, now)
-    body = {
+    body: Json = {
         "name": prepared.name or f"{pins.eval}-{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}",
         "data_source": data_source,
         "evaluation_level": pins.level,
         "metadata": metadata,
     }
     try:
-        run = project.runs.start(holder.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
+        with _within_the_limit(history, holder, body) as body:
+            run = project.runs.start(holder.id, body, lambda run: run.metadata.get(NONCE_KEY) == metadata[NONCE_KEY])
     except OutcomeUnknown as error:
         message = f"The run may or may not have started, so it was not sent again. {error.message}"
         fix = f"Look for `{body['name']}` in `{command('run', 'list', '--eval', pins.eval)}` before you start another."
         raise AzevalError(message, fix, code=error.code) from error
-    sent = {"eval_id": holder.id, "metadata": run.metadata or metadata, "data_source": run.data_source or data_source}
+    data_source = run.data_source or body["data_source"]
+    sent = {"eval_id": holder.id, "metadata": run.metadata or metadata, "data_source": data_source}
     found = Found(prepared.eval, run.model_copy(update=sent))
     history.catalog.remember(found, just_started=True)
     return found
+
+
+@contextmanager
+def _within_the_limit(history: History, holder: Eval, body: Json) -> Iterator[Json]:
+    """The request, with its rows moved to a dataset if it is too large. That is deleted if the run is refused."""
+    if fits_in_a_request(body):
+        yield body
+        return
+    project, data_source = history.project, body["data_source"]
+    if not (content := as_map(data_source.get("source")).get("content")):
+        message = "The run names more responses than fit in one request, and Foundry takes them in no other way."
+        raise AzevalError(message, "Split them among several evals, or pass --max-samples.", code="too_large")
+    repository = history.workspace.owners(history.settings).repository_name
+    stamp = Stamp(owner=history.owner_of_regrades(holder)).applied_from(repository)
+    with history.reporter.progress("Uploading the rows"):
+        copy = upload_rows(project, holder.id, (entry.get("item", entry) for entry in content), stamp)
+    try:
+        yield body | {"data_source": data_source | {"source": sources.registered(copy.id or "")}}
+    except OutcomeUnknown:  # the run may be reading it
+        raise
+    except AzevalError:
+        with suppress(ServiceError):  # then it goes with the eval
+            project.datasets.delete(copy.name, copy.version)
+        raise
 
 
 def send_each(history: History, runs: Sequence[Prepared]) -> list[Found]:
