@@ -1,9 +1,11 @@
 """Reads the config, and the entries of each of its sections."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from azeval.reconciler.config.includes import REF, Includes
+from azeval.reconciler.config.variables import expand_text
 from azeval.reconciler.config.workspace import CONFIG_NAME, CONFIG_SECTIONS, Workspace, declarations_of
 from azeval.reconciler.core.declared import Declared
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError
@@ -45,6 +47,28 @@ def read_config(workspace: Workspace, diagnostics: Diagnostics) -> Map:
             did_you_mean(key, CONFIG_SECTIONS, f"Use {listed(CONFIG_SECTIONS, 'or')}."),
         )
     return resolved
+
+
+def declared_by_neighbours(workspace: Workspace, config: Map) -> set[tuple[str, str]]:
+    """The section and name of what only the other eval services declare whose configs share this one's azeval.yaml."""
+    services = workspace.manifest.all_services if workspace.manifest else {}
+    found: set[tuple[str, str]] = set()
+    for key, path in workspace.neighbours.items():
+        if path.parent == workspace.config_path.parent and path.is_file():
+            neighbour = replace(workspace, config_path=path, service=services[key])
+            found |= _declared_in(read_config(neighbour, Diagnostics(workspace.root)), workspace)
+    return found - _declared_in(config, workspace) if found else found
+
+
+def _declared_in(config: Map, workspace: Workspace) -> set[tuple[str, str]]:
+    unreported = Diagnostics(workspace.root)  # a config's errors are reported when it is read for its own sake
+    return {
+        (section, expand_text(str(entry.get("name")), entry.location, workspace.variables, unreported))
+        for section in CONFIG_SECTIONS
+        if isinstance(config.get(section), Seq)
+        for entry in config[section]
+        if isinstance(entry, Map)
+    }
 
 
 D = TypeVar("D", bound=Declared)

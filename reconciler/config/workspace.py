@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,7 +47,7 @@ class Workspace:
     service: Map | None  # the azure.ai.eval service that declares or includes the config
     preview: str | None = None
     service_key: str | None = None
-    has_neighbours: bool = False  # whether another eval service would get the same owner by its file alone
+    neighbours: Mapping[str, Path] = field(default_factory=dict)  # the other eval services' configs, by key
     repository: "Repository | None" = None
 
     def shown(self, path: Path) -> str:
@@ -63,8 +63,13 @@ class Workspace:
     def settings_path(self) -> Path:
         return self.config_path.with_name(SETTINGS_NAME)
 
-    def read_settings(self, diagnostics: Diagnostics, sections: Collection[str] = ()) -> tuple[Settings, Map]:
-        """The settings, and the same data with its lines. `sections` declare objects, and their kinds check them."""
+    def read_settings(
+        self, diagnostics: Diagnostics, sections: Collection[str] = (), elsewhere: Collection[tuple[str, str]] = ()
+    ) -> tuple[Settings, Map]:
+        """The settings, and the same data with its lines. `sections` declare objects, and their kinds check them.
+
+        What is about the entries `elsewhere`, such as ("evals", "gate"), belongs to another config and is left out.
+        """
         empty = Map(Location(self.settings_path))
         for stray in self._stray_settings():
             message = (
@@ -88,6 +93,7 @@ class Workspace:
         for section in document.values():
             if isinstance(section, Map):
                 expand_keys(section, self.variables, diagnostics)
+        _leave_out(document, elsewhere)
         own = Map(document.location)
         for key in [key for key in document if key not in sections]:
             own.put(key, document[key], document.locations[key])
@@ -96,9 +102,9 @@ class Workspace:
     def owners(self, settings: Settings) -> Owners:
         """Whose objects count as ours."""
         name, previous, shared = self._owner_by_file(settings), set(settings.previous_owners), set[str]()
-        if self._is_inline and name != DEFAULT_OWNER:  # services come and go, and objects stay ours when they do
+        if self.service_key and name != DEFAULT_OWNER:  # services come and go, and objects stay ours when they do
             previous |= {name, keyed := f"{name}:{self.service_key}"}
-            name, shared = (keyed, {name}) if self.has_neighbours else (name, shared)
+            name, shared = (keyed, {name}) if self._shares_owner(settings) else (name, shared)
         return Owners(
             self._in_preview(name),
             frozenset(map(self._in_preview, previous - {name})),
@@ -114,9 +120,14 @@ class Workspace:
     def on_main(self) -> "Workspace":
         return replace(self, preview=None)
 
-    @property
-    def _is_inline(self) -> bool:
-        return self.service is not None and self.service.location.file == self.config_path
+    def _shares_owner(self, settings: Settings) -> bool:
+        """Whether another eval service would get the same owner, but for its key."""
+        others = self.neighbours.values()
+        if settings.owner:
+            return self.config_path.parent in (other.parent for other in others)
+        if self.shown(self.config_path) in _USUAL_CONFIGS:
+            return any(self.shown(other) in _USUAL_CONFIGS for other in others)
+        return self.config_path in others
 
     def _in_preview(self, owner: str) -> str:
         return previews.preview_owner(owner, self.preview) if self.preview else owner
@@ -207,7 +218,6 @@ def find_workspace(
         raise AzevalError(f"azure.yaml has several eval services: {listed(keys)}.", fix, code="ambiguous_config")
     key = keys[0] if keys else None
     config_path = configs[key] if key else given or _config_without_service(root, environment, hooked)
-    neighbours = [other for other in configs if other != key and shown_path(configs[other], root) in _USUAL_CONFIGS]
     return Workspace(
         root,
         manifest,
@@ -218,7 +228,7 @@ def find_workspace(
         services.get(key or ""),
         preview,
         key,
-        has_neighbours=bool(neighbours),
+        neighbours={other: config for other, config in configs.items() if other != key},
     )
 
 
@@ -235,6 +245,16 @@ def nearest_config(here: Path, root: Path, deployed: Collection[Path]) -> Path |
             if any((holder / name).is_file() for name in (CONFIG_NAME, OLDER_CONFIG_NAME, SETTINGS_NAME)):
                 return _config_at(holder)
     return None
+
+
+def _leave_out(settings: Map, entries: Collection[tuple[str, str]]) -> None:
+    for section, name in entries:
+        if isinstance(settings.get(section), Map):
+            settings[section].pop(name, None)
+    monitors = settings.get("monitors")
+    for name, monitor in list(monitors.items()) if isinstance(monitors, Map) else ():
+        if isinstance(monitor, Map) and ("evals", str(monitor.get("eval"))) in entries:
+            del settings["monitors"][name]
 
 
 def declarations_of(service: Map) -> Map:

@@ -5,7 +5,7 @@ from typing import Any
 
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.config.deploy_hooks import warn_of_two_deployers
-from azeval.reconciler.config.sections import read_config
+from azeval.reconciler.config.sections import declared_by_neighbours, read_config
 from azeval.reconciler.config.workspace import CONFIG_SECTIONS, Workspace
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.engine.desired import Desired
@@ -31,9 +31,10 @@ def load(
         fix = "Run `azeval init` to write one, or point to yours with --path."
         raise AzevalError(f"There is no {workspace.shown(workspace.config_path)}.", fix, code="no_config")
     diagnostics = Diagnostics(workspace.root)
-    settings, settings_at = workspace.read_settings(diagnostics, settings_sections(kinds))
-    context = ReadContext(workspace, diagnostics, settings, settings_at)
     config = read_config(workspace, diagnostics)
+    elsewhere = declared_by_neighbours(workspace, config)
+    settings, settings_at = workspace.read_settings(diagnostics, settings_sections(kinds), elsewhere)
+    context = ReadContext(workspace, diagnostics, settings, settings_at)
     is_blank = all(value is None for value in config.values())
     declarations: Declarations = {}
     cut_short, absent = [], []

@@ -135,6 +135,24 @@ def test_two_services_in_one_file_have_their_own_owners_and_keep_their_objects(t
     assert len(portal.evals()) == 2
 
 
+@pytest.mark.parametrize("second", ["inline", "beside"])
+def test_a_second_service_never_prunes_the_first_ones_objects_nor_reads_its_settings(shop, portal, second):
+    services = {"first": {"host": "azure.ai.eval", "$ref": "evals/azure.eval.yaml"}}
+    settings = {"owner": "team"} if second == "beside" else {}
+    shop.write("evals/azeval.yaml", settings | {"evals": {"gate": {"fail_on": ["any-failure"]}}})
+    shop.write("azure.yaml", {"name": "shop", "services": services})
+    shop.apply()
+
+    declared = {"evals": [shop.live | {"name": "other", "evaluators": [polite("other")]}]}
+    shop.write("evals/other.yaml", declared)
+    services["second"] = {"host": "azure.ai.eval"} | (declared if second == "inline" else {"$ref": "evals/other.yaml"})
+    shop.write("azure.yaml", {"name": "shop", "services": services})
+    owners = {shop.apply("--path", key, "--prune")["owner"] for key in ("second", "first")}
+    assert (len(owners), len(portal.evals())) == (2, 4)
+    assert [shop.pending("--path", key, "--prune") for key in services] == [{}, {}]
+    shop.run("init", "--path", "second", "--target", "bot", "--source", "traces", "--judge-model", "chat")
+
+
 def test_destroy_says_what_stays_and_how_to_remove_it(desk, portal):
     project = desk()
     project.apply()

@@ -39,7 +39,8 @@ def initialize(
 
     notes = [*scaffold.notes, *_notes(config, request, dialect)]
     try:
-        diagnostics = validate(find_workspace(str(workspace.config_path), workspace.environment_name)).warnings
+        path = workspace.service_key or str(workspace.config_path)
+        diagnostics = validate(find_workspace(path, workspace.environment_name, folder=workspace.root)).warnings
     except ConfigError as error:
         diagnostics = error.diagnostics
         if would_add:
