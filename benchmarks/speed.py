@@ -1,6 +1,6 @@
 """Measures azeval against its speed targets, and prints Markdown rows. Linux and macOS.
 
-python scripts/dev.py bench [objects] [startup] [aged] [scale] [dataset] [run] [help]
+python scripts/dev.py bench [objects] [startup] [aged] [scale] [dataset] [run] [help] [azd]
 """
 
 import shutil
@@ -170,6 +170,13 @@ def help_page(_: Path) -> None:
     )
 
 
+def azd_extension(_: Path) -> None:
+    from benchmarks.extension import time_until_ready
+
+    for package in ("azd.extensions.v1", "azdext"):
+        report(f"The azd extension is ready ({package})", repeated(partial(time_until_ready, package), 11))
+
+
 WORK = {
     "objects": objects,
     "startup": startup,
@@ -178,6 +185,7 @@ WORK = {
     "dataset": dataset,
     "run": run,
     "help": help_page,
+    "azd": azd_extension,
 }
 
 

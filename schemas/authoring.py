@@ -158,6 +158,14 @@ class DownloadResult(Sparse):
     rows: int | None = None
 
 
+class DatasetDownload(DownloadResult):
+    """With the fields that scripts read from azd. The rows always go into one file."""
+
+    dataset: str
+    files: int = 1
+    single_file: bool = Field(True, serialization_alias="singleFile")
+
+
 class Deleted(Document):
     status: Literal["deleted"] = "deleted"
 

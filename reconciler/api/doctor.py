@@ -1,12 +1,14 @@
 """Checks a workspace and its project."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from azeval.reconciler.api.files import load_settings
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.doctor.checks import attempt, check_project
+from azeval.reconciler.doctor.deployment import check_deployment
 from azeval.schemas.doctor import Check
-from azeval.schemas.errors import ConfigError
+from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.settings import Settings
 
 
@@ -32,6 +34,8 @@ def run_checks(session: Session) -> Iterator[Check]:
     files = attempt("files", check_files)
     endpoint = attempt("endpoint", check_endpoint)
     yield from (files, endpoint)
+    with suppress(AzevalError):  # the files' check has reported it
+        yield from check_deployment(session.workspace)
     if endpoint.status == "ok":
         yield from check_project(session.project, session.desired if files.status == "ok" else None)
 

@@ -1,5 +1,6 @@
 """`apply` and `create`."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -92,7 +93,9 @@ class Terminal(reconcile.Operator):
         output = self._output
         output.show([""] if plan.pending else [])
         with graceful_stop(json_output=output.is_json) as stop, output.status("Applying") as set_status:
-            yield ApplyProgress(output.say, set_status, len(plan.pending)), stop
+            # A log gets the table of results, and would only say everything twice.
+            say = output.say if sys.stderr.isatty() else None
+            yield ApplyProgress(set_status, len(plan.pending), say), stop
 
     def report(self, applied: reconcile.Applied, document: Callable[[Plan], Any] = lambda plan: plan) -> int:
         """Shows the result, and returns the exit code."""

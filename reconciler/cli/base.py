@@ -1,6 +1,7 @@
 """The command classes: global options at any position, an example in every help page. Imports only click."""
 
 import os
+import re
 from collections.abc import Sequence
 from copy import copy
 from typing import Any
@@ -11,7 +12,7 @@ from azeval.reconciler.cli.global_options import Options, has_colour
 
 __all__ = ["Command", "Group", "Options", "has_colour", "preview_option"]
 
-TEXT_FORMATS = ("text", "table")  # azd calls it `table`
+_COMMAND_IN_HELP = re.compile(r"(?m)(^  |`|&& )azeval(?=\s)(?! azd )")  # `azeval azd install` cannot go through azd
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: Any) -> None:
@@ -75,6 +76,10 @@ class _Documented(click.Command):
             if isinstance(param, click.Option) and not param.multiple and len(set(values)) > 1:
                 raise click.UsageError(f"{name} takes one value, and was given {len(values)}. Keep one.", ctx)
 
+    def get_help(self, ctx: click.Context) -> str:
+        program = ctx.find_root().info_name
+        return _COMMAND_IN_HELP.sub(rf"\1{program}", super().get_help(ctx))
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
@@ -105,7 +110,6 @@ class Command(_Documented):
         from azeval.reconciler.cli.session import Session
 
         options = ctx.ensure_object(Options)
-        options.output = "text" if options.output in TEXT_FORMATS else options.output
         if options.output not in self.formats:
             raise click.UsageError(f"-o takes {' or '.join(self.formats)} here, not `{options.output}`.", ctx)
         _fill_from_azd_variables(options)

@@ -15,7 +15,7 @@ from azeval.reconciler.cli.output import Output
 from azeval.reconciler.cli.process import discard
 from azeval.reconciler.config.azd import find_manifest
 from azeval.reconciler.config.workspace import find_workspace
-from azeval.reconciler.core.diagnostics import FileError
+from azeval.reconciler.views.errors import for_users
 from azeval.schemas.errors import AzevalError, ConfigError
 
 
@@ -57,19 +57,9 @@ def _project_root(options: Options) -> Path:
 
 
 def _for_users(error: BaseException) -> AzevalError:
-    if isinstance(error, AzevalError):
-        return error
     if isinstance(error, click.ClickException):
         context = getattr(error, "ctx", None)
         message = "A subcommand is needed." if isinstance(error, NoArgsIsHelpError) else error.format_message()
         hint = f"See `{context.command_path} --help`." if context else None
         return AzevalError(" ".join(message.split()), hint, code="usage")
-    if isinstance(error, FileError):
-        line = f":{error.location.line}" if error.location.line else ""
-        return AzevalError(f"{error.location.file.name}{line}: {error.message}", error.fix, code="invalid_file")
-    if isinstance(error, OSError):
-        return AzevalError(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""), code="os")
-    message = f"azeval met something that it did not expect ({type(error).__name__}: {error})."
-    return AzevalError(
-        message, "This is a bug. Run it again with --debug, and report what that prints.", code="internal"
-    )
+    return for_users(error)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from azeval import __version__
+from azeval.reconciler.cli.azd_syntax import in_click_syntax
 from azeval.reconciler.cli.base import Group, Options
 from azeval.reconciler.cli.process import prepare_process
 
@@ -53,6 +54,7 @@ COMMANDS = {
     },
     "Set up": {
         "doctor": ("doctor:doctor", "Check the endpoint, sign-in, permissions, judges and agents."),
+        "azd": ("extension:azd", "Install azeval as the extension behind `azd up` and `azd ai eval`."),
         "local": ("local:local", "Serve the local project."),
         "completion": ("completion:completion", "Print a shell completion script."),
     },
@@ -97,11 +99,13 @@ def cli() -> None:
     """
 
 
-def execute(arguments: Sequence[str], wiring: Any = None) -> int:
+def execute(arguments: Sequence[str], wiring: Any = None, program: str = "azeval") -> int:
     """Runs one command line, and returns its exit code."""
-    options = Options(output="json" if _asks_for_json(arguments) else "text", wiring=wiring)
+    options = Options(program=program, wiring=wiring)
     try:
-        return cli.main(arguments, "azeval", standalone_mode=False, obj=options, windows_expand_args=False) or 0
+        arguments = in_click_syntax(arguments, cli)
+        options.output = "json" if _asks_for_json(arguments) else "text"
+        return cli.main(arguments, program, standalone_mode=False, obj=options, windows_expand_args=False) or 0
     except (Exception, KeyboardInterrupt) as error:
         from azeval.reconciler.cli.failures import report_failure
 
@@ -110,17 +114,16 @@ def execute(arguments: Sequence[str], wiring: Any = None) -> int:
 
 def _asks_for_json(arguments: Sequence[str]) -> bool:
     """A usage error can come before `-o` has been parsed, and must still be JSON."""
-    spaced = any(flag in ("-o", "--output") and value == "json" for flag, value in pairwise(arguments))
-    return spaced or not {"-ojson", "--output=json"}.isdisjoint(arguments)
+    return any(flag in ("-o", "--output") and value == "json" for flag, value in pairwise(arguments))
 
 
-def main() -> None:
+def main(program: str = "azeval") -> None:
     # Nearly all that a command allocates lives until it ends, and httpx would load rich for a command line of its own.
     gc.set_threshold(500_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     prepare_process()
-    if (code := execute(sys.argv[1:])) == INTERRUPTED:
+    if (code := execute(sys.argv[1:], program=program)) == INTERRUPTED:
         sys.stdout.flush()
         os._exit(code)  # an ordinary exit would wait for reads that are still in flight
     gc.freeze()  # spares the exit a last collection

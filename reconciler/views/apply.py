@@ -82,7 +82,9 @@ def create_document(result: Plan) -> Created | NotCreated:
 
 
 class ApplyProgress:
-    def __init__(self, say: Callable[[Line], None], set_status: Callable[[str], None], total: int) -> None:
+    def __init__(
+        self, set_status: Callable[[str], None], total: int, say: Callable[[Line], None] | None = None
+    ) -> None:
         self._say = say
         self._set_status = set_status
         self._total = total
@@ -96,7 +98,8 @@ class ApplyProgress:
     def finished(self, change: Change) -> None:
         self._running = [address for address in self._running if address != change.address]
         self._done.add(change.address)
-        self._say(progress_line(change))
+        if self._say:
+            self._say(progress_line(change))
         self._refresh()
 
     def _refresh(self) -> None:

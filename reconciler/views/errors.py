@@ -4,10 +4,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.blocks import Block, Headline, Table
 from azeval.reconciler.views.terminal import Line, Styled, advice, quoted
 from azeval.schemas.errors import AzevalError, ConfigError, Diagnostic
+
+
+def for_users(error: BaseException) -> AzevalError:
+    """Any exception, as a message and a fix."""
+    if isinstance(error, AzevalError):
+        return error
+    if isinstance(error, FileError):
+        line = f":{error.location.line}" if error.location.line else ""
+        return AzevalError(f"{error.location.file.name}{line}: {error.message}", error.fix, code="invalid_file")
+    if isinstance(error, OSError):
+        return AzevalError(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""), code="os")
+    message = f"azeval met something that it did not expect ({type(error).__name__}: {error})."
+    return AzevalError(
+        message, "This is a bug. Run it again with --debug, and report what that prints.", code="internal"
+    )
 
 
 def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:

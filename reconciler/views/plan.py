@@ -45,6 +45,12 @@ def plan_lines(plan: Plan) -> Iterator[Line]:
     for finding in plan.conflicts:
         yield from finding_lines(finding)
         yield ""
+    yield from remark_lines(plan)
+    yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
+
+
+def remark_lines(plan: Plan) -> Iterator[Line]:
+    """What a plan reports and does not act on."""
     explained = {change.address for change in plan.pending}
     for finding in plan.drift:
         if not finding.conflict and finding.address not in explained:
@@ -54,7 +60,6 @@ def plan_lines(plan: Plan) -> Iterator[Line]:
     if plan.warnings:
         yield from diagnostic_lines(plan.warnings)
         yield ""
-    yield Styled(plan_summary(plan), "bold" if plan.pending or plan.conflicts else "good")
 
 
 def scope_facts(plan: Plan) -> dict[str, str]:

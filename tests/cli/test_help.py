@@ -38,7 +38,7 @@ def test_version_and_mistyped_commands(folder):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_bash_completes_the_names_in_the_config(project, shell_environment):
-    project.run("init")
+    project.run("init", "--dataset", "clerk-dataset")
     script = project.run("completion", "bash").out
     press_tab = 'COMP_WORDS=(azeval dataset show cl); COMP_CWORD=3; _azeval_completion azeval; echo "${COMPREPLY[@]}"'
     done = subprocess.run(

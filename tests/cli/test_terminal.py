@@ -59,7 +59,7 @@ def test_init_asks_for_what_is_open(project, shell_environment):
     assert (entry["name"], entry["dataset"], len(entry["evaluators"])) == ("back-eval", "rows", 2)
     assert entry["evaluators"][1] == {
         "evaluator": "builtin.coherence",
-        "initialization_parameters": {"model": "search"},
+        "initializationParameters": {"model": "search"},
     }
 
 

@@ -32,6 +32,8 @@ class Result:
 
 
 class Folder:
+    program = "azeval"
+
     def __init__(self, path, endpoint="local", wiring=None):
         self.path, self.endpoint, self.wiring = Path(path), endpoint, wiring
         self.path.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,7 @@ class Folder:
         """Runs azeval in this process, and checks its exit code unless `code` is None."""
         out, err = io.StringIO(), io.StringIO()
         with contextlib.chdir(self.path), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            returned = execute(self._arguments(arguments), self.wiring)
+            returned = execute(self._arguments(arguments), self.wiring, self.program)
         result = Result(returned, out.getvalue(), err.getvalue())
         assert "azeval met something that it did not expect" not in result.text, result.text
         assert code in (None, returned), f"exit {returned}\n{result.text}"

@@ -28,7 +28,7 @@ from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.stored import holds
 from azeval.reconciler.kinds.monitors.observed import ProjectRules
 from azeval.reconciler.rows.reading import format_of
-from azeval.schemas.authoring import DeletedVersion, DownloadResult, PublishResult, VersionItem
+from azeval.schemas.authoring import DatasetDownload, DeletedVersion, DownloadResult, PublishResult, VersionItem
 from azeval.schemas.config import BUILTIN_PREFIX, Version
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.jobs import JobKind
@@ -136,7 +136,9 @@ class VersionCatalog(ABC, Generic[A]):
         with FileSet() as files:
             stage_download(files, rows, remote, path, with_catalog=True)
             files.commit()
-        return DownloadResult(name=remote.name, version=remote.version, path=str(path), rows=size)
+        if size is None:
+            return DownloadResult(name=remote.name, version=remote.version, path=str(path))
+        return DatasetDownload(name=remote.name, dataset=remote.name, version=remote.version, path=str(path), rows=size)
 
     def plan_deletion(self, name: str, version: str) -> VersionInfo:
         remote = self.find(name, version)

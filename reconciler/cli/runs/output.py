@@ -95,12 +95,17 @@ def show(session: Session, item: str, eval_name: str | None, run_id: str | None)
     ],
 )
 @run_argument
-@click.option("--format", "kind", type=click.Choice(_FORMATS), help="Default: by the file's suffix, or else csv.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(_FORMATS),
+    help="Default: by the file's suffix, or else json; with no file, csv.",
+)
 @click.option(
     "--per", type=click.Choice(["run", "evaluator", "row"]), help="What a line is. Default: run for csv, row for jsonl."
 )
 @click.option("--all", "every_run", is_flag=True, help="Every completed run of the eval, oldest first.")
-@click.option("--output-file", type=click.Path(path_type=Path), default="-", help="Default: stdout.")
+@click.option("--output-file", type=click.Path(path_type=Path), help="Default: stdout, as is `-`.")
 @click.option("--bom", is_flag=True, help="Start a csv with a byte-order mark, so that Excel reads it as UTF-8.")
 @click.option("--force", is_flag=True, expose_value=False, help="Accepted for azd's sake; a file is always replaced.")
 def export(
@@ -109,12 +114,15 @@ def export(
     kind: str | None,
     per: formats.Per | None,
     every_run: bool,
-    output_file: Path,
+    output_file: Path | None,
     bom: bool,
 ) -> None:
     """Export results. json is one run in full: pins, rows and summary."""
+    wants_lines = bool(per or every_run or bom or output_file is None)
+    usual = "csv" if wants_lines and not session.output.is_json else "json"
+    output_file = output_file or _STDOUT
     suffix = output_file.suffix.lower()[1:]
-    kind = kind or (suffix if suffix in _FORMATS else "json" if session.output.is_json else "csv")
+    kind = kind or (suffix if suffix in _FORMATS else usual)
     if kind == "json" and (every_run or per not in (None, "row")):
         raise click.UsageError("json is one whole run. For --all or --per, use --format csv or jsonl.")
     if session.output.is_json and output_file == _STDOUT and kind != "json":
