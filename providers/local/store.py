@@ -60,7 +60,8 @@ class StoreError(Exception):
 
 class _Connection(sqlite3.Connection):
     def __del__(self) -> None:
-        self.close()  # A thread's connection ends with the thread.
+        with suppress(sqlite3.ProgrammingError):  # One that failed to open cannot be closed.
+            self.close()  # A thread's connection ends with the thread.
 
 
 def encode(document: object) -> str:
