@@ -33,7 +33,7 @@ def _global_options() -> list[click.Parameter]:
         _GlobalOption("-e", "--environment", metavar="NAME", help="The azd environment."),
         _GlobalOption("-C", "--cwd", metavar="DIR", help="Run as if started in this folder."),
         _GlobalOption("--no-prompt", is_flag=True, help="Never ask; fail where an answer is needed."),
-        _GlobalOption("--debug", is_flag=True, help="Log each request to stderr, without secrets."),
+        _GlobalOption("--debug", is_flag=True, help="Log requests, retries and changes to stderr."),
     ]
 
 
