@@ -178,7 +178,7 @@ class RowAppender:
         row: Data = {}
         turns = [text for message in conversation.asked if (text := last_said([message], "user"))]
         columns = self._columns if self._file else conversation.columns
-        if self._messages in columns:
+        if self._messages in self._columns:
             row[self._messages] = conversation.asked if self._ends_with_user else conversation.messages
         if self._turns in columns and (len(turns) > 1 or self._query not in columns):
             row[self._turns] = turns

@@ -199,7 +199,8 @@ def _header_by_names(head: list[Record], wanted: Collection[str]) -> int:
         # How many of its cells would be without a name, if the line above it that leaves the fewest were the header.
         unnamed = min(len(set(_filled(cells)).difference(_filled(above))) for _, above in head[:index])
         under_titles = all(len(_filled(above)) == 1 for _, above in head[:index])
-        by_several_names = known > 1 and (unnamed > 0 or most_known == 0)
+        only_names_here = most_known == 0 and known == len(_filled(cells))
+        by_several_names = known > 1 and (unnamed > 0 or only_names_here)
         by_one_name = unnamed > 1 or (unnamed > 0 and under_titles)  # alone, such a word could be a value
         if by_several_names or by_one_name:
             header, most_known = index, known

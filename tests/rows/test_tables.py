@@ -59,6 +59,7 @@ def test_what_stands_around_the_table_is_left_out_and_named(read, text, left_out
         ("Title,\nquery,notes\na,\nb,\n", [{"query": "a", "notes": ""}, {"query": "b", "notes": ""}]),
         ("Titel,\n,\nFrage,Notiz\na,\n", [{"Frage": "a", "Notiz": ""}]),
         ("Frage,Art\nWie?,question\n", [{"Frage": "Wie?", "Art": "question"}]),
+        ("text,act,guess\nHow?,question,answer\n", [{"text": "How?", "act": "question", "guess": "answer"}]),
         ("query,label\nquestion,answer\n", [{"query": "question", "label": "answer"}]),
         ("query,ground_truth\nShop,ACME\nTotal,12.50\n", [{"query": "Total", "ground_truth": "12.50"}]),
         ("query,ground_truth\nOpen?,Yes\nTotal,\n", [{"query": "Total", "ground_truth": ""}]),
