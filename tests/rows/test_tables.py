@@ -193,7 +193,7 @@ def test_slices_take_dotted_names(shop):
 def test_a_column_that_is_blank_throughout_is_named(shop, column):
     shop.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.jsonl"}], "evals": F1})
     shop.write("evals/rows.jsonl", [{"response": "a", "ground_truth": "a", column: ""}] * 2)
-    assert f"`{column}` is blank in every row" in shop.run("plan", code=None).text
+    assert f"`{column}` is blank in every row, and builtin.f1_score needs it" in shop.run("plan", code=1).text
 
 
 @pytest.mark.parametrize(
