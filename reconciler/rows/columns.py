@@ -136,14 +136,15 @@ def _alike(name: str, headers: Iterable[str]) -> list[str]:
 
 def value_at(row: Mapping[str, Any], name: str) -> Any:
     """A column's value, or that of a dotted name such as `metadata.topic` or `messages.0.content`. None if absent."""
-    if name in row or "." not in name:
-        return row.get(name)
-    return _at(row, keys) if (keys := keys_to(row, name)) else None
+    if name in row:
+        return row[name]
+    keys = keys_to(row, name) or tuple(_alike(name, row)[:1])
+    return _at(row, keys) if keys else None
 
 
 def may_have(columns: Collection[str], name: str) -> bool:
-    """Whether the name is one of these columns, or reaches inside one."""
-    return name in columns or any(name.startswith(f"{column}.") for column in columns)
+    """Whether the name is one of these columns, in any letter case, or reaches inside one."""
+    return bool(_alike(name, columns)) or any(name.startswith(f"{column}.") for column in columns)
 
 
 def keys_to(value: Any, name: str) -> KeyPath:

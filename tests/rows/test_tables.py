@@ -180,12 +180,12 @@ def test_the_error_gives_the_dotted_names(shop, portal, row, published):
     assert published.items() <= portal.rows("rows", "1.0")[0].items()
 
 
-def test_slices_take_dotted_names(shop):
-    rows = [{"response": "x", "ground_truth": truth, "about": {"topic": truth}} for truth in "xy"]
+def test_slices_take_dotted_names_and_any_letter_case(shop):
+    rows = [{"response": "x", "ground_truth": truth, "about": {"topic": truth}, "KIND": truth} for truth in "xy"]
     declare(shop, "rows.jsonl", rows)
     shop.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.jsonl"}], "evals": F1})
     shop.apply()
-    shop.run("run", "start", "--fail-on", "pass-rate[about.topic=x]=1", "--group-by", "about.topic")
+    shop.run("run", "start", "--fail-on", "pass-rate[about.topic=x]=1", "--fail-on", "any-failure[kind=x]")
     shop.run("run", "start", "--fail-on", "any-failure", "--where", "about.topic=y", code=2)
 
 
