@@ -29,12 +29,13 @@ _SECRET_TEXT = re.compile(
     | sk-[\w-]{20,} $ | eyJ[\w-]+ \. [\w-]+ \. [\w-]+ $           # OpenAI's keys, and JSON web tokens"""
 )
 _RANDOM_TEXT = re.compile(r"(?=.*[0-9])[\w+/=-]{24,}")  # a `key` can also name a column
+_ADDRESS = re.compile(r"\w+://\S+")
 _SECRET_IN_ADDRESS = re.compile(
     r"(?i)(?<=://)[^/@:]*:[^/@]*(?=@)|\(hidden\)|(?<=\?)(.*&)?(sig|signature|code|[\w-]*(key|token|secret))=.*"
 )
-# Under these, keys are the names of columns, inputs and metrics, and text is the author's own.
+# Under these, keys are the names of columns, inputs and metrics, and values are counts or the author's text.
 _CONTENT = {"content", "data_mapping", "data_schema", "data_source_config", "dimensions", "metrics"}
-_CONTENT |= {"code_text", "prompt_text"}
+_CONTENT |= {"code_text", "prompt_text", "per_model_usage", "per_testing_criteria_results", "result_counts"}
 _PARAMETERS = "initialization_parameters"
 _PARAMETER_SCHEMA = "init_parameters"
 
@@ -63,20 +64,16 @@ class Secret(str):
 
 def hidden(data: Any, keys: Keys = ()) -> Any:
     """JSON data, with a `Secret` for each value that is named like a secret, or looks like one."""
+    if not data:
+        return data
+    if isinstance(data, str):
+        return data if isinstance(data, Secret) else _hidden_text(data, keys)
     if isinstance(data, dict):
-        return {
-            key: item if key in _CONTENT and _PARAMETERS not in keys else hidden(item, (*keys, str(key)))
-            for key, item in data.items()
-        }
+        skipped = () if _PARAMETERS in keys else _CONTENT
+        return {key: item if key in skipped else hidden(item, (*keys, str(key))) for key, item in data.items()}
     if isinstance(data, list | tuple):
         return [hidden(item, keys) for item in data]
-    if isinstance(data, Secret | bool) or not isinstance(data, str | int | float) or data == "":
-        return data
-    if _is_secret_place(keys) or (isinstance(data, str) and _looks_secret(data, keys)):
-        return Secret.of(data, keys)
-    if isinstance(data, str) and re.fullmatch(r"\w+://\S+", data) and _SECRET_IN_ADDRESS.search(data):
-        return Secret.of(data, keys, _SECRET_IN_ADDRESS.sub(HIDDEN, data))
-    return data
+    return Secret.of(data, keys) if type(data) in (int, float) and _is_secret_place(keys) else data
 
 
 def hidden_parameters(parameters: Any) -> Any:
@@ -102,9 +99,14 @@ def revealed(data: Any) -> Any:
     return replace_secrets(data, lambda secret: secret.value)
 
 
-def _looks_secret(text: str, keys: Keys) -> bool:
-    is_called_key = bool(keys) and keys[-1].lower().endswith("key")
-    return bool(_SECRET_TEXT.match(text) or (is_called_key and _RANDOM_TEXT.fullmatch(text)))
+def _hidden_text(text: str, keys: Keys) -> str:
+    if _is_secret_place(keys) or _SECRET_TEXT.match(text):
+        return Secret.of(text, keys)
+    if keys and keys[-1].lower().endswith("key") and _RANDOM_TEXT.fullmatch(text):
+        return Secret.of(text, keys)
+    if "://" in text and _ADDRESS.fullmatch(text) and _SECRET_IN_ADDRESS.search(text):
+        return Secret.of(text, keys, _SECRET_IN_ADDRESS.sub(HIDDEN, text))
+    return text
 
 
 @lru_cache(maxsize=4096)
