@@ -3,6 +3,7 @@
 python scripts/dev.py demo
 python scripts/dev.py test [PYTEST ARGUMENTS]
 python scripts/dev.py lint
+python scripts/dev.py lowest [PYTEST ARGUMENTS]
 python scripts/dev.py bench [WORK ...]
 python scripts/dev.py setup
 """
@@ -25,6 +26,16 @@ DEMO = (
     ("apply", "--auto-approve"),
     ("plan",),
     ("run", "start", "--eval", "support-offline"),
+)
+TEST_TOOLS = ("iniconfig", "packaging", "pluggy", "pytest", "pytest-socket", "trustme")
+# Between them, these use every dependency. The first runs every command.
+SMOKE_TESTS = (
+    "tests/test_secrets.py::test_no_command_prints_or_writes_a_secret",
+    "tests/azd/test_service_target.py::test_it_previews_and_deploys_to_the_environment_that_azd_was_given",
+    "tests/cli/test_help.py::test_version_and_mistyped_commands",
+    "tests/providers/foundry/test_network.py",
+    "tests/providers/local/test_store.py::test_the_server_refuses_web_pages_and_stops_cleanly",
+    "tests/rows/test_workbooks.py",
 )
 
 
@@ -75,17 +86,29 @@ def lint() -> None:
     run(PYTHON, "-m", "mypy", cwd=tree)
 
 
+def test_lowest_versions(*arguments: str) -> None:
+    """Runs a few tests on the oldest version of each dependency that pyproject.toml allows."""
+    folder, uv = ROOT / ".tools" / "lowest", (PYTHON, "-m", "uv", "--quiet")
+    python = folder / PYTHON.relative_to(VENV)
+    run(*uv, "venv", "--clear", "--python", PYTHON, folder)
+    run(*uv, "pip", "install", "--python", python, "--resolution", "lowest-direct", "-e", ".[azd]")
+    run(*uv, "pip", "install", "--python", python, "-c", "constraints.txt", "--no-deps", *TEST_TOOLS)
+    run(python, "-m", "pytest", "--quiet", *(arguments or SMOKE_TESTS))
+
+
 def main(task: str = "", *arguments: str) -> None:
     # Start-up is part of every test and benchmark, so compiled modules must be kept.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if task == "demo":
         demo()
-    elif task in ("setup", "test", "lint", "bench"):
+    elif task in ("setup", "test", "lint", "lowest", "bench"):
         install(".[dev]")
         if task == "test":
             run(PYTHON, "-m", "pytest", "--numprocesses", "auto", "--dist", "worksteal", *arguments)
         elif task == "lint":
             lint()
+        elif task == "lowest":
+            test_lowest_versions(*arguments)
         elif task == "bench":
             run(PYTHON, "-m", "benchmarks.speed", *arguments)
     else:
