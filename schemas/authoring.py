@@ -188,7 +188,7 @@ class DeletedJob(Deleted):
     output_deleted: bool
 
 
-SkipReason = Literal["not_failed", "no_question", "no_answer", "same_trace", "already_there"]
+SkipReason = Literal["not_failed", "no_question", "no_answer", "already_there"]
 
 
 class AddedRow(Document):

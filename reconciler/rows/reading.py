@@ -97,6 +97,8 @@ def rows_as_written(
 ) -> Iterator[Row]:
     """Under the file's own headers, and with every cell of a table as text."""
     _refuse_lfs_pointer(path)
+    if not path.stat().st_size:  # as a failed export leaves it, in any format
+        return
     if settings.sheet is not None and format_of(path) != "xlsx":
         raise SettingError(path, ("sheet",), f"{path.name} has no sheets.", "Remove `sheet`; it is for .xlsx.")
     rows: Iterator[tuple[int, Any, str | None]]

@@ -13,7 +13,6 @@ _SKIPPED: dict[SkipReason, str] = {
     "not_failed": "did not fail",
     "no_question": "had no question that could be read",
     "no_answer": "only called a tool",
-    "same_trace": "repeated a trace",
     "already_there": "already in the file",
 }
 
