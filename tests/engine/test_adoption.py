@@ -78,7 +78,7 @@ def test_import_then_plan_publishes_nothing(empty, service, used):
     assert empty.pending() == dict.fromkeys(["dataset.golden", "evaluator.tone", "eval.gate"], "adopt")
     gate = change_at(empty.apply(), "eval.gate")
     assert (gate["after"]["id"], publishes(service), empty.pending()) == (used, [], {})
-    for words in ("dataset: golden", "name: clerk", "$${PRICE}", "initialization_parameters"):
+    for words in ("dataset: golden", "name: clerk", "$${PRICE}", "initializationParameters"):
         assert words in empty.read(CONFIG)
     assert "Nothing to import" in empty.run("import").out
 
