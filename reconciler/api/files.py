@@ -4,14 +4,13 @@ from azeval.reconciler.config.agents import check_agents
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.diagnostics import Diagnostics
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.kind import Declarations
+from azeval.reconciler.engine.kind import Declarations, Graph
 from azeval.reconciler.engine.load import settings_sections
 from azeval.reconciler.kinds import registry
 from azeval.schemas.settings import Settings
 
 
-def load_files(workspace: Workspace) -> Desired:
+def load_files(workspace: Workspace) -> Graph:
     """Raises `ConfigError` with every error in the config and the settings. It touches no network."""
     return registry.load_desired(workspace, _check_settings)
 

@@ -10,8 +10,7 @@ from azeval.reconciler.config.workspace import CONFIG_SECTIONS
 from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import preview_owner, split_owner
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.engine.previews import as_main, objects_by_preview
@@ -81,14 +80,14 @@ def destroyer(session: Session, parallelism: int, owner: str | None, previews: S
     return Planner(session.project, session.remote_rows, desired, parallelism)
 
 
-def _owners_of(main: Desired, previews: Iterable[tuple[str, str]]) -> Owners:
+def _owners_of(main: Graph, previews: Iterable[tuple[str, str]]) -> Owners:
     """The owners of these previews together, and not main's."""
     names = frozenset(preview_owner(*key) for key in previews)
     shared = frozenset(name for name in names if split_owner(name)[0] in main.owners.shared)
     return replace(main.owners, current=preview_owner(main.owner, "*"), previous=names, shared=shared)
 
 
-def _nothing_declared(session: Session, owner: str | None) -> Desired:
+def _nothing_declared(session: Session, owner: str | None) -> Graph:
     """It needs no config, so it works when the files are gone or broken."""
     settings = (
         session.settings.model_copy(update={"owner": owner, "previous_owners": []}) if owner else session.settings

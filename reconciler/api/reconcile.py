@@ -12,8 +12,7 @@ from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine import saved_plans
 from azeval.reconciler.engine.apply import Apply, Progress, apply_error
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, conflict_error
 from azeval.reconciler.engine.planner import Planner
@@ -156,7 +155,7 @@ def _reading_ahead(session: Session, parallelism: int) -> Iterator[None]:
         reader.join()
 
 
-def _read_lists(session: Session, nothing: Desired, rows: RemoteRows) -> None:
+def _read_lists(session: Session, nothing: Graph, rows: RemoteRows) -> None:
     with suppress(AzevalError):
         observe(session.project, rows, nothing, PlanOptions(), Depth(), session.lists)
 

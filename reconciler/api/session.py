@@ -16,13 +16,13 @@ from azeval.reconciler.core.previews import LONGEST_NAME
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.scope import Scope
 from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import ApplyContext, Graph
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import Settings
 
 if TYPE_CHECKING:
     from azeval.providers.connect import Wiring
     from azeval.providers.foundry.project import Project
-    from azeval.reconciler.engine.kind import ApplyContext
     from azeval.reconciler.engine.planner import Planner
     from azeval.reconciler.rows.remote import RemoteRows
     from azeval.reconciler.runs.history.evals import History
@@ -59,7 +59,7 @@ class Session:
         return replace(found, repository=Repository(found.root))
 
     @cached_property
-    def desired(self) -> Desired:
+    def desired(self) -> Graph:
         return load_files(self.workspace)
 
     @cached_property
@@ -114,9 +114,7 @@ class Session:
         )
 
     @cached_property
-    def apply_context(self) -> "ApplyContext":
-        from azeval.reconciler.engine.kind import ApplyContext
-
+    def apply_context(self) -> ApplyContext:
         return ApplyContext(self.project, self.remote_rows, self.owners)
 
     def _connect(self) -> "Project":

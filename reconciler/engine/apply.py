@@ -29,7 +29,7 @@ class Progress(Protocol):
 
 class Apply:
     def __init__(self, planned: Planned, context: ApplyContext, progress: Progress | None = None) -> None:
-        self._plan, self._desired = planned.plan, planned.inputs.desired
+        self._plan, self._desired = planned.plan, planned.graph
         if error := conflict_error(self._plan):
             raise error
         self._decisions = {decision.change.address: decision for decision in planned.decisions}

@@ -73,8 +73,10 @@ class Observed:
 
     project: str
     by_kind: Mapping[str, Observation]
-    deletable: Sequence[Deletable] = ()  # read only for a prune
+    # These are read only for a prune.
+    deletable: Sequence[Deletable] = ()
     uses: Sequence[Use] = ()
+    stamped: Sequence[Stamped] = ()  # of every kind
 
     def of(self, observation: type[O]) -> O:
         found = self.by_kind[observation.kind]

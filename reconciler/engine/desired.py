@@ -1,9 +1,9 @@
-"""The desired graph: what the files declare, checked and in one format."""
+"""What the files declare, checked and in one format, and the part of it that `--target` selects."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.declared import Declared
@@ -12,9 +12,6 @@ from azeval.reconciler.core.wording import did_you_mean
 from azeval.schemas.errors import AzevalError, Diagnostic
 from azeval.schemas.settings import Settings
 
-if TYPE_CHECKING:
-    from azeval.reconciler.engine.kind import Kind
-
 D = TypeVar("D", bound=Declared)
 
 
@@ -22,7 +19,6 @@ D = TypeVar("D", bound=Declared)
 class Desired:
     workspace: Workspace
     settings: Settings
-    kinds: "Sequence[Kind[Any]]"  # each after those that it may depend on
     objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
     cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
@@ -42,9 +38,6 @@ class Desired:
         """The objects of one kind, by name."""
         found: dict[str, Any] = self._by_kind.get(kind.kind, {})
         return found
-
-    def kind(self, name: str) -> "Kind[Any]":
-        return next(kind for kind in self.kinds if kind.name == name)
 
     @cached_property
     def _by_kind(self) -> dict[str, dict[str, Declared]]:

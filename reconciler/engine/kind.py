@@ -164,6 +164,16 @@ class Kind(Protocol[D]):
     def delete(self, name: str, part: str, context: ApplyContext) -> None: ...
 
 
+@dataclass(frozen=True, kw_only=True)
+class Graph(Desired):
+    """What is desired, with the kinds that can bring it about. A kind itself is given only `Desired`."""
+
+    kinds: Sequence[Kind[Any]]  # each after those that it may depend on
+
+    def kind(self, name: str) -> Kind[Any]:
+        return next(kind for kind in self.kinds if kind.name == name)
+
+
 def raced(what: str) -> AzevalError:
     return AzevalError(
         f"{what} while this apply was running; another apply or the portal is writing to the project.",

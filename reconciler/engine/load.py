@@ -8,8 +8,7 @@ from azeval.reconciler.config.deploy_hooks import warn_of_two_deployers
 from azeval.reconciler.config.sections import declared_by_neighbours, read_config
 from azeval.reconciler.config.workspace import CONFIG_SECTIONS, Workspace
 from azeval.reconciler.core.diagnostics import Diagnostics
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.kind import Declarations, Kind
+from azeval.reconciler.engine.kind import Declarations, Graph, Kind
 from azeval.schemas.errors import AzevalError
 
 Check = Callable[[ReadContext, Declarations], None]
@@ -22,7 +21,7 @@ def settings_sections(kinds: Sequence[Kind[Any]]) -> list[str]:
 
 def load(
     workspace: Workspace, kinds: Sequence[Kind[Any]], check: Check | None = None, *, lenient: bool = False
-) -> Desired:
+) -> Graph:
     """Raises `ConfigError` with every error, those of `check` too. It touches no network.
 
     `lenient` returns whatever could be read instead, which is never fit to plan with.
@@ -52,4 +51,4 @@ def load(
     warn_of_two_deployers(workspace, diagnostics)
     objects = [declared for found in declarations.values() for declared in found.values() if declared]
     warnings = () if lenient else tuple(diagnostics.conclude())
-    return Desired(workspace, settings, kinds, objects, warnings, cut_short, absent)
+    return Graph(workspace, settings, objects, warnings, cut_short, absent, kinds=kinds)

@@ -8,8 +8,8 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.engine.decisions import Observation, Observed
-from azeval.reconciler.engine.desired import Desired, select
-from azeval.reconciler.engine.kind import Depth, Kind, ObserveContext
+from azeval.reconciler.engine.desired import select
+from azeval.reconciler.engine.kind import Depth, Graph, Kind, ObserveContext
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.plan import PlanOptions
 
@@ -17,7 +17,7 @@ from azeval.schemas.plan import PlanOptions
 def observe(
     project: Project,
     rows: RemoteRows,
-    desired: Desired,
+    desired: Graph,
     options: PlanOptions,
     depth: Depth,
     lists: Lists | None = None,
@@ -39,6 +39,7 @@ def observe(
     observed = Observed(project.endpoint.label, {name: result.result() for name, result in results.items()})
     if not options.prune:
         return observed
+    observed = replace(observed, stamped=[item for kind in desired.kinds for item in kind.stamped(observed)])
     owned = gather(lambda kind: list(kind.owned(observed, context)), desired.kinds)
     deletable = [
         replace(part, kept=context.why_spared(part.address, part.stamp) or part.kept)

@@ -8,7 +8,8 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine import prune
 from azeval.reconciler.engine.decisions import Decision, Observed, PlanInput, change_of
-from azeval.reconciler.engine.desired import Desired, check_targets, select
+from azeval.reconciler.engine.desired import check_targets, select
+from azeval.reconciler.engine.kind import Graph
 from azeval.schemas.errors import AzevalError, Diagnostic
 from azeval.schemas.plan import Finding, Notice, Plan, PlanOptions
 
@@ -20,6 +21,7 @@ _ONLY_IN_DRIFT = ("missing", "unapplied", "missing_agent", "missing_deployment")
 class Planned:
     """The one set of decisions behind both a plan and a drift report, so that they cannot disagree."""
 
+    graph: Graph
     inputs: PlanInput
     decisions: Sequence[Decision]  # each after those that it depends on, and then the deletions
     notices: Sequence[Notice]  # about objects that have no decision
@@ -68,7 +70,7 @@ class Planned:
         )
 
 
-def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
+def plan(desired: Graph, observed: Observed, options: PlanOptions) -> Planned:
     known = [item.address for item in desired.objects] + [part.address for part in observed.deletable]
     billed = [f"{kind.name}.{item.name}" for kind in desired.kinds if kind.bills for item in kind.stamped(observed)]
     check_targets(options.targets, known + billed)
@@ -92,7 +94,7 @@ def plan(desired: Desired, observed: Observed, options: PlanOptions) -> Planned:
         notices += prune.undeclared_notices(desired, observed, {decision.change.address for decision in undeclared})
     kept = {(part.address, part.id) for part, reason in reasons.items() if reason}
     notices += prune.kept_notices(reasons, options)
-    return Planned(inputs, decisions, notices, diagnostics, kept, switch_offs=switch_offs)
+    return Planned(desired, inputs, decisions, notices, diagnostics, kept, switch_offs=switch_offs)
 
 
 def conflict_error(document: Plan) -> AzevalError | None:

@@ -8,8 +8,8 @@ from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.engine import saved_plans
 from azeval.reconciler.engine.decisions import Decision
-from azeval.reconciler.engine.desired import Desired, check_targets
-from azeval.reconciler.engine.kind import Depth
+from azeval.reconciler.engine.desired import check_targets
+from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, plan
 from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, staying, with_difference_from_main
@@ -23,7 +23,7 @@ from azeval.schemas.plan import Plan, PlanOptions
 class Planner:
     project: Project
     rows: RemoteRows
-    desired: Desired
+    desired: Graph
     workers: int = DEFAULT_PARALLELISM
     lists: Lists = field(default_factory=Lists)  # what the command has already read
 

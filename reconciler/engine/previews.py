@@ -9,13 +9,13 @@ from azeval.reconciler.core.declared import Declared, InPreview
 from azeval.reconciler.core.previews import preview_name, preview_owner, split_owner
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Observed, Stamped
-from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Graph
 from azeval.reconciler.engine.plan import Planned
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import Notice
 
 
-def as_main(desired: Desired) -> Desired:
+def as_main(desired: Graph) -> Graph:
     main = replace(desired, workspace=desired.workspace.on_main)
     if main.owner == DEFAULT_OWNER:
         message = "A preview needs an owner: every project without one shares `default`, and its previews."
@@ -23,7 +23,7 @@ def as_main(desired: Desired) -> Desired:
     return main
 
 
-def as_preview(desired: Desired, on_main: Sequence[Decision]) -> Desired:
+def as_preview(desired: Graph, on_main: Sequence[Decision]) -> Graph:
     """`on_main` is what an apply of these files would do to main."""
     decided = {decision.change.address: decision for decision in on_main}
     previewed: dict[str, Declared] = {}
@@ -49,7 +49,7 @@ def with_difference_from_main(planned: Planned, on_main: Planned) -> Planned:
     return replace(planned, on_main=differing, notices=[*planned.notices, *dropped])
 
 
-def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, str], list[Stamped]]:
+def objects_by_preview(desired: Graph, observed: Observed) -> dict[tuple[str, str], list[Stamped]]:
     """Those of any owner in this repository, by main's owner and the preview's name."""
     found = defaultdict(list)
     for kind in desired.kinds:
@@ -60,7 +60,7 @@ def objects_by_preview(desired: Desired, observed: Observed) -> dict[tuple[str, 
     return dict(found)
 
 
-def namesakes(desired: Desired, observed: Observed) -> Iterator[Notice]:
+def namesakes(desired: Graph, observed: Observed) -> Iterator[Notice]:
     """The files may have named another owner when the preview was applied."""
     for main_owner, preview in sorted(objects_by_preview(desired, observed)):
         if preview == desired.workspace.preview and preview_owner(main_owner, preview) not in desired.owners.names:
@@ -68,7 +68,7 @@ def namesakes(desired: Desired, observed: Observed) -> Iterator[Notice]:
             yield Notice(address=f"preview.{preview}", notice="other_owner", detail=detail)
 
 
-def staying(desired: Desired, observed: Observed) -> Iterator[Notice]:
+def staying(desired: Graph, observed: Observed) -> Iterator[Notice]:
     """Destroying main leaves its previews."""
     for main_owner, preview in sorted(objects_by_preview(desired, observed)):
         if main_owner in desired.owners.names:

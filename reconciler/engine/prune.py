@@ -7,14 +7,14 @@ from azeval.reconciler.config.workspace import DEFAULT_OWNER
 from azeval.reconciler.core.owners import if_moved
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, Use
-from azeval.reconciler.engine.desired import Desired
+from azeval.reconciler.engine.kind import Graph
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import Change, Notice, PlanOptions
 
 PartKey = tuple[str, str]  # an address, and one of its versions or ids
 
 
-def check_can_prune(desired: Desired) -> None:
+def check_can_prune(desired: Graph) -> None:
     if desired.owner == DEFAULT_OWNER:
         message = "Deleting needs an owner: every project without one shares `default`, and its objects."
         raise AzevalError(message, "Set `owner:` in azeval.yaml, or `name:` in azure.yaml.", code="no_owner")
@@ -24,7 +24,7 @@ def check_can_prune(desired: Desired) -> None:
 
 
 def reasons_to_keep(
-    desired: Desired, observed: Observed, planned: Collection[PartKey] | None = None
+    desired: Graph, observed: Observed, planned: Collection[PartKey] | None = None
 ) -> dict[Deletable, str | None]:
     """None for each part that can go, dependants first. With `planned`, no other part goes."""
     uses: dict[tuple[str, str | None], list[Use]] = defaultdict(list)
@@ -43,7 +43,7 @@ def reasons_to_keep(
     return reasons
 
 
-def deletions(desired: Desired, reasons: Mapping[Deletable, str | None], options: PlanOptions) -> Iterator[Decision]:
+def deletions(desired: Graph, reasons: Mapping[Deletable, str | None], options: PlanOptions) -> Iterator[Decision]:
     free: dict[str, list[Deletable]] = defaultdict(list)
     for part in (part for part, reason in reasons.items() if reason is None):
         free[part.address].append(part)
@@ -74,7 +74,7 @@ def kept_notices(reasons: Mapping[Deletable, str | None], options: PlanOptions) 
         yield Notice(address="eval.*", notice="has_runs", detail=detail)
 
 
-def undeclared_notices(desired: Desired, observed: Observed, explained: Collection[str]) -> Iterator[Notice]:
+def undeclared_notices(desired: Graph, observed: Observed, explained: Collection[str]) -> Iterator[Notice]:
     """From the top-level lists alone, so it costs no request."""
     # Every project without an owner shares `default`, so those objects may well be someone else's.
     if desired.owner == DEFAULT_OWNER:
@@ -88,7 +88,7 @@ def undeclared_notices(desired: Desired, observed: Observed, explained: Collecti
         yield Notice(address=address, notice="undeclared", detail=detail)
 
 
-def other_repositories(desired: Desired, observed: Observed) -> Iterator[Notice]:
+def other_repositories(desired: Graph, observed: Observed) -> Iterator[Notice]:
     """Two repositories made from one template have one owner's name. So has a repository before and after a move."""
     owners = desired.owners
     stamps = [item.stamp for kind in desired.kinds for item in kind.stamped(observed)]

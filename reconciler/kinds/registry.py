@@ -8,8 +8,7 @@ from typing import Any
 
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.declared import Declared
-from azeval.reconciler.engine.desired import Desired
-from azeval.reconciler.engine.kind import Kind
+from azeval.reconciler.engine.kind import Graph, Kind
 from azeval.reconciler.engine.load import Check, load
 from azeval.reconciler.kinds.datasets.kind import DatasetKind
 from azeval.reconciler.kinds.evals.kind import EvalKind
@@ -21,10 +20,10 @@ from azeval.schemas.settings import Settings
 KINDS: list[Kind[Any]] = [DatasetKind(), EvaluatorKind(), EvalKind(), MonitorKind()]
 
 
-def load_desired(workspace: Workspace, check: Check | None = None) -> Desired:
+def load_desired(workspace: Workspace, check: Check | None = None) -> Graph:
     return load(workspace, KINDS, check)
 
 
-def declare(workspace: Workspace, settings: Settings, objects: Iterable[Declared]) -> Desired:
+def declare(workspace: Workspace, settings: Settings, objects: Iterable[Declared]) -> Graph:
     """For objects that are in no file."""
-    return Desired(workspace, settings, KINDS, list(objects))
+    return Graph(workspace, settings, list(objects), kinds=KINDS)

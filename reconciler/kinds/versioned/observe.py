@@ -59,7 +59,7 @@ def owned_versions(
     declared = {item.remote_name for item in desired.objects if item.kind == kind}
     owners = desired.owners
     lists_have_labels = not listed or bool(targets) or _lists_have_labels(kind, listed, context)
-    ours = [item for each in desired.kinds for item in each.stamped(observed) if owners.owns(item.stamp)]
+    ours = [item for item in observed.stamped if owners.owns(item.stamp)]
     referred_to = {address for item in ours for address in item.refers_to}.union(desired.once_declared)
 
     def may_be_ours(name: str) -> bool:
