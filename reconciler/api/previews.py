@@ -14,8 +14,7 @@ from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.engine.previews import as_main, objects_by_preview
-from azeval.reconciler.kinds.evals.listing import runs_with_stand_ins
-from azeval.reconciler.kinds.evals.observed import ObservedEvals
+from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.revisions import eval_stamp
 from azeval.reconciler.kinds.registry import declare
 from azeval.schemas.plan import PlanOptions
@@ -25,16 +24,13 @@ from azeval.schemas.previews import Preview
 def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
     """Ours, the least recently used first. A run counts as use, since a push may change nothing but the agent."""
     desired, project = as_main(_nothing_declared(session, owner)), session.project
-    observed = observe(project, session.remote_rows, desired, PlanOptions(), Depth(every_version=True))
+    observed = observe(project, session.remote_rows, desired, PlanOptions(), Depth(every_version=True), session.lists)
+    listed = session.lists.get("evals", lambda: read_evals(project, regrades=True))
     by_preview = objects_by_preview(desired, observed)
     objects = {key: found for key, found in by_preview.items() if key[0] in desired.owners.names}
     owners = _owners_of(desired, objects)
-    evals = {
-        remote.id: stamp.owner
-        for remote in observed.of(ObservedEvals).evals
-        if (stamp := eval_stamp(remote)) and owners.owns(stamp)
-    }
-    runs = gather(lambda eval_id: runs_with_stand_ins(project, eval_id, observed.of(ObservedEvals).regrades), evals)
+    evals = {remote.id: stamp.owner for remote in listed if (stamp := eval_stamp(remote)) and owners.owns(stamp)}
+    runs = gather(lambda eval_id: runs_with_stand_ins(project, eval_id, listed), evals)
     now, previews = datetime.fromtimestamp(project.clock.now(), UTC), []
     for (main_owner, name), found in objects.items():
         its_runs = [

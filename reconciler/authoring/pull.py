@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from azeval.reconciler.authoring.config_file import EditedFiles
-from azeval.reconciler.authoring.downloads import claim_dataset, claim_evaluator
 from azeval.reconciler.core.files import FileSet, file_checksum
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
@@ -14,6 +13,7 @@ from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine.desired import check_targets
 from azeval.reconciler.engine.kind import ApplyContext, Depth
 from azeval.reconciler.engine.planner import Planner
+from azeval.reconciler.kinds.claims import claim_dataset, claim_evaluator
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.datasets.stamp import trusted_fingerprint
 from azeval.reconciler.kinds.evaluators.cleaning import clean_definition

@@ -12,8 +12,8 @@ from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.presence import needed_by
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
-from azeval.reconciler.kinds.monitors.observe import read_rules
-from azeval.reconciler.kinds.monitors.plan import rules_unavailable
+from azeval.reconciler.kinds.monitors.listing import read_rules
+from azeval.reconciler.kinds.monitors.rules import rules_unavailable
 from azeval.schemas.doctor import Check
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.local import LocalSettings

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.wording import listed
-from azeval.reconciler.kinds.monitors.observe import read_rules
-from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.listing import read_rules
+from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.rules import Rule
 

@@ -26,7 +26,7 @@ from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_
 from azeval.reconciler.kinds.evals.usage import read_usage
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.stored import holds
-from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.reconciler.rows.reading import format_of
 from azeval.schemas.authoring import DatasetDownload, DeletedVersion, DownloadResult, PublishResult, VersionItem
 from azeval.schemas.config import BUILTIN_PREFIX, Version

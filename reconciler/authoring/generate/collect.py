@@ -15,6 +15,7 @@ from azeval.reconciler.authoring.yaml_edit.text import inline
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.files import FileSet
 from azeval.reconciler.core.locations import Map
+from azeval.reconciler.kinds.claims import claim_dataset, claim_evaluator
 from azeval.reconciler.rows.reading import SEED_COLUMN
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.jobs import Job, JobKind
@@ -127,10 +128,10 @@ def collect(
         config.files.stage(files)
         files.commit()
     if isinstance(remote, DatasetVersion):
-        owner = downloads.claim_dataset(context, remote, session.owners)
+        owner = claim_dataset(context, remote, session.owners)
         session.project.datasets.await_listed(name, remote.version)
     else:
-        owner = downloads.claim_evaluator(context, remote, session.owners)
+        owner = claim_evaluator(context, remote, session.owners)
         session.project.evaluators.await_listed(name, remote.version)
     if owner != context.owner:
         collected.notes.append(f"Version {remote.version} belongs to `{owner}`, so publishing an edit is a conflict.")

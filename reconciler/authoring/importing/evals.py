@@ -16,7 +16,7 @@ from azeval.reconciler.kinds.evals.parameters import LEVEL_PARAMETER
 from azeval.reconciler.kinds.evals.revisions import AGENT_KEY, DESCRIPTION_KEY, eval_stamp, find_histories
 from azeval.reconciler.kinds.evals.usage import DATASET_KEY, dataset_of
 from azeval.reconciler.kinds.monitors.content import Content, content_of
-from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.remote import Criterion, Eval, Run, age_order
 from azeval.schemas.rules import Rule

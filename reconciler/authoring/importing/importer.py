@@ -32,7 +32,7 @@ from azeval.reconciler.kinds.evaluators.cleaning import clean_definition
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator, read_evaluator
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor, read_monitors
 from azeval.reconciler.kinds.monitors.content import content_of
-from azeval.reconciler.kinds.monitors.observe import read_rules
+from azeval.reconciler.kinds.monitors.listing import read_rules
 from azeval.reconciler.kinds.registry import declare
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.authoring import Imported

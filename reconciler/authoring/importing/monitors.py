@@ -7,7 +7,7 @@ from itertools import count
 from azeval.reconciler.authoring.importing.evals import Entry, FoundEval
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.content import monitor_entry
-from azeval.reconciler.kinds.monitors.observed import ProjectRules
+from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.reconciler.kinds.monitors.stamp import RuleStamp, default_id, our_stamp
 from azeval.schemas.rules import Rule
 

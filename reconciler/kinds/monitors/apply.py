@@ -23,17 +23,14 @@ from azeval.reconciler.kinds.monitors.content import (
     rule_body,
     unaccepted,
 )
-from azeval.reconciler.kinds.monitors.observe import read_rules
-from azeval.reconciler.kinds.monitors.plan import STUCK_FIX, start_time
+from azeval.reconciler.kinds.monitors.listing import read_rules
+from azeval.reconciler.kinds.monitors.plan import start_time
+from azeval.reconciler.kinds.monitors.rules import ROLES_FIX, STUCK_FIX
 from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FieldChange, State
 from azeval.schemas.rules import Rule
 
-ROLES_FIX = (
-    "Rules run as the project's managed identity. Give it the Foundry User role on the account, and for traces the "
-    "Reader role on the connected Application Insights. A new role can take ten minutes to apply."
-)
 _READ_BACK_SECONDS = 10
 _WRITABLE = ("displayName", "description", "eventType", "filter", "schedule", "action")
 

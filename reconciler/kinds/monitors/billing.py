@@ -10,7 +10,8 @@ from azeval.reconciler.engine.decisions import Decision, PlanInput
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import content_of
 from azeval.reconciler.kinds.monitors.observed import Leftover, ObservedMonitors
-from azeval.reconciler.kinds.monitors.plan import evals_calling, rules_unavailable
+from azeval.reconciler.kinds.monitors.plan import evals_calling
+from azeval.reconciler.kinds.monitors.rules import rules_unavailable
 from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp
 from azeval.schemas.plan import Change, FieldChange, Finding, Notice, State
 from azeval.schemas.rules import Rule

@@ -11,14 +11,13 @@ from azeval.reconciler.engine.decisions import NEVER_APPLIED, Decision, PlanInpu
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import Content, content_of, content_of_body, rule_body, unaccepted
-from azeval.reconciler.kinds.monitors.observed import ObservedMonitors, ProjectRules
+from azeval.reconciler.kinds.monitors.observed import ObservedMonitors
+from azeval.reconciler.kinds.monitors.rules import STUCK_FIX, rules_unavailable
 from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp, rule_id_for
 from azeval.reconciler.kinds.monitors.timing import Timer, time_text, timer_of
-from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import FieldChange, Finding, Notice, State
 from azeval.schemas.rules import Rule
 
-STUCK_FIX = "If it stays so, give the monitor a new `id:` in azeval.yaml: an id that was once deleted may never work."
 _NOT_YET_KNOWN = "(known after apply)"
 _REFUSED_AGENTS = ("hosted", "external")
 
@@ -37,15 +36,6 @@ def decide_monitor(declared: DesiredMonitor, decided: Mapping[str, Decision], in
     notes, remote_digest = _notes(declared, None, inputs), _remote_digest(declared, None, decided)
     change = change_of(declared, "create", "not_found", after=after, notes=notes, remote_digest=remote_digest)
     return Decision(change, declared, findings=[finding_of(declared, "missing", "It is not in the project.")])
-
-
-def rules_unavailable(rules: ProjectRules, *, needed: bool) -> AzevalError | None:
-    if rules.rules_error:
-        return rules.error
-    if needed and not rules.is_served:
-        fix = "Check that its region has them, or set `enabled: false` for this project."
-        return AzevalError("This project does not serve evaluation rules.", fix, code="rules_unavailable")
-    return None
 
 
 def start_time(declared: DesiredMonitor, rule: Rule | None, now: datetime) -> datetime | None:

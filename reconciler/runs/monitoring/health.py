@@ -7,8 +7,7 @@ from datetime import UTC, datetime, timedelta
 from azeval.reconciler.core.lenient_json import error_text
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.kinds.monitors.apply import ROLES_FIX
-from azeval.reconciler.kinds.monitors.plan import STUCK_FIX
+from azeval.reconciler.kinds.monitors.rules import ROLES_FIX, STUCK_FIX
 from azeval.reconciler.kinds.monitors.timing import time_text, timer_of
 from azeval.reconciler.runs.monitoring.window import MonitorRuns
 from azeval.reconciler.runs.pins.run import Found

@@ -10,9 +10,8 @@ from azeval.reconciler.core.lenient_json import as_map, as_text
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
-from azeval.reconciler.kinds.monitors.observe import find_rules, read_rules
-from azeval.reconciler.kinds.monitors.observed import ProjectRules
-from azeval.reconciler.kinds.monitors.plan import rules_unavailable
+from azeval.reconciler.kinds.monitors.listing import find_rules, read_rules
+from azeval.reconciler.kinds.monitors.rules import ProjectRules, rules_unavailable
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Found
 from azeval.schemas.errors import AzevalError
