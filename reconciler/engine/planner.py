@@ -8,7 +8,7 @@ from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.engine import saved_plans
 from azeval.reconciler.engine.decisions import Decision
-from azeval.reconciler.engine.desired import check_targets
+from azeval.reconciler.engine.desired import check_targets, select
 from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, plan
@@ -70,12 +70,21 @@ class Planner:
             check_targets(targets, [item.address for item in self.desired.objects])
         if self.desired.workspace.preview:
             return self._decide_preview(options, depth)
-        observed = observe(self.project, self.rows, self.desired, options, depth, self.lists)
-        planned = plan(self.desired, observed, options)
+        graph = self._needed_for(options)
+        observed = observe(self.project, self.rows, graph, options, depth, self.lists)
+        planned = plan(graph, observed, options)
         is_for_main = options.destroy and not self.desired.only_owners
         return (
             replace(planned, notices=[*planned.notices, *staying(self.desired, observed)]) if is_for_main else planned
         )
+
+    def _needed_for(self, options: PlanOptions) -> Graph:
+        """Targets that only stop a bill need no other kind, so not even a list that fails holds them up."""
+        billing = [kind for kind in self.desired.kinds if kind.bills]
+        if options.prune or not options.targets:
+            return self.desired
+        selected = {item.kind for item in select(self.desired, options.targets)}
+        return replace(self.desired, kinds=billing) if selected <= {kind.name for kind in billing} else self.desired
 
     def _decide_preview(self, options: PlanOptions, depth: Depth) -> Planned:
         """Main's plan says which objects can be shared. It is only read, so its errors and conflicts stop nothing."""

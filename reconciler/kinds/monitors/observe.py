@@ -47,13 +47,11 @@ def _leftovers(rules: ProjectRules, matched: Mapping[str, Rule], context: Observ
 
 def _whose(leftover: Leftover, context: ObserveContext) -> str | None:
     """Projects without an owner share one, so there only the eval that a rule runs shows that it is ours."""
-    if leftover.stamp.owner != DEFAULT_OWNER or leftover.address in context.options.targets:
+    if context.desired.owner != DEFAULT_OWNER or context.options.targets:
         return None
     histories = context.observed(ObservedEvals).histories
     declared = [history for name, history in histories.items() if name in context.desired.of(DesiredEval)]
-    if context.desired.owner != DEFAULT_OWNER or any(
-        member.remote.id == leftover.rule.eval_id for history in declared for member in history.members
-    ):
+    if any(member.remote.id == leftover.rule.eval_id for history in declared for member in history.members):
         return None
     return f"any project without an owner may have made it. `{command('apply', '--target', leftover.address)}` stops it"
 

@@ -77,6 +77,15 @@ def test_a_conflict_does_not_keep_a_rule_on(desk, portal, flags, code, traffic):
     assert (len(portal.versions("dataset", "golden")), len(portal.evals("replies"))) == (2, 1)
 
 
+def test_a_target_is_switched_off_while_the_other_lists_fail(desk, service):
+    project = desk("nightly", "traffic")
+    project.apply()
+    project.monitors = {"nightly": MONITORS["nightly"] | {"enabled": False}}
+    service.middleware.append(refusing(500, "datasets", "evaluators", "evals"))
+    project.save().apply("--target", "monitor.nightly", "--target", "monitor.traffic")
+    assert switches(project) == {"nightly": False, "traffic": False}
+
+
 def test_a_failed_write_holds_up_a_prune_but_not_the_end_of_its_bill(desk, service):
     project = desk("traffic")
     project.apply()
