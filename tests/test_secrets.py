@@ -56,13 +56,17 @@ def leaks(folder):
     return [path for path in folder.rglob("*") if path.is_file() and MARK.encode() in path.read_bytes()]
 
 
-def test_no_command_prints_or_writes_a_secret(vault, service, portal, tmp_path, github, monkeypatch):
-    vault.write("evals/azeval.yaml", {"monitors": {"nightly": {"eval": "gate", "cron": "0 2 * * *"}}})
+def test_no_command_prints_or_writes_a_secret(vault, service, portal, agent, tmp_path, github, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # so that no command starts a real azd
+    laptop = {"url": agent.url, "headers": {"Authorization": "Bearer ${BEARER}"}}
+    nightly = {"eval": "gate", "cron": "0 2 * * *"}
+    vault.write("evals/azeval.yaml", {"agents": {"laptop": laptop}, "monitors": {"nightly": nightly}})
     printed = [vault.run("plan", "--out", "first.json").text, vault.run("apply", "first.json").text]
     portal.publish_evaluator("scorer", SCORER, metadata={"token": f"{MARK}-metadata"})
     # As a run, a rule, an agent or a job that somebody made in the portal may have.
     added = {"connection": {"credentials": {"key": f"{MARK}-service"}}}
     service.middleware.append(editing("/(runs|evaluationrules|agents)(/[^/]+)?$", lambda each: each.update(added)))
+    printed.append(vault.run("run", "start", "--agent", "laptop", "--debug").text)
     run = vault.json("run", "start")["id"]
     vault.rubric = CODE | {"code_text": "def grade(sample, item):\n    return 1\n"}
     vault.save()
