@@ -103,6 +103,7 @@ def test_the_plan_says_once_what_was_left_out(shop):
     declare(shop, "rows.csv", f"Shop\n{TABLE}Total,,5\n")
     warning = "rows.csv: warning: Left out as not part of the table: the title on line 1; the totals on line 5."
     assert shop.run("plan").text.count(warning) == 1
+    assert "the totals on line 5" in shop.run("dataset", "create", "other", "--from-file", "evals/rows.csv").err
 
 
 def test_a_name_finds_the_one_header_that_looks_like_it(read):

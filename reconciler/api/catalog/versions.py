@@ -220,6 +220,8 @@ class DatasetCatalog(VersionCatalog[DatasetVersion]):
             message = "--version takes up to 50 letters, digits, `.`, `_` and `-`, starting with a letter or digit."
             raise AzevalError(message, code="usage") from error
         session, rows = self._session, rows_in(path, check_name(name, "dataset"), self._settings_for(name, path))
+        if rows.summary.left_out:
+            session.reporter.warn(" ".join(rows.summary.left_out_warning))
         latest = self._before_publishing(name, is_new=is_new)
         return self._publish_result(publish_rows(session.project, session.remote_rows, name, rows, version, latest))
 
