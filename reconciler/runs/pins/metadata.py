@@ -23,7 +23,6 @@ from azeval.schemas.remote import Criterion, Eval, Run
 from azeval.schemas.results import EvaluatorPin, GateRules, Pins
 
 NONCE_KEY = "azeval_nonce"
-_ONCE_SEPARATE = ("origin", "revision", "fingerprint", "rows", "agent_version", "repeat")
 _FORMAT = "2"
 _FACTS_KEY = "azeval_run"
 _AGENT_KEY = "azeval_agent"
@@ -123,12 +122,6 @@ def facts_of(run: Run) -> dict[str, str]:
     """The short pins, which share one value. Format 1 gave each a key of its own."""
     separate = {key.removeprefix(PREFIX): value for key, value in run.metadata.items() if key.startswith(PREFIX)}
     return separate | _unpacked(run.metadata.get(_FACTS_KEY))
-
-
-def with_separate_facts(run: Run) -> dict[str, str]:
-    """Its metadata for printing, with the keys that scripts read from format 1."""
-    facts = facts_of(run)
-    return run.metadata | {PREFIX + key: facts[key] for key in _ONCE_SEPARATE if key in facts}
 
 
 def read_pins(run: Run, remote: Eval) -> Pins:
