@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.api.start import StartedRuns, check_runs
+from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.runs.comparison.collect import Collector
 from azeval.reconciler.runs.comparison.compare import compare
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.gates.verdict import Judgement
-from azeval.reconciler.runs.pins.run import repeat_pins
+from azeval.reconciler.runs.pins.run import Found, repeat_pins
 from azeval.reconciler.runs.sources.base import Request
 from azeval.reconciler.runs.start.check import CheckedRun
-from azeval.reconciler.runs.start.tracking import TrackedRun
+from azeval.reconciler.runs.start.tracking import TrackedRun, conclude, track
 from azeval.schemas.comparison import Comparison
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import Pins
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,44 @@ def check_agents(
 def side_by_side(checked: Sequence[CheckedRun], started: StartedRuns) -> list[AgentResult]:
     """In the order in which the agents were given."""
     runs = {item.pins.answered_by: item for item in started.runs}
-    results: list[AgentResult] = []
-    first = None
+    results = []
     for item in checked:
         agent = item.prepared.pins.answered_by
         run = runs.get(agent)
         error = run.error if run else started.unstarted.get(agent, AzevalError("Not started.", code="interrupted"))
-        side = _side(run.judgement) if run and run.judgement else None
-        first = first if results else side
-        paired = compare(first, side, item.gating.advisory) if results and first and side else None
-        results.append(AgentResult(agent, item.eval_name, run, error, paired))
-    return results
+        results.append(AgentResult(agent, item.eval_name, run, error))
+    return _paired(results)
+
+
+def started_beside(session: Session, pins: Pins) -> list[AgentResult]:
+    """The agents that were started together with this run, which is among them. Empty for any other run."""
+    if not pins.side_by_side:
+        return []
+    history, (group, _, place) = session.history, pins.side_by_side.partition(":")
+    runs: dict[int, Found] = {}
+    for found in history.runs(pins.eval):
+        other_group, _, other_place = (found.pins.side_by_side or "").partition(":")
+        if other_group == group:
+            runs.setdefault(as_count(other_place.partition("/")[0]) or 0, history.whole_run(found))
+        if place.endswith(f"/{len(runs)}"):
+            break
+    if len(runs) < 2:  # the others did not start, or are deleted
+        return []
+    tracked = [track(history, runs[key], GateFlags(no_gate=True)) for key in sorted(runs)]
+    judged = conclude(history, tracked, None)
+    return _paired([AgentResult(item.pins.answered_by, item.eval_name, item, item.error) for item in judged])
+
+
+def _paired(results: Sequence[AgentResult]) -> list[AgentResult]:
+    first, *others = results
+    if not (first.run and first.run.judgement):
+        return list(results)
+    baseline, paired = _side(first.run.judgement), [first]
+    for each in others:
+        judgement = each.run and each.run.judgement
+        comparison = compare(baseline, _side(judgement), first.run.gating.advisory) if judgement else None
+        paired.append(replace(each, against_first=comparison))
+    return paired
 
 
 def _side(judgement: Judgement) -> RunData:

@@ -1,6 +1,7 @@
 """Several agents on one eval: a table, and the rows on which they differ from the first."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.wording import count
@@ -10,7 +11,7 @@ from azeval.reconciler.views.comparison import SHOWN_ROWS
 from azeval.reconciler.views.run import MOODS, gate_blocks, percent
 from azeval.reconciler.views.run_documents import run_document, unstarted_document
 from azeval.reconciler.views.terminal import Line, Styled, excerpt, quoted
-from azeval.schemas.comparison import Comparison, FlippedRow, Seen
+from azeval.schemas.comparison import Comparison, Seen
 from azeval.schemas.results import RunReport, worst_verdict
 from azeval.schemas.run_documents import Items as Document
 
@@ -20,6 +21,12 @@ _CONCLUSIONS: dict[str, Line] = {
     "inconclusive": "no clear difference",
     "incomparable": Styled("not comparable", "warn"),
 }
+
+
+class DifferingRow(NamedTuple):
+    label: str
+    input: dict[str, Any]
+    answers: dict[str, dict[str, Seen]]  # by agent and evaluator: the first agent, and those that differ from it
 
 
 def agents_document(results: Sequence[AgentResult]) -> Document[dict[str, object]]:
@@ -37,9 +44,9 @@ def agents_blocks(results: Sequence[AgentResult]) -> Iterator[Block]:
     verdict = worst_verdict([each.run.gate if each.run else "unjudged" for each in results])
     gated = "" if verdict == "none" else f", gate {verdict}"
     yield from ("", Headline(MOODS[verdict], [quoted(first.eval_name), f": {count(len(results), 'agent')}{gated}"]), "")
-    yield _table(results)
-    rows = _differing_rows(results)
-    shown = Items([list(_row_lines(first.agent, flips)) for flips in rows[:SHOWN_ROWS]], len(rows))
+    yield figures_table(results)
+    rows = differing_rows(results)
+    shown = Items([list(_row_lines(row)) for row in rows[:SHOWN_ROWS]], len(rows))
     yield Section(f"{count(len(rows), 'row')} on which they differ", [shown], is_folded=True)
     for each in results:
         if each.run and each.run.report and each.run.report.gates:
@@ -52,7 +59,7 @@ def agents_blocks(results: Sequence[AgentResult]) -> Iterator[Block]:
     yield from (Section("Runs", [Facts(runs)] if runs else [], is_folded=True), "")
 
 
-def _table(results: Sequence[AgentResult]) -> Table:
+def figures_table(results: Sequence[AgentResult]) -> Table:
     """A column for each agent, since there are few of them and many figures."""
     columns = [_figures(each) for each in results]
     names = dict.fromkeys(name for column in columns for name in column)
@@ -78,7 +85,7 @@ def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
         mean = "" if item.mean is None else f", mean {item.mean:.2f}"
         figures[quoted(item.name)] = percent(item.pass_rate) + mean
     tokens = report.gated.tokens_per_row if report.gated else None
-    for name, milliseconds in (("Latency p50", summary.latency_p50_ms), ("Latency p95", whole.latency_p95_ms)):
+    for name, milliseconds in (("Latency, median", summary.latency_p50_ms), ("Latency, p95", whole.latency_p95_ms)):
         figures[name] = words.duration_text(milliseconds) if milliseconds else "not reported"
     figures["Tokens per row"] = words.rounded(tokens) if tokens else "not reported"
     return figures
@@ -93,23 +100,20 @@ def _paired_figures(comparison: Comparison) -> dict[str | Styled, Line]:
     return figures
 
 
-def _differing_rows(results: Sequence[AgentResult]) -> list[dict[str, FlippedRow]]:
-    """Each row, by the agents that differ on it."""
-    rows: dict[str, dict[str, FlippedRow]] = {}
+def differing_rows(results: Sequence[AgentResult]) -> list[DifferingRow]:
+    rows: dict[str, DifferingRow] = {}
     for each in results:
         for row in each.against_first.flipped if each.against_first else ():
-            rows.setdefault(row.row, {})[each.agent] = row
+            answers = rows.setdefault(row.row, DifferingRow(row.row, row.input, {results[0].agent: {}})).answers
+            answers[results[0].agent] |= {flip.evaluator: flip.baseline for flip in row.flips}
+            answers[each.agent] = {flip.evaluator: flip.candidate for flip in row.flips}
     return list(rows.values())
 
 
-def _row_lines(first: str, by_agent: dict[str, FlippedRow]) -> Iterator[Line]:
-    row = next(iter(by_agent.values()))
-    yield [Styled("row ", "bold"), excerpt(row.row, style="bold"), ": ", excerpt(words.input_text(row.input))]
-    yield from _answer_lines(
-        first, {flip.evaluator: flip.baseline for each in by_agent.values() for flip in each.flips}
-    )
-    for agent, each in by_agent.items():
-        yield from _answer_lines(agent, {flip.evaluator: flip.candidate for flip in each.flips})
+def _row_lines(row: DifferingRow) -> Iterator[Line]:
+    yield [Styled("row ", "bold"), excerpt(row.label, style="bold"), ": ", excerpt(words.input_text(row.input))]
+    for agent, by_evaluator in row.answers.items():
+        yield from _answer_lines(agent, by_evaluator)
 
 
 def _answer_lines(agent: str, by_evaluator: dict[str, Seen]) -> Iterator[Line]:

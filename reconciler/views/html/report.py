@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
+from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
@@ -18,9 +19,10 @@ from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
 from azeval.reconciler.runs.gates.verdict import Judgement, gap_in
 from azeval.reconciler.runs.results.tally import RowTally, wilson
 from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views import side_by_side
 from azeval.reconciler.views.html import charts
 from azeval.reconciler.views.html.rows import RowList, advisory_names
-from azeval.reconciler.views.html.text import page_text, sentence_html
+from azeval.reconciler.views.html.text import line_html, page_text, sentence_html
 from azeval.reconciler.views.run import (
     NOT_REPORTED,
     caveats_text,
@@ -30,6 +32,7 @@ from azeval.reconciler.views.run import (
     percent,
     pin_facts,
 )
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.comparison import UsagePerRow
 from azeval.schemas.results import Figures, RunReport
 
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 
 _SCRIPTS = ("elements.js", "diff.js", "detail.js", "rows.js")
 _ERRORS_SHOWN = 3
+_MOST_DIFFERING = 20
 
 
 class _Usage(NamedTuple):
@@ -46,7 +50,7 @@ class _Usage(NamedTuple):
     notes: list[str]
 
 
-def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
+def report_html(judgement: Judgement, earlier: Sequence[RunReport] = (), agents: Sequence[AgentResult] = ()) -> str:
     """Every figure is of all the judged runs together, as the gates' are. `earlier` runs are oldest first."""
     report, runs = judgement.report, [own for _, own in judgement.runs]
     rows, tally = RowList(judgement), RowTally(report.pins, advisory_names(report))
@@ -73,6 +77,7 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = ()) -> str:
     return templates.get_template("report.html.j2").render(
         report=report,
         runs=runs,
+        agents=agents,
         gated=gated,
         counts=counts,
         overall_interval=None if report.repeats else wilson(counts.passed, counts.checked),
@@ -110,10 +115,14 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"text": page_text, "words": sentence_html, "percent": percent, "number": "{:,}".format}
+    templates.filters |= {"text": page_text, "words": sentence_html, "line": line_html}
+    templates.filters |= {"percent": percent, "number": "{:,}".format}
     templates.globals |= {
         "charts": charts,
         "words": words,
+        "side_by_side": side_by_side,
+        "calls_text": calls_text,
+        "MOST_DIFFERING": _MOST_DIFFERING,
         "count": count,
         "listed": listed,
         "direction_text": direction_text,

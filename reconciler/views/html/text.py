@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from azeval.reconciler.views.terminal import visible
+from azeval.reconciler.views.terminal import Line, Styled, parts_of, text_of, visible
 
 LONGEST_TEXT = 10_000
 
@@ -18,6 +18,16 @@ def page_text(value: Any) -> str:
     if text.isprintable():
         return text
     return "\n".join(map(visible, text.replace("\r\n", "\n").replace("\t", "    ").split("\n")))
+
+
+def line_html(line: Line) -> str:
+    """A line of another view, with its colours."""
+    from markupsafe import Markup
+
+    span = Markup('<span class="toned {}">{}</span>')
+    return Markup().join(
+        span.format(part.style if isinstance(part, Styled) else "", page_text(text_of(part))) for part in parts_of(line)
+    )
 
 
 def sentence_html(sentence: str) -> str:
