@@ -152,7 +152,8 @@ def _verdict(report: RunReport, runs: Sequence[RunReport]) -> tuple[str, str]:
         return "warn", f"Gate passed{caveats_text(report)}"
     if report.gate != "none":
         return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
-    if comparison := report.comparison:
+    comparison = report.comparison
+    if comparison and (comparison.conclusion != "inconclusive" or any(item.gap for item in comparison.binding)):
         return words.tone(comparison), words.headline(comparison).removesuffix(".")
     counts = [run.summary.gated_counts if advisory_names(report) else run.summary.counts for run in runs]
     total = count(sum(each.checked for each in counts), "attempt" if report.repeats else "row")

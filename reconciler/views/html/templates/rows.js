@@ -50,7 +50,7 @@ function go(changes, { typing = false } = {}) {
 }
 
 // Full-width and half-width forms become the usual ones.
-const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s{2,}|[^\S ]/g, " ");
 
 // Words, and phrases in straight or curly quotes. A quote that is still open runs to the end.
 function searchTerms(query) {
