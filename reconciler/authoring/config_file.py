@@ -7,18 +7,15 @@ from typing import Any
 from azeval.reconciler.authoring.dialects import CURRENT, Dialect, dialect_of
 from azeval.reconciler.authoring.yaml_edit.file import YamlFile
 from azeval.reconciler.config.azd import MANIFEST_NAMES
-from azeval.reconciler.config.includes import REF, Includes, is_file, path_from
-from azeval.reconciler.config.sections import is_older_format
+from azeval.reconciler.config.includes import is_file, path_from
+from azeval.reconciler.config.sections import entries_of, read_config
 from azeval.reconciler.config.variables import expand_text
-from azeval.reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace, declarations_of
-from azeval.reconciler.core.diagnostics import Diagnostics, FileError, shown_path
-from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS, SETTINGS_NAME, Workspace
+from azeval.reconciler.core.diagnostics import Diagnostics, shown_path
 from azeval.reconciler.core.files import FileSet, checksum
 from azeval.reconciler.core.locations import KeyPath, Location, Map
-from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.load import settings_sections
 from azeval.reconciler.kinds.registry import KINDS
-from azeval.schemas.errors import AzevalError
 from azeval.schemas.settings import DatasetSettings, Settings
 
 
@@ -151,23 +148,11 @@ def expanded(value: Any, workspace: Workspace) -> str:
 
 
 def _read(workspace: Workspace) -> Map:
-    diagnostics, path = Diagnostics(workspace.root), workspace.config_path
-    document: Any = declarations_of(workspace.service) if workspace.service else Map(Location(path))
-    try:
-        if not document.keys() - {REF}:
-            document = (load_document(path, diagnostics) if path.exists() else None) or Map(Location(path))
-        if not isinstance(document, Map):
-            raise FileError(
-                Location(path, 1), "The file does not hold a map.", "Use `datasets`, `evaluators` and `evals`."
-            )
-        if is_older_format(document):
-            message = f"{workspace.shown(path)} is in the older format of `azd ai agent eval`."
-            raise AzevalError(message, f"Run `{command('migrate')}` first.", code="older_format")
-        document = Includes(workspace.variables, diagnostics).resolve(document)
-        for key in [key for key in CONFIG_SECTIONS if not isinstance(document.get(key) or [], list)]:
-            diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
-    except FileError as error:
-        diagnostics.add(error)
+    if not workspace.config_path.exists():
+        return Map(Location(workspace.config_path))
+    diagnostics = Diagnostics(workspace.root)
+    document = read_config(workspace, diagnostics)
+    for section in CONFIG_SECTIONS:
+        entries_of(document, section, diagnostics)
     diagnostics.conclude()
-    resolved: Map = document
-    return resolved
+    return document

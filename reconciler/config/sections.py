@@ -65,10 +65,18 @@ def _declared_in(config: Map, workspace: Workspace) -> set[tuple[str, str]]:
     return {
         (section, expand_text(str(entry.get("name")), entry.location, workspace.variables, unreported))
         for section in CONFIG_SECTIONS
-        if isinstance(config.get(section), Seq)
-        for entry in config[section]
+        for entry in entries_of(config, section, unreported)
         if isinstance(entry, Map)
     }
+
+
+def entries_of(document: Map, key: str, diagnostics: Diagnostics) -> Seq:
+    entries = document.get(key)
+    if isinstance(entries, Seq):
+        return entries
+    if entries is not None:
+        diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
+    return Seq(document.location)
 
 
 D = TypeVar("D", bound=Declared)
@@ -78,11 +86,7 @@ def read_section(
     document: Map, key: str, read: Callable[[Map], D | None], diagnostics: Diagnostics
 ) -> dict[str, D | None]:
     """Each declared name, with None where the entry was too invalid to use."""
-    entries = document.get(key)
-    if not isinstance(entries, Seq):
-        if entries is not None:
-            diagnostics.error(document.at(key), f"`{key}` must be a list.", "Start each entry with `- name: NAME`.")
-        return {}
+    entries = entries_of(document, key, diagnostics)
     found: dict[str, D | None] = {}
     first_at: dict[str, Location] = {}
     for entry, location in zip(entries, entries.locations, strict=True):
