@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, nullcontext
 from azeval.reconciler.api import reconcile
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.azd.protocol import ENDPOINT_ARTIFACT, REMOTE_LOCATION, Message, error_message
-from azeval.reconciler.config.azd import EVAL_HOST
 from azeval.reconciler.config.deploy_hooks import required_extension_warnings
 from azeval.reconciler.config.workspace import DEFAULT_CONFIG
 from azeval.reconciler.core.reporter import Reporter
@@ -17,12 +16,12 @@ from azeval.reconciler.core.suggestions import EXTENSION_PROGRAM, Invocation
 from azeval.reconciler.engine.plan import conflict_error
 from azeval.reconciler.views.apply import ApplyProgress, apply_lines
 from azeval.reconciler.views.errors import diagnostic_lines, for_users
-from azeval.reconciler.views.plan import plan_lines, remark_lines
+from azeval.reconciler.views.plan import plan_lines, remark_lines, scope_lines
 from azeval.reconciler.views.terminal import Line, advice, json_data, render
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.plan import Plan, PlanOptions
 
-_NOTE_INDENT = "    "  # azd indents only the first line of a note
+_NOTE_INDENT = "  "  # azd indents only the first line of a note
 
 
 def deploy(service: str, report_progress: Callable[[str], None], stop: threading.Event) -> Message:
@@ -37,11 +36,11 @@ def deploy(service: str, report_progress: Callable[[str], None], stop: threading
         if applied.error and not applied.has_started:
             return session.failure(applied.error, plan_lines(plan))
         warnings = diagnostic_lines(required_extension_warnings(session.workspace))
-        lines = [*apply_lines(plan), "", *remark_lines(plan), *warnings]
+        lines = [*scope_lines(plan), *apply_lines(plan), *remark_lines(plan), *warnings]
         if applied.error:
             return session.failure(applied.error, lines)
-        note = session.text(lines).lstrip().replace("\n", f"\n{_NOTE_INDENT}")
-    metadata = {"label": "Evals", "clickable": "false", "note": note}
+        note = session.text(lines).replace("\n", f"\n{_NOTE_INDENT}")
+    metadata = {"label": f"Evals ({service})", "clickable": "false", "note": note}
     artifact = {
         "kind": ENDPOINT_ARTIFACT,
         "location": plan.project,
@@ -73,11 +72,11 @@ class _ServiceSession(Session):
 
     def check_service(self) -> None:
         """Without this, the key of a service that declares nothing would be taken for a folder's name."""
-        workspace, service = self.workspace, self.options.path or ""
-        if workspace.manifest is None or workspace.service is None:
+        workspace, service = self.workspace, str(self.options.path)
+        if workspace.service_key != service:
             fix = f"Add `$ref: ./{DEFAULT_CONFIG}` to it."
             raise AzevalError(f"The service `{service}` declares no evals.", fix, code="no_config")
-        if len(workspace.manifest.services(EVAL_HOST, workspace.variables)) > 1:
+        if workspace.neighbours:
             self._repeated["--path"] = service
 
     def text(self, lines: Iterable[Line]) -> str:

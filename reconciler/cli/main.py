@@ -27,7 +27,7 @@ COMMANDS = {
         "validate": ("validate:validate", "Check the files, offline."),
         "plan": ("plan:plan", "Show what apply would change."),
         "apply": ("apply:apply", "Make the project match the files."),
-        "create": ("apply:create", "Apply without asking, as `azd ai eval create` does."),
+        "create": ("apply:create", "Apply without asking."),
         "drift": ("plan:drift", "Report where the project and the files differ."),
         "destroy": ("destroy:destroy", "Delete a preview, or all that this owner made."),
         "preview": ("destroy:preview", "List the previews that branches have applied."),

@@ -36,7 +36,7 @@ _WHY = {
 
 
 def plan_lines(plan: Plan) -> Iterator[Line]:
-    yield from _scope_lines(plan)
+    yield from scope_lines(plan)
     if plan.preview and not plan.options.destroy:
         yield from _main_lines(plan)
     for change in plan.pending:
@@ -73,7 +73,7 @@ def scope_facts(plan: Plan) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-def _scope_lines(plan: Plan) -> Iterator[Line]:
+def scope_lines(plan: Plan) -> Iterator[Line]:
     yield Styled("  ".join(f"{name}: {value}" for name, value in scope_facts(plan).items()), "dim")
     yield ""
 
@@ -213,7 +213,7 @@ def notice_lines(notices: Iterable[Notice]) -> Iterator[Line]:
 
 
 def drift_lines(plan: Plan) -> Iterator[Line]:
-    yield from _scope_lines(plan)
+    yield from scope_lines(plan)
     for finding in plan.drift:
         yield from finding_lines(finding)
         yield ""
