@@ -8,7 +8,7 @@ from tests.support.commands import every_command
 from tests.support.monitors import Desk, polite
 from tests.support.shop import CONFIG, Shop
 
-NEVER_END = {("local", "serve")}
+LEFT_OUT = ("local", "azd")  # a server that never ends, and commands that start azd itself
 RUBRIC = {"type": "rubric", "dimensions": [{"id": "kind", "description": "Is kind.", "weight": 5}]}
 
 
@@ -73,7 +73,7 @@ def test_with_a_preview_selected_no_command_changes_main(tmp_path, service, port
     monkeypatch.setenv("AZEVAL_PREVIEW", "pr-1")
     needs_apply = True
     for words, command in every_command():
-        for arguments in attempts(words, command, main) if words not in NEVER_END else ():
+        for arguments in attempts(words, command, main) if words[0] not in LEFT_OUT else ():
             if needs_apply:
                 project.save().apply()
             service.requests.clear()
