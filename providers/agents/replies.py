@@ -147,7 +147,10 @@ def _value_at(value: Any, path: str) -> Any:
 
 
 def _answer(document: Any, path: str | None) -> str:
-    value = document if isinstance(document, str) and not path else _value_at(document, path or "answer")
+    match document:
+        case str(text) | {"answer": str(text)} | {"output": str(text)} if not path:
+            return text
+    value = _value_at(document, path or "answer")
     if value is _MISSING or value is None:
         likely = likely_answer_path(document)
         fix = f" Set `answer: {likely}` if that is where it is." if likely and likely != path else ""
