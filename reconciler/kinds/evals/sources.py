@@ -36,6 +36,11 @@ def inline(rows: Iterable[Json]) -> Json:
     return {"type": "file_content", "content": [{"item": row} for row in rows]}
 
 
+def streamed(rows: Iterable[Json]) -> Json:
+    """As `inline`, for a source that is sent once. Rows past a request's limit are then never all in memory."""
+    return {"type": "file_content", "content": ({"item": row} for row in rows)}
+
+
 def rows_source(
     declared: DesiredEval,
     rows: Json,

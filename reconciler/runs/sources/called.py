@@ -92,7 +92,7 @@ class CalledAgent(Source):
             raise AzevalError("Interrupted before the run was started.", code="interrupted") from None
         return {
             "type": "jsonl",
-            "source": sources.inline(self._item(row, saved[key]) for key, row in keyed(self.rows())),
+            "source": sources.streamed(self._item(row, saved[key]) for key, row in keyed(self.rows())),
         }
 
     def finish(self, *, started: bool) -> None:

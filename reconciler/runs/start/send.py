@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import chain, islice
 
 from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
 from azeval.providers.foundry.runs import fits_in_a_request
@@ -24,19 +25,19 @@ from azeval.schemas.remote import Eval
 
 def send(history: History, prepared: Prepared) -> Found:
     """Starts one run. Each call is paid for."""
-    found = None
+    holder, found = prepared.eval, None
+    if prepared.source.criteria:
+        holder = companion_eval(history, prepared.eval, prepared.source.criteria, for_regrades=False)
+    history.check_writable(holder)
     try:
-        found = _send(history, prepared, prepared.source.data_source())
+        found = _send(history, prepared, holder, prepared.source.data_source())
     finally:
         prepared.source.finish(started=found is not None)
     return found
 
 
-def _send(history: History, prepared: Prepared, data_source: Json) -> Found:
-    project, pins, holder = history.project, prepared.pins, prepared.eval
-    if prepared.source.criteria:
-        holder = companion_eval(history, prepared.eval, prepared.source.criteria, for_regrades=False)
-    history.check_writable(holder)
+def _send(history: History, prepared: Prepared, holder: Eval, data_source: Json) -> Found:
+    project, pins = history.project, prepared.pins
     now = project.clock.now()
     metadata = run_metadata(pins, prepared.eval, history.origin, now)
     body: Json = {
@@ -62,17 +63,20 @@ def _send(history: History, prepared: Prepared, data_source: Json) -> Found:
 @contextmanager
 def _within_the_limit(history: History, holder: Eval, body: Json) -> Iterator[Json]:
     """The request, with its rows moved to a dataset if it is too large. That is deleted if the run is refused."""
+    project, data_source = history.project, body["data_source"]
+    unread = iter(as_map(data_source.get("source")).get("content") or ())  # it may be a stream
+    if first := _up_to_the_limit(unread):
+        body = body | {"data_source": data_source | {"source": data_source["source"] | {"content": first}}}
     if fits_in_a_request(body):
         yield body
         return
-    project, data_source = history.project, body["data_source"]
-    if not (content := as_map(data_source.get("source")).get("content")):
+    if not first:
         message = "The run names more responses than fit in one request, and Foundry takes them in no other way."
         raise AzevalError(message, "Split them among several evals, or pass --max-samples.", code="too_large")
     repository = history.workspace.owners(history.settings).repository_name
     stamp = Stamp(owner=history.owner_of_regrades(holder)).applied_from(repository)
     with history.reporter.progress("Uploading the rows"):
-        copy = upload_rows(project, holder.id, (entry.get("item", entry) for entry in content), stamp)
+        copy = upload_rows(project, holder.id, (entry.get("item", entry) for entry in chain(first, unread)), stamp)
     try:
         yield body | {"data_source": data_source | {"source": sources.registered(copy.id or "")}}
     except OutcomeUnknown:  # the run may be reading it
@@ -81,6 +85,14 @@ def _within_the_limit(history: History, holder: Eval, body: Json) -> Iterator[Js
         with suppress(ServiceError):  # then it goes with the eval
             project.datasets.delete(copy.name, copy.version)
         raise
+
+
+def _up_to_the_limit(rows: Iterator[Json]) -> list[Json]:
+    """Takes all of them, or else too many for one request."""
+    taken: list[Json] = []
+    while fits_in_a_request({"content": taken}) and (more := list(islice(rows, len(taken) or 1))):
+        taken += more
+    return taken
 
 
 def send_each(history: History, runs: Sequence[Prepared]) -> list[Found]:

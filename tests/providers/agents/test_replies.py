@@ -63,7 +63,9 @@ def test_a_chat_completion_gives_its_calls_its_tokens_and_flat_definitions():
     assert reply.tool_definitions == [{"name": "find", "description": "", "parameters": {"type": "object"}}]
 
 
-@pytest.mark.parametrize("document", ["Hi", {"answer": "Hi"}, {"output": "Hi"}, {"choices": [{"message": {"content": "Hi"}}]}])
+@pytest.mark.parametrize(
+    "document", ["Hi", {"answer": "Hi"}, {"output": "Hi"}, {"choices": [{"message": {"content": "Hi"}}]}]
+)
 def test_a_reply_that_says_nothing_of_tools_does_not_count_as_calling_none(document):
     assert not read_reply(document).reports_calls
 

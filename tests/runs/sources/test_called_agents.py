@@ -340,3 +340,26 @@ def test_init_takes_a_function_and_asks_for_no_judge_that_is_never_used(folder, 
     assert (result["eval"], result["evaluators"], result["diagnostics"]) == ("agent-eval", ["builtin.f1_score"], [])
     assert "python: app.agent:answer" in folder.read(SETTINGS)
     assert (deployed.get("judge_model"), deployed["diagnostics"]) == (None, [])
+
+
+def test_answers_past_the_size_of_a_request_keep_their_pins_and_can_be_retried(laptop, chat):
+    laptop.declare([{"id": f"r{number}", "query": f"Q{number}", "must_contain": "Yes"} for number in range(12)]).apply()
+    answer = {"reply": {"text": "Yes " * 30_000}, "calls": []}
+    chat.script = lambda request: Raw(500) if request.body["message"] == "Q11" else answer
+
+    run = laptop.start("--agent", "laptop")
+    chat.script = answer
+
+    assert (run["data_source"]["source"]["type"], run["pins"]["dataset"]) == ("file_id", "rows")
+    assert laptop.json("run", "retry", run["id"])["summary"]["counts"]["passed"] == 12
+
+
+def test_a_called_agents_answers_are_regraded_without_calling_it(laptop, chat):
+    laptop.declare([row | {"ground_truth": "Done"} for row in ROWS], F1).apply()
+    run_id = laptop.start("--agent", "laptop")["id"]
+    laptop.declare([row | {"ground_truth": "Done"} for row in ROWS]).apply()
+
+    (regrade,) = laptop.json("run", "regrade", run_id)["items"]
+
+    assert (regrade["after"]["counts"]["passed"], len(chat.requests)) == (3, 3)
+    assert [item["id"] for item in laptop.json("run", "list")["items"]] == [run_id]
