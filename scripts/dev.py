@@ -25,7 +25,7 @@ EXAMPLE = ROOT / "examples" / "support-agent"
 DEMO = (
     ("apply", "--auto-approve"),
     ("plan",),
-    ("run", "start", "--eval", "support-offline"),
+    ("run", "start", "--eval", "support-tools"),
 )
 TEST_TOOLS = ("iniconfig", "packaging", "pluggy", "pytest", "pytest-socket", "trustme")
 # Between them, these use every dependency. The first runs every command.
