@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views import comparison_words as words
-from azeval.reconciler.views.blocks import Block, Facts, Headline, Items, Section, Table
+from azeval.reconciler.views.blocks import Block, Headline, Items, Section, Table
 from azeval.reconciler.views.comparison import SHOWN_ROWS
-from azeval.reconciler.views.run import MOODS, gate_blocks, percent
+from azeval.reconciler.views.run import MOODS, gates_section, percent
 from azeval.reconciler.views.run_documents import run_document, unstarted_document
 from azeval.reconciler.views.terminal import Line, Styled, excerpt, quoted
 from azeval.schemas.comparison import Comparison, Seen
@@ -48,15 +48,13 @@ def agents_blocks(results: Sequence[AgentResult]) -> Iterator[Block]:
     rows = differing_rows(results)
     shown = Items([list(_row_lines(row)) for row in rows[:SHOWN_ROWS]], len(rows))
     yield Section(f"{count(len(rows), 'row')} on which they differ", [shown], is_folded=True)
-    for each in results:
-        if each.run and each.run.report and each.run.report.gates:
-            yield from ("", [Styled("Gates of ", "bold"), quoted(each.agent, "bold")], *gate_blocks(each.run.report))
-    runs: list[tuple[str, Line]] = [
-        (each.run.found.run.id, [quoted(each.agent), "  ", quoted(each.run.pins.agent_address or "")])
-        for each in results
-        if each.run
+    runs = {each.agent: each.run for each in results if each.run}
+    yield from (gates_section(f"Gates of {agent}", run.report.gates) for agent, run in runs.items() if run.report)
+    ids = [
+        (quoted(agent), run.found.run.id, quoted(run.pins.agent_address or "deployed")) for agent, run in runs.items()
     ]
-    yield from (Section("Runs", [Facts(runs)] if runs else [], is_folded=True), "")
+    table = Table(("Agent", "Run", "Address"), ids, is_header_obvious=True)
+    yield from (Section("Runs", [table] if ids else [], is_folded=True), "")
 
 
 def figures_table(results: Sequence[AgentResult]) -> Table:

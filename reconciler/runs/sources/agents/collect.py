@@ -1,5 +1,6 @@
 """Asks an agent each row, and saves the answers as they arrive."""
 
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -34,6 +35,7 @@ from azeval.schemas.settings import Settings
 
 _FAILURES_BEFORE_GIVING_UP = 10  # of the kind that every row would meet, and with no answer so far
 _LOG_EVERY_SECONDS = 30
+_FREE_MEMORY_EVERY = 200
 _LONGEST_ANSWER = 300_000  # characters of JSON. A row holds it up to four times, and the service takes 2 MB.
 
 
@@ -80,7 +82,7 @@ class Collector:
         first_error, logged_at, total = None, self.clock.now(), sum(1 for _ in rows())
         if needs_an_answer:
             asking = f"{count(total - saved.answered, 'row')}, {self.concurrency} at a time"
-            self.reporter.say(f"Asking {name} ({self.chosen.address}) {asking}.")
+            self.reporter.say(f"Asking {name} ({self.chosen.address}): {asking}.")
 
         def unanswered() -> Iterator[tuple[str, Json]]:
             nonlocal done
@@ -98,6 +100,8 @@ class Collector:
                 done, hopeless = done + 1, hopeless + answer.fails_every_row
                 self.sees_tool_calls |= answer.reports_calls
                 first_error = first_error or answer.error
+                if done % _FREE_MEMORY_EVERY == 0:
+                    gc.collect(1)  # each HTTP response is a cycle, and a command seldom collects by itself
                 if for_log := self.clock.now() - logged_at >= _LOG_EVERY_SECONDS:
                     logged_at = self.clock.now()
                 failed = f", {done - saved.answered:,} failed" if done > saved.answered else ""
