@@ -1,6 +1,8 @@
 """Link and cursor paging. A failed, repeating or endless list is an error, never the end of the list."""
 
+import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import httpx
@@ -10,6 +12,8 @@ from azeval.providers.foundry.transport import Transport
 
 PAGE_SIZE = 100
 NO_SUCH_ROUTE = (404, 405, 410, 501)
+_PAGES_READ_AHEAD = 10
+_NUMBER = re.compile(r"[0-9]{1,9}")
 _MOST_PAGES = 100_000
 _MOST_PAGES_WITH_NOTHING_NEW = 100  # in a row; a few empty pages are normal where Azure filters a list
 
@@ -71,14 +75,37 @@ def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **p
         progress.advance(items, str(url))
 
 
-def by_cursor(transport: Transport, path: str, **params: str | int) -> Iterator[Any]:
-    progress = PageGuard(f"The list at {path}")
-    while True:
-        page = transport.call("GET", transport.url(path, {"limit": PAGE_SIZE, **params}))
-        yield from (items := progress.items(page, "data"))
-        if not page.get("has_more"):
-            return
-        last = items[-1] if items and isinstance(items[-1], dict) else {}
-        after: Any = page.get("last_id") or last.get("id")
-        progress.advance(items, after)
-        params["after"] = after
+def by_cursor(transport: Transport, path: str, *, expected: int = 0, **params: str | int) -> Iterator[Any]:
+    """Where the list is `expected` to have so many items, it is read ahead, and past an end that comes too early."""
+
+    def read(cursor: Any) -> Any:
+        after = {} if cursor is None else {"after": cursor}
+        return transport.call("GET", transport.url(path, {"limit": PAGE_SIZE, **params, **after}))
+
+    progress, pool = PageGuard(f"The list at {path}"), ThreadPoolExecutor(_PAGES_READ_AHEAD)
+    ahead: dict[str, Future[Any]] = {}
+    cursor, seen = None, 0
+    try:
+        while True:
+            page = ahead.pop(cursor).result() if cursor in ahead else read(cursor)
+            yield from (items := progress.items(page, "data"))
+            seen += len(items)
+            last: Any = page.get("last_id") or _id_of(items[-1:])
+            if not (page.get("has_more") or (items and seen < expected and last not in (None, cursor))):
+                return
+            progress.advance(items, cursor := last)
+            ahead = {each: ahead.get(each) or pool.submit(read, each) for each in _likely_cursors(items, expected)}
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _likely_cursors(items: Sequence[Any], expected: int) -> list[str]:
+    """A run's items are numbered from 1. A page that is read on a guess is only used if its cursor comes up."""
+    first, last = str(_id_of(items[:1])), str(_id_of(items[-1:]))
+    if not _NUMBER.fullmatch(last) or first != str(int(last) - len(items) + 1):
+        return []
+    return list(map(str, range(int(last), expected, len(items))[:_PAGES_READ_AHEAD]))
+
+
+def _id_of(items: Sequence[Any]) -> Any:
+    return items[0].get("id") if items and isinstance(items[0], dict) else None

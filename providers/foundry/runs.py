@@ -82,10 +82,10 @@ class Runs:
         path = eval_path(eval_id, "runs", run_id)
         self._transport.delete_and_check(path, lambda: any(run.id == run_id for run in self.descending(eval_id)))
 
-    def items(self, eval_id: str, run_id: str, after: str | None = None) -> Iterator[dict[str, Any]]:
+    def items(self, eval_id: str, run_id: str, after: str | None = None, expected: int = 0) -> Iterator[dict[str, Any]]:
         """A page at a time. The service's own `status` filter selects on execution, so it is never used."""
         path = eval_path(eval_id, "runs", run_id, "output_items")
-        items = by_cursor(self._transport, path, **({"after": after} if after else {}))
+        items = by_cursor(self._transport, path, expected=expected, **({"after": after} if after else {}))
         return (item for item in items if isinstance(item, dict))
 
     def item(self, eval_id: str, run_id: str, item_id: str) -> dict[str, Any] | None:
