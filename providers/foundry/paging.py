@@ -75,6 +75,11 @@ def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **p
         progress.advance(items, str(url))
 
 
+def first_page(transport: Transport, path: str, **params: str | int) -> list[Any]:
+    """Of a list that is paged by links. What it lacks may still exist."""
+    return PageGuard(f"The list at {path}").items(transport.call("GET", transport.url(path, params)), "value")
+
+
 def by_cursor(transport: Transport, path: str, *, expected: int = 0, **params: str | int) -> Iterator[Any]:
     """Where the list is `expected` to have so many items, it is read ahead, and past an end that comes too early."""
 

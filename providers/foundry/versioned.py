@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from azeval.providers.foundry.errors import ServiceError
-from azeval.providers.foundry.paging import by_link
+from azeval.providers.foundry.paging import by_link, first_page
 from azeval.providers.foundry.transport import Transport, parse, route
 from azeval.schemas.remote import DatasetVersion, EvaluatorVersion, newest, next_number, version_order
 
@@ -33,6 +33,11 @@ class VersionedClient(Generic[A]):
         """What the service regards as the latest version of each name, a page at a time."""
         items = by_link(self._transport, route(self._resource), may_be_absent=False, **self._list_params)
         return (parse(self._model, item) for item in items)
+
+    def some_latest(self, **params: str) -> list[A]:
+        """The first page of `each_latest`."""
+        items = first_page(self._transport, route(self._resource), **self._list_params, **params)
+        return [parse(self._model, item) for item in items]
 
     def get(self, name: str, version: str) -> A | None:
         return self._transport.find(self._model, self._path(name, version))

@@ -31,9 +31,7 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
     reads: dict[str, Callable[[], Any]] = {
         "evals": lambda: context.lists.get("evals", lambda: read_evals(project, regrades=True)),
-        "builtins": lambda: (
-            context.lists.get("builtins", lambda: project.evaluators.latest("builtin")) if builtins_used else []
-        ),
+        "builtins": lambda: _builtins(builtins_used, context) if builtins_used else [],
         "presence": lambda: _presence(project, selected, context.desired),
     }
     lists = gather(lambda key: reads[key](), reads)
@@ -54,6 +52,17 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
         columns=_columns(observed.histories, selected, context),
         last_runs=_last_runs(project, observed, selected),
     )
+
+
+def _builtins(used: set[str], context: ObserveContext) -> list[EvaluatorVersion]:
+    """The latest of each. For a few targets only the first page is read, and then the names that it lacks."""
+    client = context.project.evaluators
+    if context.options.targets:
+        page = context.lists.get("some builtins", lambda: client.some_latest(type="builtin"))
+        others = gather(client.listed_versions, used.difference(item.name for item in page)).values()
+        if all(others):  # otherwise the error suggests a name from the whole list
+            return [*page, *(versions[-1] for versions in others)]
+    return context.lists.get("builtins", lambda: client.latest("builtin"))
 
 
 def _presence(project: Project, evals: Iterable[DesiredEval], desired: Desired) -> Presence:
