@@ -34,31 +34,35 @@ _CRITERION = {
 def aged_project(folder: Path, store: Path) -> list[str]:
     """Returns our runs' ids, oldest first. `dataset.old` and `evaluator.old` are ours, and no longer declared."""
     one_dataset(folder, 5, 200)
-    headers = {"Authorization": "Bearer local", "Foundry-Features": "Evaluations=V1Preview"}
-    with served(0, store) as endpoint, httpx.Client(base_url=endpoint, headers=headers, trust_env=False) as client:
+    with served(0, store) as endpoint, client_of(endpoint) as client:
         run_ids = []
         for revision in range(REVISIONS):
             old = {"old_dataset": "  - {name: old, file: rows-0.jsonl}\n", "evaluators": _RUBRIC}
             keys = old if revision == 0 else {"old_dataset": "", "evaluators": "[]"}
             (folder / "evals" / "azure.eval.yaml").write_text(_CONFIG.format(threshold=(revision + 1) / 200, **keys))
-            _azeval(folder, endpoint, "apply", "--auto-approve")
-            run_ids += _add_runs(client, _azeval(folder, endpoint, "run", "start", "--no-wait", "-o", "json"))
-        _azeval(folder, endpoint, "run", "show", run_ids[-1], "--wait")
-        _add_other_teams(client)
+            run_azeval(folder, endpoint, "apply", "--auto-approve")
+            run_ids += _add_runs(client, run_azeval(folder, endpoint, "run", "start", "--no-wait", "-o", "json"))
+        run_azeval(folder, endpoint, "run", "show", run_ids[-1], "--wait")
+        add_other_teams(client, OTHERS_OF_EACH_KIND)
     return run_ids
 
 
-def _azeval(folder: Path, endpoint: str, *arguments: str) -> str:
+def client_of(endpoint: str) -> httpx.Client:
+    headers = {"Authorization": "Bearer local", "Foundry-Features": "Evaluations=V1Preview"}
+    return httpx.Client(base_url=endpoint, headers=headers, trust_env=False)
+
+
+def run_azeval(folder: Path, endpoint: str, *arguments: str) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
         code = execute(["-C", str(folder), "--project-endpoint", endpoint, *arguments])
     assert code == 0, err.getvalue()
     return out.getvalue()
 
 
-def _add_other_teams(client: httpx.Client) -> None:
+def add_other_teams(client: httpx.Client, count: int) -> None:
     rubric = {"definition": {"type": "rubric", "dimensions": [{"id": "a", "description": "Is theirs."}]}}
     config = {"type": "custom", "item_schema": {"type": "object"}}
-    for number in range(OTHERS_OF_EACH_KIND):
+    for number in range(count):
         name, version = f"team-{number}", {"api-version": "v1"}
         dataset = {"type": "uri_file", "dataUri": "https://storage.invalid/c/rows.jsonl"}
         client.put(f"/datasets/{name}/versions/3.0", json=dataset, params=version).raise_for_status()

@@ -20,6 +20,7 @@ class Measured:
     megabytes: float  # peak resident memory
     out: str = ""
     err: str = ""
+    cpu_seconds: float = 0
 
     @property
     def requests(self) -> int:
@@ -48,19 +49,20 @@ def measure(*command: str | Path, cache: Path | None = None) -> Measured:
         if process.returncode:
             sys.exit(f"{command} exited with {process.returncode}:\n{out.read()[-2000:]}{err.read()[-2000:]}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Measured(seconds, peak / 1e6, out.read(), err.read())
+        return Measured(seconds, peak / 1e6, out.read(), err.read(), usage.ru_utime + usage.ru_stime)
 
 
 def median(samples: Sequence[Measured]) -> Measured:
     """The median time, and the highest peak."""
     seconds = statistics.median(sample.seconds for sample in samples)
-    return Measured(seconds, max(sample.megabytes for sample in samples), samples[0].out, samples[0].err)
+    cpu_seconds = statistics.median(sample.cpu_seconds for sample in samples)
+    return Measured(seconds, max(sample.megabytes for sample in samples), samples[0].out, samples[0].err, cpu_seconds)
 
 
 @contextmanager
-def served(latency_ms: int = 50, directory: Path | None = None) -> Iterator[str]:
+def served(latency_ms: int = 50, directory: Path | None = None, page_size: int = 100) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        flags = f"--port 0 --latency-ms {latency_ms} --page-size 100".split()
+        flags = f"--port 0 --latency-ms {latency_ms} --page-size {page_size}".split()
         command = [AZEVAL, "local", "serve", "--dir", directory or scratch, *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=scratch) as server:
             try:

@@ -1,6 +1,6 @@
 """Measures azeval against its speed targets, and prints Markdown rows. Linux and macOS.
 
-python scripts/dev.py bench [objects] [startup] [aged] [scale] [dataset] [run] [help] [azd]
+python scripts/dev.py bench [objects] [startup] [aged] [scale] [dataset] [run] [crowded] [monitor] [help] [azd]
 """
 
 import shutil
@@ -151,14 +151,45 @@ def dataset(scratch: Path) -> None:
 
 
 def run(scratch: Path) -> None:
-    folder, store = one_dataset(scratch / "project", 100_000, 2000), scratch / "store"
-    for command in (APPLY, ("run", "start")):
-        azeval(folder, f"local:{store}", *command)
+    """Two sizes, to show whether memory grows with the rows."""
     export = ("run", "output", "export", "--format", "json", "--force", "--output-file", scratch / "run.json")
-    with served(directory=store) as endpoint:
-        for work, command in (("export", export), ("gate", ("run", "show", "--fail-on", "pass-rate=0.9"))):
-            measured = azeval(folder, endpoint, *command, "--debug")
-            report(f"A run of 100,000 rows, {work}", measured, measured.requests, "one run")
+    for rows in (10_000, 100_000):
+        folder, store = one_dataset(scratch / f"project-{rows}", rows, 2000), scratch / f"store-{rows}"
+        for command in (APPLY, ("run", "start")):
+            azeval(folder, f"local:{store}", *command)
+        with served(directory=store) as endpoint:
+            for work, command in (("export", export), ("gate", ("run", "show", "--fail-on", "pass-rate=0.9"))):
+                measured = azeval(folder, endpoint, *command, "--debug")
+                note = f"one run, {measured.cpu_seconds:.1f} s of CPU"
+                report(f"A run of {rows:,} rows, {work}", measured, measured.requests, note)
+
+
+def crowded(scratch: Path) -> None:
+    from benchmarks.aged import add_other_teams, client_of
+
+    folder, store = one_dataset(scratch / "project", 2, 200), scratch / "store"
+    with served(0, store) as endpoint, client_of(endpoint) as client:
+        azeval(folder, endpoint, *APPLY)
+        add_other_teams(client, 200)
+    for page_size in (100, 10, 2):
+        with served(directory=store, page_size=page_size) as endpoint:
+            measured = azeval(folder, endpoint, "run", "start", "--no-wait", "--debug")
+        pages = measured.requests_to("/evals")
+        work = f"run start among 200 of each kind, {page_size} to a page"
+        report(work, measured, measured.requests - pages, f"and {pages} pages of evals")
+
+
+def monitor(scratch: Path) -> None:
+    from benchmarks.monitored import monitored_project
+
+    for runs, rows in ((300, 1), (30, 200)):
+        folder, store = scratch / f"project-{rows}", scratch / f"store-{rows}"
+        with served(0, store) as endpoint:
+            monitored_project(folder, endpoint, runs, rows)
+        with served(directory=store) as endpoint:
+            measured = repeated(partial(azeval, folder, endpoint, "monitor", "status", "--debug"))
+        note = f"{measured.cpu_seconds:.1f} s of CPU"
+        report(f"monitor status, {runs} runs of {rows} rows", measured, measured.requests, note)
 
 
 def help_page(_: Path) -> None:
@@ -184,6 +215,8 @@ WORK = {
     "scale": scale,
     "dataset": dataset,
     "run": run,
+    "crowded": crowded,
+    "monitor": monitor,
     "help": help_page,
     "azd": azd_extension,
 }

@@ -20,9 +20,19 @@ class Evaluators(VersionedClient[EvaluatorVersion]):
     _version_format = "{}"
     _list_params = MappingProxyType({"limit": PAGE_SIZE})
 
-    def latest(self, kind: Literal["custom", "builtin"] = "custom") -> list[EvaluatorVersion]:
-        items = by_link(self._transport, "/evaluators", type=kind, limit=PAGE_SIZE)
+    def latest(
+        self, kind: Literal["custom", "builtin"] = "custom", *, first_page_only: bool = False
+    ) -> list[EvaluatorVersion]:
+        items = by_link(self._transport, "/evaluators", first_page_only=first_page_only, type=kind, limit=PAGE_SIZE)
         return [parse(EvaluatorVersion, item) for item in items]
+
+    def newest(self, name: str) -> EvaluatorVersion | None:
+        """Versions are listed newest first, so one page is enough, unless a later version turns out to exist."""
+        page = by_link(self._transport, self._path(name), may_be_absent=True, first_page_only=True, limit=PAGE_SIZE)
+        listed = [parse(EvaluatorVersion, item) for item in page]
+        if listed and listed[0] is newest(listed) and not self.get(name, self.version_after(listed[0])):
+            return listed[0]
+        return newest(self.versions(name))
 
     def settled_newest(self, name: str) -> EvaluatorVersion | None:
         """The newest version, once it is safe to publish after it. Call this just before `publish`."""

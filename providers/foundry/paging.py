@@ -51,7 +51,9 @@ class PageGuard:
         return ServiceError(f"{self._what} {how}, so it cannot be trusted.", "Try again.", code="bad_response")
 
 
-def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **params: str | int) -> Iterator[Any]:
+def by_link(
+    transport: Transport, path: str, *, may_be_absent: bool = False, first_page_only: bool = False, **params: str | int
+) -> Iterator[Any]:
     progress = PageGuard(f"The list at {path}")
     url = first = transport.url(path, params)
     while True:
@@ -64,7 +66,7 @@ def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **p
                 return
             raise
         yield from (items := progress.items(page, "value"))
-        if (link := page.get("nextLink")) in (None, ""):
+        if (link := page.get("nextLink")) in (None, "") or first_page_only:
             return
         if not isinstance(link, str):
             raise progress.broken("has a `nextLink` that is not a link")
@@ -73,11 +75,6 @@ def by_link(transport: Transport, path: str, *, may_be_absent: bool = False, **p
         except (httpx.InvalidURL, ValueError) as error:
             raise progress.broken("has a `nextLink` that is not a link") from error
         progress.advance(items, str(url))
-
-
-def first_page(transport: Transport, path: str, **params: str | int) -> list[Any]:
-    """Of a list that is paged by links. What it lacks may still exist."""
-    return PageGuard(f"The list at {path}").items(transport.call("GET", transport.url(path, params)), "value")
 
 
 def by_cursor(transport: Transport, path: str, *, expected: int = 0, **params: str | int) -> Iterator[Any]:

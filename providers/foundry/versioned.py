@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from azeval.providers.foundry.errors import ServiceError
-from azeval.providers.foundry.paging import by_link, first_page
+from azeval.providers.foundry.paging import by_link
 from azeval.providers.foundry.transport import Transport, parse, route
 from azeval.schemas.remote import DatasetVersion, EvaluatorVersion, newest, next_number, version_order
 
@@ -29,22 +29,22 @@ class VersionedClient(Generic[A]):
     def version_after(self, latest: A | None) -> str:
         return self._version_format.format(next_number(latest))
 
-    def each_latest(self) -> Iterator[A]:
+    def each_latest(self, *, first_page_only: bool = False) -> Iterator[A]:
         """What the service regards as the latest version of each name, a page at a time."""
-        items = by_link(self._transport, route(self._resource), may_be_absent=False, **self._list_params)
+        path = route(self._resource)
+        items = by_link(
+            self._transport, path, may_be_absent=False, first_page_only=first_page_only, **self._list_params
+        )
         return (parse(self._model, item) for item in items)
-
-    def some_latest(self, **params: str) -> list[A]:
-        """The first page of `each_latest`."""
-        items = first_page(self._transport, route(self._resource), **self._list_params, **params)
-        return [parse(self._model, item) for item in items]
 
     def get(self, name: str, version: str) -> A | None:
         return self._transport.find(self._model, self._path(name, version))
 
     def listed_versions(self, name: str) -> list[A]:
         """Oldest first. The last second or two of writes may be missing."""
-        items = by_link(self._transport, self._path(name), may_be_absent=True, **self._list_params)
+        items = by_link(
+            self._transport, self._path(name), may_be_absent=True, first_page_only=False, **self._list_params
+        )
         return sorted((parse(self._model, item) for item in items), key=lambda item: version_order(item.version))
 
     def versions(self, name: str) -> list[A]:

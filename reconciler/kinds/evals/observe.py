@@ -58,10 +58,10 @@ def _builtins(used: set[str], context: ObserveContext) -> list[EvaluatorVersion]
     """The latest of each. For a few targets only the first page is read, and then the names that it lacks."""
     client = context.project.evaluators
     if context.options.targets:
-        page = context.lists.get("some builtins", lambda: client.some_latest(type="builtin"))
-        others = gather(client.listed_versions, used.difference(item.name for item in page)).values()
+        page = context.lists.get("some builtins", lambda: client.latest("builtin", first_page_only=True))
+        others = gather(client.newest, used.difference(item.name for item in page)).values()
         if all(others):  # otherwise the error suggests a name from the whole list
-            return [*page, *(versions[-1] for versions in others)]
+            return [*page, *filter(None, others)]
     return context.lists.get("builtins", lambda: client.latest("builtin"))
 
 

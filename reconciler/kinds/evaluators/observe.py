@@ -29,7 +29,7 @@ def _versions(
     declared: DesiredEvaluator, listing: LatestVersions[EvaluatorVersion], context: ObserveContext
 ) -> list[EvaluatorVersion]:
     client, name = context.project.evaluators, declared.remote_name
-    listed = listing.latest.get(name)
+    listed = listing.latest.get(name) or (None if listing.is_complete else client.newest(name))
     if listed and _settles(listed, declared) and not context.depth.every_version:
         return [listed]
     versions = every_version(client, name, listing)

@@ -3,7 +3,7 @@
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.runs.pins.scales import with_scales
-from azeval.schemas.remote import Eval, EvaluatorVersion, newest
+from azeval.schemas.remote import Eval, EvaluatorVersion
 from azeval.schemas.results import Pins
 
 
@@ -28,4 +28,4 @@ class EvaluatorReader:
     def _version(self, key: tuple[str, str | None]) -> EvaluatorVersion | None:
         name, version = key
         evaluators = self._project.evaluators
-        return evaluators.get(name, version) if version else newest(evaluators.versions(name))
+        return evaluators.get(name, version) if version else evaluators.newest(name)
