@@ -1,5 +1,6 @@
 """What really happened to a row. The service can call a crashed agent or evaluator a completed row, or a failed one."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ _INJECTED = frozenset(
 )
 _IDENTITIES = {"traces": ("trace_id", "span_id"), "responses": ("response_id",)}
 _VERDICTS = {"true": True, "false": False}
+_STARTS_AS_JSON = re.compile(r"\s*[\[{]")
 _NO_SCALE = Scale()
 _UNDECLARED = EvaluatorPin(name="", evaluator=BUILTIN_PREFIX)
 _ROUNDING = 1e-6
@@ -96,15 +98,24 @@ class Classifier:
             outcome=outcome,
             input=columns,
             answer=answer,
-            tool_calls=[
-                ToolCall(name=call["name"], arguments=call["arguments"]) for call in tool_calls({}, data) or ()
-            ],
+            tool_calls=_tool_calls(data),
             error=error,
             verdicts=verdicts,
             latency_ms=as_number(call.get("latency_ms")) or None,
             target_tokens=as_count(as_map(call.get("usage")).get("total_tokens")) or None,
             item=item,
         )
+
+
+def _tool_calls(data: dict[str, Any]) -> list[ToolCall]:
+    """Most rows hold only plain text, and the search for calls would take a third of the time to read them."""
+    if not any(map(_is_structured, data.values())):
+        return []
+    return [ToolCall(name=call["name"], arguments=call["arguments"]) for call in tool_calls({}, data) or ()]
+
+
+def _is_structured(value: Any) -> bool:
+    return bool(_STARTS_AS_JSON.match(value)) if isinstance(value, str) else isinstance(value, list | dict)
 
 
 def _verdict(results: Sequence[dict[str, Any]], pin: EvaluatorPin, row_error: str | None) -> Verdict:
@@ -162,6 +173,8 @@ def _deciding(results: Sequence[dict[str, Any]], scale: Scale) -> list[dict[str,
         if primary := [result for result in results if result.get("metric") == scale.metric]:
             return primary
         results = [result for result in results if result.get("metric") not in scale.metrics]
+    if len(results) < 2:
+        return list(results)
     # ROUGE declares one metric and returns three others, of which F1 sums up the rest.
     order = {name: index for index, name in enumerate((*scale.metrics, "rouge_f1_score"))}
     return sorted(results, key=lambda result: order.get(str(result.get("metric")), len(order)))
