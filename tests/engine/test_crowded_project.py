@@ -50,6 +50,12 @@ def test_only_drift_and_prune_walk_the_lists_and_nothing_reads_other_teams_objec
     assert len([path for path in asked if path not in ("/datasets", "/evaluators")]) < 12
 
 
+def test_a_run_starts_in_as_few_requests_however_small_the_pages(crowded, service, stage):
+    service.configure(page_size=2)
+    crowded.run("run", "start", "--eval", "gate")
+    assert len([path for path in paths(service) if path != "/openai/v1/evals"]) <= 25
+
+
 def test_reading_ahead_for_a_large_config_changes_no_answer_and_repeats_no_list(applied, service):
     paths(service)
     applied.run("plan")

@@ -21,6 +21,9 @@ def read_listing(
     """Pages come one after another, so past a few it is quicker to ask for each declared name."""
     limit = None
     if not (context.options.prune or context.depth.every_version):
+        if context.options.targets and len(selected) <= _MOST_SECOND_LOOKS:
+            page = context.lists.get(f"some {kind}s", lambda: client.each_latest(first_page_only=True))
+            return LatestVersions({item.name: item for item in page}, is_complete=False)
         limit = max(_LISTED_AT_LEAST, _LISTED_PER_OBJECT * len(selected))
     items = context.lists.get(kind, client.each_latest, limit)
     return LatestVersions({item.name: item for item in items}, is_complete=limit is None or len(items) < limit)
