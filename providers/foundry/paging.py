@@ -85,7 +85,7 @@ def by_cursor(transport: Transport, path: str, *, expected: int = 0, **params: s
         return transport.call("GET", transport.url(path, {"limit": PAGE_SIZE, **params, **after}))
 
     progress, pool = PageGuard(f"The list at {path}"), ThreadPoolExecutor(_PAGES_READ_AHEAD)
-    ahead: dict[str, Future[Any]] = {}
+    ahead: dict[str | None, Future[Any]] = {}
     cursor, seen = None, 0
     try:
         while True:

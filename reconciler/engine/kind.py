@@ -33,6 +33,7 @@ Declarations = dict[str, dict[str, Any]]
 class Depth:
     every_version: bool = False  # do not let the top-level lists settle anything
     every_blob: bool = False  # hash stored files, rather than trust their stamps
+    notices: bool = True  # read what only those need: the rules, and whether agents and deployments exist
     workers: int = DEFAULT_PARALLELISM
 
 

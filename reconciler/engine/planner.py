@@ -90,7 +90,8 @@ class Planner:
         """Main's plan says which objects can be shared. It is only read, so its errors and conflicts stop nothing."""
         main, lists = as_main(self.desired), self.lists
         main_options = PlanOptions(targets=[] if options.prune else options.targets, upgrade=options.upgrade)
-        main_observed = observe(self.project, self.rows, main, main_options, Depth(workers=depth.workers), lists)
+        main_depth = Depth(notices=depth.notices, workers=depth.workers)
+        main_observed = observe(self.project, self.rows, main, main_options, main_depth, lists)
         on_main = plan(main, main_observed, main_options)
         desired = as_preview(self.desired, on_main.decisions)
         planned = plan(desired, observe(self.project, self.rows, desired, options, depth, lists), options)

@@ -52,7 +52,7 @@ def _holding(
 
 def applied_revision(planner: Planner, declared: DesiredEval) -> tuple[Revision, RevisionHistory | None]:
     """The revision to run, and its history. An eval bound by `id` has no history, and perhaps an empty stamp."""
-    planned = planner.decide(PlanOptions(targets=[declared.address]), Depth(), keep_lists=True)
+    planned = planner.decide(PlanOptions(targets=[declared.address]), Depth(notices=False), keep_lists=True)
     inputs, decided = planned.inputs, {decision.change.address: decision for decision in planned.decisions}
     decision = decided[declared.address]
     if not (isinstance(decision, EvalDecision) and isinstance(decision.declared, DesiredEval)):

@@ -32,7 +32,7 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     reads: dict[str, Callable[[], Any]] = {
         "evals": lambda: context.lists.get("evals", lambda: read_evals(project, regrades=True)),
         "builtins": lambda: _builtins(builtins_used, context) if builtins_used else [],
-        "presence": lambda: _presence(project, selected, context.desired),
+        "presence": lambda: _presence(project, selected if context.depth.notices else (), desired),
     }
     lists = gather(lambda key: reads[key](), reads)
     evals = [remote for remote in lists["evals"] if not remote.metadata.get(REGRADES_KEY)]

@@ -23,7 +23,8 @@ from azeval.schemas.rules import Rule
 
 def observe_monitors(selected: Sequence[DesiredMonitor], context: ObserveContext) -> ObservedMonitors:
     project = context.project
-    (listed,) = context.lists.get("rules", lambda: [read_rules(project)])
+    is_needed = selected or context.depth.notices
+    (listed,) = context.lists.get("rules", lambda: [read_rules(project)]) if is_needed else [ProjectRules()]
     rules, matched = find_rules(project, listed, context.desired, selected)
     agents = [each.eval.agent for each in selected if each.enabled and each.watches == "responses" and each.eval.agent]
     kinds = gather(lambda name: _agent_kind(project, name), agents)
