@@ -14,6 +14,7 @@ Name = Annotated[str, Field(min_length=1, max_length=255)]
 Count = Annotated[Whole, Field(ge=0)]
 
 BUILTIN_PREFIX = "builtin."
+EXPECTATIONS_PREFIX = "azeval-expectations-"  # of the name under which `azeval.expectations` is published
 JUDGE_PARAMETERS = ("model", "deployment_name")
 
 

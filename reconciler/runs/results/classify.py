@@ -7,11 +7,10 @@ from typing import Any
 from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps, as_number, as_text, error_text, last_said
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, as_from_a_target
-from azeval.reconciler.kinds.evaluators.expectations import is_expectations
 from azeval.reconciler.kinds.evaluators.shipped.answers import tool_calls
 from azeval.reconciler.rows.summary import id_candidates
 from azeval.reconciler.runs.results.expectations import explained
-from azeval.schemas.config import BUILTIN_PREFIX
+from azeval.schemas.config import BUILTIN_PREFIX, EXPECTATIONS_PREFIX
 from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, ToolCall, Verdict
 
 ROW_COLUMN = "azeval_row"  # in a retry or a regrade: the row of the first run that this one stands for
@@ -54,7 +53,7 @@ def answer_column(pins: Pins) -> str | None:
 class Classifier:
     def __init__(self, pins: Pins, id_column: str | None = None) -> None:
         self._pins = {pin.name: pin for pin in pins.evaluators}
-        self._expectations = [pin.name for pin in pins.evaluators if is_expectations(pin.evaluator)]
+        self._expectations = [pin.name for pin in pins.evaluators if pin.evaluator.startswith(EXPECTATIONS_PREFIX)]
         self._has_target = pins.has_target
         self._answer_column = answer_column(pins)
         self._id_columns = id_candidates(id_column)
