@@ -25,13 +25,20 @@ gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch):
-    """No test sees the developer's home folder, Azure settings or CI variables."""
+def isolated(tmp_path_factory, monkeypatch, request):
+    """No test sees the developer's home folder, azd, Azure settings or CI variables."""
+    if "finds_azd" not in request.fixturenames:
+        monkeypatch.setattr("azeval.reconciler.config.azd.find_program", lambda: None)
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(_AMBIENT)]:
         monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(home))
+
+
+@pytest.fixture
+def finds_azd():
+    """Lets azeval start the `azd` on the PATH. The real one needs `offline_variables`, or it would use the network."""
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -31,7 +30,7 @@ exec "$python" -P -m azeval.reconciler.azd "$@"
 
 def install() -> None:
     """Replaces an earlier installation, whose Python may have moved."""
-    if (program := shutil.which("azd")) is None:
+    if (program := azd.find_program()) is None:
         raise AzevalError("azd is not on the PATH.", "Install the Azure Developer CLI first.", code="no_azd")
     if not (find_spec("grpc") and find_spec("google") and find_spec("google.protobuf")):
         fix = 'Install it again with that extra, as in `pipx install --force ".[azd]"`, and run this again.'

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -141,6 +142,10 @@ def read_environment(root: Path, name: str | None, diagnostics: Diagnostics) -> 
         fix = did_you_mean(name, known, "`azd env list` shows them.")
         raise AzevalError(f"There is no azd environment `{name}` in .azure/.", fix, code="unknown_environment")
     return name, {key: _resolved(key, value) for key, value in _dotenv(path).items()}
+
+
+def find_program() -> str | None:
+    return shutil.which("azd")
 
 
 def config_folder() -> Path:

@@ -23,7 +23,7 @@ _CALLS_AZEVAL = re.compile(r"(?m)^\s*azeval\s")
 
 def check_deployment(workspace: Workspace) -> Iterator[Check]:
     """A machine without azd deploys nothing, so there is nothing to check on it."""
-    if shutil.which("azd") is None:
+    if azd.find_program() is None:
         return
     if workspace.service is not None:
         yield attempt(_EXTENSION, lambda: _extension(workspace))

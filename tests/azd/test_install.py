@@ -24,7 +24,7 @@ installed = {extension["id"]: {"path": "extensions/" + artifact["entryPoint"]}}
 
 
 @pytest.fixture
-def azd_home(tmp_path, monkeypatch):
+def azd_home(tmp_path, monkeypatch, finds_azd):
     if os.name == "nt":
         pytest.skip("needs a script that can be run")
     (home := tmp_path / "azd").mkdir()

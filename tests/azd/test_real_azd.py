@@ -16,7 +16,7 @@ INIT = ("init", "--target", "clerk", "--judge-model", "chat")
 
 
 @pytest.fixture
-def shop(tmp_path, monkeypatch, shell_environment):
+def shop(tmp_path, monkeypatch, shell_environment, finds_azd):
     """Its environment `dev` is a local project outside its folder."""
     folder = Folder(tmp_path / "shop", endpoint=None)
     folder.write("azure.yaml", MANIFEST)
