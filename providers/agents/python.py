@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import CancelledError, Future, wait
 from functools import cache, reduce
 from importlib.machinery import PathFinder
@@ -49,8 +49,8 @@ def import_function(reference: str, root: Path) -> Callable[..., Any]:
 
 
 class PythonAgent:
-    def __init__(self, function: Callable[..., Any], settings: AgentSettings) -> None:
-        self._function, self._settings, self._name = function, settings, settings.python
+    def __init__(self, function: Callable[..., Any], settings: AgentSettings, secrets: Collection[str] = ()) -> None:
+        self._function, self._settings, self._name, self._secrets = function, settings, settings.python, secrets
         parameters = inspect.signature(function).parameters.values()
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         self.inputs = {each.name: each.default is each.empty for each in named}
@@ -69,7 +69,7 @@ class PythonAgent:
         try:
             return read_reply(json.loads(text, parse_constant=str), self._settings.answer, self._settings.tool_calls)
         except UnreadableReply as error:
-            raise CallFailed(f"{error} {called} returned {excerpt(text)}", every_row=True) from None
+            raise CallFailed(f"{error} {called} returned {excerpt(text, self._secrets)}", every_row=True) from None
 
     def _result(self, call: Future[Any], deadline: float, called: str) -> Any:
         """A coroutine that runs out of time is cancelled. A thread cannot be, and is left to finish unheard."""
@@ -81,7 +81,7 @@ class PythonAgent:
         if error is None:
             return call.result()
         failure = Busy if getattr(error, "status_code", None) == 429 else CallFailed
-        raise failure(f"{called} raised {_described(error)}")
+        raise failure(f"{called} raised {_described(error, self._secrets)}")
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
@@ -115,8 +115,8 @@ def _as_data(value: Any) -> Any:
     return str(value)
 
 
-def _described(error: BaseException) -> str:
+def _described(error: BaseException, secrets: Collection[str] = ()) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [each for each in frames if "importlib" not in each.filename and Path(each.filename).parent != _HERE]
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {excerpt(str(error))}{where}"
+    return f"{type(error).__name__}: {excerpt(str(error), secrets)}{where}"

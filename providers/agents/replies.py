@@ -203,9 +203,11 @@ def _add_entry(reply: Reply, entry: Json) -> None:
     match _role(entry):
         case "assistant" | "ai" | "message":
             reply.say(text_of(content) or text_of(entry.get("refusal")))
-            reply.reports_calls |= isinstance(entry.get("tool_calls"), list)
-            for call in entry.get("tool_calls") or (part for part in parts if part.get("type") == "tool_call"):
-                reply.call(call)
+            if entry.get("tool_calls") is not None:
+                _add_calls(reply, entry, "tool_calls")
+            for part in () if entry.get("tool_calls") else parts:
+                if part.get("type") == "tool_call":
+                    reply.call(part)
         case "function_call" | "mcp_call" | "custom_tool_call":
             reply.call(entry)
         case "function_call_output" | "custom_tool_call_output":

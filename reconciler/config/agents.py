@@ -25,6 +25,7 @@ from azeval.schemas.settings import Settings
 
 _FUNCTION = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 _VARIABLE_NAME = re.compile(r"\$\{(\w+)")
+_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|connection_?string)$")
 _SHORTEST_SECRET = 6  # masking a port or a `true` would only garble messages
 _LONGEST_ADDRESS = 120  # it is recorded with each run, where room is short
 
@@ -63,7 +64,8 @@ def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callabl
         named = wanted if hasattr(wanted, "__qualname__") else type(wanted)
         reference = f"{named.__module__}:{named.__qualname__}"[-_LONGEST_ADDRESS:]
         version = _version(reference, _source_of(named))
-        return ChosenAgent(named.__name__, reference, version, AgentSettings(python=reference), function=wanted)
+        own = AgentSettings(python=reference)
+        return ChosenAgent(named.__name__, reference, version, own, secrets=_secrets(workspace), function=wanted)
     if wanted not in settings.agents:
         raise AzevalError(*_no_such_agent(wanted, settings.agents), code="unknown_agent")
     context = ReadContext(workspace, Diagnostics(workspace.root))
@@ -74,12 +76,17 @@ def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callabl
         instructions = _check(agent, data, context)
     context.diagnostics.conclude()
     assert agent
-    values = [workspace.variables.get(name, "") for name in _VARIABLE_NAME.findall(written.model_dump_json())]
-    values += [word for header in agent.headers.values() for word in header.split()[-1:]]
-    secrets = tuple(value.strip() for value in values if len(value.strip()) >= _SHORTEST_SECRET)
+    used = [workspace.variables.get(name, "") for name in _VARIABLE_NAME.findall(written.model_dump_json())]
+    secrets = _secrets(workspace, *used, *(word for value in agent.headers.values() for word in value.split()[-1:]))
     what_it_is = written.model_dump(exclude_defaults=True, exclude={"timeout_seconds", "headers", "url"})
     address, code = _address(agent, written), _module_text(agent.python, workspace.root) if agent.python else None
     return ChosenAgent(wanted, address, _version(address, what_it_is, instructions, code), agent, instructions, secrets)
+
+
+def _secrets(workspace: Workspace, *known: str) -> tuple[str, ...]:
+    """What to mask in errors, which are stored with the run. An agent may quote a key that it read by itself."""
+    likely = [value for name, value in workspace.variables.items() if _SECRET_NAME.search(name)]
+    return tuple(value.strip() for value in (*known, *likely) if len(value.strip()) >= _SHORTEST_SECRET)
 
 
 def _version(*parts: Any) -> str:

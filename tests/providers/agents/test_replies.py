@@ -90,6 +90,7 @@ def test_a_path_goes_through_lists(path):
         ({"status": "incomplete", "output": MESSAGES}, None, "unfinished"),
         ({"choices": [{"message": {"content": None}}]}, None, "neither text nor a tool call"),
         ({"answer": "Hi", "tool_calls": [{"arguments": {}}]}, None, "no `name`"),
+        ({"role": "assistant", "content": "Hi", "tool_calls": 5}, None, "not a list"),
     ],
 )
 def test_no_answer_is_invented(document, path, message):

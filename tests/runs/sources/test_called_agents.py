@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from azeval.schemas.local import LocalSettings
+from tests.support.foundry import as_foundry
 from tests.support.laptop import ROWS, SETTINGS, ChatAgent, Laptop, shop_agent
 from tests.support.scripted import Raw
 
@@ -363,3 +364,32 @@ def test_a_called_agents_answers_are_regraded_without_calling_it(laptop, chat):
 
     assert (regrade["after"]["counts"]["passed"], len(chat.requests)) == (3, 3)
     assert [item["id"] for item in laptop.json("run", "list")["items"]] == [run_id]
+
+
+def test_odd_text_is_graded_and_a_key_in_an_exception_is_not_stored(laptop, service, monkeypatch):
+    monkeypatch.setenv("MODEL_API_KEY", "sk-123456789")
+    laptop.write(
+        "shop_agent.py",
+        "import os\n"
+        "def answer(id):\n"
+        "    if id == '0':\n"
+        "        raise PermissionError(f'Bad key {os.environ[\"MODEL_API_KEY\"]}')\n"
+        "    return {'answer': 'Yes \\ud83d\\x00', 'tool_calls': [{'name': 'a', 'arguments': {'n': float('nan')}}]}\n",
+    )
+    laptop.declare(QUESTIONS[:2], F1).agents(code={"python": "shop_agent:answer"}).apply()
+
+    rows = laptop.rows(laptop.start("--agent", "code")["id"])
+
+    assert "PermissionError: Bad key *** (shop_agent.py, line 4)" in rows["0"]["error"]
+    assert rows["1"]["outcome"] == "passed"
+    assert not any(b"123456789" in request.content for request in service.requests)
+
+
+def test_the_azure_token_never_reaches_the_agent(laptop, chat, service):
+    as_foundry(laptop, service)
+    laptop.apply()
+
+    laptop.start("--agent", "laptop", "--no-wait")
+
+    assert any("authorization" in request.headers for request in service.requests)
+    assert [request.headers.get("authorization") for request in chat.requests] == [None] * 3

@@ -119,9 +119,9 @@ class Collector:
             agent = HttpAgent(chosen.settings, chosen.instructions, chosen.address.split()[0], chosen.secrets)
             return cleanup.enter_context(closing(agent))
         if chosen.function:
-            return PythonAgent(chosen.function, chosen.settings)
+            return PythonAgent(chosen.function, chosen.settings, chosen.secrets)
         cleanup.enter_context(redirect_stdout(sys.stderr))  # what the agent prints is no part of a command's result
-        return PythonAgent(import_function(chosen.settings.python or "", self.root), chosen.settings)
+        return PythonAgent(import_function(chosen.settings.python or "", self.root), chosen.settings, chosen.secrets)
 
 
 @dataclass(frozen=True)
