@@ -60,6 +60,7 @@ def refunding(request):
         ("expected_tools", "none", "expected no call, got find, refund"),
         ("forbidden_tools", "cancel, refund(amount=20)", ""),
         ("forbidden_tools", ["cancel", "refund"], "refund: forbidden, and was called"),
+        ("forbidden_tools", "Refund", "Refund: forbidden, and was called"),
         ("Must_Contain", "REFUNDED 2000; can't", ""),
         ("must_contain", '"Sorry, I"', ""),
         ("must_contain", 20, 'the answer lacks "20"'),
@@ -134,7 +135,7 @@ def test_it_is_an_ordinary_pinned_evaluator_of_its_owner(folder, service, portal
     """The fingerprint is fixed: an edit to the shipped code plans a new version for every user."""
     declare(folder.on(service), SHEET, "rows.csv", **AGENT)
     plan = folder.json("plan")
-    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:c140eb3f165eca30"
+    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:b6ff6f0b6b7092dc"
     assert "warning" not in folder.run("apply", "--auto-approve").text
     (criterion,) = portal.evals()[0]["testing_criteria"]
     assert (criterion["name"], criterion["evaluator_version"]) == ("expectations", "1")

@@ -67,7 +67,7 @@ def missing_calls(expected: list[tuple[str, dict[str, Any]]], calls: list[dict[s
     for name, arguments in expected:
         matching = [index for index, call in unused.items() if is_call_of(name, arguments, call)]
         in_order = [index for index in matching if index >= start]
-        namesakes = [call for call in unused.values() if call["name"] == name]
+        namesakes = [call for call in unused.values() if is_call_of(name, {}, call)]
         if in_order:
             start, previous = in_order[0] + 1, name
             del unused[in_order[0]]
@@ -77,13 +77,14 @@ def missing_calls(expected: list[tuple[str, dict[str, Any]]], calls: list[dict[s
             closest = min((differences(name, arguments, call["arguments"]) for call in namesakes), key=len)
             found += closest
         else:
-            again = "another" if any(call["name"] == name for call in calls) else "a"
+            again = "another" if any(is_call_of(name, {}, call) for call in calls) else "a"
             found.append(f"{name}: expected {again} call, got {called}")
     return found
 
 
 def is_call_of(name: str, arguments: dict[str, Any], call: dict[str, Any]) -> bool:
-    return call["name"] == name and not differences(name, arguments, call["arguments"])
+    """A sheet may have capitalised the name, and a forbidden call must not pass for that."""
+    return call["name"].lower() == name.lower() and not differences(name, arguments, call["arguments"])
 
 
 def differences(path: str, expected: Any, actual: Any) -> list[str]:
