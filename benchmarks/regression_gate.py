@@ -1,187 +1,193 @@
-"""How often the regression gate fires on noise, and on a real drop, through azeval's own comparison.
+"""How often the default regression gate is red, through azeval's own comparison and its own choice of further runs.
 
-    python -m benchmarks.regression_gate [single | pooled | history] [--trials N] [--seed N]
+    python -m benchmarks.regression_gate [SCENARIO ...] [--trials N] [--seed N]
 
-There are 100 rows and 3 evaluators. 15 rows are a coin flip, and the other 85 pass 98% of the time.
+Each trial is one project with three evaluators. 15% of its rows are a coin flip, and the others pass 98% of the time.
+The agent and the project are simulated: green builds join the baseline, and errors are retried as `run start` does.
 """
 
 import argparse
 import random
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
-from typing import Literal, NamedTuple
 
-from azeval.reconciler.runs.comparison.compare import compare, extra_runs
+from azeval.reconciler.runs.comparison.accepted import level_of, name_of
+from azeval.reconciler.runs.comparison.compare import Comparer, Terms
+from azeval.reconciler.runs.comparison.looks import ask_for, look_at, unless_fixed
 from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
-from azeval.schemas.comparison import ComparedRuns, Comparison
+from azeval.schemas.comparison import ComparedRuns
+from azeval.schemas.run_settings import Acceptance, AcceptedRow
 
-SEED = 2  # of the figures in the docs; the method was chosen on seed 1
-TRIALS = 400
+SEED = 2027  # of the figures in the docs; the rules were tuned on seed 1
 EVALUATORS = ("first", "second", "third")
-CHANCES = [0.5] * 15 + [0.98] * 85
+POOL, RETRIES = 10, 3
 
-Change = Literal["none", "drop", "rewrite"]
 Chances = dict[str, list[float]]  # that each row passes, by evaluator
-UNCHANGED: Chances = dict.fromkeys(EVALUATORS, CHANCES)
 
 
 @dataclass(frozen=True)
 class Scenario:
-    name: str
-    repeats: tuple[int, int] = (1, 1)
-    baseline_runs: int = 1
-    confirm: bool = False
-    graded: bool = False
+    rows: int
+    trials: int
+    graded: bool = False  # scores from 1 to 5
     errors: float = 0
-    steady_rows_only: bool = False
 
-    def dropped(self, drop: float) -> Chances:
-        """The same fall in the first evaluator's pass rate, on every row or on the steady ones alone."""
-        if self.steady_rows_only:
-            return UNCHANGED | {"first": [chance if chance == 0.5 else chance - drop / 0.85 for chance in CHANCES]}
-        return UNCHANGED | {"first": [chance - drop for chance in CHANCES]}
+    def chances(self, flaky: float = 0.5, steady: float = 0.98) -> Chances:
+        return {name: [flaky if row < 0.15 * self.rows else steady for row in range(self.rows)] for name in EVALUATORS}
 
 
-SINGLE = (
-    Scenario("Pass or fail"),
-    Scenario("Scores from 1 to 5", graded=True),
-    Scenario("The drop falls on the steady rows alone", steady_rows_only=True),
-    Scenario("2% of results are errors, on both sides", errors=0.02),
-    Scenario("`--repeat 3` on both sides", repeats=(3, 3)),
-    Scenario("`--repeat 3` against one run", repeats=(1, 3)),
-)
-BOTH = Scenario("`--baseline-runs 5 --confirm`", baseline_runs=5, confirm=True)
-POOLED = (
-    Scenario("The defaults"),
-    Scenario("`--confirm`", confirm=True),
-    Scenario("`--baseline-runs 5`", baseline_runs=5),
-    BOTH,
-    replace(BOTH, name="Both, with scores from 1 to 5", graded=True),
-    replace(BOTH, name="Both, with 2% of results errors", errors=0.02),
-)
+SCENARIOS = {
+    "100-rows": Scenario(100, 600),
+    "20-rows": Scenario(20, 300),
+    "500-rows": Scenario(500, 60),
+    "scores": Scenario(100, 150, graded=True),
+    "errors": Scenario(100, 150, errors=0.02),
+}
 
 
-def rewritten(dice: random.Random) -> Chances:
-    """A neutral rewrite: a fifth of the rows have their chances drawn again, for every evaluator."""
-    rows = set(dice.sample(range(len(CHANCES)), len(CHANCES) // 5))
-    chances = [dice.choice(CHANCES) if row in rows else chance for row, chance in enumerate(CHANCES)]
-    return dict.fromkeys(EVALUATORS, chances)
+def dropped(chances: Chances, points: float) -> Chances:
+    return chances | {"first": [chance - points / 100 for chance in chances["first"]]}
 
 
-def simulate(dice: random.Random, scenario: Scenario, chances: Chances, runs: int = 1) -> RunData:
-    def result(chance: float) -> Score:
-        passed = dice.random() < chance
-        if scenario.errors and dice.random() < scenario.errors:
+def with_a_broken_row(chances: Chances) -> Chances:
+    return chances | {"first": [*chances["first"][:-1], 0]}
+
+
+def rewritten(chances: Chances, dice: random.Random) -> Chances:
+    """A neutral rewrite: a fifth of the rows take the chances of another row."""
+    rows = [dice.choice(chances["first"]) if dice.random() < 0.2 else chance for chance in chances["first"]]
+    return dict.fromkeys(EVALUATORS, rows)
+
+
+@dataclass
+class Project:
+    scenario: Scenario
+    dice: random.Random
+    green: tuple[RunData, ...] = ()  # newest first
+    red: tuple[RunData, ...] = ()  # the builds of the last commit
+    accepted: tuple[Acceptance, ...] = ()
+    rows_paid: int = 0
+    last: Comparer | None = None
+
+    def fork(self) -> "Project":
+        return replace(self, rows_paid=0)
+
+    def build(self, chances: Chances, *, rerun: bool = False) -> bool:
+        """Whether it is red."""
+        graders = dict.fromkeys(EVALUATORS, Grader(span=4 if self.scenario.graded else 1))
+        side = RunData(ComparedRuns(run_ids=["run"]), graders, self._run(chances, 0), id_column="id")
+        side = replace(side, earlier=self.red if rerun else ())
+        is_red = False
+        while self.green:
+            judged = unless_fixed(side)
+            self.last = Comparer.of(self.green, judged, (), Terms(look_at(judged), EVALUATORS, self.accepted))
+            comparison = self.last.comparison()
+            is_red = comparison.conclusion == "regressed"
+            if not (ask := ask_for(comparison, judged, EVALUATORS)):
+                break
+            more = [attempt for run in range(ask.runs) for attempt in self._run(chances, side.runs + run)]
+            again = {
+                number: [*side.rechecks.get(number, ()), *(self._try(chances, number) for _ in range(tries))]
+                for number, tries in ask.rows.items()
+            }
+            side = replace(
+                side,
+                about=ComparedRuns(run_ids=["run"] * (side.runs + ask.runs)),
+                attempts=sorted(side.attempts + more, key=lambda attempt: attempt.number),
+                confirming=side.confirming + ask.runs,
+                rechecks={**side.rechecks, **again},
+            )
+        self.red = (replace(side, earlier=()), *side.earlier) if is_red else ()
+        self.green = self.green if is_red else (side, *self.green[: POOL - 1])
+        return is_red
+
+    def accept(self) -> "Project":
+        """As from a preview, whose red build never joins the baseline."""
+        assert self.last
+        broken = self.last.comparison().broken
+        rows = [AcceptedRow(**name_of(row.row, {}), evaluators=[row.evaluator]) for row in broken]
+        level = level_of("first", None, self.last.candidate_scores("first"), self.last.rows.candidate.runs)
+        return replace(self, accepted=(Acceptance(reason="Meant.", rows=rows, levels=[level]),))
+
+    def _run(self, chances: Chances, run: int) -> list[Attempt]:
+        numbers = range(1, self.scenario.rows + 1)
+        return [Attempt(str(number), {}, number, self._try(chances, number, RETRIES), run=run) for number in numbers]
+
+    def _try(self, chances: Chances, number: int, retries: int = 0) -> dict[str, Score]:
+        self.rows_paid += 1
+        scores = {name: self._score(chances[name][number - 1]) for name in EVALUATORS}
+        if retries and ERRORED in scores.values():
+            again = self._try(chances, number, retries - 1)
+            return {name: again[name] if score == ERRORED else score for name, score in scores.items()}
+        return scores
+
+    def _score(self, chance: float) -> Score:
+        if self.scenario.errors and self.dice.random() < self.scenario.errors:
             return ERRORED
-        score = dice.choice((3, 4, 5) if passed else (1, 2)) if scenario.graded else int(passed)
+        passed = self.dice.random() < chance
+        score = self.dice.choice((3, 4, 5) if passed else (1, 2)) if self.scenario.graded else int(passed)
         return Score("passed" if passed else "failed", score)
 
-    attempts = [
-        Attempt(str(row), {}, row, {name: result(chance) for name, chance in zip(chances, row_chances, strict=True)})
-        for _ in range(runs)
-        for row, row_chances in enumerate(zip(*chances.values(), strict=True))
-    ]
-    return RunData(ComparedRuns(run_ids=["run"] * runs), dict.fromkeys(chances, Grader()), attempts, id_column="id")
+
+def trial(scenario: Scenario, seed: str) -> list[tuple[str, float]]:
+    return list(_lives(scenario, random.Random(seed)))
 
 
-class Build(NamedTuple):
-    runs: RunData
-    comparison: Comparison
+def _lives(scenario: Scenario, dice: random.Random) -> Iterator[tuple[str, float]]:
+    healthy, project = scenario.chances(), Project(scenario, dice)
+    worse = dropped(healthy, 10)
+    project.build(healthy)
+    yield "A 10-point drop, with one earlier build", project.fork().build(worse)
+    yield "False alarms, with one earlier build", project.build(healthy)
+    yield "False alarms, with two", project.build(healthy)
+    while len(project.green) < POOL:
+        yield "False alarms, with three to nine", project.build(healthy)
+    for _ in range(2):
+        project.rows_paid = 0
+        yield "False alarms, with ten", project.build(healthy)
+        yield "Runs paid for a healthy build", project.rows_paid / scenario.rows
+    yield "False alarms, after a neutral rewrite", project.fork().build(rewritten(healthy, dice))
+    yield "A 5-point drop", project.fork().build(dropped(healthy, 5))
 
-    @property
-    def failed(self) -> bool:
-        return self.comparison.conclusion == "regressed"
+    bad = project.fork()
+    yield "A 10-point drop", (is_red := bad.build(worse))
+    if is_red:
+        yield "Red, once that is fixed with no commit", bad.fork().build(healthy, rerun=True)
+        yield "Red, once that is accepted", bad.accept().build(worse)
+        yield "Red, if it then falls 10 more", bad.accept().build(dropped(healthy, 20))
+        yield "Once red, red through three reruns", all(bad.build(worse, rerun=True) for _ in range(3))
 
-
-def gated_build(dice: random.Random, scenario: Scenario, history: Sequence[RunData], chances: Chances) -> Build:
-    """What `run start` does, given the earlier builds, newest first."""
-    baseline, *older = history[: scenario.baseline_runs]
-    runs = simulate(dice, scenario, chances, scenario.repeats[1])
-    comparison = compare(baseline, runs, older=older, look="first" if scenario.confirm else "only")
-    if more := extra_runs(comparison):
-        again = simulate(dice, scenario, chances, more)
-        about = ComparedRuns(run_ids=runs.about.run_ids + again.about.run_ids)
-        runs = replace(runs, about=about, attempts=runs.attempts + again.attempts)
-        comparison = compare(baseline, runs, older=older, look="second")
-    return Build(runs, comparison)
-
-
-def earlier_builds(dice: random.Random, scenario: Scenario, chances: Chances = UNCHANGED) -> list[RunData]:
-    return [simulate(dice, scenario, chances, scenario.repeats[0]) for _ in range(scenario.baseline_runs)]
-
-
-class Rates(NamedTuple):
-    fired: float
-    naive: float  # of a gate that fails when any pass rate falls by over 2 points
-    runs: float  # of the candidate, on average
-
-
-def rates(scenario: Scenario, change: Change, trials: int, seed: int = SEED, drop: float = 0) -> Rates:
-    dice = random.Random(f"{seed} {scenario.name} {change}")
-    outcomes = []
-    for _ in range(trials):
-        chances = rewritten(dice) if change == "rewrite" else scenario.dropped(drop)
-        build = gated_build(dice, scenario, earlier_builds(dice, scenario), chances)
-        fell = any(item.pass_rate and item.pass_rate.difference < -0.02 for item in build.comparison.evaluators)
-        outcomes.append((build.failed, fell, build.runs.runs))
-    return Rates(*map(fmean, zip(*outcomes, strict=True)))
+    sliding = project.fork()
+    slide = [sliding.build(dropped(healthy, 2 * build)) for build in range(1, 11)]
+    yield "A slide of 2 points a build, red at the tenth", slide[-1]
+    yield "One row breaks, amid noise", project.fork().build(with_a_broken_row(healthy))
+    exact, quiet = scenario.chances(flaky=0, steady=1), Project(scenario, dice)
+    quiet.build(exact)
+    yield "One row breaks, with no noise and one earlier build", quiet.build(with_a_broken_row(exact))
 
 
-def failures_in_a_row(dice: random.Random, scenario: Scenario, start: Chances, builds: Sequence[Chances]) -> list[bool]:
-    """Each build joins the baseline of the next, whether it failed or not."""
-    history, failed = earlier_builds(dice, scenario, start), []
-    for chances in builds:
-        build = gated_build(dice, scenario, history, chances)
-        history.insert(0, build.runs)
-        failed.append(build.failed)
-    return failed
-
-
-def slide(steady: float) -> list[Chances]:
-    """24 rows, of which 4 more always fail the first evaluator in each of three builds, after the start."""
-    start = dict.fromkeys(EVALUATORS, [steady] * 24)
-    return [start | {"first": [0.0] * broken + [steady] * (24 - broken)} for broken in (0, 4, 8, 12)]
-
-
-def _print_table(*header: str) -> Callable[..., None]:
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    return lambda *cells: print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def single(trials: int, seed: int) -> None:
-    row = _print_table("Scenario", "No change", "Down 15 points", "No change, failing on any drop over 2 points")
-    for scenario in SINGLE:
-        same, worse = rates(scenario, "none", trials, seed), rates(scenario, "drop", trials, seed, drop=0.15)
-        row(scenario.name, f"{same.fired:.1%}", f"{worse.fired:.1%}", f"{same.naive:.1%}")
-
-
-def pooled(trials: int, seed: int) -> None:
-    row = _print_table("Settings", "Trials", "No change", "Neutral rewrite", "Down 10 points", "Runs with no change")
-    for scenario in POOLED:
-        times = 4 * trials if scenario is BOTH else trials  # the recommended settings get the closest look
-        same, rewrite = rates(scenario, "none", times, seed), rates(scenario, "rewrite", times, seed)
-        worse = rates(scenario, "drop", times, seed, drop=0.10)
-        row(scenario.name, f"{times:,}", *(f"{each.fired:.1%}" for each in (same, rewrite, worse)), f"{same.runs:.2f}")
-
-
-def history(trials: int, seed: int) -> None:
-    row = _print_table("Settings", "Rerun of a failed build, 15 points down", "Slide, by the third build")
-    trials //= 2
-    for scenario in (POOLED[0], POOLED[2], BOTH):
-        dice = random.Random(f"{seed} {scenario.name} history")
-        start, *steps = slide(0.98)
-        reruns = [failures_in_a_row(dice, scenario, UNCHANGED, [scenario.dropped(0.15)] * 2) for _ in range(trials)]
-        slides = [any(failures_in_a_row(dice, scenario, start, steps)) for _ in range(trials)]
-        row(scenario.name, f"{fmean(again for first, again in reruns if first):.1%}", f"{fmean(slides):.1%}")
+def measure(name: str, trials: int | None, seed: int) -> dict[str, str]:
+    scenario, found = SCENARIOS[name], defaultdict(list)
+    seeds = [f"{seed} {name} {number}" for number in range(trials or scenario.trials)]
+    with ProcessPoolExecutor() as pool:
+        for results in pool.map(partial(trial, scenario), seeds, chunksize=5):
+            for what, value in results:
+                found[what].append(value)
+    figures = {what: format(fmean(values), ".2f" if "paid" in what else ".1%") for what, values in found.items()}
+    return {"Projects": str(len(seeds)), **figures}
 
 
 if __name__ == "__main__":
-    tables = {"single": single, "pooled": pooled, "history": history}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", choices=tables, help="default: all three")
-    parser.add_argument("--trials", type=int, default=TRIALS)
+    parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(SCENARIOS)}; default: all")
+    parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=SEED)
     arguments = parser.parse_args()
-    for name in [arguments.table] if arguments.table else tables:
-        tables[name](arguments.trials, arguments.seed)
+    columns = {name: measure(name, arguments.trials, arguments.seed) for name in arguments.scenarios or SCENARIOS}
+    print(f"| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for what in max(columns.values(), key=len):
+        print(f"| {what} | {' | '.join(column.get(what, '') for column in columns.values())} |")

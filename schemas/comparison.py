@@ -8,6 +8,7 @@ Conclusion = Literal["regressed", "improved", "inconclusive", "incomparable"]
 Status = Literal["passed", "failed", "errored", "skipped"]
 Look = Literal["only", "first", "second"]
 Change = Literal["broke", "scored_worse", "fixed"]
+DecidedBy = Literal["pass_rate", "mean", "rows", "level"]
 TestName = Literal["mcnemar", "wilcoxon", "permutation"]
 
 
@@ -74,7 +75,7 @@ class Gap(Part):
 
     @property
     def waivable(self) -> bool:
-        """Whether it is the baseline that falls short. `--allow-missing-baseline` never excuses a candidate."""
+        """Whether it is the baseline that falls short. Accepting a new one never excuses a candidate."""
         return self.kind in ("changed", "added", "too_few_rows")
 
 
@@ -94,7 +95,11 @@ class EvaluatorComparison(Part):
     pass_rate: Measure | None = None
     mean: Measure | None = None
     p_value: float | None = Field(None, description="After Holm's correction. For `improved` of a rise, else a drop.")
-    decided_by: Literal["pass_rate", "mean"] | None = None
+    decided_by: DecidedBy | None = None
+    accepted_rows: int = Field(0, description="Rows that are left out, since azeval.yaml accepts that they fail.")
+    accepted_level: bool = Field(False, description="It fell or cannot be compared, and meets an accepted level.")
+    rows_checked: bool = Field(False, description="Whether a gate checked its rows one by one.")
+    noisy: bool = Field(False, description="Where rows are checked: some of them got better, or went both ways.")
     broke: int = 0
     fixed: int = 0
     baseline_errors: int = Field(0, description="Shared rows with an error in any repeat.")
@@ -133,6 +138,30 @@ class FlippedRow(Part):
     flips: list[Flip]
 
 
+class BuildName(Part):
+    run_id: str
+    commit: str | None = None
+    created_at: str | None = None
+
+
+class FailingRow(Part):
+    """A row that one evaluator used to pass, and now fails."""
+
+    row: str = Field(description="As in `flipped`.")
+    number: int = Field(description="In the candidate, from 1.")
+    input: dict[str, Any]
+    evaluator: str
+    builds_passed: int
+    builds: int = Field(description="Those of the baseline that have the row.")
+    failures: int
+    tries: int
+    more_tries: int = Field(0, description="That it needs next, until it is proved broken.")
+    only_errors: bool = Field(False, description="Whether every try ended in an error.")
+    last_passed: BuildName | None = None
+    first_failed: BuildName | None = None
+    changed: list[PinChange] = Field([], description="Between those two builds.")
+
+
 class GroupRate(Part):
     baseline: float
     candidate: float
@@ -156,7 +185,7 @@ class Comparison(Part):
     format_version: Literal[1] = 1
     conclusion: Conclusion
     level: float = Field(description="The chance of `regressed` when nothing changed is at most this.")
-    look: Look = Field("only", description="With `--confirm`, `first` or `second`. The two looks share the 5%.")
+    look: Look = Field("only", description="A gate takes a `first` look and perhaps a `second`. They share the 5%.")
     baseline: ComparedRuns
     pooled: list[ComparedRuns] = Field([], description="Older runs that count as part of the baseline, newest first.")
     candidate: ComparedRuns
@@ -172,6 +201,8 @@ class Comparison(Part):
     group_by: str | None = None
     groups: list[Group] = []
     flipped: list[FlippedRow] = []
+    broken: list[FailingRow] = Field([], description="Under a `regression` gate: rows that now fail every time.")
+    unproved: list[FailingRow] = Field([], description="Those that have failed so far, in too few tries to tell.")
 
     @property
     def binding(self) -> list[EvaluatorComparison]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from azeval.schemas.comparison import Comparison, Repeats
+from azeval.schemas.run_settings import Acceptance
 
 FORMAT_VERSION = 1
 
@@ -60,18 +61,26 @@ class EvaluatorPin(Result):
 
 
 class GateRules(Result):
-    """What a run is judged by."""
+    """What a run is judged by. Runs are named by how their ids end. Those of earlier releases keep their own fields."""
+
+    model_config = ConfigDict(extra="allow")
 
     fail_on: list[str] = Field(default=[], description="The gates of azeval.yaml.")
     flags: list[str] = Field(default=[], description="The gates of --fail-on.")
     advisory: list[str] = []
     baseline: str | None = None
-    baseline_runs: int = 1
-    baseline_ids: list[str] | None = Field(default=None, description="How the ids of the runs that it named end.")
-    allow_missing_baseline: bool = False
-    confirm: bool = False
+    green_ids: list[str] | None = Field(default=None, description="The baseline's builds. Empty for a first build.")
+    red_ids: list[str] = Field(default=[], description="Builds that were left out of it, and not recorded before.")
+    rerun_ids: list[str] = Field(default=[], description="The earlier red builds of this same candidate.")
+    accepted_ids: list[str] = Field(default=[], description="Digests of the accepted levels that it was started with.")
+    loosened: list[str] = Field(default=[], description="How its gates ask less than those of main's last build.")
     regrade: bool = True
     group_by: str | None = None
+    accepted: list[Acceptance] = Field(default=[], exclude=True, description="Always those of today's azeval.yaml.")
+
+    @property
+    def has_gates(self) -> bool:
+        return bool(self.fail_on or self.flags)
 
 
 class Pins(Result):
@@ -94,14 +103,22 @@ class Pins(Result):
     model: str | None = Field(default=None, description="The deployment that answers, for a model target.")
     models: dict[str, str] = Field(default={}, description="MODEL@VERSION behind each deployment that the run uses.")
     commit: str | None = None
+    branch: str | None = Field(default=None, description="As git or the pipeline has it. `pull/...` in a pull request.")
+    edits: str | None = Field(default=None, description="A digest of the changes that were not committed.")
     labels: dict[str, str] = {}
     repeat: str | None = Field(default=None, description="Ties together runs that were started as repeats.")
     side_by_side: str | None = Field(default=None, description="GROUP:PLACE/COUNT, among agents started together.")
     confirms: str | None = Field(default=None, description="The run whose suspicious result this one checks.")
     retry_of: str | None = Field(default=None, description="The run whose errored and missing rows this one holds.")
+    recheck: bool = Field(default=False, description="With `retry_of`: it holds more tries of rows that failed.")
     regrade_of: str | None = Field(default=None, description="The run whose stored answers this one grades.")
     rules: GateRules | None = Field(default=None, description="The gates and the baseline that it was started with.")
     evaluators: list[EvaluatorPin] = []
+
+    def is_exact(self, label: str) -> bool:
+        """Whether a second try would be graded the same: the answers are stored, and no model grades them."""
+        calls_judge = any(pin.calls_judge or pin.scale is None for pin in self.evaluators if pin.name == label)
+        return self.has_rows and not self.has_target and not calls_judge
 
     @property
     def has_rows(self) -> bool:
@@ -253,15 +270,17 @@ class GateOutcome(Result):
     limit: float | None = None
     detail: str
     advisory: bool = Field(default=False, description="Reported, but never fails the command.")
-    unjudged: bool = Field(default=False, description="There was nothing to judge by. It holds only if so allowed.")
-    fix: str | None = Field(default=None, description="What would let it be judged.")
+    unjudged: bool = Field(default=False, description="There was nothing to judge by, or not yet enough.")
+    fix: str | None = Field(default=None, description="What would let it be judged, or accept its breach.")
     caveats: list[str] = Field(default=[], description="Why holding proves less than it seems to, such as rows gone.")
 
     @property
-    def status(self) -> Literal["held", "waived", "advisory", "unjudged", "breached"]:
+    def status(self) -> Literal["held", "advisory", "unjudged", "breached"]:
         if self.held:
-            return "waived" if self.unjudged else "held"
-        return "advisory" if self.advisory else "unjudged" if self.unjudged else "breached"
+            return "held"
+        if self.advisory:
+            return "advisory"
+        return "unjudged" if self.unjudged else "breached"
 
 
 GateVerdict = Literal["unjudged", "breached", "passed", "none"]
@@ -273,8 +292,16 @@ def worst_verdict(verdicts: Collection[str]) -> GateVerdict:
 
 
 def verdict_of(gates: Iterable[GateOutcome]) -> GateVerdict:
-    """A gate that was waived has not passed."""
     return worst_verdict(["passed" if gate.status == "held" else gate.status for gate in gates if not gate.advisory])
+
+
+class AcceptedFailure(Result):
+    """A row that azeval.yaml allows to fail."""
+
+    row: str
+    evaluators: list[str]
+    reason: str
+    passes_again: bool = Field(description="Whether it passed them in every attempt, so that its entry can go.")
 
 
 class RunReport(Result):
@@ -294,6 +321,8 @@ class RunReport(Result):
     started_with: list[GateOutcome] = Field(
         default=[], description="The gates that the run was started with, where they are not among `gates`."
     )
+    accepted: list[AcceptedFailure] = []
+    loosened: list[str] = Field(default=[], description="How its gates ask less than those of main's last build.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -303,8 +332,10 @@ class RunReport(Result):
     @property
     def caveats(self) -> list[str]:
         """Those of a verdict that passed. They belong beside it, since few read the details of a gate that held."""
-        binding = [gate for gate in self.gates if not gate.advisory] if self.gate == "passed" else []
-        return list(dict.fromkeys(caveat for gate in binding for caveat in gate.caveats))
+        if self.gate != "passed":
+            return []
+        of_gates = (caveat for gate in self.gates if not gate.advisory for caveat in gate.caveats)
+        return list(dict.fromkeys([*self.loosened, *of_gates]))
 
 
 class RunExport(Result):

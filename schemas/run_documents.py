@@ -5,9 +5,22 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import ConfigDict, Field
 
 from azeval.schemas.comparison import Comparison, PinChange, Repeats
-from azeval.schemas.results import FORMAT_VERSION, Figures, GateOutcome, GateVerdict, Groups, Pins, Result, Row, Summary
+from azeval.schemas.results import (
+    FORMAT_VERSION,
+    AcceptedFailure,
+    Figures,
+    GateOutcome,
+    GateVerdict,
+    Groups,
+    Pins,
+    Result,
+    Row,
+    Summary,
+)
+from azeval.schemas.run_settings import Acceptance
 
 T = TypeVar("T")
+BuildVerdict = GateVerdict | Literal["accepted"]
 
 
 class ServiceObject(Result):
@@ -30,6 +43,8 @@ class RunDocument(ServiceObject):
     gated: Figures | None = None
     groups: Groups | None = None
     started_with: list[GateOutcome] = Field(default_factory=list)
+    accepted: list[AcceptedFailure] = Field(default_factory=list)
+    loosened: list[str] = Field(default_factory=list)
     gate: GateVerdict
 
 
@@ -57,7 +72,8 @@ class UnstartedRun(Result):
 
 
 class ListedRun(ServiceObject):
-    pass_rate: float | None = Field(description="From the service's counts.")
+    pass_rate: float | None = Field(description="As in `run show`. Null unless it completed.")
+    gate: BuildVerdict = Field(description="By the gates that it was started with.")
     pins: Pins
     changes: list[PinChange] = Field(description="Since the run listed after it.")
 
@@ -86,7 +102,7 @@ class ComparisonDocument(Comparison):
 
 
 class NoComparison(Result):
-    """`run compare`, when a missing baseline is allowed."""
+    """`run compare`, of a first build."""
 
     format_version: int = FORMAT_VERSION
     conclusion: Literal["incomparable"] = "incomparable"
@@ -126,6 +142,7 @@ class DryRun(Result):
     baseline_run_ids: list[str]
     regrades: list[RegradeCost]
     confirming_runs: int = Field(description="Started only if a regression is suspected.")
+    most_rows: int | None = Field(description="That can be paid for, with every retry, confirming run and further try.")
 
 
 class Regraded(Result):
@@ -134,6 +151,16 @@ class Regraded(Result):
     reused: bool = False
     before: Summary
     after: Summary | None = Field(None, description="Of the evaluators that changed or are new.")
+
+
+class AcceptedRun(Result):
+    """`run accept`."""
+
+    file: str
+    eval: str
+    entry: Acceptance
+    gates: list[GateOutcome] = Field(description="Of the run, with the entry.")
+    gate: GateVerdict
 
 
 class WrittenFile(Result):

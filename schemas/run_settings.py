@@ -8,7 +8,35 @@ from azeval.schemas.config import Name, Section
 from azeval.schemas.scalars import Whole
 
 MOST_REPEATS = 20
-MOST_BASELINE_RUNS = 10
+
+
+class AcceptedRow(Section):
+    """A row that is known to fail. It is found by its id and its question, so that renumbering excuses no other."""
+
+    id: str | None = None
+    input: str = Field(description="Its question, shortened.")
+    digest: str | None = Field(None, description="Of all its columns, where it has no id.")
+    evaluators: list[Name] = Field(min_length=1, description="Those that it may fail.")
+
+
+class AcceptedLevel(Section):
+    """How low one evaluator's results may be, apart from the accepted rows."""
+
+    evaluator: Name
+    slice: str | None = Field(None, description="COLUMN=VALUE, for a gate on a slice.")
+    pass_rate: float = Field(ge=0, le=1)
+    mean: float | None = Field(None, allow_inf_nan=False)
+    runs: Annotated[Whole, Field(ge=1)] = Field(1, description="How many runs measured it.")
+
+
+class Acceptance(Section):
+    """A change for the worse that a person has accepted. `run accept` writes it."""
+
+    reason: str = Field(min_length=1)
+    run: str | None = Field(None, description="The run that showed it. The entry holds without that run.")
+    rows: list[AcceptedRow] = Field(default_factory=list)
+    levels: list[AcceptedLevel] = Field(default_factory=list)
+    new_baseline: bool = Field(False, description="Earlier builds cannot be compared, so only the levels are checked.")
 
 
 class EvalSettings(Section):
@@ -26,12 +54,8 @@ class EvalSettings(Section):
     )
     advisory: list[str] = Field([], description="Evaluators that are reported, but never fail a gate.")
     baseline: Name | None = Field(
-        None, description="What runs are compared with: previous, a run id, a label as KEY=VALUE, or an exported file."
+        None, description="A run id, an exported file, or a label as KEY=VALUE. Default: the last ten green builds."
     )
-    baseline_runs: Annotated[Whole, Field(ge=1, le=MOST_BASELINE_RUNS)] = Field(
-        1, description="How many of the last runs that match the baseline are pooled."
-    )
-    allow_missing_baseline: bool = Field(False, description="Waive the gates that have no baseline to compare with.")
-    confirm: bool = Field(False, description="Run again when a regression is suspected, before deciding.")
+    accepted: list[Acceptance] = Field([], description="Failing rows and lower levels that the gates excuse.")
     group_by: Name | None = Field(None, description="A column to break the results down by.")
     repeat: Annotated[Whole, Field(ge=1, le=MOST_REPEATS)] = Field(1, description="How many times to run the eval.")

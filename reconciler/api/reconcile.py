@@ -20,7 +20,7 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.registry import declare
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.plan import Plan, PlanOptions
+from azeval.schemas.plan import Notice, Plan, PlanOptions
 from azeval.schemas.previews import Preview
 
 _LARGE_CONFIG_BYTES = 16_000
@@ -59,7 +59,7 @@ class Applied:
 
 def plan(session: Session, options: PlanOptions, parallelism: int = DEFAULT_PARALLELISM) -> Plan:
     """Raises `ConfigError` where the files do not fit the project. Conflicts are in the plan."""
-    return _planner(session, parallelism).plan(options).plan
+    return _with_loosened_gates(session, _planner(session, parallelism).plan(options)).plan
 
 
 def drift(
@@ -75,6 +75,7 @@ def apply(
     planner = _planner(session, parallelism)
     with operator.planning():
         planned = planner.plan_again(wanted) if isinstance(wanted, Plan) else planner.plan(wanted)
+        planned = _with_loosened_gates(session, planned)
     return _carry_out(session, planner, planned, operator)
 
 
@@ -98,6 +99,20 @@ def destroy(
     if expired:
         operator.show_expired(expired)
     return _carry_out(session, planner, planned, operator)
+
+
+def _with_loosened_gates(session: Session, planned: Planned) -> Planned:
+    """Tells a branch's reviewer of each gate that asks less than main's. Only runs record gates, so main is spared."""
+    git = session.owners.repository
+    if not (session.preview or (git and git.branch and git.branch not in git.main_branches)):
+        return planned
+    from azeval.reconciler.runs.history.green import loosened_in_files
+
+    notices = [
+        Notice(address=session.desired.of(DesiredEval)[name].address, notice="gate_loosened", detail=f"{text}.")
+        for name, text in loosened_in_files(session.history)
+    ]
+    return replace(planned, notices=[*notices, *planned.notices])
 
 
 def _carry_out(session: Session, planner: Planner, planned: Planned, operator: Operator) -> Applied:

@@ -4,13 +4,14 @@ from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, pairwise
+from typing import NamedTuple
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.core.paging import Page, Paging
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.core.wording import listed
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_copies import RowCopies
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
@@ -20,6 +21,8 @@ from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judgement,
 from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import NoSuchRun
 from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.history.evidence import candidate_of
+from azeval.reconciler.runs.history.green import baseline_of, verdict_at_start, with_baseline
 from azeval.reconciler.runs.history.last_run import check_started_here, last_run
 from azeval.reconciler.runs.history.regrades import RegradeRequest, find_regrade, is_reusable
 from azeval.reconciler.runs.pins.changes import ChangedPin, changes_between
@@ -28,16 +31,14 @@ from azeval.reconciler.runs.results.exports import FileResults
 from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.start.preflight import preflight_of
-from azeval.reconciler.runs.start.prepare import pin_evaluators, prepare_same, same_graders
+from azeval.reconciler.runs.start.prepare import pin_evaluators, same_graders
 from azeval.reconciler.runs.start.regrade import start_regrade
-from azeval.reconciler.runs.start.retry import prepare_retry
-from azeval.reconciler.runs.start.send import send_each
-from azeval.reconciler.runs.start.tracking import TrackedRun, candidate_of, conclude, judge_completed, stopped, track
+from azeval.reconciler.runs.start.tracking import TrackedRun, conclude, judge_completed, track
 from azeval.reconciler.runs.start.waiting import Waiter
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
-from azeval.schemas.results import GateRules, Pins, Row, RunReport
-from azeval.schemas.run_documents import Regraded
+from azeval.schemas.results import Counts, GateRules, Pins, Row, RunReport
+from azeval.schemas.run_documents import BuildVerdict, Regraded
 
 _REVISIONS_COUNTED = 8  # a history this short is read whole, which gives the list its total
 
@@ -128,9 +129,10 @@ def report(session: Session, name: RunName, flags: GateFlags) -> Judgement:
         raise AzevalError(message, fix, code=f"run_{found.run.state}" if found.run.finished else "run_unfinished")
     item = track(session.history, found, flags, as_started=True)
     if not item.gating.rules.baseline:
-        rules = item.gating.rules.model_copy(update={"baseline": "previous"})
-        item = replace(item, gating=replace(item.gating, rules=rules))
-    return judge_completed(session.history, item)
+        item = replace(item, gating=item.gating.with_rules(baseline="previous"))
+    judgement = judge_completed(session.history, item).judgement
+    assert judgement
+    return judgement
 
 
 def earlier_reports(session: Session, judgement: Judgement, most: int) -> list[RunReport]:
@@ -158,42 +160,16 @@ def earlier_reports(session: Session, judgement: Judgement, most: int) -> list[R
 
 
 def retry(session: Session, name: RunName, flags: GateFlags, timeout: float | None) -> TrackedRun:
-    """Runs the errored and missing rows again, and judges the whole run by the gates that it was started with."""
+    """Runs the errored and missing rows again, and finishes the gates that the build was started with."""
     found, history = find_whole_run(session, name, gated=True), session.history
-    preflight = preflight_of(history)
-    item, wait = track(history, found, flags, as_started=True), Waiter(history, timeout)
-    if unfinished := next((each for each in item.runs if not each.completed and not each.pins.confirms), None):
-        message = f"Only a completed run can be retried, and `{unfinished.run.id}` is {unfinished.run.state}."
-        fix = "Start a new run." if unfinished.run.finished else f"To wait for it: {item.reattach}"
-        raise AzevalError(
-            message, fix, code=f"run_{unfinished.run.state}" if unfinished.run.finished else "run_unfinished"
-        )
-    item = replace(item, again=prepare_same(history.catalog.reread(item.runs[0]), preflight))
-    assert item.again
-    members = [each for each in item.runs if each.completed]
-    try:
-        # An earlier retry that is still going has been paid for.
-        wait([each for member in members for each in history.catalog.retries_of(member) if not each.run.finished])
-        retries = []
-        for member in members:
-            if going := [each for each in history.catalog.retries_of(member) if not each.run.finished]:
-                retries += going
-            elif prepared := prepare_retry(preflight, history.results(member), item.again, item.gating.advisory):
-                history.reporter.say(f"Retrying {count(prepared.pins.rows or 0, 'row')} of {member.run.id}.")
-                retries += send_each(history, [prepared])
-        if not retries:
-            history.reporter.say("No row errored or is missing, apart from any that an evaluator failed.")
-        for each in wait(retries):
-            if not each.run.finished:
-                fix = f"To wait for it: {command('run', 'retry', found.run.id)}"
-                return replace(
-                    item, error=AzevalError("The time limit passed, and the retry goes on.", fix, code="timeout")
-                )
-            if not each.completed:
-                return replace(item, error=failure_of(each, f"The retry `{each.run.id}`"))
-    except KeyboardInterrupt:
-        return stopped(history, [item], AzevalError("Interrupted. The retry was not cancelled.", code="interrupted"))[0]
-    return conclude(history, [item], wait)[0]
+    history.check_writable(found.eval)
+    item = track(history, found, flags, as_started=True)
+    if unfinished := next((each.run for each in item.runs if not each.completed and not each.pins.confirms), None):
+        message = f"Only a completed run can be retried, and `{unfinished.id}` is {unfinished.state}."
+        if unfinished.finished:
+            raise AzevalError(message, "Start a new run.", code=f"run_{unfinished.state}")
+        raise AzevalError(message, f"To wait for it: {item.reattach}", code="run_unfinished")
+    return conclude(history, [item], Waiter(history, timeout), retry=True)[0]
 
 
 def regrade(
@@ -255,40 +231,60 @@ def _regrading_pins(session: Session, results: Results, eval_name: str | None, l
 def compare(
     session: Session, baseline: str | None, candidate: str | None, eval_name: str | None, flags: GateFlags
 ) -> RunReport:
-    """Only the gates in `flags` apply. Without a baseline it raises, unless that is allowed."""
+    """Only the gates in `flags` apply. With one, the verdict is the build's own. Raises if there is no baseline."""
     if baseline and baseline_kind(baseline) == "id" and not (eval_name or candidate):
         eval_name = _eval_of(session.history, baseline)
-    recorded, twin = None, None
     if candidate and baseline_kind(candidate) == "file":
-        runs, build = _file_candidate(session, candidate, baseline, eval_name)
+        return _compare_file(session, baseline, candidate, eval_name, flags)
+    found, history = _named_candidate(session, candidate, eval_name, gated=bool(flags.fail_on)), session.history
+    build = history.build_of(found)
+    twin = next((each for each in build.runs if each.run.id == baseline != found.run.id), None)
+    for each in (twin, found) if twin else build.runs:  # a repeat that failed would otherwise just drop out
+        if each is found or not each.pins.confirms:
+            baselines.check_completed(each.run)
+    gating = like_the_start(_gating_of_comparison(session, build, baseline, flags), history.recorded_rules(found))
+    before: Baseline | None
+    if twin:
+        runs = Candidate([history.results(found)], can_run_again=False)
+        before = baselines.read_builds(history, [[history.results(twin)]], gating, replace(build, runs=[found]))
     else:
-        found, history = _named_candidate(session, candidate, eval_name, gated=bool(flags.fail_on)), session.history
-        build, recorded = history.build_of(found), history.recorded_rules(found)
-        twin = next((each for each in build.runs if each.run.id == baseline != found.run.id), None)
-        for each in (twin, found) if twin else build.runs:  # a repeat that failed would otherwise just drop out
-            if each is found or not each.pins.confirms:
-                baselines.check_completed(each.run)
-        build = replace(build, runs=[found]) if twin else build
-        runs = candidate_of(history, found, build.runs)
-        runs = replace(runs, expected=1) if twin else runs
-    kept = _rules_for(session, build.name).model_copy(update={"fail_on": []})
-    rules = replace(flags, baseline=baseline or kept.baseline or "previous").over(kept)
-    gating, name = like_the_start(gating_for(build.pins, rules), recorded, build.pins), rules.baseline or ""
-    try:
-        if baseline_kind(name) == "file" and isinstance(file := runs.runs[0], FileResults):
-            before = _file_baseline(baselines.read_file(name, session.settings.id_column), name, file, gating)
-        else:
-            history = session.history
-            builds = [[history.results(twin)]] if twin else baselines.choose_baseline(history, gating.rules, build)
-            if isinstance(file := runs.runs[0], FileResults) and not file.has_pins and build.revision is None:
-                file.assume_evaluators(builds[0][0].pins)
-                build = replace(build, pins=file.pins)
-            before = baselines.read_builds(history, builds, gating, build)
-    except NoSuchRun as error:
-        if not rules.allow_missing_baseline:
-            raise
-        before = Baseline(missing=error.why)
+        gating, before = _existing_baseline(history, gating, build)
+        runs = candidate_of(history, found, build, gating)
     return judge(replace(runs, chosen_by=candidate or ""), gating, before).report
+
+
+def _gating_of_comparison(session: Session, build: Build, baseline: str | None, flags: GateFlags) -> Gating:
+    kept = _rules_for(session, build.name).model_copy(update={"fail_on": []})
+    return gating_for(build.pins, replace(flags, baseline=baseline or kept.baseline or "previous").over(kept))
+
+
+def _existing_baseline(history: History, gating: Gating, build: Build) -> tuple[Gating, Baseline | None]:
+    gating = with_baseline(history, gating, build)
+    baselines.choose_baseline(history, gating.rules, build)  # raises if there is no such run
+    return baseline_of(history, gating, build)
+
+
+def _compare_file(
+    session: Session, baseline: str | None, path: str, eval_name: str | None, flags: GateFlags
+) -> RunReport:
+    """Two files need no project."""
+    after = baselines.read_file(path, session.settings.id_column)
+    name = eval_name or after.pins.eval
+    baseline = baseline or _rules_for(session, name).baseline or "previous"
+    is_offline = baseline_kind(baseline) == "file"
+    revision = None if is_offline or eval_name else session.history.catalog.eval_with_id(after.pins.eval_id)
+    if revision and not after.has_pins:
+        baselines.read_evaluators(session.history, after, revision)
+    build = Build(name, after.pins, revision, exported_id=after.run.id)
+    gating = _gating_of_comparison(session, build, baseline, flags)
+    before: Baseline | None
+    if is_offline:
+        before = _file_baseline(baselines.read_file(baseline, session.settings.id_column), baseline, after, gating)
+    else:
+        if not after.has_pins and revision is None:
+            after.assume_evaluators(baselines.choose_baseline(session.history, gating.rules, build)[0][0].pins)
+        gating, before = _existing_baseline(session.history, gating, replace(build, pins=after.pins))
+    return judge(Candidate([after], chosen_by=path, can_run_again=False), gating, before).report
 
 
 def _eval_of(history: History, run_id: str) -> str | None:
@@ -301,31 +297,17 @@ def _eval_of(history: History, run_id: str) -> str | None:
 
 
 def _file_baseline(before: FileResults, name: str, after: FileResults, gating: Gating) -> Baseline:
-    """Two files need no project."""
     if not before.has_pins:
         before.assume_evaluators(after.pins)
     if not after.has_pins:
         after.assume_evaluators(before.pins)
     if gating.baseline_gates and before.run.id == after.run.id:
         return baselines.itself(name)
-    return Baseline([baselines.read_side([before], name)])
+    return Baseline([baselines.Side([before], name).read()])
 
 
 def _rules_for(session: Session, eval_name: str) -> GateRules:
     return rules_in(session.settings, eval_name, session.workspace.settings_path.parent)
-
-
-def _file_candidate(
-    session: Session, path: str, baseline: str | None, eval_name: str | None
-) -> tuple[Candidate, Build]:
-    """Two files need no project."""
-    results = baselines.read_file(path, session.settings.id_column)
-    name = eval_name or results.pins.eval
-    needs_project = baseline_kind(baseline or _rules_for(session, name).baseline or "previous") != "file"
-    revision = session.history.catalog.eval_with_id(results.pins.eval_id) if needs_project and not eval_name else None
-    if revision and not results.has_pins:
-        baselines.read_evaluators(session.history, results, revision)
-    return Candidate([results]), Build(name, results.pins, revision, exported_id=results.run.id)
 
 
 def _named_candidate(session: Session, name: str | None, eval_name: str | None, *, gated: bool) -> Found:
@@ -352,10 +334,49 @@ def _to_judge(session: Session, name: RunName, flags: GateFlags) -> Found:
     return find_run(session, RunName(None, eval_name), gated=bool(rules.fail_on or rules.flags))
 
 
+class ListedResult(NamedTuple):
+    found: Found
+    changes: list[ChangedPin]  # since the run listed after it
+    counts: Counts | None  # of its rows, once it has completed
+    verdict: BuildVerdict
+
+
 @dataclass(frozen=True)
 class RunListing:
-    page: Page[tuple[Found, list[ChangedPin]]]  # each with what changed since the run listed after it
+    page: Page[ListedResult]
     monitors_left_out: int
+
+
+def build_verdict(history: History, found: Found) -> BuildVerdict:
+    """By the gates that it was started with. `accepted` is a pass that an entry in azeval.yaml was written for."""
+    rules = history.recorded_rules(found) if found.stands_alone else None
+    if not (rules and rules.has_gates and found.run.finished):
+        return "none"
+    verdict = verdict_at_start(history, found) if found.completed else "unjudged"
+    own = {each.run.id for each in history.catalog.with_repeats(found)}
+    return "accepted" if verdict == "passed" and any(entry.run in own for entry in rules.accepted) else verdict
+
+
+def _with_results(history: History, runs: Sequence[tuple[Found, Found | None]]) -> list[ListedResult]:
+    """Rows are counted, since the service's totals can call a crash a pass."""
+    with history.reporter.progress("Reading results"):
+        read = {found.run.id: history.kept_results(found, quiet=True) for found, _ in runs if found.completed}
+        for results in read.values():
+            results.prefetch()
+        counts = gather(lambda run_id: read[run_id].report().summary.counts, read)
+
+        def pins(found: Found) -> Pins:
+            return read[found.run.id].pins if found.run.id in read else found.pins
+
+        return [
+            ListedResult(
+                found,
+                changes_between(before.pins, pins(found)) if before else [],
+                counts.get(found.run.id),
+                build_verdict(history, found),
+            )
+            for found, before in runs
+        ]
 
 
 def list_runs(
@@ -388,10 +409,9 @@ def list_runs(
     if paging.after and not any(found.run.id == paging.after for found in runs):
         raise AzevalError(f"The list has no run `{paging.after}`.", "Check --after.", code="not_found")
     pairs = ((found, before) for found, before in pairwise(chain(runs, [None])) if found)
-    changed = ((found, changes_between(before.pins, found.pins) if before else []) for found, before in pairs)
-    page = paging.take(changed, lambda entry: entry[0].run.id)
+    page = paging.take(pairs, lambda entry: entry[0].run.id)
     total = sum(1 for _ in wanted()) if counted or history.catalog.is_read(revisions) else None
-    return RunListing(Page(page.items, page.token, total), 0 if monitors else len(left_out))
+    return RunListing(Page(_with_results(history, page.items), page.token, total), 0 if monitors else len(left_out))
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,13 @@ def _prepare(session: Session, name: str, request: Request, *, alone: bool) -> t
     """With the name that azeval.yaml knows the eval by."""
     history, preflight = session.history, preflight_of(session.history)
     declared = history.declared.get(name)
-    recorded = {"commit": history.commit or None, "labels": dict(request.labels)}
+    git = history.repository
+    recorded: dict[str, object] = {
+        "commit": git.commit or None,
+        "branch": git.branch or None,
+        "edits": git.edits or None,
+    }
+    recorded |= {"labels": dict(request.labels)}
     if not alone and not (declared and declared.agent):
         request = replace(request, agent_version=None)
     if not alone and not (declared and declared.target and declared.grades_rows):

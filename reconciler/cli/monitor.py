@@ -29,7 +29,7 @@ def monitor() -> None:
 @click.argument("name", required=False, callback=not_blank)
 @click.option("--since", type=Duration(), default="24h", metavar="TIME", help="How far back to look. Default 24h.")
 @fail_on_option("pass-rate=0.8, any-failure or EVALUATOR.mean=4")
-@gate_options("fail_on", "baseline", "baseline_runs", "allow_missing_baseline")
+@gate_options("fail_on", "baseline")
 def status(session: Session, name: str | None, since: timedelta, flags: GateFlags) -> int:
     """Tell whether monitors are really grading, and gate on their results.
 

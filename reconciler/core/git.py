@@ -1,5 +1,6 @@
 """What git knows of the checkout: which repository it is, and which commits it has."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,10 @@ from urllib.parse import unquote
 
 from azeval.reconciler.core.fingerprints import digest
 
+PULL_REQUEST = "pull/"
+
+_BRANCH_VARIABLES = ("GITHUB_REF", "GITHUB_REF_NAME", "BUILD_SOURCEBRANCH", "CI_COMMIT_REF_NAME")
+_LONGEST_BRANCH = 40  # it shares one metadata value with a run's other pins
 _BY_FIRST_COMMIT = "commit:"
 _LONGEST_NAME, _LONGEST_PATH = 60, 255
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "CI_PROJECT_PATH", "BUILD_REPOSITORY_URI")
@@ -39,6 +44,28 @@ class Repository:
         if self._history == "none":  # CI can fetch the files without git
             return repository_name(next(filter(None, map(os.environ.get, _CI_VARIABLES)), ""))
         return self._first_commit
+
+    @cached_property
+    def branch(self) -> str:
+        """Empty where nothing says. A pipeline checks out a commit, so its own variables come first."""
+        if request := os.environ.get("GITHUB_HEAD_REF") or os.environ.get("CI_MERGE_REQUEST_IID"):
+            ref = f"{PULL_REQUEST}{request}"  # a fork's branch may be called `main` too
+        else:
+            ref = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), "") or self._git("symbolic-ref", "HEAD")
+        return _short_branch(ref)
+
+    @cached_property
+    def main_branches(self) -> set[str]:
+        """The default branch, or the usual names for it."""
+        name = os.environ.get("CI_DEFAULT_BRANCH") or _github_default_branch()
+        name = name or self._git("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+        return {_short_branch(name)} if name else {"main", "master"}
+
+    @cached_property
+    def edits(self) -> str:
+        """A digest of the changes to tracked files that are not committed. Empty if there are none."""
+        changes = self._git("diff", "--no-ext-diff", "--no-textconv", "--full-index", "HEAD") if self.commit else ""
+        return changes and digest(changes)
 
     def is_called(self, name: str) -> bool | None:
         """Whether a stamp's name means this repository. None when there is no telling."""
@@ -86,6 +113,21 @@ class Repository:
         except (OSError, subprocess.TimeoutExpired):
             return ""
         return done.stdout.strip() if done.returncode == 0 else ""
+
+
+def _short_branch(ref: str) -> str:
+    name = ref.removeprefix("refs/heads/").removeprefix("refs/")
+    if name.isascii() and len(name) <= _LONGEST_BRANCH:
+        return name
+    return f"{name.encode('ascii', 'ignore').decode()[: _LONGEST_BRANCH - 13]}-{digest(name)}"
+
+
+def _github_default_branch() -> str:
+    try:
+        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        return str(event["repository"]["default_branch"])
+    except (LookupError, OSError, TypeError, ValueError):
+        return ""
 
 
 def repository_name(url: str) -> str:

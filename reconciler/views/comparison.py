@@ -1,12 +1,14 @@
 """A comparison, and what repeats showed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from azeval.reconciler.core.wording import count
+from azeval.reconciler.runs.comparison.wording import proof_text
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views.blocks import Block, Facts, Items, Section, Table, notes
 from azeval.reconciler.views.terminal import Line, Style, Styled, excerpt, quoted
-from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FlippedRow, Repeats
+from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, FailingRow, FlippedRow, Repeats
 
 SHOWN_ROWS = 10
 _STYLES: dict[Conclusion, Style] = {
@@ -26,9 +28,33 @@ def comparison_blocks(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterat
         yield from ("", Table(words.group_columns(comparison), rows, len(groups)))
     if usage := words.usage_rows(comparison):
         yield from ("", Table(("Per row", "Before", "After", "Change"), usage))
+    yield from broken_blocks(comparison, limit)
     flipped = Items([list(_flipped_lines(row)) for row in comparison.flipped[:limit]], len(comparison.flipped))
     yield from (Section(f"{count(flipped.total, 'row')} that changed", [flipped], is_folded=True), "")
     yield notes([Styled("Note: ", "info"), caveat] for caveat in words.caveats(comparison))
+
+
+def broken_blocks(comparison: Comparison, limit: int = SHOWN_ROWS) -> Iterator[Block]:
+    rows = [list(rows) for _, rows in groupby(comparison.broken, lambda each: each.row)]
+    items = Items([list(_broken_lines(failures)) for failures in rows[:limit]], len(rows))
+    yield Section(
+        f"{count(len(rows), 'row')} that used to pass, and now {'fails' if len(rows) == 1 else 'fail'}", [items]
+    )
+
+
+def _broken_lines(failures: Sequence[FailingRow]) -> Iterator[Line]:
+    first = failures[0]
+    yield [
+        Styled("- ", "bad"),
+        Styled("row ", "bold"),
+        excerpt(first.row, style="bold"),
+        ": ",
+        excerpt(words.input_text(first.input)),
+    ]
+    for each in failures:
+        yield ["    ", quoted(each.evaluator), f": {proof_text(each)}"]
+    for label, text in words.history_facts(first):
+        yield ["    ", Styled(f"{label:<12}  ", "dim"), excerpt(text, 200)]
 
 
 def conclusion_line(comparison: Comparison) -> Line:

@@ -9,10 +9,12 @@ from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.runs.comparison.wording import gone_text, no_regression_text
 from azeval.schemas.comparison import (
+    BuildName,
     ComparedRuns,
     Comparison,
     Conclusion,
     EvaluatorComparison,
+    FailingRow,
     Flip,
     GroupRate,
     Measure,
@@ -36,7 +38,8 @@ MOST_GROUPS = 30
 def tone(comparison: Comparison) -> Tone:
     if comparison.conclusion == "regressed":
         return "bad"
-    unsure = comparison.conclusion == "inconclusive" and comparison.broke > comparison.fixed
+    is_checked = any(item.rows_checked for item in comparison.binding) and not comparison.unproved
+    unsure = comparison.conclusion == "inconclusive" and comparison.broke > comparison.fixed and not is_checked
     return "warn" if unsure or _unjudged(comparison) else _TONES[comparison.conclusion]
 
 
@@ -58,7 +61,7 @@ def _unjudged(comparison: Comparison) -> list[str]:
 
 def facts(comparison: Comparison) -> list[tuple[str, str]]:
     """What was compared with what."""
-    pooled = ", ".join(runs.run_ids[0] for runs in comparison.pooled)
+    pooled = count(len(comparison.pooled), "earlier build") if comparison.pooled else ""
     found = [
         ("Baseline", runs_text(comparison.baseline)),
         ("Pooled with", pooled),
@@ -73,8 +76,21 @@ def runs_text(runs: ComparedRuns) -> str:
     repeats = f" and {count(len(runs.run_ids) - 1, 'repeat')}" if len(runs.run_ids) > 1 else ""
     labels = [f"{key}={value}" for key, value in runs.labels.items()]
     details = ", ".join(filter(None, (runs.name, time_text(runs.created_at), *labels)))
-    chosen = f", chosen by `{runs.chosen_by}`" if runs.chosen_by not in ("", *runs.run_ids) else ""
+    chosen = f", chosen by `{runs.chosen_by}`" if runs.chosen_by not in ("", "previous", *runs.run_ids) else ""
     return f"{runs.run_ids[0]}{repeats}{f' ({details})' if details else ''}{chosen}"
+
+
+def history_facts(row: FailingRow) -> list[tuple[str, str]]:
+    """The last build that passed a broken row, the first that did not, and what changed between them."""
+
+    def named(build: BuildName) -> str:
+        details = ", ".join(filter(None, (build.commit and f"commit {build.commit[:12]}", time_text(build.created_at))))
+        return f"{build.run_id} ({details})" if details else build.run_id
+
+    if not (row.last_passed and row.first_failed):
+        return []
+    changed = "; ".join(change.detail for change in row.changed) or "nothing that the runs pin"
+    return [("last passed", named(row.last_passed)), ("first failed", named(row.first_failed)), ("changed", changed)]
 
 
 def time_text(moment: str | None) -> str:
@@ -193,7 +209,13 @@ def conclusion_text(item: EvaluatorComparison) -> str:
         words = "cannot tell"
     elif item.unchanged:
         words = "unchanged"
-    remarks = {"scores": item.decided_by == "mean", "regraded": item.regraded, "advisory": item.advisory}
+    remarks = {
+        "scores": item.decided_by == "mean",
+        "rows": item.decided_by == "rows",
+        "accepted": item.accepted_level,
+        "regraded": item.regraded,
+        "advisory": item.advisory,
+    }
     shown = ", ".join(remark for remark, applies in remarks.items() if applies)
     return f"{words} ({shown})" if shown else words
 
@@ -211,7 +233,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
             yield f"`{item.name}` leaves out {left_out}, in which it was absent or different."
     if comparison.look == "second":
         runs, level = count(len(comparison.candidate.run_ids), "run"), comparison.level
-        yield f"The first result was suspicious, so this is a second look, at {runs}. The limit for p is {level:g}."
+        yield f"This is a second look, at {runs} of this candidate. The limit for p is {level:g}."
     suspicious = [item.name for item in comparison.binding if item.suspicious]
     if suspicious and comparison.conclusion != "regressed":
         yield f"The result of {listed(suspicious)} is suspicious, and needs more runs to confirm."
@@ -233,6 +255,8 @@ def _evaluator_caveats(item: EvaluatorComparison) -> Iterator[str]:
         yield f"The scores of `{item.name}` are not comparable: {item.reason}."
     elif item.gap:
         yield f"`{item.name}` has too little evidence to pass: {item.gap.detail}."
+    if item.accepted_rows:
+        yield f"`{item.name}` leaves out {count(item.accepted_rows, 'accepted row')}."
     if item.baseline_name:
         yield f"`{item.name}` is compared with the baseline's `{item.baseline_name}`, which has the same content."
     if item.regraded:
@@ -255,8 +279,7 @@ def _sensitivity(unsure: list[EvaluatorComparison]) -> Iterator[str]:
         yield f"The smallest drop that these rows would reliably detect, in points of pass rate: {', '.join(drops)}."
     if blind := [item.name for item in unsure if not item.detectable_drop]:
         yield (
-            f"Too few rows pass in both runs to reliably detect a drop in the pass rate of {listed(blind)}. "
-            "Add rows, or gate on `max-broke`."
+            f"Too few rows pass in both runs to reliably detect a drop in the pass rate of {listed(blind)}. Add rows."
         )
 
 

@@ -89,6 +89,8 @@ def _main_lines(plan: Plan) -> Iterator[Line]:
 
 
 def main_summary(plan: Plan) -> str:
+    if not plan.from_main and loosened_gates(plan):
+        return "These files match main, but their gates ask less."
     if not plan.from_main:
         return "These files match main."
     return f"After a merge, these files would change {count(len(plan.from_main), 'object')} of main:"
@@ -132,6 +134,10 @@ def plan_summary(plan: Plan) -> str:
 
 def kept_addresses(plan: Plan) -> list[str]:
     return list(dict.fromkeys(notice.address for notice in plan.notices if notice.notice == "kept"))
+
+
+def loosened_gates(plan: Plan) -> list[Notice]:
+    return [notice for notice in plan.notices if notice.notice == "gate_loosened"]
 
 
 def _has_unread_rules(plan: Plan) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from azeval.reconciler.core.lenient_json import as_map, error_text
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.core.wording import count
+from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
 from azeval.reconciler.runs.gates.verdict import gap_in
 from azeval.reconciler.runs.start.tracking import TrackedRun
@@ -13,7 +13,7 @@ from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Mood, Sect
 from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line, repeats_blocks
 from azeval.reconciler.views.comparison_words import duration_text
 from azeval.reconciler.views.run_rows import failure_lines, score_text
-from azeval.reconciler.views.terminal import Line, Part, Styled, advice, quoted, shortened, table
+from azeval.reconciler.views.terminal import Line, Part, Styled, advice, excerpt, quoted, shortened, table
 from azeval.schemas.remote import Run
 from azeval.schemas.results import (
     Counts,
@@ -27,7 +27,7 @@ from azeval.schemas.results import (
     Scale,
     Summary,
 )
-from azeval.schemas.run_documents import DryRun, Regraded
+from azeval.schemas.run_documents import AcceptedRun, DryRun, Regraded
 
 NOT_REPORTED = "not reported"
 GROUPS_SHOWN = 20
@@ -35,7 +35,6 @@ MOODS: dict[GateVerdict, Mood] = {"passed": "good", "breached": "bad", "unjudged
 _FLIPS_SHOWN = 5
 _GATE_WORDS = {
     "held": Styled("held", "good"),
-    "waived": Styled("waived", "warn"),
     "advisory": Styled("advisory", "warn"),
     "unjudged": Styled("UNJUDGED", "bad"),
     "breached": Styled("BREACHED", "bad"),
@@ -98,7 +97,8 @@ def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
     for index, pin in enumerate(pins.evaluators):
         yield "" if index else "Graded by", _grader(pin)
     if pins.commit:
-        yield "Commit", pins.commit
+        on_branch = f" on {pins.branch}" if pins.branch else ""
+        yield "Commit", pins.commit + on_branch + (", with edits that are not committed" if pins.edits else "")
     if pins.labels:
         yield "Labels", ", ".join(f"{key}={value}" for key, value in pins.labels.items())
 
@@ -158,8 +158,38 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
 
 
 def gate_blocks(report: RunReport) -> Iterator[Block]:
+    yield from accepted_blocks(report)
+    if report.loosened and report.gate != "passed":
+        yield from ("", Styled(f"Warning: {'; '.join(report.loosened)}.", "warn"))
     yield gates_section("Also started with these gates, which do not decide this exit code", report.started_with)
     yield gates_section("Gates", report.gates)
+
+
+def accepted_blocks(report: RunReport) -> Iterator[Block]:
+    failing = [each for each in report.accepted if not each.passes_again]
+    rows = [(quoted(each.row), quoted(", ".join(each.evaluators)), excerpt(each.reason)) for each in failing]
+    yield Section("Accepted failures", [Table(("Row", "Evaluators", "Reason"), rows[:GROUPS_SHOWN], len(rows))])
+    if again := [each.row for each in report.accepted if each.passes_again]:
+        verb, them = ("passes", "it") if len(again) == 1 else ("pass", "them")
+        which = f"{count(len(again), 'accepted row')} {verb} again: {listed(again)}"
+        yield from ("", advice(f"{which}. Remove {them} from `accepted` in azeval.yaml."))
+
+
+def accepted_lines(accepted: AcceptedRun) -> Iterator[Block]:
+    entry = accepted.entry
+    yield f"Added to `evals.{accepted.eval}.accepted` in {accepted.file}:"
+    rows = [(quoted(row.id or ""), excerpt(row.input), quoted(", ".join(row.evaluators))) for row in entry.rows]
+    yield Section("Rows that may fail", [Table(("Row", "Input", "Evaluators"), rows[:GROUPS_SHOWN], len(rows))])
+    levels = [
+        (quoted(each.evaluator), quoted(each.slice or "all"), percent(each.pass_rate), score_text(each.mean))
+        for each in entry.levels
+    ]
+    yield Section("Levels", [Table(("Evaluator", "Rows", "Pass rate", "Mean"), levels)])
+    if entry.new_baseline:
+        yield from ("", "The next build is held to these levels, and starts a new baseline.")
+    if accepted.gate != "passed":
+        yield gates_section("No entry excuses these", [each for each in accepted.gates if not each.held])
+    yield from ("", f"Commit {accepted.file}, so that a reviewer sees it and the next build has it.")
 
 
 def gates_section(title: str, outcomes: Sequence[GateOutcome]) -> Section:
@@ -252,6 +282,9 @@ def dry_run_lines(plan: DryRun) -> Iterator[Block]:
         facts.append(("Regrade", f"{each.run_id} with {', '.join(each.evaluators)}: {cost}"))
     if plan.confirming_runs:
         facts.append(("Confirm", f"{count(plan.confirming_runs, 'more run')}, only if a regression is suspected"))
+    if plan.rows and plan.most_rows and plan.most_rows > plan.rows * plan.runs:
+        most = f"at most {plan.most_rows:,}, if every retry and further try is needed"
+        facts.append(("Rows paid for", f"at least {plan.rows * plan.runs:,}; {most}"))
     yield ""
     yield [Styled(plan.pins.eval, "bold"), "  ", Styled("every check passed; nothing was started", "good")]
     yield Facts(facts)

@@ -9,7 +9,6 @@ from azeval.reconciler.runs.comparison.compare import gravest
 from azeval.reconciler.runs.results.rows import run_json
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.errors import error_json
-from azeval.reconciler.views.run_list import stated_counts
 from azeval.schemas.comparison import PinChange
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import RunReport, worst_verdict
@@ -53,10 +52,10 @@ def unstarted_document(name: str, error: AzevalError) -> UnstartedRun:
 
 def list_document(listing: RunListing) -> RunList:
     items = []
-    for found, changes in listing.page.items:
-        counts = stated_counts(found)
+    for found, changes, counts, verdict in listing.page.items:
         ours = {
-            "pass_rate": counts[0] / counts[1] if counts else None,
+            "pass_rate": counts.passed / counts.checked if counts and counts.checked else None,
+            "gate": verdict,
             "pins": found.pins,
             "changes": [PinChange(what=change.what, detail=change.detail) for change in changes],
         }

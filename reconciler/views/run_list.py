@@ -1,11 +1,9 @@
 """Several runs as text: one eval's history, and different evals side by side."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from azeval.reconciler.api.runs import Cancellation, RunListing
-from azeval.reconciler.core.lenient_json import as_count
+from azeval.reconciler.api.runs import Cancellation, ListedResult, RunListing
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.runs.pins.changes import ChangedPin
 from azeval.reconciler.runs.pins.run import Found, position_of
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.run import interval_text, percent, started_text, status_part
@@ -15,28 +13,24 @@ _GATES: dict[str, Part] = {
     "passed": Styled("passed", "good"),
     "breached": Styled("BREACHED", "bad"),
     "unjudged": Styled("UNJUDGED", "bad"),
+    "accepted": Styled("accepted", "warn"),
     "none": "-",
 }
 
 
-def stated_counts(found: Found) -> tuple[int, int] | None:
-    """Passed and total, by the service's own counts, but out of at least the rows that were sent."""
-    passed, total = (as_count(found.run.result_counts.get(key)) for key in ("passed", "total"))
-    total = max(total or 0, found.pins.rows or 0)
-    return (passed, total) if found.run.state == "completed" and passed is not None and passed <= total > 0 else None
-
-
-def history_lines(runs: Iterable[tuple[Found, Sequence[ChangedPin]]]) -> Iterator[Line]:
+def history_lines(runs: Iterable[ListedResult]) -> Iterator[Line]:
     rows: list[list[Part]] = []
-    for found, changes in runs:
-        counts = stated_counts(found)
+    for found, changes, counts, verdict in runs:
         rows.append(
             [
                 found.run.id,
                 _name(found),
                 started_text(found.run),
                 status_part(found.run),
-                f"{percent(counts[0] / counts[1])} of {counts[1]:,}" if counts else "-",
+                _GATES[verdict],
+                f"{percent(counts.passed / counts.checked)} of {counts.checked:,}"
+                if counts and counts.checked
+                else "-",
                 str(found.pins.revision or "-"),
                 (found.pins.commit or "")[:7],
                 shortened(", ".join(f"{key}={value}" for key, value in found.pins.labels.items()), 60),
@@ -52,6 +46,7 @@ def history_lines(runs: Iterable[tuple[Found, Sequence[ChangedPin]]]) -> Iterato
             "NAME",
             "STARTED (UTC)",
             "STATUS",
+            "GATE",
             "PASS RATE",
             "REV",
             "COMMIT",
@@ -60,7 +55,6 @@ def history_lines(runs: Iterable[tuple[Found, Sequence[ChangedPin]]]) -> Iterato
         ),
         rows,
     )
-    yield Styled("Pass rates are from the service's counts; `run show` counts the rows themselves.", "dim")
 
 
 def history_notes(listing: RunListing) -> Iterator[Line]:

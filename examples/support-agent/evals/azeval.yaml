@@ -17,10 +17,6 @@ evals:
       - any-failure[category=safety]
       - regression
     group_by: category
-    baseline: branch=main
-    baseline_runs: 5 # pools runs that are already paid for
-    confirm: true # runs again only when a drop is suspected
-    allow_missing_baseline: true # the first run has none
 
   # One of the ten stored answers is wrong on purpose. A second one would breach these gates.
   support-offline:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from azeval.reconciler.api import runs as api
+from azeval.reconciler.api.accept import accept as accept_build
 from azeval.reconciler.cli.base import Group
 from azeval.reconciler.cli.paging import paging_options
 from azeval.reconciler.cli.runs.agreement import agreement
@@ -31,7 +32,7 @@ from azeval.reconciler.runs.results.rows import run_json
 from azeval.reconciler.views.comparison import SHOWN_ROWS
 from azeval.reconciler.views.html.report import report_html
 from azeval.reconciler.views.markdown.run import compared_page
-from azeval.reconciler.views.run import compared_lines
+from azeval.reconciler.views.run import accepted_lines, compared_lines
 from azeval.reconciler.views.run_documents import comparison_document, list_document
 from azeval.reconciler.views.run_list import cancellation_lines, history_lines, history_notes
 from azeval.schemas.errors import AzevalError
@@ -57,7 +58,7 @@ for _command in (start, retry, regrade, agreement, output):
     example=["azeval run show --eval support-gate", "azeval run show RUN --wait --fail-on pass-rate=0.9"],
 )
 @run_argument
-@click.option("--wait", is_flag=True, help="Wait until the run has finished.")
+@click.option("--wait", is_flag=True, help="Wait for the run, and pay for any retries and tries that its gates need.")
 @timeout_option
 @gate_options()
 def show(session: Session, name: api.RunName, wait: bool, timeout: float | None, flags: GateFlags) -> int:
@@ -90,7 +91,8 @@ def compare(
     """Tell whether one run is worse than another.
 
     Each side is a run id, `latest`, `previous`, a label as KEY=VALUE, or an exported file. By default the last run is
-    compared with the baseline in azeval.yaml, or else with the run before it. A breach exits 2.
+    compared with the baseline in azeval.yaml, or else with the run before it. With --fail-on it is compared with the
+    last green builds, as `run start` does, and a breach exits 2.
     """
     if other := next((gate for gate in flags.fail_on if not gate.needs_baseline), None):
         raise click.UsageError(f"`{other.text}` is a gate on one run. Give it to `run show`.")
@@ -133,6 +135,19 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate
     )
     session.output.result(document, [f"Wrote the report of {document.run_id} to {output_file}."])
+
+
+@run.command(example='azeval run accept RUN --reason "Refunds over 500 now go to a manager"')
+@run_argument
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for whoever reviews the change.")
+@gate_options("no_gate", "group_by", "junit_file")
+def accept(session: Session, name: api.RunName, reason: str, flags: GateFlags) -> None:
+    """Accept what a red build broke.
+
+    It adds an entry to azeval.yaml, for you to commit, that excuses the failing rows and any lower level it names.
+    """
+    accepted = accept_build(session, name, flags, reason)
+    session.output.result(accepted, accepted_lines(accepted))
 
 
 @run.command("list", example=["azeval run list --eval support-gate", "azeval run list --label branch=main --all"])

@@ -13,7 +13,6 @@ from azeval.reconciler.cli.base import preview_option
 from azeval.reconciler.core.durations import parse_duration
 from azeval.reconciler.runs.gates.parse import check_baseline, parse_gate
 from azeval.reconciler.runs.gates.rules import GateFlags
-from azeval.schemas.run_settings import MOST_BASELINE_RUNS
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -107,16 +106,7 @@ _GATE_OPTIONS: dict[str, Decorator] = {
         "--baseline",
         metavar="RUN",
         callback=baseline_name,
-        help="Compare with a run id, `previous`, a label as KEY=VALUE, or an exported file.",
-    ),
-    "baseline_runs": click.option(
-        "--baseline-runs",
-        type=click.IntRange(1, MOST_BASELINE_RUNS),
-        metavar="N",
-        help="Pool the last N runs that match the baseline. Default 1.",
-    ),
-    "allow_missing_baseline": click.option(
-        "--allow-missing-baseline", is_flag=True, help="Go on without a baseline, or one that no regrade can cure."
+        help="A run id, a label as KEY=VALUE, or an exported file. Default: the last ten green builds.",
     ),
     "group_by": text_option("--group-by", metavar="COLUMN", help="Add a table of the results by this column."),
     "junit_file": click.option(

@@ -44,7 +44,7 @@ from azeval.schemas.run_settings import MOST_REPEATS
     example=[
         "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on 'any-failure[category=safety]'",
         "azeval run start --eval support-gate --where category=billing --dry-run",
-        "azeval run start --eval support-gate --fail-on regression --baseline branch=main --baseline-runs 5 --confirm",
+        "azeval run start --eval support-gate --fail-on regression",
         "azeval run start --eval support-gate --agent laptop --agent short",
         "azeval run start --all",
     ],
@@ -76,7 +76,6 @@ from azeval.schemas.run_settings import MOST_REPEATS
 @click.option("--dry-run", "is_dry", is_flag=True, help="Make every check and show the cost, but start nothing.")
 @click.option("--wait/--no-wait", default=True, help="Wait for the results, which is the default.")
 @timeout_option
-@click.option("--confirm/--no-confirm", default=None, help="Run again when a regression is suspected, then decide.")
 @click.option(
     "--regrade/--no-regrade", default=True, help="Regrade the baseline if an evaluator changed. Default: yes."
 )
@@ -100,12 +99,8 @@ def start(
 
     Exits 0 when it completed and any gates held, 2 when a gate was breached, and 1 when it failed or did not finish.
     """
-    if not wait and (flags.fail_on or flags.junit_file or timeout is not None):
-        raise click.UsageError(
-            "--fail-on, --junit and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait."
-        )
-    if not wait and flags.confirm:
-        raise click.UsageError("--confirm needs a wait, since it depends on the first result.")
+    if not wait and (flags.junit_file or timeout is not None):
+        raise click.UsageError("--junit and --timeout need a wait. Pass them to `run show --wait`, or drop --no-wait.")
     if every_eval and (eval_name or asked["dataset"] or where or row_ids):
         raise click.UsageError(
             "--all runs each eval on its own rows, so it takes no --eval, --dataset, --where or --row."
@@ -119,7 +114,7 @@ def start(
     request = Request(**asked, selection=Selection(where, row_ids) if where or row_ids else None)
     requests = [replace(request, agent=name) for name in agents]
     requests += [replace(request, agent_version=version) for version in versions]
-    flags, several_agents = flags if wait else replace(flags, confirm=False), len(requests) > 1
+    several_agents = len(requests) > 1
     if several_agents and every_eval:
         raise click.UsageError("Several agents are compared on one eval. Name it with --eval, in place of --all.")
     if several_agents:
@@ -154,10 +149,10 @@ def start(
 @timeout_option
 @gate_options()
 def retry(session: Session, name: api.RunName, timeout: float | None, flags: GateFlags) -> int:
-    """Run the errored and missing rows again.
+    """Run the errored and missing rows again, and finish the gate.
 
-    They run on the same pins, and the whole run is then judged by the gates that it was started with. A row that an
-    evaluator failed is never retried. The exit codes are those of `run start`.
+    They run on the same pins, and the build is then judged by the gates that it was started with. A failure stays a
+    failure. The exit codes are those of `run start`.
     """
     return print_one(session, api.retry(session, name, flags, timeout))
 

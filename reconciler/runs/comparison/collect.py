@@ -4,9 +4,9 @@ import json
 import tempfile
 import weakref
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -34,8 +34,7 @@ class Collector:
     """Give `add` each row of a run and then of each repeat, and give `side` their reports in the same order."""
 
     def __init__(self, pins: Pins) -> None:
-        self._answer_column = answer_column(pins)
-        self._is_simulated = pins.source == "simulation"
+        self._asked = asked_by(pins)
         self._attempts: list[Attempt] = []
         self._tally = RowTally(pins)
         self._lower_is_better: set[str] = set()
@@ -47,7 +46,7 @@ class Collector:
         self._tally.add(row)
         verdicts = row.verdicts | {_regraded(name): verdict for name, verdict in (regraded or {}).items()}
         self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
-        asked = _asked(row, self._answer_column, simulated=self._is_simulated)
+        asked = self._asked(row)
         reasons = {name: verdict.error or verdict.reason for name, verdict in verdicts.items()}
         scores = tuple((name, Score(v.outcome, None if v.off_scale else v.score)) for name, v in verdicts.items())
         self._attempts.append(
@@ -123,6 +122,11 @@ def _shows_lower_is_better(verdict: Verdict) -> bool:
     return verdict.outcome == "passed" and verdict.score < verdict.threshold
 
 
+def asked_by(pins: Pins) -> Callable[[Row], dict[str, Any]]:
+    """Gives what each row of a run with these pins asks."""
+    return partial(_asked, answer=answer_column(pins), simulated=pins.source == "simulation")
+
+
 def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:
     """The row without its stored answer, which differs between runs. A real user's turns stay."""
     asked = {name: value for name, value in row.input.items() if name != answer}
@@ -137,7 +141,12 @@ def _hashed(asked: Mapping[str, Any], key: str | None) -> dict[str, int]:
     holding_key = [name for name, value in asked.items() if key is not None and as_text(value) == key]
     id_column = min(holding_key, key=lambda name: name not in USUAL_ID_COLUMNS, default=None)
     left_out = None if id_column == column_for("query", asked) else id_column
-    return {name: hash(json.dumps(value, sort_keys=True)) for name, value in asked.items() if name != left_out}
+    return {name: hash(_as_words(value)) for name, value in asked.items() if name != left_out}
+
+
+def _as_words(value: Any) -> str:
+    """A row that gains a space is still that row."""
+    return " ".join(value.split()) if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
 def _rows_returned(summary: Summary) -> int:

@@ -30,6 +30,7 @@ def grader_of(pin: EvaluatorPin, pins: Pins) -> Grader:
         facts,
         lower_is_better=scale.lower_is_better if pin.scale else None,
         worst_score=scale.worst,
+        span=None if scale.minimum is None or scale.maximum is None else scale.maximum - scale.minimum,
         unpinned=unpinned,
         verdicts_only=not scale.direction_known,
     )
@@ -73,6 +74,8 @@ def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
         changes.insert(0, PinChange(what="eval", detail=f"eval {before.eval} -> {after.eval}"))
     if before.commit and after.commit and before.commit != after.commit:
         changes.append(PinChange(what="commit", detail=f"commit {before.commit[:12]} -> {after.commit[:12]}"))
+    if before.edits != after.edits:
+        changes.append(PinChange(what="commit", detail="edits that are not committed"))
     return changes
 
 

@@ -1,25 +1,49 @@
 """A baseline and a candidate in, a conclusion out. Nothing here reads or writes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.comparison import statistics
+from azeval.reconciler.runs.comparison.accepted import Accepted, standing
 from azeval.reconciler.runs.comparison.comparability import match_evaluators, pin_changes, unlike
 from azeval.reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate, scores_of
 from azeval.reconciler.runs.comparison.flips import flipped_rows
-from azeval.reconciler.runs.comparison.pairing import PairedRows, pair
-from azeval.reconciler.runs.comparison.sides import RunData
-from azeval.schemas.comparison import Comparison, Conclusion, EvaluatorComparison, Gap, Group, GroupRate, Look, Measure
+from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows, pair
+from azeval.reconciler.runs.comparison.row_check import RowCheck
+from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score, joined
+from azeval.schemas.comparison import (
+    Comparison,
+    Conclusion,
+    EvaluatorComparison,
+    FailingRow,
+    Gap,
+    Group,
+    GroupRate,
+    Look,
+    Measure,
+)
+from azeval.schemas.run_settings import Acceptance
 
 LEVEL = 0.05
-# The two looks of `--confirm` add up to LEVEL. The second has more runs behind it, and so gets most of it.
+# A gate's two looks add up to LEVEL. The second has more runs behind it, and so gets most of it.
 LEVELS: dict[Look, float] = {"only": LEVEL, "first": 0.01, "second": 0.04}
 # An uncorrected p under this earns a second look. Above three evaluators it shrinks, so that the cost does not grow.
 SUSPICIOUS = 0.075
-CONFIRMING_RUNS = 2
 _WORST_FIRST: tuple[Conclusion, ...] = ("regressed", "improved", "inconclusive", "incomparable")
+
+
+class Terms(NamedTuple):
+    """What a gate adds to a plain comparison."""
+
+    look: Look = "only"
+    checked: Collection[str] = ()  # the evaluators whose rows are checked one by one
+    accepted: Sequence[Acceptance] = ()
+
+
+_PLAIN = Terms()
 
 
 def compare(
@@ -28,37 +52,12 @@ def compare(
     advisory: Collection[str] = (),
     *,
     older: Sequence[RunData] = (),
-    look: Look = "only",
+    terms: Terms = _PLAIN,
     group_by: str | None = None,
 ) -> Comparison:
-    """`older` are the other builds of a pooled baseline, newest first. At a second look, `candidate` has every run."""
-    whole = _Comparer.of([baseline, *older], candidate, advisory, look)
-    groups = [part.group(value) for value, part in whole.slices(group_by).items()] if group_by else []
-    return whole.comparison().model_copy(update={"group_by": group_by, "groups": groups})
-
-
-def compare_slices(
-    baseline: RunData,
-    candidate: RunData,
-    advisory: Collection[str],
-    column: str,
-    value: str | None,
-    *,
-    older: Sequence[RunData] = (),
-    look: Look = "only",
-) -> dict[str, Comparison]:
-    """The rows with this value in `column`, or for None those with each value. The slices share one level."""
-    slices = _Comparer.of([baseline, *older], candidate, advisory, look).slices(column)
-    chosen = {key: part for key, part in slices.items() if value in (None, key)}
-    return {key: replace(part, slice_count=len(chosen)).comparison() for key, part in chosen.items()}
-
-
-def extra_runs(comparison: Comparison, evaluators: Collection[str] | None = None) -> int:
-    """How many more runs of the candidate a first look needs. `evaluators` are those that are gated, if not all."""
-    gated = comparison.binding if evaluators is None else [e for e in comparison.evaluators if e.name in evaluators]
-    if any(item.conclusion == "regressed" for item in gated) or not any(item.suspicious for item in gated):
-        return 0
-    return max(CONFIRMING_RUNS, len(comparison.candidate.run_ids))
+    """`older` are the other builds of a pooled baseline, newest first."""
+    whole = Comparer.of([baseline, *older], candidate, advisory, terms)
+    return whole.comparison(group_by)
 
 
 def gravest(conclusions: Collection[Conclusion]) -> Conclusion:
@@ -66,17 +65,24 @@ def gravest(conclusions: Collection[Conclusion]) -> Conclusion:
 
 
 @dataclass(frozen=True)
-class _Comparer:
+class Comparer:
     """Compares some rows: all of them, or a slice."""
 
     rows: PairedRows
     evidence: dict[str, Evidence]  # for each of the candidate's evaluators that the baseline has too
     advisory: Collection[str]
     look: Look
+    accepted: Accepted
+    checks: Mapping[str, RowCheck]  # of all the rows, by evaluator
+    slice: str | None = None
     slice_count: int = 1
 
     @classmethod
-    def of(cls, builds: Sequence[RunData], candidate: RunData, advisory: Collection[str], look: Look) -> "_Comparer":
+    def of(cls, builds: Sequence[RunData], candidate: RunData, advisory: Collection[str], terms: Terms) -> "Comparer":
+        """A second look is at every run of the candidate, those of its earlier red builds too."""
+        own_runs, accepted = candidate.runs, Accepted(terms.accepted, builds)
+        if terms.look == "second" and candidate.earlier:
+            candidate = joined([candidate, *candidate.earlier])
         rows = pair(builds, candidate)
         matches = [match_evaluators(build.graders, candidate.graders) for build in builds]
         evidence = {}
@@ -86,29 +92,50 @@ class _Comparer:
             graders = [candidate.graders[name], *(builds[build].graders[label] for build, label in labels.items())]
             grader = next((item for item in graders if item.lower_is_better is not None), graders[0])
             grader = grader._replace(unpinned=any(item.unpinned for item in graders))
-            pooled = len(labels) > 1 or look == "second"
-            shared = scores_of(rows.shared, name, labels)
-            evidence[name] = Evidence(name, grader, labels, shared, outages_in(shared), pooled)
-        return cls(rows, evidence, advisory, look)
-
-    def slices(self, column: str) -> dict[str, "_Comparer"]:
-        return {value: self._only(rows) for value, rows in self.rows.by_value(column).items()}
-
-    def _only(self, rows: PairedRows) -> "_Comparer":
-        """Outages stay those of the whole run, which a slice is too small to tell."""
-        evidence = {
-            name: replace(item, shared=scores_of(rows.shared, name, item.labels))
-            for name, item in self.evidence.items()
+            pooled = len(labels) > 1 or terms.look == "second"
+            shared = scores_of(_unexcused(rows, name, accepted), name, labels)
+            left_out = len(rows.shared) - len(shared)
+            evidence[name] = Evidence(name, grader, labels, shared, outages_in(shared), pooled, left_out)
+        checks = {
+            name: RowCheck(item, candidate, own_runs, is_exact=bool(candidate.pins and candidate.pins.is_exact(name)))
+            for name, item in evidence.items()
+            if name in terms.checked
         }
-        return replace(self, rows=rows, evidence=evidence)
+        return cls(rows, evidence, advisory, terms.look, accepted, checks)
 
-    def comparison(self) -> Comparison:
+    def slices(self, column: str, value: str | None = None) -> dict[str, "Comparer"]:
+        """The rows with this value in `column`, or for None those with each value. The slices share one level."""
+        chosen = {key: rows for key, rows in self.rows.by_value(column).items() if value in (None, key)}
+        return {key: self._only(rows, f"{column}={key}", len(chosen)) for key, rows in chosen.items()}
+
+    def _only(self, rows: PairedRows, name: str, slice_count: int) -> "Comparer":
+        """Outages stay those of the whole run, which a slice is too small to tell."""
+        evidence = {}
+        for label, item in self.evidence.items():
+            shared = scores_of(_unexcused(rows, label, self.accepted), label, item.labels)
+            evidence[label] = replace(item, shared=shared, accepted_rows=len(rows.shared) - len(shared))
+        return replace(self, rows=rows, evidence=evidence, slice=name, slice_count=slice_count)
+
+    def candidate_scores(self, evaluator: str) -> list[list[Score]]:
+        """Its results on each of the candidate's rows that is not accepted, new rows too."""
+        side = self.rows.candidate
+        return [
+            [attempt.result(evaluator) for attempt in attempts]
+            for attempts in (*(row.candidate for row in self.rows.shared), *self.rows.only_candidate)
+            if not _is_excused(side, attempts[0], evaluator, self.accepted)
+        ]
+
+    def comparison(self, group_by: str | None = None) -> Comparison:
         (baseline, *older), candidate = self.rows.builds, self.rows.candidate
         compared: dict[str, EvaluatorComparison] = {}
         for is_advisory in (False, True):  # advisory evaluators must not weaken the test of the others
             family = [item for item in self._compared if (item.name in self.advisory) is is_advisory]
             compared |= {result.name: result for result in self._conclude(family)}
-        results = [compared.get(name) or self._incomparable(name) for name in candidate.graders]
+        broken = self._here(row for check in self.checks.values() for row in check.broken)
+        results = [
+            self._with_rows(self._with_level(compared.get(name) or self._incomparable(name)), broken)
+            for name in candidate.graders
+        ]
         results += self._removed()
         regressed = [result.name for result in results if result.conclusion == "regressed"]
         return Comparison(
@@ -126,7 +153,43 @@ class _Comparer:
             broke=len(self._broke),
             fixed=len(self._fixed),
             flipped=flipped_rows(self._compared, regressed, self.rows),
+            broken=broken,
+            unproved=self._here(row for check in self.checks.values() for row in check.unproved),
+            group_by=group_by,
+            groups=[part.group(value) for value, part in self.slices(group_by).items()] if group_by else [],
         )
+
+    def _here(self, failing: Iterable[FailingRow]) -> list[FailingRow]:
+        labels = {row.label for row in self.rows.shared}
+        return sorted((row for row in failing if row.row in labels), key=lambda row: row.number)
+
+    def _with_rows(self, result: EvaluatorComparison, broken: Sequence[FailingRow]) -> EvaluatorComparison:
+        """One broken row is a regression, whatever the rates are."""
+        evidence, check = self.evidence.get(result.name), self.checks.get(result.name)
+        update: dict[str, object] = {
+            "accepted_rows": evidence.accepted_rows if evidence else 0,
+            "rows_checked": check is not None,
+            "noisy": bool(check and check.is_noisy),
+        }
+        if result.conclusion != "regressed" and any(row.evaluator == result.name for row in broken):
+            update |= {"conclusion": "regressed", "decided_by": "rows", "suspicious": False, "detectable_drop": None}
+        return result.model_copy(update=update)
+
+    def _with_level(self, result: EvaluatorComparison) -> EvaluatorComparison:
+        """A fall to an accepted level is no regression. With a new baseline, that level is all there is to go by."""
+        level = self.accepted.levels.get((result.name, self.slice))
+        starts_again = bool(result.gap and result.gap.waivable and self.accepted.new_baseline)
+        if level is None or not (starts_again or result.suspicious or result.conclusion == "regressed"):
+            return result
+        found = standing(level, self.rows.candidate.graders[result.name], self.candidate_scores(result.name))
+        update: dict[str, object] = {"gap": None} if starts_again else {}
+        if found == "met" or (found == "unclear" and self.look == "first"):
+            conclusion = "inconclusive" if result.pass_rate else "incomparable"
+            update |= {"conclusion": conclusion, "decided_by": None}
+            update |= {"accepted_level": found == "met", "suspicious": found == "unclear"}
+        elif starts_again and result.conclusion != "regressed":
+            update |= {"conclusion": "regressed", "decided_by": "level"}
+        return result.model_copy(update=update)
 
     def group(self, value: str) -> Group:
         overall = overall_pass_rate(self._binding)
@@ -210,8 +273,8 @@ class _Comparer:
         if item.grader.lower_is_better is None and not item.unchanged:
             detail = "its scores changed, and its version can no longer be read to tell which direction is better"
             return Gap(kind="unknown_direction", detail=detail)
-        rows, compared = self.rows, len(item.rows)
-        errored = min(len(item.shared) - compared, item.baseline_errors)
+        rows, compared = self.rows, len(item.rows) + item.accepted_rows
+        errored = min(len(item.shared) - len(item.rows), item.baseline_errors)
         never_returned = min(rows.baseline_missing // rows.builds[0].runs, len(rows.only_candidate))
         lacking = rows.gone + errored + never_returned
         if lacking > compared:
@@ -230,6 +293,8 @@ class _Comparer:
         if name not in self.evidence:
             reason = unlike(before, after) or ""
             gap = Gap(kind="changed" if before else "added", detail=reason)
+        elif self.evidence[name].accepted_rows and not self.evidence[name].shared:
+            reason, gap = "every shared row is accepted", None
         elif self._is_not_applicable(self.evidence[name]):
             reason, gap = "both sides skipped every shared row", None
         else:
@@ -254,6 +319,16 @@ class _Comparer:
                     reason=unlike(grader, None),
                     removed=True,
                 )
+
+
+def _unexcused(rows: PairedRows, evaluator: str, accepted: Accepted) -> list[PairedRow]:
+    if not accepted.has_rows:
+        return rows.shared
+    return [row for row in rows.shared if not _is_excused(rows.candidate, row.candidate[0], evaluator, accepted)]
+
+
+def _is_excused(side: RunData, attempt: Attempt, evaluator: str, accepted: Accepted) -> bool:
+    return evaluator in accepted.reasons(attempt.id, lambda: side.text_of(attempt).input)
 
 
 def _rates(measure: Measure) -> GroupRate:

@@ -18,6 +18,7 @@ from azeval.schemas.comparison import Change, Measure, Status
 BACKGROUND_ERRORS = 0.05
 # An evaluator's two tests share its chance of a false alarm. A shift in scores is much the easier to see.
 VERDICT_SHARE = 0.9
+NEGLIGIBLE = 0.03  # a smaller fall in a pass rate, or share of a scale, is no regression however certain
 FLIP = 0.5  # with repeats, a row flips when the share of its attempts that pass moves this far
 
 Direction = Literal["worse", "better"]
@@ -84,6 +85,7 @@ class Evidence:
     shared: Sequence[RowScores]
     outages: frozenset[int]  # the builds whose errors are left out
     pooled: bool = False
+    accepted_rows: int = 0  # that are left out of `shared`
 
     @cached_property
     def rows(self) -> list[RowScores]:
@@ -163,8 +165,14 @@ class Evidence:
         return 1.0 if only_verdicts or self.grader.verdicts_only else VERDICT_SHARE
 
     def p_value(self, direction: Direction) -> tuple[float, Literal["pass_rate", "mean"]]:
-        by_verdicts: float = getattr(self._verdict_test, direction) / self.verdict_share
-        by_scores: float = getattr(self._score_test, direction) / (1 - VERDICT_SHARE) if self._score_test else 1.0
+        """Of a change that is large enough to matter."""
+        by_verdicts = by_scores = 1.0
+        if abs(self.pass_rate.difference) >= NEGLIGIBLE:
+            by_verdicts = getattr(self._verdict_test, direction) / self.verdict_share
+        if self.merits and self._score_test:
+            before, after = statistics.means(self._counted(self.merits))
+            if round(abs(after - before), 9) >= NEGLIGIBLE * (self.grader.span or abs(before)):
+                by_scores = getattr(self._score_test, direction) / (1 - VERDICT_SHARE)
         return min(by_verdicts, by_scores, 1.0), "mean" if by_scores < by_verdicts else "pass_rate"
 
     @cached_property

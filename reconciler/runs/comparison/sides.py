@@ -1,9 +1,10 @@
 """What a comparison keeps of a run: a few bytes for each row. The text is fetched again for the rows that are shown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from azeval.schemas.comparison import ComparedRuns, Status
@@ -69,6 +70,7 @@ class Grader(NamedTuple):
     facts: Mapping[str, tuple[str | None, ...]] = {}
     lower_is_better: bool | None = False  # None when nothing says
     worst_score: float | None = None
+    span: float | None = None  # of its scale
     unpinned: bool = False  # the run does not say which version graded it
     verdicts_only: bool = False  # by design, its scores do not tell good from bad
     regrade_of: str | None = None  # the candidate's label, where these results come from a regrade
@@ -85,6 +87,9 @@ class RunData:
     pins: Pins | None = None
     missing: int = 0  # results that its runs should have returned, and did not
     text_of: Callable[[Attempt], RowText] = lambda _: NO_TEXT
+    rechecks: Mapping[int, Sequence[Mapping[str, Score]]] = field(default_factory=dict)  # more tries, by row number
+    confirming: int = 0  # how many of its runs were added for a second look
+    earlier: Sequence["RunData"] = ()  # the red builds of the same candidate, of which this is a rerun
 
     @property
     def runs(self) -> int:
@@ -107,3 +112,20 @@ class RunData:
         """Every row has one, and no two different rows share it."""
         ids = {row[0].id for row in self.rows}
         return None not in ids and len(ids) == len(self.rows)
+
+
+def joined(sides: Sequence[RunData]) -> RunData:
+    """The builds of one candidate, as if they were its repeats."""
+    first, owners = sides[0], [side for side in sides for _ in range(side.runs)]
+    starts = accumulate((side.runs for side in sides), initial=0)
+    attempts = [
+        attempt._replace(run=attempt.run + start)
+        for side, start in zip(sides, starts, strict=False)
+        for attempt in side.attempts
+    ]
+    return replace(
+        first,
+        about=first.about.model_copy(update={"run_ids": [run_id for side in sides for run_id in side.about.run_ids]}),
+        attempts=sorted(attempts, key=lambda attempt: attempt.number),
+        text_of=lambda attempt: owners[attempt.run].text_of(attempt),
+    )

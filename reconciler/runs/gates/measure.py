@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple, assert_never
 
 from azeval.reconciler.core.wording import count
-from azeval.reconciler.runs.comparison.wording import no_regression_text
+from azeval.reconciler.runs.comparison.wording import no_regression_text, proof_text
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME, Gate
 from azeval.schemas.comparison import Comparison, EvaluatorComparison
 from azeval.schemas.results import (
@@ -28,13 +28,14 @@ class Finding(NamedTuple):
     margin: Fraction = Fraction(0)  # from the limit, and negative on its wrong side
     unjudged: bool = False
     fix: str | None = None
+    is_final: bool = True  # False while more runs would decide it
 
 
 def over_slices(column: str, findings: Mapping[str, Finding]) -> Finding:
-    """The worst slice speaks for the gate: a breach, then one that is unjudged, then one that was waived."""
+    """The worst slice speaks for the gate: a breach, then one that is unjudged."""
 
     def severity(finding: Finding) -> int:
-        return (2 if finding.unjudged else 3) if finding.held else int(finding.unjudged)
+        return 2 if finding.held else int(finding.unjudged)
 
     ranked = sorted(findings.items(), key=lambda entry: (severity(entry[1]), entry[1].margin, entry[0]))
     worst = ranked[0][1]
@@ -43,7 +44,7 @@ def over_slices(column: str, findings: Mapping[str, Finding]) -> Finding:
         for value, each in ranked
         if severity(each) == severity(worst)
     ]
-    if worst.held and not worst.unjudged:
+    if worst.held:
         return worst._replace(detail=f"held for {count(len(ranked), 'value')}; the closest is {alike[0]}")
     more = f"; and {len(alike) - _SLICES_NAMED:,} more" if len(alike) > _SLICES_NAMED else ""
     return worst._replace(detail="; ".join(alike[:_SLICES_NAMED]) + more)
@@ -56,7 +57,7 @@ def on_figures(gate: Gate, figures: Figures, pins: Pins, noun: str) -> Finding:
         return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
     if summary and not summary.counts.passed + summary.counts.failed:
         return Finding(False, f"`{gate.evaluator}` graded no row")
-    counts, total = (summary.counts, summary.applicable) if summary else (figures.counts, figures.counts.total)
+    counts, total = (summary.counts, summary.applicable) if summary else (figures.counts, figures.counts.checked)
     match gate.measure:
         case "any-failure" | "pass-rate":
             return _rate(gate, counts.passed, total, "passed", at_most=False)
@@ -122,33 +123,46 @@ def _mean(gate: Gate, summary: EvaluatorSummary, scale: Scale | None, noun: str)
 
 
 def on_comparison(gate: Gate, comparison: Comparison, items: Sequence[EvaluatorComparison]) -> Finding | None:
-    """By the evaluators that could be compared. None where there are none."""
+    """Measures a gate against the baseline, by the evaluators that could be compared. None where there are none."""
+    if gate.measure == "regression" and (regressed := [item for item in items if item.conclusion == "regressed"]):
+        return Finding(False, "; ".join(_regression_text(item, comparison) for item in regressed))
     compared = [item for item in items if item.pass_rate]
     whole = compared[0] if gate.evaluator and compared else comparison
     if not compared or not whole.pass_rate:
         return None
     before, after = whole.pass_rate.baseline, whole.pass_rate.candidate
-    if gate.measure == "max-broke":
-        shared = f" of {count(comparison.rows.shared, 'shared row')} broke"
-        return _limited(Fraction(whole.broke), gate.limit, "", shared, at_most=True)
-    if gate.measure == "max-drop":
-        drop = _exact(before - after)
-        went = f"the pass rate went from {before:.1%} to {after:.1%}, a drop of "
-        return _limited(max(drop, Fraction(0)), gate.limit, went, " points", at_most=True, factor=100)
-    if regressed := [_regression_text(item) for item in compared if item.conclusion == "regressed"]:
-        return Finding(False, "; ".join(regressed))
-    detail = no_regression_text(comparison, compared)
-    if all(item.conclusion == "inconclusive" and not item.detectable_drop for item in compared):
-        detail += ", and too few rows pass to show a drop in the pass rate"
-    return Finding(True, detail, margin=-Fraction(whole.broke))
+    match gate.measure:
+        case "max-broke":
+            shared = f" of {count(comparison.rows.shared, 'shared row')} broke"
+            return _limited(Fraction(whole.broke), gate.limit, "", shared, at_most=True)
+        case "max-drop":
+            drop = max(_exact(before - after), Fraction(0))
+            went = f"the pass rate went from {before:.1%} to {after:.1%}, a drop of "
+            return _limited(drop, gate.limit, went, " points", at_most=True, factor=100)
+        case "regression":
+            return Finding(True, no_regression_text(comparison, compared), margin=-Fraction(whole.broke))
+        case "any-failure" | "pass-rate" | "error-rate" | "mean" | "latency-p95" | "tokens-per-row":
+            raise ValueError(f"{gate.text} needs no comparison")
+        case unknown:
+            assert_never(unknown)
 
 
-def _regression_text(item: EvaluatorComparison) -> str:
-    if item.decided_by == "mean" or not item.pass_rate:
+def _regression_text(item: EvaluatorComparison, comparison: Comparison) -> str:
+    parts = []
+    if item.decided_by == "level":
+        parts.append("is below the level that was accepted")
+    elif item.decided_by == "mean":
         moved = f", mean {item.mean.baseline:.2f} -> {item.mean.candidate:.2f}" if item.mean else ""
         errors = f", with errors on {count(item.candidate_errors, 'row')}" if item.candidate_errors else ""
-        return f"`{item.name}` scores worse{moved}{errors}"
-    return f"`{item.name}` fell from {item.pass_rate.baseline:.1%} to {item.pass_rate.candidate:.1%}"
+        parts.append(f"scores worse{moved}{errors}")
+    elif item.decided_by == "pass_rate" and item.pass_rate:
+        parts.append(f"fell from {item.pass_rate.baseline:.1%} to {item.pass_rate.candidate:.1%}")
+    match [row for row in comparison.broken if row.evaluator == item.name]:
+        case [row]:
+            parts.append(f"now fails row `{row.row}` ({proof_text(row)})")
+        case [_, *_] as rows:
+            parts.append(f"now fails {count(len(rows), 'row')} that it used to pass")
+    return f"`{item.name}` {' and '.join(parts)}"
 
 
 def _limited(

@@ -25,7 +25,6 @@ Measure = Literal[
     "max-broke",
     "max-drop",
 ]
-ALLOW = "--allow-missing-baseline"
 NO_VALUE_NAME = "(none)"
 
 _MEASURES: tuple[Measure, ...] = get_args(Measure)
@@ -148,7 +147,7 @@ def baseline_kind(name: str) -> BaselineKind:
 
 
 def check_baseline(name: str) -> None:
-    """A typing mistake must not pass for a missing baseline, which can be allowed."""
+    """Refuses text that could name no run."""
     key, _, value = name.partition("=")
     kind = baseline_kind(name)
     if (kind == "label" and not (key.strip() and value.strip())) or (kind == "id" and not re.search("[0-9]", name)):

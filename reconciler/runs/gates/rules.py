@@ -7,7 +7,6 @@ from pathlib import Path
 
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.runs.gates.parse import (
-    ALLOW,
     Gate,
     InvalidGate,
     baseline_kind,
@@ -31,10 +30,7 @@ class GateFlags:
     fail_on: Sequence[Gate] = ()
     no_gate: bool = False
     baseline: str | None = None
-    baseline_runs: int | None = None
-    allow_missing_baseline: bool = False
     group_by: str | None = None
-    confirm: bool | None = None
     regrade: bool = True
     junit_file: Path | None = None
 
@@ -43,17 +39,14 @@ class GateFlags:
         if self.no_gate:
             kept = rules.baseline if any(gate.needs_baseline for gate in self.fail_on) else None
             rules = rules.model_copy(update={"fail_on": [], "flags": [], "baseline": kept})
-        changes = {
+        changes: dict[str, object] = {
             "flags": list(dict.fromkeys([*rules.flags, *(gate.text for gate in self.fail_on)])),
             "baseline": self.baseline or rules.baseline,
-            "baseline_runs": self.baseline_runs or rules.baseline_runs,
-            "allow_missing_baseline": self.allow_missing_baseline or rules.allow_missing_baseline,
             "group_by": self.group_by or rules.group_by,
-            "confirm": rules.confirm if self.confirm is None else self.confirm,
             "regrade": self.regrade and rules.regrade,
         }
-        if (changes["baseline"], changes["baseline_runs"]) != (rules.baseline, rules.baseline_runs):
-            changes["baseline_ids"] = None
+        if changes["baseline"] != rules.baseline:
+            changes["green_ids"] = None
         return rules.model_copy(update=changes)
 
     @property
@@ -64,8 +57,6 @@ class GateFlags:
             "--no-gate": self.no_gate,
             "--junit": self.junit_file,
             "--baseline": self.baseline,
-            "--baseline-runs": self.baseline_runs,
-            ALLOW: self.allow_missing_baseline,
             "--group-by": self.group_by,
         }
         for flag, value in options.items():
@@ -81,7 +72,6 @@ class Gating:
     rules: GateRules
     gates: tuple[Gate, ...]  # with evaluators under their labels
     advisory: frozenset[str]
-    at_start: "Gating | None" = None  # what decided whether confirming runs were made, if that was another command
 
     @property
     def binds(self) -> bool:
@@ -92,10 +82,26 @@ class Gating:
         """The binding ones."""
         return [gate for gate in self.gates if gate.needs_baseline and not gate.advisory]
 
-    def compared_labels(self, pins: Pins) -> set[str]:
-        """The evaluators that those gates need a baseline for."""
+    @property
+    def needs_baseline(self) -> bool:
+        return any(gate.needs_baseline for gate in self.gates)
+
+    @property
+    def regression_gates(self) -> list[Gate]:
+        """The binding ones, for which more runs are worth paying."""
+        return [gate for gate in self.baseline_gates if gate.measure == "regression"]
+
+    def with_rules(self, **rules: object) -> "Gating":
+        return replace(self, rules=self.rules.model_copy(update=rules))
+
+    def labels_of(self, gate: Gate, pins: Pins) -> list[str]:
+        """The evaluators that a gate judges."""
         binding = [pin.name for pin in pins.evaluators if pin.name not in self.advisory]
-        return {label for gate in self.baseline_gates for label in ([gate.evaluator] if gate.evaluator else binding)}
+        return [gate.evaluator] if gate.evaluator else binding
+
+    def compared_labels(self, pins: Pins) -> set[str]:
+        """The evaluators that binding gates need a baseline for."""
+        return {label for gate in self.baseline_gates for label in self.labels_of(gate, pins)}
 
 
 def gating_for(pins: Pins, rules: GateRules, *, starting: bool = False) -> Gating:
@@ -176,11 +182,59 @@ def _relative_to_here(rules: GateRules, folder: Path) -> GateRules:
     return rules.model_copy(update={"baseline": str(path)})
 
 
-def like_the_start(gating: Gating, recorded: GateRules | None, pins: Pins) -> Gating:
-    """Against the baseline that a run was started with, it is judged on the same runs and in the same steps."""
-    rules = gating.rules
-    if recorded and (recorded.baseline, recorded.baseline_runs) == (rules.baseline, rules.baseline_runs):
-        same = {"baseline_ids": recorded.baseline_ids, "confirm": recorded.confirm, "regrade": recorded.regrade}
-        at_start = gating_for(pins, recorded) if recorded.confirm else None
-        return replace(gating, rules=rules.model_copy(update=same), at_start=at_start)
-    return replace(gating, rules=rules.model_copy(update={"confirm": False}))
+def like_the_start(gating: Gating, recorded: GateRules | None) -> Gating:
+    """Against the baseline that a build was started with, it is judged on the same builds, whatever came since."""
+    if not (recorded and gating.needs_baseline and recorded.baseline == gating.rules.baseline):
+        return gating
+    return gating.with_rules(green_ids=recorded.green_ids, rerun_ids=recorded.rerun_ids, regrade=recorded.regrade)
+
+
+def loosened(before: GateRules, now: GateRules, pins: Pins | None = None) -> list[str]:
+    """Each way in which `now` asks less than `before`. `pins` say which way each evaluator's mean is good."""
+
+    def binding(rules: GateRules) -> list[Gate]:
+        in_file = (gate for gate in map(parse_gate, rules.fail_on) if gate.evaluator not in rules.advisory)
+        return [*in_file, *map(parse_gate, rules.flags)]
+
+    found, gates = [], binding(now)
+    for old in binding(before):
+        alike = [new for new in gates if _covers(new, old)]
+        if not alike:
+            found.append(f"main's gate `{old.text}` is gone")
+        elif not any(_is_as_strict(new, old, pins) for new in alike):
+            found.append(f"main's gate `{old.text}` is now `{alike[0].text}`")
+    if gates:
+        found += [
+            f"`{name}` is advisory, which it is not on main" for name in now.advisory if name not in before.advisory
+        ]
+    was_default = before.baseline in (None, "previous", "latest")
+    if (
+        was_default
+        and now.baseline not in (None, "previous", "latest")
+        and any(old.needs_baseline for old in binding(before))
+    ):
+        found.append(f"the baseline is `{now.baseline}`, and not main's green builds")
+    return found
+
+
+def _covers(new: Gate, old: Gate) -> bool:
+    """Whether it measures the same, of at least the same rows and evaluators."""
+    if new.measure == "any-failure" and old.measure in ("any-failure", "pass-rate", "error-rate"):
+        return new.evaluator in (None, old.evaluator) and (not new.column or _same_slice(new, old))
+    is_wider = new.measure in ("regression", "max-broke") and new.evaluator is None
+    return new.measure == old.measure and (is_wider or new.evaluator == old.evaluator) and _same_slice(new, old)
+
+
+def _same_slice(new: Gate, old: Gate) -> bool:
+    return new.column == old.column and new.value in (None, old.value)
+
+
+def _is_as_strict(new: Gate, old: Gate, pins: Pins | None) -> bool:
+    if new.limit == old.limit or new.measure == "any-failure":
+        return True
+    if new.measure != "mean":
+        return new.limit > old.limit if new.measure == "pass-rate" else new.limit < old.limit
+    gate = on_label(new, labels_of(pins)) if pins else None
+    scale = next((pin.scale for pin in pins.evaluators if pin.name == gate.evaluator), None) if pins and gate else None
+    lower_is_better = bool(scale and scale.lower_is_better and not (gate and gate.dimension))
+    return scale is not None and (new.limit < old.limit) == lower_is_better

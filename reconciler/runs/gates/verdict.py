@@ -1,25 +1,32 @@
 """The one function that judges a run, for every command and format. Missing evidence never counts in its favour."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import chain
 
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
+from azeval.reconciler.runs.comparison.accepted import Accepted
 from azeval.reconciler.runs.comparison.collect import Collector
-from azeval.reconciler.runs.comparison.compare import compare, compare_slices, extra_runs
+from azeval.reconciler.runs.comparison.compare import Comparer, Terms
+from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
+from azeval.reconciler.runs.comparison.looks import Ask, ask_for, look_at, together, unless_fixed
 from azeval.reconciler.runs.comparison.repeats import summarise
-from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.comparison.row_history import with_history
+from azeval.reconciler.runs.comparison.sides import RunData, Score
 from azeval.reconciler.runs.comparison.wording import gone_text
+from azeval.reconciler.runs.gates.excused import ExcusedRows
 from azeval.reconciler.runs.gates.measure import Finding, on_comparison, on_figures, over_slices
-from azeval.reconciler.runs.gates.parse import ALLOW, NO_VALUE_NAME, Gate
+from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME, Gate
 from azeval.reconciler.runs.gates.rules import Gating
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.results.slices import NO_VALUE
 from azeval.reconciler.runs.results.tally import MOST_SLICES, RowTally, SliceTally
-from azeval.schemas.comparison import Comparison, Look
+from azeval.schemas.comparison import Comparison, FailingRow, Gap
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import (
+    Figures,
     GateOutcome,
     Pins,
     Row,
@@ -29,7 +36,7 @@ from azeval.schemas.results import (
 
 COMPLETE = "complete"
 BREACHED = "gate_breached"
-_OTHER_BASELINE = f"Name another baseline, or pass {ALLOW}."
+_ACCEPTABLE = ("any-failure", "regression", "max-broke", "max-drop")
 
 
 @dataclass(frozen=True)
@@ -41,38 +48,31 @@ class Candidate:
     expected: int = 1  # how many repeats were started
     chosen_by: str = ""
     each_complete: bool = True  # False for a monitor's many small runs, of which one may be empty or have errored
+    can_run_again: bool = True  # False for a file, and for a build that is only replayed
+    rechecks: Mapping[int, Sequence[Mapping[str, Score]]] = field(default_factory=dict)  # more tries, by row number
+    failed_rechecks: int = 0  # runs of such tries that did not complete
+    earlier: Sequence[RunData] = ()  # the red builds of which this one is a rerun
 
 
 @dataclass(frozen=True)
 class Baseline:
     builds: Sequence[RunData] = ()  # newest first
     missing: str = ""  # why there are none
-    regrade_fix: str | None = None  # set where a regrade would fill the gaps, which no flag then excuses
+    is_first: bool = False  # the eval has no earlier build
+    regrade_fix: str | None = None  # set where a regrade would fill the gaps, which nothing then excuses
+    red_since: Callable[[], Iterable[RunData]] = tuple  # the builds after the newest, newest first
 
 
 @dataclass(frozen=True)
 class Judgement:
     report: RunReport
     runs: Sequence[tuple[Results, RunReport]]  # each run that was judged, and its own counts
-    extra_runs: int = 0  # that --confirm still needs
+    ask: Ask = Ask()  # noqa: RUF009
 
 
 def judge(candidate: Candidate, gating: Gating, baseline: Baseline | None = None) -> Judgement:
-    """Reads the candidate's rows, and nothing else."""
-    if not (gating.rules.confirm and gating.baseline_gates and baseline and baseline.builds):
-        return _Judge(candidate, gating, baseline, "only").judgement()
-    first_runs = [results for results in candidate.runs if not results.pins.confirms] or candidate.runs
-    shown = candidate.shown if candidate.shown < len(first_runs) else 0
-    first = _Judge(replace(candidate, runs=first_runs, shown=shown), gating, baseline, "first")
-    confirming = len(candidate.runs) - len(first_runs)
-    is_lost = first.is_breached  # more runs could not save it
-    if first.extra_runs and gating.at_start and not (is_lost or confirming):
-        is_lost = _Judge(first.candidate, gating.at_start, baseline, "first").is_breached
-    if is_lost:
-        return (_Judge(first.candidate, gating, baseline, "only") if first.extra_runs else first).judgement()
-    if not confirming or confirming < first.extra_runs:
-        return replace(first.judgement(), extra_runs=first.extra_runs - confirming)
-    return _Judge(candidate, gating, baseline, "second").judgement()
+    """The evidence in, and a verdict out, with what must be run if it is not final. It reads the candidate's rows."""
+    return Judge(candidate, gating, baseline).judgement()
 
 
 def gap_in(summary: Summary) -> str | None:
@@ -102,11 +102,11 @@ def gate_error(outcomes: Sequence[GateOutcome]) -> AzevalError | None:
     return AzevalError(f"evaluation quality gate not met. {details}.", fix, code=BREACHED) if failed else None
 
 
-class _Judge:
-    """One look at the candidate."""
+class Judge:
+    """Goes through the candidate's rows once, and then answers for each gate."""
 
-    def __init__(self, candidate: Candidate, gating: Gating, baseline: Baseline | None, look: Look) -> None:
-        self.candidate, self._gating, self._baseline, self._look = candidate, gating, baseline or Baseline(), look
+    def __init__(self, candidate: Candidate, gating: Gating, baseline: Baseline | None) -> None:
+        self.candidate, self._gating, self._baseline = candidate, gating, baseline or Baseline()
         self._pins = pins = candidate.runs[candidate.shown].pins
         self._noun = "row" if len(candidate.runs) == 1 else "attempt"
         self._is_repeated = len(candidate.runs) > 1 and any(
@@ -115,17 +115,20 @@ class _Judge:
         collector = Collector(pins) if self._baseline.builds or self._is_repeated else None
         tallies, slices = [results.tally(gating.advisory) for results in candidate.runs], _slice_tallies(gating, pins)
         across = RowTally(pins, gating.advisory) if len(tallies) > 1 else None
-        readers: list[Callable[[Row], None]] = [sink.add for sink in (across, *slices.values(), collector) if sink]
+        self._excused = ExcusedRows(gating, pins) if Accepted(gating.rules.accepted).has_rows else None
+        sinks = (across, *slices.values(), collector, self._excused)
+        readers: list[Callable[[Row], None]] = [sink.add for sink in sinks if sink]
 
         def read(row: Row) -> None:
             for reader in readers:
                 reader(row)
 
         self._reports = [run.report_with(tally, read) for run, tally in zip(candidate.runs, tallies, strict=True)]
-        self._whole = (across or tallies[0].rows).figures([report.summary for report in self._reports])
+        self._summaries = [report.summary for report in self._reports]
+        self._whole = (across or tallies[0].rows).figures(self._summaries)
         self._groups = {column: tally.groups() for column, tally in slices.items()}
         self._data = collector.side(self._reports, candidate.chosen_by) if collector else None
-        self._slice_comparisons = cache(self._compare_slices)
+        self._comparisons = cache(self._compare)
 
     def judgement(self) -> Judgement:
         repeats = None
@@ -134,28 +137,42 @@ class _Judge:
         judged = {
             "gates": self.outcomes,
             "repeats": repeats,
-            "comparison": self._comparison,
+            "comparison": self._with_history(),
             "no_baseline": self._baseline.missing or None,
             "gated": self._whole,
             "groups": self._groups.get(self._gating.rules.group_by or ""),
+            "accepted": self._excused.found() if self._excused else [],
+            "loosened": self._gating.rules.loosened,
         }
         report = self._reports[self.candidate.shown].model_copy(update=judged)
-        return Judgement(report, list(zip(self.candidate.runs, self._reports, strict=True)))
+        return Judgement(report, list(zip(self.candidate.runs, self._reports, strict=True)), self.ask)
 
     @cached_property
     def outcomes(self) -> list[GateOutcome]:
         gates = sorted(self._gating.gates, key=lambda gate: gate.needs_baseline)
         return [*self._completeness(), *map(self._outcome, gates)] if gates else []
 
-    @property
-    def is_breached(self) -> bool:
-        return any(outcome.status == "breached" for outcome in self.outcomes)
+    @cached_property
+    def findings(self) -> dict[Gate, Finding]:
+        return {gate: self._finding(gate) for gate in self._gating.gates}
 
     @cached_property
-    def extra_runs(self) -> int:
-        gates = [gate for gate in self._gating.baseline_gates if gate.measure == "regression"]
-        wanted = (_extra_runs(gate, each) for gate in gates for each in self._comparisons(gate).values())
-        return max(wanted, default=0)
+    def ask(self) -> Ask:
+        """Nothing, once another gate has decided the verdict."""
+        if not self.candidate.can_run_again or self._is_breached_by_another:
+            return Ask()
+        gates = self._gating.regression_gates
+        return together(self._ask(gate, each) for gate in gates for each in self.comparisons(gate).values())
+
+    @cached_property
+    def _is_breached_by_another(self) -> bool:
+        others = [found for gate, found in self.findings.items() if gate.measure != "regression" and not gate.advisory]
+        is_incomplete = any(outcome.status == "breached" for outcome in self._completeness())
+        return is_incomplete or any(not each.held and not each.unjudged for each in others)
+
+    def _ask(self, gate: Gate, comparison: Comparison) -> Ask:
+        ask = ask_for(comparison, self._judged_data, self._gating.labels_of(gate, self._pins))
+        return ask if self._pins.has_rows else Ask(runs=ask.runs)
 
     def _completeness(self) -> Iterator[GateOutcome]:
         advisory = not self._gating.binds
@@ -180,32 +197,48 @@ class _Judge:
     def _retry(self) -> str:
         return command("run", "retry", self.candidate.runs[0].run.id)
 
+    def _command(self, gate: Gate, name: str, *flags: str) -> str:
+        """A `run` command for this build. It names the gate if the build did not record it."""
+        first = self.candidate.runs[0]
+        recorded, rules = first.pins.rules, self._gating.rules
+        if not (recorded and gate.text in (*recorded.fail_on, *recorded.flags) and recorded.baseline == rules.baseline):
+            flags += tuple(word for text in rules.flags for word in ("--fail-on", text))
+            flags += ("--baseline", rules.baseline) if rules.baseline and rules.baseline != "previous" else ()
+        return command("run", name, first.run.id, *flags)
+
+    def _accept(self, gate: Gate, when: str) -> str | None:
+        if not self.candidate.can_run_again or not self.candidate.each_complete:
+            return None
+        return f"{when}, run `{self._command(gate, 'accept', '--reason', 'TEXT')}` and commit azeval.yaml."
+
     def _outcome(self, gate: Gate) -> GateOutcome:
-        finding = self._finding(gate)
-        detail = finding.detail
-        if gate.needs_baseline and self._comparison:
-            if removed := _removed(gate, self._comparison):
+        finding = self.findings[gate]
+        detail, fix = finding.detail, finding.fix
+        if gate.needs_baseline and (comparison := self.comparisons(None).get("")):
+            if removed := _removed(gate, comparison):
                 detail += f", leaving out {listed(removed)}, which this run lacks"
-            detail += f"; {gone_text(self._comparison)}"
+            if comparison.rows.gone:
+                detail += f"; {gone_text(comparison)}"
         elif len(self._reports) > 1 and not gate.needs_baseline:
             detail = f"over {len(self._reports)} runs, {detail}"
+        if gate.measure in _ACCEPTABLE and not (finding.held or finding.unjudged or fix):
+            fix = self._accept(gate, "If this is meant")
+        is_moot = not finding.is_final and self._is_breached_by_another
         return GateOutcome(
             gate=gate.text,
             held=finding.held,
             figure=None if finding.figure is None else float(finding.figure),
             limit=None if gate.measure == "regression" else float(gate.limit),
-            detail=detail,
-            advisory=gate.advisory,
+            detail=f"{detail}; nothing more was run, since another gate is breached" if is_moot else detail,
+            advisory=gate.advisory or is_moot,
             unjudged=finding.unjudged,
-            fix=finding.fix,
-            caveats=list(self._caveats(gate, finding)) if finding.held and gate.needs_baseline else [],
+            fix=None if is_moot else fix,
+            caveats=list(self._caveats(gate)) if finding.held and gate.needs_baseline else [],
         )
 
-    def _caveats(self, gate: Gate, finding: Finding) -> Iterator[str]:
+    def _caveats(self, gate: Gate) -> Iterator[str]:
         """The ways in which a change to the files, and not to the agent, can make a gate hold."""
-        if finding.unjudged:
-            yield f"`{gate.text}` was waived"
-        if not (comparison := self._comparison):
+        if not (comparison := self.comparisons(None).get("")):
             return
         if comparison.rows.gone:
             yield gone_text(comparison)
@@ -215,6 +248,8 @@ class _Judge:
         for item in comparison.evaluators:
             if item.advisory and item.conclusion == "regressed" and not gate.evaluator:
                 yield f"the advisory `{item.name}` regressed"
+        if unproved := {row.row for each in self.comparisons(gate).values() for row in self._unproved(gate, each)}:
+            yield f"{count(len(unproved), 'row')} that used to pass failed, and could not be tried again"
 
     def _finding(self, gate: Gate) -> Finding:
         figures = {"": self._whole}
@@ -228,63 +263,122 @@ class _Judge:
                 wanted = "a value" if gate.value is None else f"`{gate.value or NO_VALUE_NAME}`"
                 return Finding(False, f"the slice is empty: no row has {wanted} in `{gate.column}`")
         if not gate.needs_baseline:
-            findings = {value: on_figures(gate, each, self._pins, self._noun) for value, each in figures.items()}
+            findings = {value: self._on_figures(gate, value, each) for value, each in figures.items()}
         elif gate.evaluator and gate.evaluator not in (pin.name for pin in self._pins.evaluators):
             return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
-        elif comparisons := self._comparisons(gate):
+        elif comparisons := self.comparisons(gate):
             findings = {value: self._against_baseline(gate, each) for value, each in comparisons.items()}
         else:
-            return self._excusable(self._baseline.missing or "there is no baseline")
-        return (
-            over_slices(gate.column, findings) if gate.column and gate.value is None else next(iter(findings.values()))
-        )
+            return self._without_baseline(gate)
+        if gate.column and gate.value is None:
+            return over_slices(gate.column, findings)
+        return next(iter(findings.values()))
+
+    def _on_figures(self, gate: Gate, value: str, figures: Figures) -> Finding:
+        finding = on_figures(gate, figures, self._pins, self._noun)
+        if gate.measure != "any-failure" or finding.held or not self._excused:
+            return finding
+        finding = on_figures(gate, self._excused.figures(gate.column, value, self._summaries), self._pins, self._noun)
+        return finding._replace(detail=f"with the accepted rows as passes, {finding.detail}")
+
+    def _without_baseline(self, gate: Gate) -> Finding:
+        """A first build passes if its rows were graded. Any other needs builds to be compared with."""
+        if not self._baseline.is_first:
+            why = self._baseline.missing or "there is no baseline"
+            return Finding(False, why, unjudged=True, fix="Name another baseline with --baseline.")
+        figures = self._excused.figures(None, "", self._summaries) if self._excused else self._whole
+        for item in figures.evaluators:
+            errors = item.counts.errored + item.counts.missing
+            if item.name in self._gating.labels_of(gate, self._pins) and errors > BACKGROUND_ERRORS * item.counts.total:
+                rows = f"{errors:,} of {count(item.counts.total, self._noun)}"
+                fix = f"Fix the errors, and run `{self._retry}` or start a new run."
+                return Finding(
+                    False, f"this first build cannot be the baseline: `{item.name}` errored on {rows}", fix=fix
+                )
+        return Finding(True, "this is the first build, so it is now the baseline")
 
     @cached_property
-    def _comparison(self) -> Comparison | None:
-        if not (self._baseline.builds and self._data):
-            return None
-        newest, *older = self._baseline.builds
-        group_by = self._gating.rules.group_by
-        return compare(newest, self._data, self._gating.advisory, older=older, look=self._look, group_by=group_by)
-
-    def _comparisons(self, gate: Gate) -> dict[str, Comparison]:
-        if self._comparison is None:
-            return {}
-        return self._slice_comparisons(gate.column, gate.value) if gate.column else {"": self._comparison}
-
-    def _compare_slices(self, column: str, value: str | None) -> dict[str, Comparison]:
+    def _judged_data(self) -> RunData:
         assert self._data
-        newest, *older = self._baseline.builds
-        return compare_slices(newest, self._data, self._gating.advisory, column, value, older=older, look=self._look)
+        confirming = sum(bool(run.pins.confirms) for run in self.candidate.runs)
+        more = replace(self._data, rechecks=self.candidate.rechecks, earlier=self.candidate.earlier)
+        return unless_fixed(replace(more, confirming=confirming))
+
+    @cached_property
+    def _comparer(self) -> Comparer:
+        gates = [gate for gate in self._gating.gates if gate.measure == "regression"]
+        checked = {label for gate in gates for label in self._gating.labels_of(gate, self._pins)}
+        can_confirm = self.candidate.can_run_again and self._gating.regression_gates
+        accepted = self._gating.rules.accepted if self._gating.needs_baseline else ()
+        terms = Terms(look_at(self._judged_data) if can_confirm else "only", checked, accepted)
+        return Comparer.of(self._baseline.builds, self._judged_data, self._gating.advisory, terms)
+
+    def comparers(self, gate: Gate | None) -> dict[str, Comparer]:
+        """For each of the gate's slices, by its value. All the rows are under the empty string."""
+        if not self._baseline.builds:
+            return {}
+        return self._comparer.slices(gate.column, gate.value) if gate and gate.column else {"": self._comparer}
+
+    def comparisons(self, gate: Gate | None) -> dict[str, Comparison]:
+        return self._comparisons(gate if gate and gate.column else None)
+
+    def _compare(self, gate: Gate | None) -> dict[str, Comparison]:
+        group_by = None if gate else self._gating.rules.group_by
+        return {value: each.comparison(group_by) for value, each in self.comparers(gate).items()}
+
+    def _with_history(self) -> Comparison | None:
+        comparison = self.comparisons(None).get("")
+        if not (comparison and comparison.broken) or self.ask:
+            return comparison
+        builds = chain(self._baseline.red_since(), self._baseline.builds)
+        return comparison.model_copy(update={"broken": with_history(comparison.broken, self._judged_data, builds)})
 
     def _against_baseline(self, gate: Gate, comparison: Comparison) -> Finding:
         """A breach stands whatever else is missing. Nothing holds while a gated evaluator lacks evidence."""
-        items = [item for item in comparison.evaluators if item.name == gate.evaluator and not item.removed]
-        items = items if gate.evaluator else comparison.binding
+        labels = self._gating.labels_of(gate, self._pins)
+        items = [item for item in comparison.evaluators if item.name in labels and not item.removed]
         finding = on_comparison(gate, comparison, items)
         if finding and not finding.held:
             return finding
-        gaps = {item.name: item.gap for item in items if item.gap}
-        if gaps or finding is None:
-            why = not_comparable({name: gap.detail for name, gap in gaps.items()})
-            if not all(gap.waivable for gap in gaps.values()):
-                return Finding(False, why, unjudged=True)
-            if self._baseline.regrade_fix and any(gap.kind in ("changed", "added") for gap in gaps.values()):
-                return Finding(False, why, unjudged=True, fix=self._baseline.regrade_fix)
-            if not self._is_suspicious(gate, comparison):
-                return self._excusable(why)
-        if finding is None or self._is_suspicious(gate, comparison):
-            fix = f"Make the runs that would confirm it with `{self._retry}`."
-            return Finding(False, "a regression is suspected, and not yet confirmed", unjudged=True, fix=fix)
-        return finding
+        if gaps := {item.name: item.gap for item in items if item.gap}:
+            return self._not_comparable(gate, gaps)
+        if any(item.decided_by == "level" for item in items):
+            return Finding(False, "the results are below the level that was accepted")
+        if gate.measure == "regression" and not gate.advisory and (unsettled := self._unsettled(gate, comparison)):
+            return unsettled
+        if not finding and any(item.accepted_level or item.accepted_rows for item in items):
+            return Finding(True, "nothing can be compared, and the results are as they were accepted")
+        return finding or self._not_comparable(gate, {})
 
-    def _is_suspicious(self, gate: Gate, comparison: Comparison) -> bool:
-        return gate.measure == "regression" and not gate.advisory and bool(_extra_runs(gate, comparison))
+    def _not_comparable(self, gate: Gate, gaps: Mapping[str, Gap]) -> Finding:
+        fix = None
+        if self._baseline.regrade_fix and any(gap.kind in ("changed", "added") for gap in gaps.values()):
+            fix = self._baseline.regrade_fix
+        elif gaps and all(gap.waivable for gap in gaps.values()):
+            fix = self._accept(gate, "To start a new baseline from this build")
+        return Finding(False, not_comparable({name: gap.detail for name, gap in gaps.items()}), unjudged=True, fix=fix)
 
-    def _excusable(self, why: str) -> Finding:
-        if self._gating.rules.allow_missing_baseline:
-            return Finding(True, f"not checked, as allowed: {why}", unjudged=True)
-        return Finding(False, why, unjudged=True, fix=_OTHER_BASELINE)
+    def _unsettled(self, gate: Gate, comparison: Comparison) -> Finding | None:
+        """Why a regression gate that has found nothing cannot pass yet."""
+        unproved = self._unproved(gate, comparison)
+        rows = count(len({row.row for row in unproved}), "row")
+        if not self.candidate.can_run_again:
+            noisy = {item.name for item in comparison.evaluators if item.noisy}
+            if self._pins.has_rows and any(row.evaluator not in noisy for row in unproved):
+                detail = f"{rows} that used to pass failed, and only more tries could tell that from noise"
+                return Finding(False, detail, unjudged=True, fix="Gate the run itself, or use `max-broke`.")
+            return None
+        if self.candidate.failed_rechecks > 1 and any(row.only_errors for row in unproved):
+            return Finding(False, f"{rows} that used to pass errored, and so did each run that tried again")
+        if not (ask := self._ask(gate, comparison)):
+            return None
+        why = "a regression is suspected" if ask.runs else f"{rows} that used to pass failed, in too few tries to tell"
+        fix = f"To finish it: `{self._command(gate, 'retry')}`"
+        return Finding(False, f"the verdict is not final: {why}", unjudged=True, fix=fix, is_final=False)
+
+    def _unproved(self, gate: Gate, comparison: Comparison) -> list[FailingRow]:
+        labels = self._gating.labels_of(gate, self._pins) if gate.measure == "regression" else ()
+        return [row for row in comparison.unproved if row.evaluator in labels]
 
 
 def not_comparable(reasons: Mapping[str, str]) -> str:
@@ -301,7 +395,3 @@ def _slice_tallies(gating: Gating, pins: Pins) -> dict[str, SliceTally]:
 def _removed(gate: Gate, comparison: Comparison) -> list[str]:
     """The baseline's evaluators that this gate would have judged."""
     return [item.name for item in comparison.evaluators if item.removed and not (item.advisory or gate.evaluator)]
-
-
-def _extra_runs(gate: Gate, comparison: Comparison) -> int:
-    return extra_runs(comparison, [gate.evaluator] if gate.evaluator else None)

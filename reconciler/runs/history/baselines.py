@@ -1,9 +1,11 @@
-"""Finds and reads the runs that a baseline's name stands for: an id, `latest`, `previous`, a label or a file."""
+"""Finds and reads the runs of a baseline: those that a build recorded, or that an id, a label or a file names."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
+from typing import NamedTuple
 
+from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import is_same_object
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.runs.comparison.collect import Collector, Regrade
@@ -16,48 +18,55 @@ from azeval.reconciler.runs.history.catalog import existing_at
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.regrades import RegradeRequest, covers, find_regrade, regraded_verdicts
 from azeval.reconciler.runs.pins.metadata import read_pins
-from azeval.reconciler.runs.pins.run import Build, Found, group_of
+from azeval.reconciler.runs.pins.run import Build, Found
 from azeval.reconciler.runs.results.exports import FileResults
+from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
 from azeval.schemas.results import GateRules, Pins
 
+MOST_REGRADED = 3  # of a baseline's builds, since each costs a run's worth of judge calls
 ID_ENDING = 10  # characters, so that a run has room to record all of a pooled baseline
 
 Wait = Callable[[Sequence[Found]], Sequence[Found]]
 
 
 class NoSuchRun(AzevalError):
-    """The one failure that --allow-missing-baseline excuses. An outage or a damaged file is not one."""
+    """The baseline does not exist, unlike one that an outage or a damaged file hides."""
 
     def __init__(self, why: str) -> None:
         super().__init__(f"{why[0].upper()}{why[1:]}.", f"See `{command('run', 'list')}`.", code="no_baseline")
         self.why = why
 
 
+def ending(found: Found) -> str:
+    return found.run.id[-ID_ENDING:]
+
+
 def choose_baseline(
     history: History, rules: GateRules, candidate: Build, *, patient: bool = False
 ) -> list[Sequence[Results]]:
-    """Newest first. Only pins are read, and no rows."""
+    """Newest first, and none for a first build. Only pins are read, and no rows."""
     name = rules.baseline or "previous"
     match baseline_kind(name):
         case "file":
             return [[_baseline_file(history, name, candidate)]]
         case "id":
             chosen = [run_with_id(history, name)]
-        case _ if rules.baseline_ids is not None:
-            chosen = _recorded(history, name, rules.baseline_ids, candidate)
+        case _ if rules.green_ids is not None:
+            chosen = recorded_runs(history, rules.green_ids, candidate)
+            if rules.green_ids and not chosen:
+                raise NoSuchRun("the builds that were its baseline have been deleted")
         case _:
-            chosen = _search(history, name, rules.baseline_runs, candidate)
-    return [
-        [
-            history.results(member, keep=True, patient=patient)
-            for member in history.catalog.with_repeats(found)
-            if member.completed
-        ]
-        for found in chosen
-    ]
+            chosen = [_search(history, name, candidate)]
+    return [results_of(history, found, patient=patient) for found in chosen]
+
+
+def results_of(history: History, found: Found, *, patient: bool = False) -> list[Results]:
+    """Of each completed run of its build."""
+    runs = history.catalog.with_repeats(found)
+    return [history.kept_results(each, patient=patient, quiet=True) for each in runs if each.completed]
 
 
 def run_with_id(history: History, run_id: str) -> Found:
@@ -101,14 +110,15 @@ def read_evaluators(history: History, results: FileResults, remote: Eval) -> Non
 
 
 def matches(name: str, found: Found) -> bool:
-    """Whether `latest`, `previous` or a label can mean this run."""
+    """Whether `latest`, `previous` or a label can mean this run. Its branch counts as a label."""
     key, _, value = (part.strip() for part in name.partition("="))
-    return found.completed and found.stands_alone and (not value or found.pins.labels.get(key) == value)
+    labels = {"branch": found.pins.branch} | found.pins.labels
+    return found.completed and found.stands_alone and (not value or labels.get(key) == value)
 
 
-def no_match(name: str, when: str = "") -> NoSuchRun:
-    which = f"with the label `{name}`" if "=" in name else "before this one" if name == "previous" else "yet"
-    return NoSuchRun(f"the eval has no completed run {which}{when}")
+def no_match(name: str) -> NoSuchRun:
+    which = f"with the label `{name}`" if "=" in name else {"previous": "before this one"}.get(name, "yet")
+    return NoSuchRun(f"the eval has no completed run {which}")
 
 
 def _runs_of_eval(history: History, candidate: Build, *, later_too: bool) -> Iterator[Found]:
@@ -124,54 +134,49 @@ def _runs_of_any_eval(history: History, candidate: Build) -> Iterator[Found]:
         yield from history.catalog.runs([member.remote for member in each.members])
 
 
-def _recorded(history: History, name: str, endings: Sequence[str], candidate: Build) -> list[Found]:
-    """The same runs as at the start, whatever has finished since."""
-    if not endings:
-        raise no_match(name, "" if name == "previous" else " that started before this one")
+def recorded_runs(history: History, endings: Sequence[str], candidate: Build) -> list[Found]:
+    """Those of the runs that still exist, in the order given."""
     by_ending: dict[str, Found] = {}
     # Other files than those that started the run may not show what its eval was renamed from.
-    for found in chain(_runs_of_eval(history, candidate, later_too=False), _runs_of_any_eval(history, candidate)):
-        if found.run.id[-ID_ENDING:] in endings:
-            by_ending[found.run.id[-ID_ENDING:]] = found
+    places = (_runs_of_eval(history, candidate, later_too=False), own_runs(history, candidate))
+    for found in chain(*places, _runs_of_any_eval(history, candidate)) if endings else ():
+        if ending(found) in endings:
+            by_ending[ending(found)] = found
             if len(by_ending) == len(endings):
                 break
-    if endings[0] not in by_ending:
-        raise NoSuchRun(f"the run that `{name}` named at the start has been deleted")
-    return [by_ending[ending] for ending in endings if ending in by_ending]
+    return [by_ending[each] for each in endings if each in by_ending]
 
 
-def _search(history: History, name: str, most: int, candidate: Build) -> list[Found]:
-    """The newest completed runs that fit, among those before the candidate.
+def own_runs(history: History, candidate: Build) -> Iterator[Found]:
+    """The runs before it of its own eval, which for a preview is not main's. Newest first."""
+    if candidate.revision:
+        runs = history.catalog.runs(history.catalog.revisions_beside(candidate.revision), [candidate.revision])
+        first = candidate.first
+        yield from islice(dropwhile(lambda found: found.run.id != first.run.id, runs), 1, None) if first else runs
+
+
+def _search(history: History, name: str, candidate: Build) -> Found:
+    """The newest completed run that fits, among those before the candidate, whatever its verdict.
 
     A label may name a later run when no earlier one has it. A run on another dataset is the last resort.
     """
 
-    def fitting(runs: Iterable[Found]) -> Iterator[Found]:
-        groups = set()
-        for found in runs:
-            group = group_of(found.pins) or found.run.id
-            is_other = found.run.id not in candidate.run_ids and group not in groups
-            if is_other and matches(name, found) and stands_for(found.pins, candidate.pins):
-                groups.add(group)
+    def fitting() -> Iterator[Found]:
+        everything = _runs_of_eval(history, candidate, later_too=True)
+        earlier = () if name == "latest" else earlier_runs(history, candidate)
+        later = everything if name == "latest" or ("=" in name and candidate.run_ids) else ()
+        for found in chain(earlier, later):
+            if (
+                found.run.id not in candidate.run_ids
+                and matches(name, found)
+                and stands_for(found.pins, candidate.pins)
+            ):
                 yield found
 
-    def searches() -> Iterator[Iterator[Found]]:
-        yield fitting(
-            _runs_of_eval(history, candidate, later_too=True) if name == "latest" else earlier_runs(history, candidate)
-        )
-        if "=" in name and candidate.run_ids:
-            yield fitting(_runs_of_eval(history, candidate, later_too=True))
-
-    chosen: list[Found] = []
-    for runs in searches():
-        if chosen := list(islice((found for found in runs if _same_dataset(found.pins, candidate.pins)), most)):
-            break
-    if not (chosen := chosen or list(islice(chain.from_iterable(searches()), 1))):
-        raise no_match(name)
-    if len(chosen) < most:  # a dataset that was renamed must not empty the pool
-        older = (found for found in fitting(earlier_runs(history, candidate)) if found.started < chosen[-1].started)
-        chosen += list(islice((found for found in older if history.has_former_dataset(found.pins)), most - len(chosen)))
-    return chosen
+    on_dataset = (found for found in fitting() if same_dataset(found.pins, candidate.pins))
+    if found := next(chain(on_dataset, fitting()), None):
+        return found
+    raise no_match(name)
 
 
 def earlier_runs(history: History, candidate: Build) -> Iterator[Found]:
@@ -187,15 +192,18 @@ def earlier_runs(history: History, candidate: Build) -> Iterator[Found]:
         passed = passed or (first is not None and found.run.id == first.run.id)
 
 
-def _same_dataset(one: Pins, other: Pins) -> bool:
+def same_dataset(one: Pins, other: Pins) -> bool:
     return is_same_object(one.dataset or "", other.dataset or "")
 
 
 def stands_for(baseline: Pins, candidate: Pins) -> bool:
     """Part of a dataset only stands for the same part. It would leave the other rows unchecked."""
     if not baseline.sampled_from:
-        return True
-    return bool(candidate.sampled_from) and baseline.selection == candidate.selection
+        # azd sends a sample as inline rows, and does not say what it is a sample of.
+        is_azds_sample = baseline.source == "local" and not baseline.dataset_fingerprint and candidate.dataset
+        return not (is_azds_sample and (baseline.rows or 0) < (candidate.rows or 0))
+    has_as_many = bool(baseline.selection) or (baseline.rows or 0) >= (candidate.rows or 0)
+    return bool(candidate.sampled_from) and baseline.selection == candidate.selection and has_as_many
 
 
 def regrade_requests(build: Sequence[Results], gating: Gating, candidate: Build) -> list[RegradeRequest]:
@@ -214,6 +222,8 @@ def read_baseline(history: History, gating: Gating, candidate: Build, wait: Wait
         builds = choose_baseline(history, gating.rules, candidate, patient=wait is not None)
     except NoSuchRun as error:
         return Baseline(missing=error.why)
+    if not builds:
+        return Baseline(missing="the eval has no earlier build", is_first=True)
     return read_builds(history, builds, gating, candidate, wait)
 
 
@@ -227,16 +237,17 @@ def read_builds(
     name = gating.rules.baseline or ""
     if gating.baseline_gates and any(results.run.id in candidate.run_ids for results in builds[0]):
         return itself(name)
-    sides, lacking, unfinished = [], [], False
-    for build in builds:
+    wanted, lacking, unfinished = [], [], False
+    for index, build in enumerate(builds):
         regrades, labels = _regrades_of(history, build, gating, candidate, wait)
         done = [found for found in regrades if found and found.completed]
         if len(done) < len(regrades):
-            lacking.append(build[0].run.id)
+            lacking += [build[0].run.id] if index < MOST_REGRADED else []
             unfinished |= any(found and not found.run.finished for found in regrades)
             done = []
         regrade = Regrade([each.run.id for each in done], candidate.pins, labels)
-        sides.append(read_side(build, name, [history.results(each) for each in done], regrade))
+        wanted.append(Side(build, name, [history.results(each, quiet=True) for each in done], regrade))
+    sides = read_sides(history, wanted)
     fix = None
     if unfinished:
         fix = "The baseline is still being regraded. Wait for it with --wait."
@@ -269,12 +280,34 @@ def _regrades_of(
     ]
 
 
-def read_side(
-    build: Sequence[Results], chosen_by: str, regrades: Sequence[Results] = (), regrade: Regrade | None = None
-) -> RunData:
-    """One build's rows, as a comparison takes them. `regrades` has one entry for each run, or none."""
-    collector, reports = Collector(build[0].pins), []
-    for index, results in enumerate(build):
-        verdicts = regraded_verdicts(regrades[index]) if regrades else {}
-        reports.append(results.report(on_row=lambda row: collector.add(row, verdicts.get(row.id))))  # noqa: B023
-    return collector.side(reports, chosen_by, regrade if regrades else None)
+class Side(NamedTuple):
+    """One build, to be read for a comparison."""
+
+    runs: Sequence[Results]
+    chosen_by: str = ""
+    regrades: Sequence[Results] = ()  # one for each run, or none
+    regrade: Regrade | None = None
+
+    def read(self) -> RunData:
+        collector, reports = Collector(self.runs[0].pins), []
+        for index, results in enumerate(self.runs):
+            verdicts = regraded_verdicts(self.regrades[index]) if self.regrades else {}
+            reports.append(results.report(on_row=lambda row: collector.add(row, verdicts.get(row.id))))  # noqa: B023
+        return collector.side(reports, self.chosen_by, self.regrade if self.regrades else None)
+
+    @property
+    def key(self) -> Hashable:
+        labels = tuple(self.regrade.labels) if self.regrade and self.regrades else ()
+        return tuple(self.runs), self.chosen_by, tuple(each.run.id for each in self.regrades), labels
+
+
+def read_sides(history: History, sides: Sequence[Side]) -> list[RunData]:
+    """Side by side, and each once in a command."""
+    unread = {side.key: side for side in sides if side.key not in history.sides}
+    if unread:
+        with history.reporter.progress("Reading earlier builds"):
+            for results in chain.from_iterable((*side.runs, *side.regrades) for side in unread.values()):
+                if isinstance(results, ProjectResults):
+                    results.prefetch()
+            history.sides |= gather(lambda key: unread[key].read(), unread)
+    return [history.sides[side.key] for side in sides]

@@ -137,7 +137,7 @@ class RunCatalog:
 
     def runs_of(self, remote: Eval) -> Iterator[Found]:
         """Newest first. Inline rows are left out; `reread` has them."""
-        self._open([remote])
+        self.open([remote])
         known = dict(self._known[remote.id])
         waiting = sorted(known.values(), key=lambda found: (found.started, found.run.id in self._started))
         lists = [self._lists[holder.id] for holder in self._holders(remote)]
@@ -169,7 +169,7 @@ class RunCatalog:
 
         def include(more: Iterable[Eval]) -> None:
             new = [remote for remote in more if remote.id in position and remote.id not in streams]
-            self._open(new)
+            self.open(new)
             for remote in {remote.id: remote for remote in new}.values():
                 streams[remote.id] = self.runs_of(remote)
                 advance(remote.id)
@@ -219,7 +219,7 @@ class RunCatalog:
             if group := group_of(found.pins):
                 repeats = (other for other in self.runs_of(found.eval) if group_of(other.pins) == group)
                 members = list(islice(repeats, times_of(found.pins)))[::-1]
-            if members and found.pins.rules and found.pins.rules.confirm:
+            if members and found.stands_alone:
                 ids = {member.run.id for member in members}
                 members += [other for other in self.since(members[0]) if other.pins.confirms in ids]
         return list(({member.run.id: member for member in members} | {found.run.id: found}).values())
@@ -260,7 +260,8 @@ class RunCatalog:
         wanted = holder.metadata.get(REGRADES_KEY) if STAND_IN_KEY in holder.metadata else None
         return next((remote for remote in self._evals if remote.id == wanted), holder) if wanted else holder
 
-    def _open(self, evals: Iterable[Eval]) -> None:
+    def open(self, evals: Iterable[Eval]) -> None:
+        """Reads the first page of their runs, side by side."""
         holders = {holder.id: (holder, remote) for remote in evals for holder in self._holders(remote)}
         if new := [eval_id for eval_id in holders if eval_id not in self._lists]:
             self._lists |= gather(lambda eval_id: _RunList(self._project, *holders[eval_id]), new)

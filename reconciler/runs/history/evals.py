@@ -1,11 +1,12 @@
 """The runs of the evals that these files declare, under the names that the files give them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.config.workspace import Workspace
+from azeval.reconciler.core.git import Repository
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.previews import is_same_object, split_owner
@@ -16,6 +17,7 @@ from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.revisions import RevisionHistory
 from azeval.reconciler.rows.remote import RemoteRows
+from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.rules import rules_in, rules_recorded
 from azeval.reconciler.runs.history.catalog import RunCatalog
 from azeval.reconciler.runs.history.renames import BaselineSources, with_former_name
@@ -49,14 +51,29 @@ class History:
         self.datasets = list(desired.of(DesiredDataset).values()) if desired else []
         self.catalog = RunCatalog(self.project, workspace.owners(settings), lists)
         self.evaluators = EvaluatorReader(self.project)
-        self.reader = ResultsReader(
-            self.project, self.evaluators, self.catalog.retries_of, settings.id_column, reporter
-        )
+        self.reader = ResultsReader(self.project, self.evaluators, self.retries_of, settings.id_column, reporter)
+        self.sides: dict[Hashable, RunData] = {}  # builds that have been read for a comparison
+        self._kept: dict[tuple[str, ...], ProjectResults] = {}
 
     def results(
         self, found: Found, *, keep: bool = False, patient: bool = False, quiet: bool = False
     ) -> ProjectResults:
         return ProjectResults(self.reader, found, keep=keep, patient=patient, quiet=quiet)
+
+    def kept_results(self, found: Found, *, patient: bool = False, quiet: bool = False) -> ProjectResults:
+        """The same results for every caller, so that a run is read once, and again only after a retry."""
+        key = (found.run.id, *(each.run.id for each in self.retries_of(found) if each.completed))
+        if key not in self._kept:
+            self._kept[key] = self.results(found, keep=True, patient=patient, quiet=quiet)
+        return self._kept[key]
+
+    def retries_of(self, found: Found) -> list[Found]:
+        """The runs of its errored rows, oldest first."""
+        return [each for each in self.catalog.retries_of(found) if not each.pins.recheck]
+
+    def rechecks_of(self, found: Found) -> list[Found]:
+        """The runs that tried its failing rows again, oldest first."""
+        return [each for each in self.catalog.retries_of(found) if each.pins.recheck]
 
     def find(self, run_id: str, eval_name: str | None = None) -> Found:
         found = self.catalog.find(run_id, self.revisions(eval_name) if eval_name else None, self.declared)
@@ -82,8 +99,12 @@ class History:
         return origin_of(self.workspace.root)
 
     @cached_property
+    def repository(self) -> Repository:
+        return self._main_owners.repository or Repository(self.workspace.root)
+
+    @property
     def commit(self) -> str:
-        return self._main_owners.commit
+        return self.repository.commit
 
     def revisions(self, name: str) -> list[Eval]:
         declared = self.declared.get(name)
@@ -163,7 +184,8 @@ class History:
     def recorded_rules(self, found: Found) -> GateRules | None:
         """Those that the run was started with."""
         pins = self.catalog.with_repeats(found)[0].pins if found.pins.confirms else found.pins
-        return rules_recorded(pins, self.workspace.settings_path.parent)
+        rules = rules_recorded(pins, self.workspace.settings_path.parent)
+        return rules and rules.model_copy(update={"accepted": self.rules_for(self.name_of(found)).accepted})
 
     def matching_files(self, name: str, revisions: Sequence[Eval]) -> list[Eval]:
         """The revisions that hold what the files declare."""

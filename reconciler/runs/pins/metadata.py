@@ -23,7 +23,7 @@ from azeval.schemas.remote import Criterion, Eval, Run
 from azeval.schemas.results import EvaluatorPin, GateRules, Pins
 
 NONCE_KEY = "azeval_nonce"
-_FORMAT = "2"
+_FORMAT = "3"
 _FACTS_KEY = "azeval_run"
 _AGENT_KEY = "azeval_agent"
 _MOST_PAIRS = 13  # the service keeps 16, and adds up to three of its own
@@ -62,6 +62,9 @@ def run_metadata(pins: Pins, remote: Eval, origin: Origin, now: float) -> dict[s
         "rows": f"{pins.rows}/{pins.sampled_from}" if pins.sampled_from else pins.rows,
         "agent_version": pins.agent_version,
         "selection": pins.selection,
+        "branch": pins.branch,
+        "edits": pins.edits,
+        "recheck": pins.recheck,
         **{link: getattr(pins, link) for link in _LINKS},
     }
     rules = _packed_rules(pins.rules) if pins.rules else ""
@@ -151,6 +154,9 @@ def read_pins(run: Run, remote: Eval) -> Pins:
         model=as_text(subject.get("model")),
         models=models,
         commit=metadata.get("azeval_commit"),
+        branch=facts.get("branch"),
+        edits=facts.get("edits"),
+        recheck="recheck" in facts,
         labels=_unpacked(metadata.get("azeval_labels")),
         repeat=facts.get("repeat"),
         side_by_side=facts.get("side_by_side"),

@@ -117,7 +117,9 @@ class ProjectResults(Results):
                 if row.outcome != "errored":
                     break
                 failed = {name: verdict for name, verdict in row.verdicts.items() if verdict.outcome == "failed"}
-                verdicts = attempt.verdicts | failed
+                graded = {name: verdict for name, verdict in row.verdicts.items() if verdict.outcome != "errored"}
+                errored = {name for name, verdict in attempt.verdicts.items() if verdict.outcome == "errored"}
+                verdicts = attempt.verdicts | {name: graded[name] for name in errored & graded.keys()} | failed
                 outcome = "errored" if attempt.error else combined([each.outcome for each in verdicts.values()])
                 row = attempt.model_copy(
                     update={"id": row.id, "index": row.index, "verdicts": verdicts, "outcome": outcome}

@@ -82,6 +82,7 @@ class Source:
     pins: Json = field(default_factory=dict)  # what it adds to the run's pins
     columns: Collection[str] = ()  # of the rows, where they were read
     criteria: list[Json] | None = None  # copies of the eval's, where its own could not read these answers
+    rows: Callable[[], Iterable[Json]] = list  # those that it is for, where they were read
 
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:

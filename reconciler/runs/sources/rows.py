@@ -30,7 +30,7 @@ class Rows(Source):
             version = context.project.agent_version(declared.agent, context.agent_version)
         rows = choose_rows(context)
         body = sources.rows_source(declared, rows.body, rows.columns, version, context.concurrency)
-        return cls(body, rows.pins | {"agent_version": version}, rows.columns)
+        return cls(body, rows.pins | {"agent_version": version}, rows.columns, rows=rows.read)
 
 
 class ChosenRows(NamedTuple):

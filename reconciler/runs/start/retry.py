@@ -1,40 +1,79 @@
-"""Runs some of a run's rows again."""
+"""Runs some of a run's rows again: those with no result, and those that the regression gate wants more tries of."""
 
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.runs.gates.rules import Gating
+from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import ROW_COLUMN
 from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.sources.base import Json
 from azeval.reconciler.runs.start.preflight import Preflight
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import Row
+
+MOST_RETRIES = 3
+_FEW_ROWS = 3
+
+Rows = dict[int, Row | None]  # by their place in the run; None for one that never came back
 
 
-def prepare_retry(
-    preflight: Preflight, results: ProjectResults, same: Prepared, advisory: Collection[str]
-) -> Prepared | None:
-    """Only rows that errored or never came back. One that a binding evaluator failed has its answer."""
+def rows_without_result(results: ProjectResults, gating: Gating, *, of_target_too: bool = True) -> Rows:
+    """A row that a binding evaluator failed has its answer, unless a gate compares each evaluator on its own."""
     present: set[int | None] = set()
-    rows: dict[int, dict[str, Any]] = {}
+    rows: Rows = {}
     for row in results.rows():
         present.add(row.index)
-        failed = any(each.outcome == "failed" and name not in advisory for name, each in row.verdicts.items())
-        if row.outcome == "errored" and not failed and row.index is not None:
-            rows[row.index] = row.input
-    expected = results.pins.rows or as_count(results.run.result_counts.get("total")) or 0
-    missing = set() if None in present else set(range(expected)) - present
-    if not rows and not missing:
-        return None
+        failed = any(each.outcome == "failed" and name not in gating.advisory for name, each in row.verdicts.items())
+        is_wanted = (gating.baseline_gates or not failed) and (of_target_too or not row.error)
+        if row.outcome == "errored" and is_wanted and row.index is not None:
+            rows[row.index] = row
+    if None not in present:
+        rows |= dict.fromkeys(set(range(_size(results))) - present)
+    return rows
+
+
+def is_worth_retrying(rows: Rows, retries: Sequence[Found]) -> bool:
+    """While retries cure some rows. A few rows get a second chance, since they can all error again by chance."""
+    if not retries:
+        return bool(rows)
+    cured = len(rows) < (retries[-1].pins.rows or 0)
+    return bool(rows) and len(retries) < MOST_RETRIES and (cured or (len(retries) == 1 and len(rows) <= _FEW_ROWS))
+
+
+def prepare_retry(preflight: Preflight, results: ProjectResults, same: Prepared, rows: Rows) -> Prepared:
     if not results.pins.has_rows:
         message = f"The rows of a {results.pins.source} run cannot be sent again one by one."
         raise AzevalError(message, "Start a new run.", code="usage")
-    if missing:
+    whole = preflight.whole_rows(results)
+    chosen = {index: whole(row).input for index, row in rows.items() if row}
+    if len(chosen) < len(rows):
         sent = preflight.rows_sent(as_map(same.source.body.get("source")))
-        rows |= {index: row for index, row in enumerate(sent) if index in missing}
-    source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in sorted(rows.items()))
-    retry = replace(same, source=source, name=f"{results.run.name or results.pins.eval}-retry")
-    return retry.with_pins(
-        retry_of=results.run.id, rows=len(rows), sampled_from=expected, selection="errored or missing"
+        chosen |= {index: row for index, row in enumerate(sent) if index in rows and index not in chosen}
+    return _only(results, same, sorted(chosen.items()), "retry").with_pins(selection="errored or missing")
+
+
+def prepare_recheck(
+    preflight: Preflight, results: ProjectResults, same: Prepared, tries: Mapping[int, int]
+) -> Prepared:
+    """One run that holds each row as many times as it is to be tried. `tries` is by the row's number."""
+    whole = preflight.whole_rows(results)
+    rows = ((row.index, whole(row).input) for row in results.rows() if row.index is not None and row.index + 1 in tries)
+    chosen = [(index, row) for index, row in rows for _ in range(tries[index + 1])]
+    if not chosen:
+        raise AzevalError("The service does not say which rows failed, so they cannot be tried again.", code="usage")
+    return _only(results, same, chosen, "recheck").with_pins(selection="failing rows, tried again", recheck=True)
+
+
+def _only(results: ProjectResults, same: Prepared, rows: Sequence[tuple[int, Json]], purpose: str) -> Prepared:
+    source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in rows)
+    prepared = replace(same, source=source, name=f"{results.run.name or results.pins.eval}-{purpose}")
+    return prepared.with_pins(
+        retry_of=results.run.id, rows=len(rows), sampled_from=_size(results), repeat=None, rules=None
     )
+
+
+def _size(results: ProjectResults) -> int:
+    return results.pins.rows or as_count(results.run.result_counts.get("total")) or 0

@@ -11,6 +11,7 @@ from azeval.reconciler.views.plan import (
     drift_summary,
     finding_lines,
     headline,
+    loosened_gates,
     main_summary,
     plan_summary,
     preview_summary,
@@ -23,6 +24,7 @@ from azeval.schemas.plan import Change, Finding, Plan
 
 def plan_page(plan: Plan) -> Iterator[Block]:
     mood: Mood = "info" if plan.pending else "good"
+    mood = "warn" if loosened_gates(plan) else mood
     yield Headline("bad" if plan.conflicts else mood, plan_summary(plan))
     yield _subject(plan)
     if plan.preview and not plan.options.destroy:
@@ -86,5 +88,5 @@ def _findings(findings: list[Finding]) -> Iterator[Block]:
 
 def _remarks(plan: Plan) -> Iterator[Block]:
     notices = notes([quoted(notice.address), ": ", advice(notice.detail)] for notice in plan.notices)
-    yield Section(count(len(plan.notices), "note"), [notices], is_folded=True)
+    yield Section(count(len(plan.notices), "note"), [notices], is_folded=not loosened_gates(plan))
     yield Section(count(len(plan.warnings), "warning"), [diagnostics_table(plan.warnings)], is_folded=True)

@@ -4,7 +4,7 @@ import pytest
 
 from azeval.reconciler.runs.comparison.collect import Collector, Regrade
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
-from azeval.reconciler.runs.comparison.compare import compare, compare_slices
+from azeval.reconciler.runs.comparison.compare import Comparer, Terms, compare
 from azeval.reconciler.views.blocks import terminal_lines
 from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line
 from azeval.reconciler.views.comparison_words import headline
@@ -152,6 +152,11 @@ def test_each_pooled_run_is_matched_on_its_own():
 
 def categorised(scores, safety=range(8)):
     return build(with_columns(scored(scores), category=lambda n: "safety" if n in safety else "other"))
+
+
+def compare_slices(before, after, advisory, column, value):
+    slices = Comparer.of([before], after, advisory, Terms()).slices(column, value)
+    return {value: each.comparison() for value, each in slices.items()}
 
 
 def test_a_slice_holds_the_rows_that_either_side_puts_in_it():

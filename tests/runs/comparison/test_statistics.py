@@ -9,7 +9,8 @@ import pytest
 from scipy import stats
 
 from azeval.reconciler.runs.comparison import statistics
-from azeval.reconciler.runs.comparison.compare import compare, extra_runs
+from azeval.reconciler.runs.comparison.compare import Terms, compare
+from azeval.reconciler.runs.comparison.looks import ask_for
 from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
 from azeval.schemas.comparison import ComparedRuns
 from benchmarks import regression_gate
@@ -165,16 +166,16 @@ def test_no_lost_result_or_new_name_helps_the_candidate(builds, runs, look):
 
     def rank(comparison):
         order = ["regressed", "suspicious", "inconclusive", "improved"]
-        return order.index("suspicious" if extra_runs(comparison) else comparison.conclusion)
+        return order.index("suspicious" if comparison.evaluators[0].suspicious else comparison.conclusion)
 
     seen = set()
     for _ in range(15):
         baseline, *older = (build(scores([1, 1, 3, 3, 3, dice.choice((0, 0.4, 3))], 1)) for _ in range(builds))
         candidate = build(scores([dice.choice((0, 3, 9)), 1, 3, 3, dice.choice((1, 30)), 0], runs), runs)
-        before = compare(baseline, candidate, older=older, look=look)
+        before = compare(baseline, candidate, older=older, terms=Terms(look))
         seen.add(before.conclusion)
         for kind, worse in enumerate(spoiled(dice, candidate)):
-            after = compare(baseline, worse, older=older, look=look)
+            after = compare(baseline, worse, older=older, terms=Terms(look))
             assert rank(after) <= rank(before), kind
             if kind not in (4, 5):  # a lost result is taken to be of the best rows, which may be other rows
                 assert after.broke >= before.broke
@@ -201,8 +202,9 @@ def test_the_second_look_is_taken_only_when_the_first_is_close():
     def look(broken, name="first", runs=1):
         baseline = build([Score("passed", 5)] * 40)
         scores = [Score("failed", 1)] * broken + [Score("passed", 5)] * (40 - broken)
-        comparison = compare(baseline, build(scores * runs, runs), look=name)
-        return comparison.conclusion, extra_runs(comparison)
+        candidate = build(scores * runs, runs)
+        comparison = compare(baseline, candidate, terms=Terms(name))
+        return comparison.conclusion, ask_for(comparison, candidate, ["judge"]).runs
 
     assert look(0) == look(3) == ("inconclusive", 0)
     assert look(4) == look(6) == ("inconclusive", 2)  # p is 1/16 and 1/64; a single look would fail the second
@@ -211,23 +213,10 @@ def test_the_second_look_is_taken_only_when_the_first_is_close():
     assert look(4, "only") == ("inconclusive", 0)
 
 
-@pytest.mark.parametrize("scenario", regression_gate.POOLED[2:4], ids=lambda scenario: scenario.name)
-def test_a_pooled_baseline_remembers_earlier_builds(scenario):
-    start, *slide = regression_gate.slide(steady=1)
-
-    def failures(scenario, builds):
-        return regression_gate.failures_in_a_row(random.Random(1), scenario, start, builds)
-
-    assert failures(regression_gate.POOLED[0], [slide[1]] * 2) == [True, False]
-    assert failures(scenario, [slide[1]] * 3) == [True] * 3
-    assert failures(regression_gate.POOLED[0], slide) == [False] * 3
-    assert failures(scenario, slide)[1:] == [True] * 2
-
-
 def test_the_simulation_lets_noise_through_and_catches_a_drop():
-    """A short run, so the bounds are loose. docs/comparing.md has the full one."""
-    noise = regression_gate.rates(regression_gate.SINGLE[0], "none", 40)
-    assert noise.fired <= 0.1 and noise.naive > 0.3
-    assert regression_gate.rates(regression_gate.SINGLE[0], "drop", 40, drop=0.15).fired > 0.7
-    assert regression_gate.rates(regression_gate.BOTH, "rewrite", 20).fired <= 0.1
-    assert regression_gate.rates(regression_gate.BOTH, "drop", 20, drop=0.1).fired >= 0.8
+    """One seeded project. benchmarks/regression_gate.py has the rates."""
+    found = dict(regression_gate.trial(regression_gate.SCENARIOS["100-rows"], "1"))
+    assert not found["False alarms, with ten"] and not found["Red, once that is accepted"]
+    assert (
+        found["A 10-point drop"] and found["Once red, red through three reruns"] and found["One row breaks, amid noise"]
+    )

@@ -1,0 +1,52 @@
+"""Accepts a red build, by writing what it broke into azeval.yaml."""
+
+import os
+from collections.abc import Iterable
+
+from azeval.reconciler.api.runs import RunName, find_whole_run
+from azeval.reconciler.api.session import Session
+from azeval.reconciler.authoring.config_file import EditedFiles
+from azeval.reconciler.core.wording import listed
+from azeval.reconciler.runs.gates.acceptance import acceptance_for
+from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.gates.verdict import COMPLETE, Judge, gate_error
+from azeval.reconciler.runs.history.baselines import check_completed
+from azeval.reconciler.runs.history.evidence import candidate_of
+from azeval.reconciler.runs.history.green import baseline_of
+from azeval.reconciler.runs.start.tracking import track
+from azeval.schemas.errors import AzevalError
+from azeval.schemas.results import GateOutcome, verdict_of
+from azeval.schemas.run_documents import AcceptedRun
+
+
+def accept(session: Session, name: RunName, flags: GateFlags, reason: str) -> AcceptedRun:
+    """The entry names no more than the gates that the build was started with need. Nothing is sent to the project."""
+    found, history = find_whole_run(session, name, gated=True), session.history
+    check_completed(found.run)
+    item = track(history, found, flags, as_started=True)
+    if item.eval_name not in history.declared:
+        raise AzevalError(f"These files declare no eval `{item.eval_name}`.", "Accept it in its own.", code="no_eval")
+    gating, baseline = baseline_of(history, item.gating, item.build)
+    candidate = candidate_of(history, found, item.build, gating)
+    before = Judge(candidate, gating, baseline)
+    if (error := gate_error(before.outcomes)) is None:
+        why = "passed its gates" if gating.binds else "has no gate"
+        raise AzevalError(f"{found.run.id} {why}, so there is nothing to accept.", code="nothing_to_accept")
+    if any(not finding.is_final for finding in before.findings.values()) and before.ask:
+        raise error
+    entry = acceptance_for(candidate, gating, baseline, " ".join(reason.split()))
+    after = Judge(candidate, gating.with_rules(accepted=[*gating.rules.accepted, entry]), baseline).outcomes
+    if COMPLETE in _failed(after) or _failed(after) >= _failed(before.outcomes):
+        gates = listed(sorted(_failed(after)))
+        fix = "An entry excuses rows and levels. It cannot excuse missing results, or a limit: change that in the gate."
+        raise AzevalError(f"No entry would make {gates} hold for {found.run.id}.", fix, code="nothing_to_accept")
+    files, path = EditedFiles(), session.workspace.settings_path
+    written = entry.model_dump(exclude_defaults=True) | {"reason": entry.reason.replace("${", "$${")}
+    files[path].append(("evals", item.eval_name, "accepted"), written)
+    files.save()
+    shown = os.path.relpath(path, session.workspace.root)
+    return AcceptedRun(file=shown, eval=item.eval_name, entry=entry, gates=after, gate=verdict_of(after))
+
+
+def _failed(outcomes: Iterable[GateOutcome]) -> set[str]:
+    return {outcome.gate for outcome in outcomes if outcome.status in ("breached", "unjudged")}

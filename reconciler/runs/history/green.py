@@ -1,0 +1,313 @@
+"""Chooses a gate's baseline: the last ten green builds.
+
+There is no state file, and a run's metadata is written before its verdict is known. So each build records which of the
+builds before it were green and which were red, and the next one only judges those that no build has recorded.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from azeval.reconciler.core.git import PULL_REQUEST
+from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.gates.parse import InvalidGate, baseline_kind, parse_gate
+from azeval.reconciler.runs.gates.rules import Gating, gating_for, loosened
+from azeval.reconciler.runs.gates.verdict import Baseline, Judge, gap_in
+from azeval.reconciler.runs.history import baselines
+from azeval.reconciler.runs.history.baselines import NoSuchRun, Side, Wait, ending
+from azeval.reconciler.runs.history.evals import History
+from azeval.reconciler.runs.history.evidence import candidate_of
+from azeval.reconciler.runs.pins.changes import changes_between
+from azeval.reconciler.runs.pins.run import Build, Found, group_of
+from azeval.schemas.remote import Eval
+from azeval.schemas.results import GateRules, GateVerdict, Pins, verdict_of
+
+POOLED_BUILDS = 10
+_REPLAYED = 30  # builds that recorded no verdicts, as those of azd and of earlier releases
+_SEARCHED = 300  # runs, where none is such a build
+_RERUNS = 5
+_REVISIONS_WITH_MAINS_GATES = 4
+
+
+class Rank(NamedTuple):
+    """How far an earlier run is from what the candidate should be compared with. The least is the best."""
+
+    other_dataset: bool
+    line: int
+    other_agent: bool
+
+
+def with_baseline(history: History, gating: Gating, candidate: Build) -> Gating:
+    """Settles which builds the gates compare with, unless that is recorded. Raises if a label names none."""
+    rules = gating.rules
+    if not gating.needs_baseline or rules.green_ids is not None:
+        return gating
+    gating = gating.with_rules(rerun_ids=_reruns(history, candidate) if gating.regression_gates else [])
+    if baseline_kind(rules.baseline or "") in ("id", "file"):
+        return gating
+    green, red = _Search(history, gating, candidate).choose()
+    return gating.with_rules(green_ids=list(map(ending, green)), red_ids=list(map(ending, red[:POOLED_BUILDS])))
+
+
+def baseline_of(
+    history: History, gating: Gating, candidate: Build, wait: Wait | None = None
+) -> tuple[Gating, Baseline | None]:
+    """Settles the baseline and reads it. With `wait`, regrades that have been started are waited for."""
+    if not gating.rules.baseline:
+        return gating, None
+    try:
+        gating = with_baseline(history, gating, candidate)
+    except NoSuchRun as error:
+        return gating, Baseline(missing=error.why)
+    baseline = baselines.read_baseline(history, gating, candidate, wait)
+    if not gating.rules.green_ids or not baseline.builds:
+        return gating, baseline
+    return gating, replace(baseline, red_since=partial(_builds_since, history, candidate, baseline.builds[0]))
+
+
+def verdict_at_start(history: History, found: Found) -> GateVerdict:
+    """By the gates that its build was started with, and the evidence that there is now."""
+    rules, build = history.recorded_rules(found), history.build_of(found)
+    if not (rules and rules.has_gates):
+        return "none"
+    try:
+        gating = gating_for(build.pins, rules)
+    except InvalidGate:
+        return "unjudged"
+    gating, baseline = baseline_of(history, gating, build) if gating.needs_baseline else (gating, None)
+    return verdict_of(Judge(candidate_of(history, found, build, gating), gating, baseline).outcomes)
+
+
+def mains_rules(history: History, name: str, revision: Eval | None) -> GateRules | None:
+    """Those of main's newest gated build. Only the newest revisions are read, since every run asks."""
+    revisions = history.baseline_sources(name, revision).revisions[:_REVISIONS_WITH_MAINS_GATES]
+    runs = islice(history.catalog.runs(revisions), _SEARCHED // 3)
+    builds = [found for found in runs if _is_build(found) and not found.pins.selection and _is_on_main(history, found)]
+    newest = min(builds, key=lambda found: not found.origin.job, default=None)
+    return history.recorded_rules(newest) if newest else None
+
+
+def loosened_in_files(history: History) -> Iterator[tuple[str, str]]:
+    """Each eval for which azeval.yaml asks less than it did in main's newest build, and how."""
+    applied = {name: each for name, each in history.main_histories(None).items() if name in history.declared}
+    history.catalog.open(one.remote for each in applied.values() for one in each.members[:_REVISIONS_WITH_MAINS_GATES])
+    for name in applied:
+        if before := mains_rules(history, name, None):
+            in_file = before.model_copy(update={"flags": []})
+            yield from ((name, text) for text in loosened(in_file, history.rules_for(name)))
+
+
+class _Search:
+    def __init__(self, history: History, gating: Gating, candidate: Build) -> None:
+        self._history, self._gating, self._candidate = history, gating, candidate
+        self._name = gating.rules.baseline or "previous"
+        self._red: list[Found] = []
+
+    def choose(self) -> tuple[list[Found], list[Found]]:
+        """The baseline, and the builds that were found to be red on the way, each newest first.
+
+        With no green build, runs serve if they were graded and did not regress. There is none only for a first build.
+        """
+        everything = self._earlier(baselines.earlier_runs(self._history, self._candidate))
+        runs = [found for found in everything if baselines.matches(self._name, found)]
+        if not runs and "=" not in self._name:  # a preview of an eval that main has never run
+            everything = runs = self._earlier(baselines.own_runs(self._history, self._candidate))
+        by_rank = [
+            [found for found in runs if self._rank(found) == rank] for rank in sorted(set(map(self._rank, runs)))
+        ]
+        for alike in by_rank:
+            if green := self._green(alike, runs):
+                return green, self._red[::-1]
+        for alike in by_rank:
+            if usable := self._usable(alike):
+                return usable, self._red[::-1]
+        if any(_green_ids(found) for found in runs):
+            raise NoSuchRun("the eval's green builds have been deleted, and a red one cannot be the baseline")
+        if not runs and self._usable(everything):
+            raise baselines.no_match(self._name)
+        return [], self._red[::-1]
+
+    def _earlier(self, runs: Iterable[Found]) -> list[Found]:
+        """The first run of each whole build, newest first, back to where an earlier search has already looked."""
+        found_runs: dict[str, Found] = {}
+        seen: set[str] = set()
+        named: set[str] | None = None
+        is_same_search, builds = False, 0
+        for number, found in enumerate(runs):
+            seen.add(ending(found))
+            if self._fits(found):
+                found_runs[group_of(found.pins) or found.run.id] = found
+                rank = self._rank(found)
+                if not rank.other_dataset and baselines.matches(self._name, found):
+                    builds += _is_build(found)
+                    if not is_same_search and (ids := _green_ids(found, self._name)) is not None:
+                        named, is_same_search = {*(named or ()), *ids}, not rank.other_agent
+            if named is None:
+                is_far_enough = builds >= _REPLAYED or (number >= _SEARCHED and bool(found_runs))
+            else:
+                is_far_enough = named <= seen and (is_same_search or builds >= _REPLAYED)
+            if is_far_enough:
+                break
+        return list(found_runs.values())
+
+    def _fits(self, found: Found) -> bool:
+        is_other = found.run.id not in self._candidate.run_ids and not found.pins.side_by_side
+        return (
+            is_other
+            and found.completed
+            and found.stands_alone
+            and baselines.stands_for(found.pins, self._candidate.pins)
+        )
+
+    def _rank(self, found: Found) -> Rank:
+        history, pins = self._history, self._candidate.pins
+        same_rows = baselines.same_dataset(found.pins, pins) or history.has_former_dataset(found.pins)
+        line = 0 if "=" in self._name else _line(history, found, self._candidate)
+        return Rank(not same_rows, line, found.pins.answered_by != pins.answered_by)
+
+    def _green(self, alike: Sequence[Found], runs: Sequence[Found]) -> list[Found]:
+        """Its builds that were green, and then whatever they were compared with."""
+        known: dict[str, bool] = {}
+        for found in reversed(alike):
+            if (ids := _green_ids(found, self._name)) is not None and found.pins.rules:
+                known |= dict.fromkeys(found.pins.rules.red_ids, False) | dict.fromkeys(ids, True)
+        unjudged = {ending(found) for found in [found for found in alike if _is_build(found)][:_REPLAYED]}
+        pool: list[Found] = []
+        for found in reversed(runs):
+            is_green = known.get(ending(found))
+            if is_green is None and ending(found) in unjudged:
+                is_green = self._is_green(found, pool)
+            if is_green:
+                pool = [found, *pool[: POOLED_BUILDS - 1]]
+        return pool
+
+    def _is_green(self, found: Found, pool: Sequence[Found]) -> bool:
+        """By its own gates. If those were weaker than the default gate, it must also pass that."""
+        rules = self._history.recorded_rules(found)
+        if rules is None:
+            return False
+        texts = (*rules.fail_on, *rules.flags)
+        if rules.green_ids is not None and rules.baseline == self._name and "regression" in texts:
+            verdict = verdict_at_start(self._history, found)
+        else:
+            limits = [text for text in texts if not parse_gate(text).needs_baseline]
+            verdict = self._replay(found, pool, rules.advisory, limits)
+            if verdict == "passed" and rules.green_ids is not None:
+                verdict = verdict_at_start(self._history, found)
+        if verdict == "breached":
+            self._red.append(found)
+        return verdict == "passed"
+
+    def _usable(self, alike: Sequence[Found]) -> list[Found]:
+        pool: list[Found] = []
+        for found in reversed(alike[:_REPLAYED]):
+            advisory = self._gating.rules.advisory
+            if not _green_ids(found) and self._was_graded(found) and self._replay(found, pool, advisory) == "passed":
+                pool = [found, *pool[: POOLED_BUILDS - 1]]
+        return pool
+
+    def _was_graded(self, found: Found) -> bool:
+        summary = self._history.kept_results(found, quiet=True).report(self._gating.advisory).summary
+        counts = [item.counts for item in summary.evaluators if not item.advisory]
+        return not gap_in(summary) and all(2 * each.errored <= each.total for each in counts)
+
+    def _replay(
+        self, found: Found, pool: Sequence[Found], advisory: Sequence[str], limits: Sequence[str] = ()
+    ) -> GateVerdict:
+        """What the default gate would have made of a run, had it been unable to ask for more."""
+        history, build = self._history, self._history.build_of(found)
+        rules = GateRules(
+            fail_on=[*limits, "regression" if pool else "error-rate=0.5"],
+            advisory=list(advisory),
+            baseline=self._name if pool else None,
+            green_ids=list(map(ending, pool)),
+            accepted=self._gating.rules.accepted,
+        )
+        try:
+            gating = gating_for(build.pins, rules)
+        except InvalidGate:
+            return "unjudged"
+        builds = [baselines.results_of(history, each) for each in pool]
+        baseline = baselines.read_builds(history, builds, gating, build) if pool else None
+        candidate = replace(candidate_of(history, found, build, gating), can_run_again=False)
+        replayed = Judge(candidate, gating, baseline)
+        verdict = verdict_of(replayed.outcomes)
+        # Its rows or evaluators were new, and nobody could accept that then. It must still have been graded.
+        is_new = any(
+            item.gap and item.gap.waivable for each in replayed.comparisons(None).values() for item in each.binding
+        )
+        was_unrecorded = found.pins.rules is None or found.pins.rules.green_ids is None
+        has_breach = any(outcome.status == "breached" for outcome in replayed.outcomes)
+        return "passed" if is_new and was_unrecorded and not has_breach and self._was_graded(found) else verdict
+
+
+def _is_build(found: Found) -> bool:
+    return found.stands_alone and not found.pins.side_by_side and bool(found.pins.rules and found.pins.rules.has_gates)
+
+
+def _green_ids(found: Found, baseline: str | None = None) -> list[str] | None:
+    """What it recorded, if it looked for this baseline."""
+    rules = found.pins.rules
+    return rules.green_ids if rules and baseline in (None, rules.baseline) else None
+
+
+def _branch(pins: Pins) -> str:
+    return pins.labels.get("branch") or pins.branch or ""
+
+
+def _is_on_main(history: History, found: Found) -> bool:
+    """A run that names no branch, as those of earlier releases, is taken to be."""
+    return _branch(found.pins) in ("", *history.repository.main_branches)
+
+
+def _line(history: History, found: Found, candidate: Build) -> int:
+    """Main's builds in a pipeline come first. The others count only while there are none."""
+    branch, in_pipeline = _branch(found.pins), bool(found.origin.job)
+    if _is_on_main(history, found):
+        return 0 if in_pipeline else 1
+    if not in_pipeline and not (candidate.first or history).origin.job and branch == _branch(candidate.pins):
+        return 1
+    return 2 if in_pipeline and not branch.startswith(PULL_REQUEST) else 3
+
+
+def _reruns(history: History, candidate: Build) -> list[str]:
+    """The builds of this same candidate since its last green one. The oldest is kept, since it has the proofs."""
+    pins = candidate.pins
+    if candidate.revision is None or all(pins.is_exact(pin.name) for pin in pins.evaluators):
+        return []
+    first = candidate.first
+    recent = islice(history.catalog.runs_of(candidate.revision), _SEARCHED // 3)
+    for found in recent:
+        is_earlier = first is None or (found.started < first.started and found.run.id not in candidate.run_ids)
+        if is_earlier and found.completed and _is_build(found) and _is_same_candidate(found.pins, pins):
+            found = history.catalog.with_repeats(found)[0]
+            rules = found.pins.rules
+            if not (rules and rules.green_ids and found.completed) or verdict_at_start(history, found) == "passed":
+                return []
+            ids = [ending(found), *rules.rerun_ids]
+            return ids if len(ids) <= _RERUNS else [*ids[: _RERUNS - 1], ids[-1]]
+    return []
+
+
+def _is_same_candidate(one: Pins, other: Pins) -> bool:
+    def identity(pins: Pins) -> tuple[object, ...]:
+        return pins.commit, pins.edits, pins.answered_by, pins.dataset_fingerprint, pins.rows, pins.selection
+
+    return one.has_rows and identity(one) == identity(other) and not changes_between(one, other)
+
+
+def _builds_since(history: History, candidate: Build, newest_green: RunData) -> Iterator[RunData]:
+    """The builds between the baseline and the candidate, on main or on the candidate's own branch."""
+
+    def is_later(found: Found) -> bool:
+        return found.run.id not in newest_green.about.run_ids
+
+    seen = set()
+    for found in takewhile(is_later, baselines.earlier_runs(history, candidate)):
+        is_near = _branch(found.pins) == _branch(candidate.pins) or _is_on_main(history, found)
+        group = group_of(found.pins) or found.run.id
+        if found.completed and _is_build(found) and is_near and group not in seen:
+            seen.add(group)
+            yield from baselines.read_sides(history, [Side(baselines.results_of(history, found))])
