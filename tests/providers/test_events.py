@@ -23,6 +23,7 @@ def test_a_scheduled_job_gets_only_json_lines(shop, service, monkeypatch):
 
     started = shop.run("run", "start", "--eval", "words", "--fail-on", "pass-rate=1", code=2).err
     assert [each["state"] for each in events(started, "run_state")] == ["in_progress", "completed"]
+    assert [(each["eval"], each["gate"]) for each in events(started, "verdict")] == [("words", "breached")]
     assert "`nothing`" in events(shop.run("show", "nothing", code=1).err, "message")[-2]["text"]
 
 
