@@ -61,7 +61,7 @@ class CalledAgent(Source):
         pins = found.pins
         if not (pins.agent and pins.agent_address) or pins.model:
             return None
-        agent = project.agents.as_pinned(pins)
+        agent = project.agents.as_pinned(found)
         collector = project.agents.collector(agent, pins.eval)
 
         def rows() -> Iterator[Json]:

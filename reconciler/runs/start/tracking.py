@@ -233,7 +233,20 @@ def judged(history: History, item: TrackedRun, wait: Wait | None = None) -> Trac
     reads_again = bool(item.flags.junit_file or item.gates_not_applied or (item.gating.binds and wait))
     item = judge_completed(history, item, wait, keep=reads_again)
     assert item.report
-    return replace(item, error=gate_error(item.report.gates))
+    return replace(item, error=gate_error(item.report.gates) or (_never_answered(item) if wait else None))
+
+
+def _never_answered(item: TrackedRun) -> AzevalError | None:
+    """Even with no gate, a run whose target answered no row has not done its job."""
+    assert item.judgement
+    counts = item.judgement.report.summary.counts
+    if not item.pins.has_target or counts.errored < counts.total:
+        return None
+    errors = [row.error for results, _ in item.judgement.runs for row in results.rows()]
+    if not errors or not all(errors):
+        return None
+    message = f"The target answered none of the {count(counts.total, 'row')}. {errors[0]}"
+    return AzevalError(message, "Check that the target runs, and its address.", code="agent_failed")
 
 
 def _are_completed(item: TrackedRun) -> bool:

@@ -27,9 +27,10 @@ from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.wording import count, did_you_mean, listed
+from azeval.reconciler.runs.pins.run import Found
+from azeval.reconciler.runs.sources.agents.code_changes import changed_after
 from azeval.reconciler.runs.sources.agents.saved_answers import SavedAnswers
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.results import Pins
 from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.settings import Settings
 
@@ -136,11 +137,15 @@ class Agents:
     def choose(self, wanted: str | Callable[..., Any]) -> ChosenAgent:
         return choose_agent(self.workspace, self.settings, wanted)
 
-    def as_pinned(self, pins: Pins) -> ChosenAgent:
+    def as_pinned(self, found: Found) -> ChosenAgent:
         """The agent of an earlier run, or an error if it is no longer the same."""
+        pins = found.pins
         agent = self.choose(pins.agent) if pins.agent in self.settings.agents else None
         if agent is None or (agent.address, agent.version) != (pins.agent_address, pins.agent_version):
             message = f"The run called `{pins.agent}` ({pins.agent_address}), which has changed or is not declared."
+            raise AzevalError(message, "Start a new run.", code="pins_changed")
+        if changed := changed_after(found, self.workspace.root):
+            message = f"`{pins.agent}` may no longer be the agent that the run called, since {changed} has changed."
             raise AzevalError(message, "Start a new run.", code="pins_changed")
         return agent
 

@@ -15,16 +15,11 @@ from typing import IO, Any
 from platformdirs import user_cache_path
 
 from azeval.providers.agents.calls import Answer
-from azeval.reconciler.core.diagnostics import shown_path
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.runs.sources.agents.code_changes import changed_since
 from azeval.schemas.errors import AzevalError
 
 _KEPT_SECONDS = 7 * 86_400
-_SOURCE_SUFFIXES = frozenset(
-    ".py .ipynb .js .mjs .cjs .ts .tsx .cs .go .java .kt .rs .rb .php .sh "  # noqa: SIM905
-    ".md .txt .prompt .prompty .j2 .jinja .yaml .yml .toml .ini .json .env".split()
-)
-_NOT_SOURCE_FOLDERS = ("node_modules", "__pycache__", "site-packages", "bin", "obj")
 
 
 class SavedAnswers:
@@ -90,8 +85,8 @@ class AnswerStore:
         """The newest file whose run never started."""
         if (path := max(self._folder.glob(f"{self._prefix}-*"), default=None)) is None:
             return None
-        if changed := _changed_since(self._root, int(path.name.split("-")[1])):
-            message = f"{shown_path(changed, self._root)} has changed since the saved answers were given."
+        if changed := changed_since(self._root, int(path.name.split("-")[1]) / 1e9, with_data=True):
+            message = f"{changed} has changed since the saved answers were given."
             raise AzevalError(message, "Leave out --resume, to ask the agent as it is now.", code="pins_changed")
         return SavedAnswers(path)
 
@@ -100,15 +95,3 @@ class AnswerStore:
         for path in self._folder.glob(f"{self._prefix}-*"):
             with suppress(OSError):
                 path.unlink()
-
-
-def _changed_since(root: Path, nanoseconds: int) -> Path | None:
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_SOURCE_FOLDERS]
-        for path in (Path(folder, name) for name in names):
-            if (path.suffix or path.name).lower() in _SOURCE_SUFFIXES:
-                with suppress(OSError):
-                    status = path.stat()  # a file that was moved into place keeps its mtime, but not its ctime
-                    if status.st_size and max(status.st_mtime_ns, status.st_ctime_ns) > nanoseconds:
-                        return path
-    return None
