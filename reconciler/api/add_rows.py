@@ -20,7 +20,9 @@ from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.registry import KINDS
 from azeval.reconciler.runs.monitoring.window import monitor_runs
-from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.results.rows import Results, first_shortfall
+from azeval.reconciler.runs.start.preflight import Preflight, preflight_of
 from azeval.schemas.authoring import AddResult, SkipReason
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.results import Row
@@ -51,7 +53,8 @@ def add_rows(
     appender = RowAppender(ConfigFile(session.workspace), dataset, values)
     runs = [_run_results(session, source)] if isinstance(source, RunName) else _monitor_results(session, source)
     skipped = Counter[SkipReason]()
-    return appender.add(_conversations(runs, skipped, failed_only=failed_only, items=items), skipped, dry_run=dry_run)
+    conversations = _conversations(preflight_of(session.history), runs, skipped, failed_only=failed_only, items=items)
+    return appender.add(conversations, skipped, dry_run=dry_run)
 
 
 def _run_results(session: Session, run: RunName) -> Results:
@@ -76,16 +79,24 @@ def _monitor_results(session: Session, window: MonitorWindow) -> list[Results]:
     if unread := len(monitor.runs) - len(runs) + monitor.unattributed:
         why = "not completed, or possibly another monitor's"
         session.reporter.warn(f"{count(unread, 'run')} in that time could not be used: {why}. See `{status}`.")
-    return [session.history.results(found, quiet=True) for found in runs]
+    results = [session.history.results(found, quiet=True) for found in runs]
+    ProjectResults.read_side_by_side(results)
+    return [*results]
 
 
 def _conversations(
-    runs: Collection[Results], skipped: Counter[SkipReason], *, failed_only: bool, items: Collection[str]
+    preflight: Preflight,
+    runs: Collection[Results],
+    skipped: Counter[SkipReason],
+    *,
+    failed_only: bool,
+    items: Collection[str],
 ) -> Iterator[Conversation]:
     """`items` are output item ids, or values of the id column. What is left out is counted in `skipped`."""
     unmatched = set(items)
     by_response: dict[str, list[Message]] = {}
     for results in runs:
+        whole = preflight.whole_rows(results)
         for row in results.rows():
             said = _Said(results, row)
             if said.question and (response_id := as_text(said.data.get("response_id"))):
@@ -100,7 +111,9 @@ def _conversations(
             elif said.only_called_a_tool and not items:
                 skipped["no_answer"] += 1
             else:
-                yield said.conversation(by_response)
+                yield _Said(results, whole(row)).conversation(by_response)
+    if (unmatched or not items) and (error := first_shortfall(runs)):
+        raise AzevalError(f"{error.message} Nothing was added.", error.suggestion, code=error.code)
     if unmatched:
         message = f"There is no item {listed(sorted(unmatched), 'or')}. Nothing was added."
         listing = command("run", "output", "list", *(results.run.id for results in runs))

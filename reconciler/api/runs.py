@@ -92,10 +92,10 @@ def read_results(session: Session, name: RunName) -> ProjectResults:
 
 
 def list_rows(
-    session: Session, name: RunName, outcomes: Collection[str], after: str | None, *, failed: bool
+    results: ProjectResults, outcomes: Collection[str], after: str | None, *, failed: bool
 ) -> Generator[Row, None, None]:
     """Those with one of these outcomes and, with `failed`, those that an evaluator failed. With neither, all."""
-    for row in read_results(session, name).rows(after):
+    for row in results.rows(after):
         has_failure = failed and any(verdict.outcome == "failed" for verdict in row.verdicts.values())
         if has_failure or row.outcome in outcomes or not (failed or outcomes):
             yield row

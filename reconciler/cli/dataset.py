@@ -98,7 +98,7 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
 @dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])
 @tag_option
 @previews_option
-@click.option("--internal", is_flag=True, help="Also the eval-data-* copies that the service keeps of runs' rows.")
+@click.option("--internal", is_flag=True, help="Also the eval-data-* copies of runs' rows.")
 @paging_options()
 @preview_option
 def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:

@@ -22,7 +22,7 @@ Listed = tuple[CatalogPage, list[Line]]
 _RUNS_NAMED = 3
 _HIDDEN: dict[Hidden, str] = {
     "previews": "of previews",
-    "internal": "that the service made to hold a run's rows (eval-data-*)",
+    "internal": "that only hold runs' rows (eval-data-*)",
 }
 _PUBLISHED = {
     "published": "Published version {version} of `{name}`.",

@@ -160,7 +160,7 @@ def test_declining_a_delete_exits_1(revised, service, monkeypatch, words):
 def test_the_services_copies_of_inline_rows_are_listed_only_on_request(applied, portal):
     portal.publish_rows("eval-data-2026-12-01_101500_UTC", "1", ROWS)
     listed = applied.run("dataset", "list").out
-    assert ("2026-12-01" in listed, "Not shown: 1 that the service made" in listed) == (False, True)
+    assert ("2026-12-01" in listed, "Not shown: 1 that only hold" in listed) == (False, True)
     assert applied.json("dataset", "list", "--internal")["count"] == 2
 
 

@@ -35,7 +35,7 @@ def add(applied, service):
     def run(items, *flags, dataset="golden", eval_name="live", code=0):
         if items:
             stage.items = items
-            applied.run("run", "start", "--eval", eval_name, "--no-wait")
+            applied.run("run", "start", "--eval", eval_name, "--max-samples", len(items), "--no-wait")
         service.requests.clear()
         document = applied.json("dataset", "add", dataset, "--from-run", list(stage.runs)[-1], *flags, code=code)
         assert service.writes == []

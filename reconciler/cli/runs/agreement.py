@@ -12,6 +12,7 @@ from azeval.reconciler.cli.runs.printing import exit_code
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
 from azeval.reconciler.runs.gates.verdict import gate_error
+from azeval.reconciler.runs.results.rows import missing_results
 from azeval.reconciler.views.agreement import agreement_blocks
 
 
@@ -40,6 +41,7 @@ def agreement(session: Session, name: RunName, labels: Sequence[str], fail_on: S
     agree best. Exits 2 when a gate is breached, and 1 when there are too few labels to judge it.
     """
     found = read_agreement(session, name, labels, [parse_kappa_gate(text) for text in fail_on])
-    error, blocks = gate_error(found.gates), list(agreement_blocks(found, limit))
+    error = gate_error(found.gates) or missing_results(found.run_id, found.missing, found.rows)
+    blocks = list(agreement_blocks(found, limit))
     session.output.result(found, blocks, error, page=blocks, outputs={"gate": found.gate})
     return exit_code(error)

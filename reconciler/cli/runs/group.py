@@ -28,7 +28,7 @@ from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.gates.verdict import gate_error
-from azeval.reconciler.runs.results.rows import run_json
+from azeval.reconciler.runs.results.rows import run_json, shortfall_in
 from azeval.reconciler.views.comparison import SHOWN_ROWS
 from azeval.reconciler.views.html.report import report_html
 from azeval.reconciler.views.markdown.run import compared_page
@@ -97,7 +97,7 @@ def compare(
     if other := next((gate for gate in flags.fail_on if not gate.needs_baseline), None):
         raise click.UsageError(f"`{other.text}` is a gate on one run. Give it to `run show`.")
     report = api.compare(session, before, after, eval_name, flags)
-    document, error = comparison_document(report), gate_error(report.gates)
+    document, error = comparison_document(report), gate_error(report.gates) or shortfall_in(report)
     outputs = {"comparison": document.conclusion, "gate": report.gate}
     session.output.result(document, compared_lines(report, limit), error, page=compared_page(report), outputs=outputs)
     return exit_code(error)
@@ -121,11 +121,11 @@ def compare(
     help="Earlier builds in the trend; repeats count as one. Default 10.",
 )
 @gate_options("junit_file")
-def report(session: Session, name: api.RunName, output_file: Path, history: int, flags: GateFlags) -> None:
+def report(session: Session, name: api.RunName, output_file: Path, history: int, flags: GateFlags) -> int:
     """Write a run as one HTML page.
 
     It has the verdict of the gates that the run was started with, charts, trend, rows, and a comparison with the
-    baseline or else the previous run. Exits 0 once it is written, whatever the gates say.
+    baseline or else the previous run. Exits 0 whatever the gates say, and 1 if rows are missing.
     """
     if str(output_file) == "-":
         raise click.UsageError("The report goes to a file, not to stdout.")
@@ -134,7 +134,9 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     document = WrittenReport(
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate
     )
-    session.output.result(document, [f"Wrote the report of {document.run_id} to {output_file}."])
+    error = shortfall_in(judgement.report)
+    session.output.result(document, [f"Wrote the report of {document.run_id} to {output_file}."], error)
+    return exit_code(error)
 
 
 @run.command(example='azeval run accept RUN --reason "Refunds over 500 now go to a manager"')

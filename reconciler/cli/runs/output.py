@@ -15,12 +15,15 @@ from azeval.reconciler.api import runs as api
 from azeval.reconciler.cli.base import Group, has_colour
 from azeval.reconciler.cli.paging import paging_options
 from azeval.reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
+from azeval.reconciler.cli.runs.printing import exit_code
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.core.files import atomic_writer
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.pins.run import position_of
+from azeval.reconciler.runs.results.rows import Results, first_shortfall
 from azeval.reconciler.views import export as formats
+from azeval.reconciler.views.errors import error_lines
 from azeval.reconciler.views.run_rows import detail_lines, list_lines
 from azeval.reconciler.views.terminal import render
 from azeval.schemas.results import OUTCOMES
@@ -51,30 +54,31 @@ def list_(
     status: Sequence[str],
     output_file: Path | None,
     paging: Paging,
-) -> None:
+) -> int:
     """List a run's rows, with their scores and what went wrong."""
-    rows = api.list_rows(session, name, statuses(status, OUTCOMES), paging.after, failed=failed_only)
+    results = api.read_results(session, name)
+    rows = api.list_rows(results, statuses(status, OUTCOMES), paging.after, failed=failed_only)
     if output_file:
         with closing(rows), _destination(output_file) as file:
             written = formats.write_array(file, map(formats.row_json, islice(rows, paging.limit and paging.size)))
             file.write("\n")
-        _say_written(session, output_file, "json", written, "row")
-    elif paging.everything:  # without holding them all
+        return _finish(session, [results], output_file, "json", written)
+    if paging.everything:  # without holding them all
         with _destination(_STDOUT) as file:
             if session.output.is_json:
                 formats.write_row_list(file, rows)
             else:
                 colour = has_colour()
                 file.writelines(render(line, colour=colour) + "\n" for line in list_lines(rows))
-    else:
-        with closing(rows):  # before anything is printed, so that the spinner has gone
-            page = paging.take(rows, lambda row: row.id)
-        items = list(map(formats.row_json, page.items))
-        session.output.result(
-            RowList(items=items, count=len(items), continuation_token=page.token), list_lines(page.items)
-        )
-        if page.token and not session.output.is_json:
-            session.output.say(f"There are more. Pass --all, or --after {page.token}.")
+        return _finish(session, [results], _STDOUT)
+    with closing(rows):  # before anything is printed, so that the spinner has gone
+        page = paging.take(rows, lambda row: row.id)
+    items = list(map(formats.row_json, page.items))
+    document = RowList(items=items, count=len(items), continuation_token=page.token)
+    session.output.result(document, list_lines(page.items), results.shortfall)
+    if page.token and not session.output.is_json:
+        session.output.say(f"There are more. Pass --all, or --after {page.token}.")
+    return exit_code(results.shortfall)
 
 
 @output.command(example=["azeval run output show 7", "azeval run output show worn-tyres --run RUN"])
@@ -116,7 +120,7 @@ def export(
     every_run: bool,
     output_file: Path | None,
     bom: bool,
-) -> None:
+) -> int:
     """Export results. json is one run in full: pins, rows and summary."""
     wants_lines = bool(per or every_run or bom or output_file is None)
     usual = "csv" if wants_lines and not session.output.is_json else "json"
@@ -145,7 +149,7 @@ def export(
         else:
             file.write("\ufeff" if bom else "")
             written = formats.write_csv(file, runs, per, render if output_file == _STDOUT else str)  # it may be a log
-    _say_written(session, output_file, kind, written, per)
+    return _finish(session, runs, output_file, kind, written, per)
 
 
 @contextmanager
@@ -165,7 +169,14 @@ def _destination(path: Path) -> Iterator[IO[str]]:
             shutil.copyfileobj(spool, sys.stdout)
 
 
-def _say_written(session: Session, path: Path, kind: str, written: int, noun: str) -> None:
+def _finish(
+    session: Session, runs: Sequence[Results], path: Path, kind: str = "", written: int = 0, noun: str = "row"
+) -> int:
+    """Says what was written. The rows of an incomplete run are still worth having, but are no success."""
+    error = first_shortfall(runs)
     if path != _STDOUT:
         document = WrittenFile(output_file=str(path), format=kind, count=written)
-        session.output.result(document, [f"Wrote {count(written, noun)} to {path}."])
+        session.output.result(document, [f"Wrote {count(written, noun)} to {path}."], error)
+    elif error:
+        session.output.say(*error_lines(error))
+    return exit_code(error)

@@ -30,6 +30,7 @@ from azeval.reconciler.cli.runs.printing import (
 from azeval.reconciler.cli.session import Session
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags
+from azeval.reconciler.runs.results.rows import missing_results
 from azeval.reconciler.runs.sources.base import Request
 from azeval.reconciler.runs.sources.selection import Selection
 from azeval.reconciler.runs.start.check import dry_run
@@ -164,13 +165,15 @@ def retry(session: Session, name: api.RunName, timeout: float | None, flags: Gat
 @timeout_option
 def regrade(
     session: Session, runs: Sequence[str], eval_name: str | None, like: str | None, timeout: float | None
-) -> None:
+) -> int:
     """Grade stored answers with today's evaluators.
 
     RUN is a run id or an exported file. Only the evaluators that changed are used, and the agent is not called. Later
     comparisons with RUN use the result.
     """
     items = api.regrade(session, runs, eval_name, like, timeout)
-    session.output.result(
-        Items(items=items, count=len(items)), [line for item in items for line in regraded_lines(item)]
-    )
+    runs_read = [each for item in items for each in ((item.run_id, item.before), (item.regrade_run_id, item.after))]
+    shortfalls = (missing_results(run, of.counts.missing, of.counts.total) for run, of in runs_read if run and of)
+    error, lines = next(filter(None, shortfalls), None), [line for item in items for line in regraded_lines(item)]
+    session.output.result(Items(items=items, count=len(items)), lines, error)
+    return exit_code(error)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from azeval.reconciler.core.lenient_json import as_map, as_text, error_text
-from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.monitors.timing import timer_of
 from azeval.reconciler.runs.gates.parse import labels_of, on_label, parse_gate
@@ -16,38 +15,25 @@ from azeval.reconciler.runs.monitoring.health import health_of, run_counts, star
 from azeval.reconciler.runs.monitoring.window import MonitorRuns
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.project import ProjectResults
+from azeval.reconciler.runs.results.rows import missing_results
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.monitor_status import FailedRow, MonitorStatus, RevisionResults, RunCounts, StatusReport
 from azeval.schemas.remote import version_order
 from azeval.schemas.results import GateOutcome, GateRules, Pins, Row, RunReport, Verdict
 
 _FAILURES_SHOWN = 5
-_RUNS_READ_AHEAD = 64
-_SMALL_RUN = 100  # rows: one page
 
 
 class _MonitorResults(ProjectResults):
-    """A continuous monitor makes a run of each response, so small runs are read ahead, side by side."""
-
-    def __init__(self, history: History, found: Found, batch: list["_MonitorResults"]) -> None:
+    def __init__(self, history: History, found: Found) -> None:
         super().__init__(history.reader, found, quiet=True)
         self.agent_versions: set[str] = set()
-        self._batch = batch
-        self._read_ahead: list[Row] | None = None
-        self.prefetch()
 
     def rows(self, after: str | None = None) -> Iterator[Row]:
-        small = [each for each in self._batch if 0 < (each._expected or 0) <= _SMALL_RUN]
-        self._batch.clear()
-        gather(_MonitorResults._read, small)
-        rows, self._read_ahead = self._read_ahead, None
-        for row in self._own_rows(after) if rows is None else rows:
+        for row in self._own_rows(after):
             if version := as_text(as_map(row.item.get("datasource_item")).get("agent_version")):
                 self.agent_versions.add(version)
             yield row
-
-    def _read(self) -> None:
-        self._read_ahead = list(self._own_rows(None))
 
     def _own_rows(self, after: str | None) -> Iterable[Row]:
         """A run of one response that failed is that response with an error."""
@@ -111,17 +97,16 @@ def status_error(report: StatusReport) -> AzevalError | None:
         message = f"{listed(monitor.name for monitor in broken)} {'is' if len(broken) == 1 else 'are'} not grading."
         return AzevalError(message, code="monitor_not_grading")
     named = [gate.model_copy(update={"gate": f"{each.name}: {gate.gate}"}) for each in watching for gate in each.gates]
-    return gate_error(named)
+    counts = ((each.name, results.figures.counts) for each in watching for results in each.results)
+    shortfalls = (missing_results(name, rows.missing, rows.total) for name, rows in counts)
+    return gate_error(named) or next(filter(None, shortfalls), None)
 
 
 def _judged(
     history: History, runs: Sequence[Found], rules: GateRules, *, is_current: bool
 ) -> tuple[RevisionResults, dict[str, RunReport]]:
-    results: list[_MonitorResults] = []
-    for start in range(0, len(runs), _RUNS_READ_AHEAD):
-        batch: list[_MonitorResults] = []
-        batch += [_MonitorResults(history, found, batch) for found in runs[start : start + _RUNS_READ_AHEAD]]
-        results += batch
+    results = [_MonitorResults(history, found) for found in runs]
+    ProjectResults.read_side_by_side(results)
     pins = results[0].pins
     gating = gating_for(pins, rules if is_current else _for_earlier_revision(rules, pins))
     judgement = judge(Candidate(results, each_complete=False), gating)

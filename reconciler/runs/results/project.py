@@ -3,14 +3,18 @@
 import pickle
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import IO, Any
 
 from azeval.providers.foundry.errors import ServiceError
+from azeval.providers.foundry.paging import PAGE_SIZE
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
@@ -24,6 +28,7 @@ from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Run
 from azeval.schemas.results import Pins, Row, Summary
 
+_ROWS_READ_AHEAD = 6400
 _PROGRESS_EVERY, _LOG_EVERY = 100, 10_000
 
 
@@ -58,6 +63,21 @@ class ProjectResults(Results):
         self._retry_window = RetryWindow(reader.project.clock, reader.reporter.say) if patient else None
         self._kept: IO[bytes] | None = None
         self._retries_used: dict[str, Run] = {}
+        self._batch: list[ProjectResults] = []  # shared by runs whose items are requested together
+        self._preloaded: list[dict[str, Any]] | None = None
+
+    @staticmethod
+    def read_side_by_side(runs: Iterable["ProjectResults"]) -> None:
+        """For many runs that will be read in this order: reading one requests the next few thousand rows too."""
+        batch: list[ProjectResults] = []
+        rows = 0
+        for results in runs:
+            size = max(results.expected, PAGE_SIZE)
+            if rows + size > _ROWS_READ_AHEAD:
+                batch, rows = [], 0
+            if size <= _ROWS_READ_AHEAD and results.found.completed:
+                batch.append(results)
+                results._batch, rows = batch, rows + size
 
     @cached_property
     def pins(self) -> Pins:
@@ -85,9 +105,10 @@ class ProjectResults(Results):
         else:
             file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, file.close)
-            for row in self._with_progress(self._merged(None)):
-                pickle.dump(row, file)
-                yield row
+            rows = self._with_progress(self._merged())
+            while batch := list(islice(rows, PAGE_SIZE)):
+                pickle.dump(batch, file)
+                yield from batch
             self._kept = file
 
     def row(self, wanted: str) -> Row:
@@ -100,15 +121,19 @@ class ProjectResults(Results):
         fix = f"See `{command('run', 'output', 'list', self.run.id)}`."
         raise AzevalError(f"The run has no item `{wanted}`.", fix, code="not_found")
 
-    def _merged(self, after: str | None) -> Iterator[Row]:
+    def _merged(self, after: str | None = None) -> Iterator[Row]:
         seen = set()
         for row in self._distinct(map(self.classifier.row, self._items(after))):
             seen.add(row.index)
             yield self._after_retries(row)
-        if not after and len(seen) < (self._expected or 0):
-            for index in sorted(self._retried.keys() - seen):
+        if after:  # whether any row is missing only shows from the start
+            deque(self._merged(), maxlen=0)
+        elif len(seen) < self.expected:
+            only_in_retries = sorted(self._retried.keys() - seen)
+            for index in only_in_retries:
                 first = self._retried[index][0]
                 yield self._after_retries(first.model_copy(update={"id": f"retried-{index + 1}", "index": index}))
+            self._returned = (self._returned or 0) + len(only_in_retries)
 
     def _after_retries(self, row: Row) -> Row:
         """The first attempt without an error counts. A failing verdict always stays, so no retry can undo one."""
@@ -138,22 +163,28 @@ class ProjectResults(Results):
                         attempts.setdefault(index, []).append(row.model_copy(update={"retried_in": retry.run.id}))
         return attempts
 
-    @property
-    def _expected(self) -> int | None:
-        return self.pins.rows or as_count(self.run.result_counts.get("total"))
-
     def _with_progress(self, rows: Iterable[Row]) -> Iterator[Row]:
         with self._reporter.progress("Reading results") as update:
             for read, row in enumerate(rows, 1):
                 if read % _PROGRESS_EVERY == 0:
-                    done = f"{read:,} of {count(self._expected, 'row')}" if self._expected else count(read, "row")
+                    done = f"{read:,} of {count(self.expected, 'row')}" if self.expected else count(read, "row")
                     update(f"Read {done}", read % _LOG_EVERY == 0)
                 yield row
 
-    def _items(self, after: str | None) -> Iterator[dict[str, Any]]:
+    def _items(self, after: str | None) -> Iterable[dict[str, Any]]:
+        if self._batch:
+            gather(ProjectResults._preload, self._batch)
+            self._batch.clear()
+        preloaded, self._preloaded = self._preloaded, None
+        return self._requested(after) if after or preloaded is None else preloaded
+
+    def _preload(self) -> None:
+        self._preloaded = list(self._requested(None))
+
+    def _requested(self, after: str | None) -> Iterator[dict[str, Any]]:
         while True:
             try:
-                for item in self._reader.project.runs.items(self.found.eval_id, self.run.id, after):
+                for item in self._reader.project.runs.items(self.found.eval_id, self.run.id, after, self.expected):
                     after = item.get("id") or after
                     if self._retry_window:
                         self._retry_window.recovered()
@@ -175,6 +206,6 @@ def _replayed(file: IO[bytes]) -> Iterator[Row]:
     position, end = 0, file.seek(0, 2)
     while position < end:
         file.seek(position)
-        row: Row = pickle.load(file)
+        batch: list[Row] = pickle.load(file)
         position = file.tell()
-        yield row
+        yield from batch

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.results.classify import Classifier
-from azeval.reconciler.runs.results.tally import Tally
+from azeval.reconciler.runs.results.tally import Tally, expected_rows
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Run
 from azeval.schemas.results import Pins, Row, RunReport, Summary
 
@@ -16,6 +18,7 @@ class Results(ABC):
     run: Run
     id_column: str | None
     _conflicting = 0
+    _returned: int | None = None  # once `rows` has been read to its end
 
     @property
     @abstractmethod
@@ -24,7 +27,18 @@ class Results(ABC):
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
-        """In the service's order, each once."""
+        """In the service's order, each once. A caller that uses them without a tally must then ask `shortfall`."""
+
+    @property
+    def expected(self) -> int:
+        return expected_rows(self.run, self.pins) or 0
+
+    @property
+    def shortfall(self) -> AzevalError | None:
+        """The error, if `rows` has come to its end without all the rows of a completed run."""
+        if self._returned is None or self.run.state != "completed":
+            return None
+        return missing_results(self.run.id, self.expected - self._returned, self.expected)
 
     @property
     def run_json(self) -> dict[str, Any]:
@@ -57,6 +71,7 @@ class Results(ABC):
         """A page can repeat rows, even under other item ids. A trace or a scenario may give several different items."""
         results: dict[int | str, int] = {}  # a hash of the row's results, under its item id and under its place
         conflicting: set[int | str] = set()
+        returned = 0
         for row in rows:
             place: int | str | None = row.index
             if row.index is not None and not self.pins.has_rows:
@@ -67,8 +82,28 @@ class Results(ABC):
                 conflicting.update(key for key in repeated[-1:] if results[key] != result)
             else:
                 results |= dict.fromkeys(keys, result)
+                returned += 1
                 yield row
-        self._conflicting = len(conflicting)
+        self._conflicting, self._returned = len(conflicting), returned
+
+
+def missing_results(subject: str, missing: int, total: int) -> AzevalError | None:
+    """What any command ends with, gate or no gate, when it had only some of the rows."""
+    if missing <= 0:
+        return None
+    message = f"`{subject}` is incomplete: no result came back for {missing:,} of {count(total, 'row')}."
+    fix = "Try again in a minute. If they are still missing, retry the run or start a new one."
+    return AzevalError(message, fix, code="incomplete_results")
+
+
+def shortfall_in(report: RunReport) -> AzevalError | None:
+    """Of the run together with its repeats."""
+    counts = (report.gated or report.summary).counts
+    return missing_results(report.run["id"], counts.missing, counts.total)
+
+
+def first_shortfall(runs: Iterable[Results]) -> AzevalError | None:
+    return next(filter(None, (results.shortfall for results in runs)), None)
 
 
 def run_json(run: Run, eval_id: str) -> dict[str, Any]:

@@ -49,6 +49,12 @@ def wilson(passed: int, total: int) -> tuple[float, float] | None:
     return low if passed else 0.0, high if passed < total else 1.0
 
 
+def expected_rows(run: Run, pins: Pins) -> int | None:
+    """How many were sent, or how many the service counts, whichever is more. None if neither is known."""
+    stated = (pins.rows, as_count(run.result_counts.get("total")))
+    return max((number for number in stated if number is not None), default=None)
+
+
 class _EvaluatorTally:
     def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
@@ -216,8 +222,8 @@ class Tally:
 
     def summary(self, retries: Sequence[Run] = (), conflicting: int = 0) -> Summary:
         """`retries` are the runs that some of the rows came from."""
-        stated = [self._pins.rows, as_count(self._run.result_counts.get("total"))]
-        total = max(self._outcomes.total(), *(number or 0 for number in stated))
+        expected = expected_rows(self._run, self._pins)
+        total = max(self._outcomes.total(), expected or 0)
         counts, reported = _counts(self._outcomes, total, self._unchecked), _counts(self._as_reported, total)
         runs, evaluators = [self._run, *retries], self.rows.evaluators
         # The service grades a row whose call failed here as if its answer were empty.
@@ -235,7 +241,7 @@ class Tally:
             gated_counts=self.rows.counts(total),
             pass_rate=counts.passed / counts.checked if counts.checked else None,
             interval=wilson(counts.passed, counts.checked),
-            size_known=stated != [None, None],
+            size_known=expected is not None,
             id_column=next(iter(self._id_columns)) if len(self._id_columns) == 1 else None,
             evaluators=[
                 tally.summary(name, total, advisory=name in self._advisory) for name, tally in evaluators.items()

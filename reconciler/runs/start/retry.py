@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.runs.gates.rules import Gating
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import ROW_COLUMN
@@ -31,7 +31,7 @@ def rows_without_result(results: ProjectResults, gating: Gating, *, of_target_to
         if row.outcome == "errored" and is_wanted and row.index is not None:
             rows[row.index] = row
     if None not in present:
-        rows |= dict.fromkeys(set(range(_size(results))) - present)
+        rows |= dict.fromkeys(set(range(results.expected)) - present)
     return rows
 
 
@@ -71,9 +71,5 @@ def _only(results: ProjectResults, same: Prepared, rows: Sequence[tuple[int, Jso
     source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in rows)
     prepared = replace(same, source=source, name=f"{results.run.name or results.pins.eval}-{purpose}")
     return prepared.with_pins(
-        retry_of=results.run.id, rows=len(rows), sampled_from=_size(results), repeat=None, rules=None
+        retry_of=results.run.id, rows=len(rows), sampled_from=results.expected, repeat=None, rules=None
     )
-
-
-def _size(results: ProjectResults) -> int:
-    return results.pins.rows or as_count(results.run.result_counts.get("total")) or 0

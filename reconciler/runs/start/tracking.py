@@ -15,6 +15,7 @@ from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.evidence import candidate_of
 from azeval.reconciler.runs.history.green import baseline_of
 from azeval.reconciler.runs.pins.run import Build, Found, failure_of
+from azeval.reconciler.runs.results.rows import shortfall_in
 from azeval.reconciler.runs.start.preflight import preflight_of
 from azeval.reconciler.runs.start.prepare import Prepared, prepare_same
 from azeval.reconciler.runs.start.retry import is_worth_retrying, prepare_recheck, prepare_retry, rows_without_result
@@ -233,7 +234,8 @@ def judged(history: History, item: TrackedRun, wait: Wait | None = None) -> Trac
     reads_again = bool(item.flags.junit_file or item.gates_not_applied or (item.gating.binds and wait))
     item = judge_completed(history, item, wait, keep=reads_again)
     assert item.report
-    return replace(item, error=gate_error(item.report.gates) or (_never_answered(item) if wait else None))
+    error = gate_error(item.report.gates) or shortfall_in(item.report)
+    return replace(item, error=error or (_never_answered(item) if wait else None))
 
 
 def _never_answered(item: TrackedRun) -> AzevalError | None:
