@@ -6,7 +6,7 @@ from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Context, Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from azeval.reconciler.core.lenient_json import as_count, as_map, as_number
@@ -55,6 +55,12 @@ def expected_rows(run: Run, pins: Pins) -> int | None:
     return max((number for number in stated if number is not None), default=None)
 
 
+@lru_cache(maxsize=1024)
+def _exact(score: float) -> Decimal:
+    """The number as it is written, and not the nearest that a float can hold."""
+    return Decimal(repr(score))
+
+
 class _EvaluatorTally:
     def __init__(self) -> None:
         self._outcomes: Counter[Outcome] = Counter()
@@ -70,13 +76,15 @@ class _EvaluatorTally:
             self.off_scale += 1
         elif verdict.score is not None:
             self._scored += 1
-            self._sum = _EXACT.add(self._sum, Decimal(repr(verdict.score)))
-        for name, dimension in {each.id: each for each in verdict.dimensions if verdict.outcome != "skipped"}.items():
+            self._sum = _EXACT.add(self._sum, _exact(verdict.score))
+        if not verdict.dimensions or verdict.outcome == "skipped":
+            return
+        for name, dimension in {each.id: each for each in verdict.dimensions}.items():
             if not dimension.applicable:
                 self._not_applicable[name] += 1
             elif dimension.score is not None:
                 self._dimensions_scored[name] += 1
-                self._dimension_sums[name] = _EXACT.add(self._dimension_sums[name], Decimal(repr(dimension.score)))
+                self._dimension_sums[name] = _EXACT.add(self._dimension_sums[name], _exact(dimension.score))
 
     def summary(self, name: str, total: int, *, advisory: bool) -> EvaluatorSummary:
         counts = _counts(self._outcomes, total)
@@ -116,8 +124,8 @@ class RowTally:
     def add(self, row: Row) -> None:
         verdicts = dict.fromkeys(self.evaluators, NO_RESULT) | row.verdicts
         binding = [each for name, each in verdicts.items() if name not in self._advisory] or [*verdicts.values()]
-        self._outcomes[combined([each.outcome for each in binding])] += 1
-        self._unchecked += _expect_nothing(binding)
+        self._outcomes[outcome := combined([each.outcome for each in binding])] += 1
+        self._unchecked += outcome == "skipped" and _expect_nothing(binding)
         for name, tally in self.evaluators.items():
             tally.add(verdicts[name])
         if not row.error:
@@ -205,11 +213,17 @@ class Tally:
 
     def add(self, row: Row) -> None:
         self._outcomes[row.outcome] += 1
-        self._unchecked += _expect_nothing(row.verdicts.values())
-        is_failed_there = any(verdict.expects_nothing for verdict in row.verdicts.values())
-        self._as_reported[combined([row.outcome, "failed"]) if is_failed_there else row.outcome] += 1
+        if any(verdict.expects_nothing for verdict in row.verdicts.values()):
+            self._unchecked += _expect_nothing(row.verdicts.values())
+            self._as_reported[combined([row.outcome, "failed"])] += 1
+        else:
+            self._as_reported[row.outcome] += 1
         self.rows.add(row)
         self._id_columns.add(self._classifier.id_column_of(row.input))
+        if row.outcome in ("errored", "failed"):
+            self._note_problems(row)
+
+    def _note_problems(self, row: Row) -> None:
         errors = [row.error] if row.error else [f"{name}: {v.error}" for name, v in row.verdicts.items() if v.error]
         for error in (error[:_ERROR_LENGTH] for error in errors):
             if error in self._errors or len(self._errors) < _ERRORS_TRACKED:
