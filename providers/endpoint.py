@@ -33,6 +33,13 @@ class Endpoint:
         return f"local:{self.directory.name}#{hashlib.sha256(bytes(self.directory)).hexdigest()[:8]}"
 
 
+def without_secrets(endpoint: str) -> str:
+    """Fit to print, whether or not it is valid."""
+    if endpoint.startswith("local:"):
+        return endpoint
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", SERVED_SECRET.sub(_IN_PLACE_OF_SECRET, endpoint))
+
+
 def parse_endpoint(text: str, origin: str, root: Path) -> Endpoint:
     text = text.strip()
     if text == "local":
@@ -43,10 +50,9 @@ def parse_endpoint(text: str, origin: str, root: Path) -> Endpoint:
     if _FOUNDRY.fullmatch(url):
         return Endpoint("foundry", url, url, origin)
     if _SERVED.fullmatch(url):
-        return Endpoint("served", url, SERVED_SECRET.sub(_IN_PLACE_OF_SECRET, url), origin)
-    without_secrets = re.sub(r"(?<=//)[^/]*@|\?.*", "", SERVED_SECRET.sub(_IN_PLACE_OF_SECRET, text))
+        return Endpoint("served", url, without_secrets(url), origin)
     raise AzevalError(
-        f"`{without_secrets}` (from {origin}) is not a project endpoint.",
+        f"`{without_secrets(text)}` (from {origin}) is not a project endpoint.",
         "Use https://ACCOUNT.services.ai.azure.com/api/projects/NAME, `local`, `local:DIR`, "
         "or the address that `azeval local serve` prints.",
         code="invalid_endpoint",

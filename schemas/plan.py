@@ -140,6 +140,9 @@ class Finding(Part):
     resolve: list[str] = Field([], description="Commands, any one of which resolves it.")
 
 
+UNPROVED = "unproved"  # the notice for what should go, and stays since it may be another repository's
+
+
 class Notice(Part):
     address: str
     notice: str

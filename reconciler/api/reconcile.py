@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
+from azeval.reconciler.api.files import load_running_monitors
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
 from azeval.reconciler.core.wording import did_you_mean, listed
@@ -14,12 +15,12 @@ from azeval.reconciler.engine import saved_plans
 from azeval.reconciler.engine.apply import Apply, Progress, apply_error
 from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
-from azeval.reconciler.engine.plan import Planned, conflict_error
+from azeval.reconciler.engine.plan import Planned, conflict_error, unproved_error
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.registry import declare
 from azeval.reconciler.rows.remote import RemoteRows
-from azeval.schemas.errors import AzevalError
+from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.plan import Notice, Plan, PlanOptions
 from azeval.schemas.previews import Preview
 
@@ -53,7 +54,7 @@ class Operator:
 @dataclass(frozen=True)
 class Applied:
     plan: Plan  # with each change's outcome, unless a conflict stopped it before the first write
-    error: AzevalError | None  # its code is `conflict`, `apply_failed` or `interrupted`
+    error: AzevalError | None  # its code is `conflict`, `apply_failed`, `other_repository` or `interrupted`
     has_started: bool = True
 
 
@@ -72,10 +73,16 @@ def apply(
     session: Session, wanted: PlanOptions | Plan, operator: Operator, parallelism: int = DEFAULT_PARALLELISM
 ) -> Applied:
     """Makes the project match the files, or carries out a plan from `load_saved_plan`."""
-    planner = _planner(session, parallelism)
-    with operator.planning():
-        planned = planner.plan_again(wanted) if isinstance(wanted, Plan) else planner.plan(wanted)
-        planned = _with_loosened_gates(session, planned)
+    try:
+        planner = _planner(session, parallelism)
+        with operator.planning():
+            planned = planner.plan_again(wanted) if isinstance(wanted, Plan) else planner.plan(wanted)
+            planned = _with_loosened_gates(session, planned)
+    except ConfigError:
+        if isinstance(wanted, PlanOptions):
+            with suppress(AzevalError):  # the errors in the files are what the user must see
+                _switch_off_despite_errors(session, wanted.targets, operator)
+        raise
     return _carry_out(session, planner, planned, operator)
 
 
@@ -131,7 +138,7 @@ def _carry_out(session: Session, planner: Planner, planned: Planned, operator: O
     if stop.is_set():
         error = AzevalError("Interrupted.", "Run the command again to finish the job.", code="interrupted")
         return Applied(result, error)
-    return Applied(result, apply_error(result))
+    return Applied(result, apply_error(result) or unproved_error(result))
 
 
 def _switch_off(session: Session, planned: Planned, operator: Operator) -> Plan:
@@ -146,6 +153,25 @@ def _switch_off(session: Session, planned: Planned, operator: Operator) -> Plan:
     with operator.applying(urgent.plan) as (progress, stop):
         done = {item.address: item for item in Apply(urgent, session.apply_context, progress).run(1, stop).changes}
     return shown.model_copy(update={"changes": [done.get(item.address, item) for item in shown.changes]})
+
+
+def _switch_off_despite_errors(session: Session, targets: Sequence[str], operator: Operator) -> None:
+    """Stopping a bill needs azeval.yaml alone."""
+    if session.preview or (running := load_running_monitors(session.workspace)) is None:
+        return
+    nothing = declare(session.workspace, session.settings, ())
+    planned = Planner(session.project, session.remote_rows, nothing).decide(PlanOptions(), Depth())
+    stopping = [
+        decision
+        for decision in planned.switch_offs
+        if running.isdisjoint([decision.change.name, *(rule.id for rule in decision.remote)])
+        and (not targets or decision.change.address in targets)
+    ]
+    result = _switch_off(session, replace(planned, switch_offs=stopping).only_switch_offs, operator)
+    for change in result.changes:
+        if change.outcome:
+            error = change.outcome.error
+            session.reporter.say(f"{change.address} " + (f"is still on. {error}" if error else "was switched off."))
 
 
 def _planner(session: Session, parallelism: int) -> Planner:

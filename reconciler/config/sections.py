@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 from azeval.reconciler.config.includes import REF, Includes
@@ -9,7 +10,7 @@ from azeval.reconciler.config.variables import expand_text
 from azeval.reconciler.config.workspace import CONFIG_NAME, CONFIG_SECTIONS, Workspace, declarations_of
 from azeval.reconciler.core.declared import Declared
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError
-from azeval.reconciler.core.documents import load_document
+from azeval.reconciler.core.documents import load_document, parse_yaml
 from azeval.reconciler.core.locations import Location, Map, Seq
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
@@ -113,3 +114,15 @@ def warn_of_case_clashes(section: Mapping[str, Declared | None], diagnostics: Di
         if item and (other := seen.setdefault(name.casefold(), name)) != name:
             message = f"`{name}` and `{other}` differ only in case, so the service may take them for one {item.kind}."
             diagnostics.warning(item.entry.at("name"), message, "Rename one.")
+
+
+def names_in(text: str, path: Path, section: str) -> list[str]:
+    """What an earlier text of this file declared in that section. Nothing, if it cannot be read."""
+    try:
+        document = parse_yaml(text, path, Diagnostics(path.parent))
+    except FileError:
+        return []
+    entries = document.get(section) if isinstance(document, Map) else None
+    if isinstance(entries, list):
+        return [str(entry.get("name")) for entry in entries if isinstance(entry, Map)]
+    return list(entries) if isinstance(entries, Map) else []

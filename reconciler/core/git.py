@@ -4,11 +4,13 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.stamps import Checkout
 
 PULL_REQUEST = "pull/"
 
@@ -16,6 +18,8 @@ _BRANCH_VARIABLES = ("GITHUB_REF", "GITHUB_REF_NAME", "BUILD_SOURCEBRANCH", "CI_
 _LONGEST_BRANCH = 40  # it shares one metadata value with a run's other pins
 _BY_FIRST_COMMIT = "commit:"
 _LONGEST_NAME, _LONGEST_PATH = 60, 255
+_COMMIT = re.compile("[0-9a-f]{7,64}")
+_MOST_EARLIER_TEXTS = 50
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "CI_PROJECT_PATH", "BUILD_REPOSITORY_URI")
 _HOST = re.compile(r"(?P<scheme>[a-z+]+://)?(?:.*@)?(?P<host>[^/:]*)(?(scheme)(?::[0-9]*)?/|:)")
 
@@ -25,7 +29,7 @@ class Repository:
 
     def __init__(self, folder: Path, *, follows_clones: bool = True) -> None:
         self._folder, self._follows_clones = folder, follows_clones
-        self._lacks: dict[str, bool] = {}
+        self._answers: dict[tuple[str, ...], str] = {}
 
     @cached_property
     def commit(self) -> str:
@@ -62,6 +66,13 @@ class Repository:
         return {_short_branch(name)} if name else {"main", "master"}
 
     @cached_property
+    def checkout(self) -> Checkout:
+        if not self.commit:
+            return Checkout()
+        seconds = self._git("log", "-1", "--no-show-signature", "--format=%ct")
+        return Checkout(self.commit, int(seconds or 0), self.branch)
+
+    @cached_property
     def edits(self) -> str:
         """A digest of the changes to tracked files that are not committed. Empty if there are none."""
         changes = self._git("diff", "--no-ext-diff", "--no-textconv", "--full-index", "HEAD") if self.commit else ""
@@ -75,14 +86,35 @@ class Repository:
             return name == self._first_commit if self._history == "whole" else None
         return False if self.name or self._history != "none" else None
 
-    def lacks(self, commit: str) -> bool:
-        """Whether this commit is known to be outside the history of HEAD. A shallow clone can seldom tell."""
-        if not (re.fullmatch("[0-9a-f]{7,64}", commit) and self.commit) or self.commit.startswith(commit):
+    def has_commit(self, commit: str) -> bool | None:
+        """On any branch. None where the history is not all here."""
+        if _COMMIT.fullmatch(commit) and self._git("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"):
+            return True
+        return False if self._history == "whole" else None
+
+    def lacks(self, applied: Checkout) -> bool:
+        """Whether it is outside the history of HEAD. A shallow clone goes by dates and branches."""
+        if not (_COMMIT.fullmatch(applied.commit) and self.commit) or self.commit.startswith(applied.commit):
             return False
-        if commit not in self._lacks:
-            shared = self._git("merge-base", commit, "HEAD")
-            self._lacks[commit] = not shared.startswith(commit) if shared else self._history == "whole"
-        return self._lacks[commit]
+        if shared := self._git("merge-base", applied.commit, "HEAD"):
+            return not shared.startswith(applied.commit)
+        if self._history == "whole" or applied.committed_at > self.checkout.committed_at:
+            return True
+        return not (self._is_main or (self.branch and self.branch == applied.branch))
+
+    def texts_since_merge(self, applied: Checkout, path: Path) -> Iterator[str]:
+        """What the file has held since a branch's commit may have been squashed or rebased into main, newest first."""
+        if not self._is_main or applied.branch in self.main_branches:
+            return
+        name = f"./{Path(os.path.relpath(path, self._folder)).as_posix()}"
+        options = ("--first-parent", f"--max-age={applied.committed_at}", f"--max-count={_MOST_EARLIER_TEXTS}")
+        for commit in self._git("rev-list", *options, "HEAD", "--", name).split():
+            yield self._git("cat-file", "blob", f"{commit}^:{name}")
+
+    @property
+    def _is_main(self) -> bool:
+        """A pipeline that deploys a tag counts too."""
+        return self.branch in self.main_branches or self.branch.startswith("tags/")
 
     @cached_property
     def _history(self) -> str:
@@ -100,6 +132,11 @@ class Repository:
 
     def _git(self, *arguments: str) -> str:
         """What it prints, or nothing if it fails."""
+        if arguments not in self._answers:
+            self._answers[arguments] = self._run(arguments)
+        return self._answers[arguments]
+
+    def _run(self, arguments: tuple[str, ...]) -> str:
         try:
             done = subprocess.run(
                 ["git", *arguments],

@@ -24,6 +24,15 @@ _DISPENSABLE = (f"{PREFIX}commit", "azd_agent")
 
 
 @dataclass(frozen=True)
+class Checkout:
+    """What was checked out for an apply. Earlier releases recorded only the commit."""
+
+    commit: str = ""
+    committed_at: int = 0  # in seconds since 1970
+    branch: str = ""
+
+
+@dataclass(frozen=True)
 class Stamp:
     """Each field is stored under `azeval_FIELD`. An empty value is the same as an absent one."""
 
@@ -79,6 +88,16 @@ class Stamp:
     @property
     def repository(self) -> str:
         return unquote(self.mark("repo"))
+
+    def applied_at(self, checkout: Checkout) -> "Stamp":
+        marks = {"dated": str(checkout.committed_at or ""), "branch": mark_text(checkout.branch)}
+        return replace(self, commit=checkout.commit).marked(**marks)
+
+    @property
+    def checkout(self) -> Checkout:
+        seconds = self.mark("dated")
+        committed_at = int(seconds) if re.fullmatch("[0-9]{1,12}", seconds) else 0
+        return Checkout(self.commit, committed_at, unquote(self.mark("branch")))
 
     def made(self, now: float) -> "Stamp":
         """The service gives a dataset no time, and an eval only whole seconds."""

@@ -22,7 +22,6 @@ class Desired:
     objects: Sequence[Declared]  # in the order of their kinds
     warnings: tuple[Diagnostic, ...] = ()
     cut_short: Collection[str] = ()  # the kinds whose section may have been lost, as in a bad merge
-    absent: Collection[str] = ()  # the kinds whose key is not in the files
     once_declared: Collection[str] = ()  # addresses that a destroy looks at, even if the lists show nothing of ours
     only_owners: Owners | None = None  # in place of the workspace's, to destroy several previews at once
 

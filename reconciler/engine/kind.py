@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from azeval.reconciler.config.context import ReadContext
+from azeval.reconciler.config.sections import names_in
+from azeval.reconciler.config.workspace import CONFIG_SECTIONS
 from azeval.reconciler.core.declared import Declared, InPreview
 from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.locations import Map
@@ -59,12 +61,18 @@ class ObserveContext:
         if doubt := owners.doubt(stamp):
             return doubt
         is_meant = options.destroy or address in options.targets or self.desired.workspace.preview
-        if not is_meant and owners.repository and owners.repository.lacks(stamp.commit):
-            return (
-                f"commit {stamp.commit[:12]} applied it, and is not in this checkout's history. Merge that commit "
-                f"first, or delete it with `{command('apply', '--prune', '--target', address)}`"
-            )
-        return None
+        git, workspace = owners.repository, self.desired.workspace
+        if is_meant or not (git and git.lacks(stamp.checkout)):
+            return None
+        kind, _, name = address.partition(".")
+        section = f"{kind}s"
+        path = workspace.config_path if section in CONFIG_SECTIONS else workspace.settings_path
+        if any(name in names_in(text, path, section) for text in git.texts_since_merge(stamp.checkout, path)):
+            return None  # main took it in under another commit, and then removed it
+        return (
+            f"commit {stamp.commit[:12]} applied it, and is not in this checkout's history. Merge that commit "
+            f"first, or delete it with `{command('apply', '--prune', '--target', address)}`"
+        )
 
 
 @dataclass(frozen=True)
@@ -81,8 +89,8 @@ class ApplyContext:
         return self.owners.current
 
     def stamp(self, fingerprint: str | None, **fields: Any) -> Stamp:
-        stamp = Stamp(fingerprint or "", self.owners.current, new_nonce(), self.owners.commit, **fields)
-        return stamp.applied_from(self.owners.repository_name)
+        stamp = Stamp(fingerprint or "", self.owners.current, new_nonce(), **fields)
+        return stamp.applied_at(self.owners.checkout).applied_from(self.owners.repository_name)
 
     def shared(self, make: Callable[["ApplyContext"], T]) -> T:
         """One object for all the workers of this apply."""

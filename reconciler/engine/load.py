@@ -36,14 +36,12 @@ def load(
     context = ReadContext(workspace, diagnostics, settings, settings_at)
     is_blank = all(value is None for value in config.values())
     declarations: Declarations = {}
-    cut_short, absent = [], []
+    cut_short = []
     for kind in kinds:
         document = config if kind.section in CONFIG_SECTIONS else settings_at
         declarations[kind.name] = dict(kind.read(document, declarations, context))
         if is_blank or not document or (kind.section in document and document[kind.section] is None):
             cut_short.append(kind.name)
-        if kind.section not in document:
-            absent.append(kind.name)
     if config:
         context.check_dataset_settings()
     if config and check:
@@ -51,4 +49,4 @@ def load(
     warn_of_two_deployers(workspace, diagnostics)
     objects = [declared for found in declarations.values() for declared in found.values() if declared]
     warnings = () if lenient else tuple(diagnostics.conclude())
-    return Graph(workspace, settings, objects, warnings, cut_short, absent, kinds=kinds)
+    return Graph(workspace, settings, objects, warnings, cut_short, kinds=kinds)

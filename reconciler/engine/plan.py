@@ -11,7 +11,7 @@ from azeval.reconciler.engine.decisions import Decision, Observed, PlanInput, ch
 from azeval.reconciler.engine.desired import check_targets, select
 from azeval.reconciler.engine.kind import Graph
 from azeval.schemas.errors import AzevalError, Diagnostic
-from azeval.schemas.plan import Finding, Notice, Plan, PlanOptions
+from azeval.schemas.plan import UNPROVED, Finding, Notice, Plan, PlanOptions
 
 # A plan shows these as changes or as warnings.
 _ONLY_IN_DRIFT = ("missing", "unapplied", "missing_agent", "missing_deployment")
@@ -93,7 +93,7 @@ def plan(desired: Graph, observed: Observed, options: PlanOptions) -> Planned:
     if not (options.prune or options.targets):
         notices += prune.undeclared_notices(desired, observed, {decision.change.address for decision in undeclared})
     kept = {(part.address, part.id) for part, reason in reasons.items() if reason}
-    notices += prune.kept_notices(reasons, options)
+    notices += prune.kept_notices(reasons, desired.owners, options)
     return Planned(desired, inputs, decisions, notices, diagnostics, kept, switch_offs=switch_offs)
 
 
@@ -111,3 +111,12 @@ def conflict_error(document: Plan) -> AzevalError | None:
     written = f"Nothing was written, except to switch off {listed(done)}." if done else "Nothing was written."
     message = f"The project holds content for {addresses} that these files did not publish. {written}"
     return AzevalError(message, fix, code="conflict")
+
+
+def unproved_error(document: Plan) -> AzevalError | None:
+    """Why an apply that did all it planned has still not done what it was asked."""
+    if not (notices := [notice for notice in document.notices if notice.notice == UNPROVED]):
+        return None
+    addresses = listed(dict.fromkeys(notice.address for notice in notices))
+    message = f"Nothing shows that this repository applied {addresses}, so azeval could not finish."
+    return AzevalError(message, notices[0].detail, code="other_repository")

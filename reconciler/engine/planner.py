@@ -13,10 +13,12 @@ from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.plan import Planned, plan
 from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, staying, with_difference_from_main
-from azeval.reconciler.engine.prune import check_can_prune
+from azeval.reconciler.engine.prune import check_can_prune, check_first_use
 from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.errors import ConfigError
 from azeval.schemas.plan import Plan, PlanOptions
+
+_OVERWRITES = ("new_version", "update")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Planner:
         graph = self._needed_for(options)
         observed = observe(self.project, self.rows, graph, options, depth, self.lists)
         planned = plan(graph, observed, options)
+        check_first_use(graph, observed, writes=any(item.change.action in _OVERWRITES for item in planned.decisions))
         is_for_main = options.destroy and not self.desired.only_owners
         return (
             replace(planned, notices=[*planned.notices, *staying(self.desired, observed)]) if is_for_main else planned
@@ -92,6 +95,7 @@ class Planner:
         main_options = PlanOptions(targets=[] if options.prune else options.targets, upgrade=options.upgrade)
         main_depth = Depth(notices=depth.notices, workers=depth.workers)
         main_observed = observe(self.project, self.rows, main, main_options, main_depth, lists)
+        check_first_use(main, main_observed, writes=False)
         on_main = plan(main, main_observed, main_options)
         desired = as_preview(self.desired, on_main.decisions)
         planned = plan(desired, observe(self.project, self.rows, desired, options, depth, lists), options)

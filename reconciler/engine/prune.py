@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from azeval.reconciler.config.workspace import DEFAULT_OWNER
-from azeval.reconciler.core.owners import if_moved
+from azeval.reconciler.core.owners import Owners, if_moved, if_ours
+from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, Use
 from azeval.reconciler.engine.kind import Graph
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.plan import Change, Notice, PlanOptions
+from azeval.schemas.plan import UNPROVED, Change, Notice, PlanOptions
 
 PartKey = tuple[str, str]  # an address, and one of its versions or ids
 
@@ -65,10 +66,11 @@ def deletions(desired: Graph, reasons: Mapping[Deletable, str | None], options: 
         yield Decision(change)
 
 
-def kept_notices(reasons: Mapping[Deletable, str | None], options: PlanOptions) -> Iterator[Notice]:
+def kept_notices(reasons: Mapping[Deletable, str | None], owners: Owners, options: PlanOptions) -> Iterator[Notice]:
     for part, reason in reasons.items():
         if reason:
-            yield Notice(address=part.address, notice="kept", detail=f"{part.label} is kept: {reason}.")
+            notice = UNPROVED if owners.is_unproved(part.stamp) else "kept"
+            yield Notice(address=part.address, notice=notice, detail=f"{part.label} is kept: {reason}.")
     if options.destroy and not options.delete_runs and any(part.loses for part in reasons):
         detail = f"`{command('destroy', '--delete-runs')}` also deletes the evals that have runs, and what those pin."
         yield Notice(address="eval.*", notice="has_runs", detail=detail)
@@ -100,3 +102,24 @@ def other_repositories(desired: Graph, observed: Observed) -> Iterator[Notice]:
             "and apply. Otherwise give one of the two another `owner`."
         )
         yield Notice(address=f"owner.{desired.owner}", notice="other_repository", detail=detail)
+
+
+def check_first_use(desired: Graph, observed: Observed, *, writes: bool) -> None:
+    """Until a stamp names this repository, makes sure whose the objects under its owner's name are.
+
+    After a move, starting afresh would drop every baseline and leave the monitors billing.
+    """
+    owners = desired.owners
+    names = {split_owner(name)[0] for name in owners.names}
+    stamped = (item.stamp for kind in desired.kinds for item in kind.stamped(observed))
+    stamps = [stamp for stamp in stamped if split_owner(stamp.owner)[0] in names]
+    if any(stamp.repository and owners.is_our_repository(stamp) is not False for stamp in stamps):
+        return
+    otherwise = "Otherwise give this project another `owner`."
+    if moved := next((each for each in stamps if each.repository and owners.has_commit(each) is not False), None):
+        message = f"The repository `{moved.repository}` applied this owner's objects, and this may be it, renamed."
+        raise AzevalError(message, f"{if_moved(moved.repository)}. {otherwise}", code="other_repository")
+    earlier = [stamp for stamp in stamps if stamp.commit and not stamp.repository]
+    if writes and earlier and all(owners.is_unproved(each) and owners.has_commit(each) is False for each in earlier):
+        message = "This repository has none of the commits that applied this owner's objects."
+        raise AzevalError(message, f"{if_ours(earlier[0])}. {otherwise}", code="other_repository")

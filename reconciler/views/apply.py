@@ -7,7 +7,7 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.views.plan import kept_addresses, state_text
 from azeval.reconciler.views.terminal import Line, Part, Style, Styled, advice, table
-from azeval.schemas.plan import Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
+from azeval.schemas.plan import UNPROVED, Action, Change, Created, CreatedEval, CreatedOne, NotCreated, Plan
 
 _DONE: dict[Action, str] = {
     "create": "created",
@@ -62,9 +62,10 @@ def apply_lines(plan: Plan) -> Iterator[Line]:
         yield ""
     elif unfinished:
         yield ""
-    yield (
-        Styled(f"{verb} incomplete: {counts}.", "bad") if unfinished else Styled(f"{verb} complete: {counts}.", "good")
-    )
+    if unfinished or any(notice.notice == UNPROVED for notice in plan.notices):
+        yield Styled(f"{verb} incomplete: {counts}.", "bad")
+    else:
+        yield Styled(f"{verb} complete: {counts}.", "good")
 
 
 def create_document(result: Plan) -> Created | NotCreated:

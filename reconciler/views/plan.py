@@ -9,7 +9,7 @@ from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.views.diffs import field_lines, row_lines, value_text
 from azeval.reconciler.views.errors import diagnostic_lines
 from azeval.reconciler.views.terminal import Line, Style, Styled, advice
-from azeval.schemas.plan import Action, Change, Finding, Notice, Plan, PlannedCriterion, State
+from azeval.schemas.plan import UNPROVED, Action, Change, Finding, Notice, Plan, PlannedCriterion, State
 
 INDENT = "      "
 SIGNS: dict[Action, tuple[str, Style]] = {
@@ -116,8 +116,8 @@ def plan_summary(plan: Plan) -> str:
         return f"Plan: {totals['delete']} to delete." if plan.pending else "Nothing to destroy."
     if not plan.pending and not plan.conflicts:
         objects = count(totals["none"], "object")
-        if _has_unread_rules(plan):
-            return f"No changes to the {objects} that could be read."
+        if any(notice.notice in ("still_billed", UNPROVED) for notice in plan.notices):
+            return f"No changes to the {objects} in the files."
         return f"No changes. The project matches the files ({objects})."
     parts = [
         f"{totals['create']} to create",
@@ -133,15 +133,11 @@ def plan_summary(plan: Plan) -> str:
 
 
 def kept_addresses(plan: Plan) -> list[str]:
-    return list(dict.fromkeys(notice.address for notice in plan.notices if notice.notice == "kept"))
+    return list(dict.fromkeys(notice.address for notice in plan.notices if notice.notice in ("kept", UNPROVED)))
 
 
 def loosened_gates(plan: Plan) -> list[Notice]:
     return [notice for notice in plan.notices if notice.notice == "gate_loosened"]
-
-
-def _has_unread_rules(plan: Plan) -> bool:
-    return any(notice.notice == "unreadable" for notice in plan.notices)
 
 
 def state_text(state: State | None) -> str:

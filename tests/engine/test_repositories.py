@@ -1,14 +1,19 @@
 """Stamps say which repository applied them, and from which commit."""
 
+import re
 import shutil
 import subprocess
 
+import httpx
 import pytest
 
 from azeval.reconciler.core.git import repository_name
+from tests.support.folder import Folder
 from tests.support.monitors import MONITORS, Desk, polite
 from tests.support.shop import Shop
 
+SHALLOW = ("--depth", "1")
+KIOSK = "git@github.com:contoso/kiosk.git"
 REMOTE = "https://ada:s3cr3t-t0ken@github.com/Contoso/shop.git"
 
 
@@ -28,6 +33,25 @@ def checkout(folder, remote):
         git(folder, "remote", "add", "origin", remote)
     commit(folder)
     return folder
+
+
+def clone(source, path, service, *flags, remote=REMOTE):
+    git(source, "clone", *flags, source.path.as_uri(), str(path))
+    git(copy := Folder(path).on(service), "remote", "set-url", "origin", remote)
+    return copy
+
+
+def apply_as_released(project, service, *flags):
+    """Earlier releases stamped an object with its commit alone, and a rule with nothing."""
+
+    def strip(request, forward):
+        content = re.sub(rb'azeval-from:[^;]*;|\.(repo|dated|branch)=[^."]*', b"", request.content)
+        headers = {key: value for key, value in request.headers.items() if key != "content-length"}
+        return forward(httpx.Request(request.method, request.url, headers=headers, content=content))
+
+    service.middleware.append(strip)
+    project.apply(*flags)
+    service.middleware.remove(strip)
 
 
 def contents(portal):
@@ -59,7 +83,7 @@ def test_every_address_of_a_repository_gives_one_name(name, urls):
     assert {repository_name(url) for url in urls} == {name}
 
 
-@pytest.mark.parametrize("remotes", [(REMOTE, "git@github.com:contoso/kiosk.git"), (None, None)])
+@pytest.mark.parametrize("remotes", [(REMOTE, KIOSK), (None, None)])
 def test_a_second_repository_of_the_same_name_deletes_nothing_of_the_first(tmp_path, service, portal, remotes):
     first, second = (
         checkout(Desk(tmp_path / name, service, "nightly"), remote) for name, remote in zip("ab", remotes, strict=True)
@@ -82,13 +106,13 @@ def test_a_shallow_clone_over_another_protocol_is_the_same_repository(tmp_path, 
     checkout(shop.save(), REMOTE).apply()
     commit(shop)
     git(shop, "clone", "--depth", "1", shop.path.as_uri(), str(tmp_path / "ci"))
-    clone = Shop(tmp_path / "ci").on(service)
-    shutil.copytree(shop.path / "evals", clone.path / "evals", dirs_exist_ok=True)
-    git(clone, "remote", "set-url", "origin", "git@github.com:contoso/shop.git")
-    assert "Config: evals/azure.eval.yaml  Owner: shop  Repository: contoso/shop" in clone.run("plan").out
-    assert clone.pending() == {}
-    clone.config = {"evals": []}
-    clone.save().apply("--prune")
+    ci = Shop(tmp_path / "ci").on(service)
+    shutil.copytree(shop.path / "evals", ci.path / "evals", dirs_exist_ok=True)
+    git(ci, "remote", "set-url", "origin", "git@github.com:contoso/shop.git")
+    assert "Config: evals/azure.eval.yaml  Owner: shop  Repository: contoso/shop" in ci.run("plan").out
+    assert ci.pending() == {}
+    ci.config = {"evals": []}
+    ci.save().apply("--prune")
     assert contents(portal)[:3] == ([], [], [])
 
 
@@ -111,7 +135,7 @@ def test_files_without_git_stay_in_sync_but_delete_only_where_ci_names_the_repos
     checkout(shop, REMOTE).apply()
     (shop.path / ".git").rename(shop.path / "elsewhere")
     assert shop.pending() == {}
-    assert "git cannot tell" in shop.run("destroy", "--auto-approve").out
+    assert "git cannot tell" in shop.run("destroy", "--auto-approve", code=1).out
     assert len(portal.evals()) == 3
     monkeypatch.setenv("GITHUB_REPOSITORY", "Contoso/shop")
     shop.run("destroy", "--auto-approve")
@@ -142,3 +166,96 @@ def test_a_branch_does_not_prune_what_a_later_commit_of_main_applied(tmp_path, s
     assert project.pending("--prune", "--target", "monitor.nightly") == {"monitor.nightly": "delete"}
     git(project, "merge", "--strategy", "ours", "-m", "Merge", "main")
     assert project.pending("--prune") == dict.fromkeys(["monitor.nightly", "eval.fresh", "dataset.silver"], "delete")
+
+
+@pytest.mark.parametrize("history", ["whole", "shallow", "none"])
+def test_what_an_earlier_release_applied_is_safe_from_a_second_repository(tmp_path, service, portal, history):
+    first = checkout(Desk(tmp_path / "a", service, "nightly"), REMOTE)
+    apply_as_released(first, service)
+    apply_as_released(first, service, "--preview", "pr-1")
+    before = contents(portal)
+    second = Desk(tmp_path / "b", service)
+    if history != "none":
+        flags = SHALLOW if history == "shallow" else ()
+        second = clone(checkout(second, None), tmp_path / "ci", service, *flags, remote=KIOSK)
+    for words in (["destroy", "--delete-runs"], ["destroy", "--preview", "pr-1"], ["apply", "--prune"], ["apply"]):
+        assert second.json(*words, "--auto-approve", code=1)["error"]["code"] == "other_repository"
+    assert contents(portal) == before
+
+    second.write("evals/golden.jsonl", first.rows[:1])
+    second.apply(code=1)
+    second.run("destroy", "--auto-approve", code=None)
+    assert portal.versions("dataset", "golden")[0]["version"] == "1.0"
+    assert history != "whole" or contents(portal) == before
+
+
+def test_what_an_earlier_release_applied_stays_ours(tmp_path, service, portal):
+    project = checkout(Desk(tmp_path / "desk", service, "nightly"), REMOTE)
+    apply_as_released(project, service)
+    commit(project)
+    shallow = clone(project, tmp_path / "ci", service, *SHALLOW)
+    assert project.pending() == shallow.pending() == {}
+    assert "Plan: 5 to delete." in project.run("destroy", code=1).out
+    settings = shallow.read("evals/azeval.yaml")
+    shallow.edit("evals/azeval.yaml", "{", '{"previous_owners": ["desk"],')
+    assert set(shallow.pending().values()) == {"update"}
+    shallow.apply()
+    shallow.write("evals/azeval.yaml", settings)
+    shallow.run("destroy", "--auto-approve")
+    assert contents(portal)[:3] == ([], [], []) and project.rules() == {}
+
+
+@pytest.mark.parametrize("flags", [(), SHALLOW])
+def test_a_renamed_repository_does_not_start_afresh(tmp_path, service, portal, flags):
+    project = checkout(Desk(tmp_path / "desk", service, "nightly"), REMOTE)
+    project.apply()
+    project.monitors = {}
+    commit(project.save())
+    before, renamed = contents(portal), clone(project, tmp_path / "ci", service, *flags, remote=KIOSK)
+    for words in (["apply"], ["apply", "--preview", "pr-1"], ["destroy"]):
+        assert "If this is `contoso/shop`, or was" in renamed.run(*words, "--auto-approve", code=1).err
+    assert contents(portal) == before
+    renamed.edit("evals/azeval.yaml", "{", '{"previous_owners": ["contoso/shop"],')
+    renamed.apply()
+    assert len(portal.evals()) == 3 and project.rules()["nightly"]["enabled"] is False
+
+
+@pytest.mark.parametrize("flags", [("--single-branch",), SHALLOW])
+def test_main_removes_what_a_squashed_branch_applied(tmp_path, service, flags):
+    project = checkout(Desk(tmp_path / "desk", service), REMOTE)
+    git(project, "checkout", "-b", "feature")
+    project.datasets.append({"name": "silver", "file": "golden.jsonl"})
+    project.monitors["nightly"] = MONITORS["nightly"]
+    commit(project.save())
+    project.apply()
+    git(project, "checkout", "main")
+    assert project.pending("--prune") == {}
+    git(project, "merge", "--squash", "feature")
+    git(project, "commit", "-m", "Squashed")
+    project.datasets.pop()
+    project.monitors.clear()
+    commit(project.save())
+    fresh = clone(project, tmp_path / "ci", service, *flags)
+    assert fresh.pending() == {"monitor.nightly": "update"}
+    assert fresh.pending("--prune") == {"monitor.nightly": "delete", "dataset.silver": "delete"}
+
+
+def test_a_shallow_clone_keeps_what_a_branch_or_an_old_build_of_main_lacks(tmp_path, service, monkeypatch):
+    def at(hour):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-01T{hour}:00:00Z")
+
+    at(10)
+    project = checkout(Desk(tmp_path / "desk", service), REMOTE)
+    old_build = clone(project, tmp_path / "old", service, *SHALLOW)
+    git(project, "branch", "behind")
+    at(11)
+    project.datasets.append({"name": "silver", "file": "golden.jsonl"})
+    project.monitors["nightly"] = MONITORS["nightly"]
+    commit(project.save())
+    project.apply()
+    at(12)
+    git(project, "checkout", "behind")
+    commit(project)
+    git(project, "checkout", "main")
+    branch = clone(project, tmp_path / "branch", service, "--branch", "behind", *SHALLOW)
+    assert old_build.pending("--prune") == branch.pending("--prune") == {}

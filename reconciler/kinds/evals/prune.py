@@ -42,6 +42,7 @@ def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[De
     names |= {eval_id: eval_id for eval_id in sorted(duplicates)}
     chosen = [eval_id for eval_id, name in names.items() if not options.targets or f"eval.{name}" in options.targets]
     existing = {remote.id for remote in observed.evals}
+    stamps = {remote.id: Stamp.read(remote.metadata) for remote in (*observed.evals, *observed.regrades)}
     ours = [remote for remote in observed.regrades if desired.owners.owns(Stamp.read(remote.metadata))]
     orphans = [
         each.id for each in ours if STAND_IN_KEY in each.metadata and each.metadata[REGRADES_KEY] not in existing
@@ -52,7 +53,8 @@ def owned_evals(observed: ObservedEvals, context: ObserveContext) -> Iterator[De
         reason: Reason = "duplicate" if eval_id in duplicates else "undeclared"
         name, its_runs = names[eval_id], count(len(runs), "run")
         kept = f"it has {its_runs}" if runs and not options.delete_runs else None
-        stamp = observed.histories[name].stamp if name in observed.histories else Stamp()
+        last = observed.histories[name].stamp if name in observed.histories else Stamp()
+        stamp = desired.owners.weaker(stamps[eval_id], last)
         yield Deletable("eval", name, eval_id, eval_id, kept, reason, f"its {its_runs}" if runs else None, stamp)
 
     # A companion eval goes with its revision. Regrades can be had again, and other runs were counted above.

@@ -13,7 +13,7 @@ from azeval.reconciler.kinds.monitors.observed import Leftover, ObservedMonitors
 from azeval.reconciler.kinds.monitors.plan import evals_calling
 from azeval.reconciler.kinds.monitors.rules import rules_unavailable
 from azeval.reconciler.kinds.monitors.stamp import RuleStamp, our_stamp
-from azeval.schemas.plan import Change, FieldChange, Finding, Notice, State
+from azeval.schemas.plan import UNPROVED, Change, FieldChange, Finding, Notice, State
 from azeval.schemas.rules import Rule
 
 
@@ -58,7 +58,8 @@ def notices(decided: Mapping[str, Decision], inputs: PlanInput) -> Iterator[Noti
     for each in _running(inputs):
         if each.spared:
             detail = f"It is not declared here, and stays on and billed: {each.spared}."
-            yield Notice(address=each.address, notice="still_billed", detail=detail)
+            notice = UNPROVED if inputs.desired.owners.is_unproved(each.stamp) else "still_billed"
+            yield Notice(address=each.address, notice=notice, detail=detail)
     for decision in decided.values():
         if isinstance(decision.declared, DesiredMonitor):
             yield from _twins(decision.declared, inputs)
@@ -66,13 +67,11 @@ def notices(decided: Mapping[str, Decision], inputs: PlanInput) -> Iterator[Noti
 
 
 def _unread(inputs: PlanInput) -> Iterator[Notice]:
-    """A monitor that was removed may still be on. Only files that never mention monitors do without the lists."""
+    """A monitor that was removed may still be on."""
     rules, desired = inputs.observed.of(ObservedMonitors).rules, inputs.desired
-    if (error := rules_unavailable(rules, needed=False)) is None or desired.of(DesiredMonitor):  # each reports it
-        return
-    if not (rules.is_refused and "monitor" in desired.absent):
+    if (error := rules_unavailable(rules, needed=False)) and not desired.of(DesiredMonitor):  # else each reports it
         inputs.diagnostics.error(Location(desired.workspace.settings_path), error.message, error.suggestion or "")
-    yield Notice(address="monitor.*", notice="unreadable", detail=error.message)
+        yield Notice(address="monitor.*", notice="unreadable", detail=error.message)
 
 
 def _twins(declared: DesiredMonitor, inputs: PlanInput) -> Iterator[Notice]:

@@ -31,8 +31,7 @@ def read_rules(project: Project) -> ProjectRules:
     found = gather(read, reads)
     rules = [*(schedule.as_rule() for schedule in found["schedules"] or ()), *(found["rules"] or ())]
     by_id = {rule.id: rule for rule in rules}
-    is_refused = bool(errors) and all(error.status in (400, 401, 403) for error in errors.values())
-    return ProjectRules(by_id, found["rules"] is not None, errors.get("rules"), errors.get("schedules"), is_refused)
+    return ProjectRules(by_id, found["rules"] is not None, errors.get("rules"), errors.get("schedules"))
 
 
 def find_rules(

@@ -41,9 +41,24 @@ def _leftovers(rules: ProjectRules, matched: Mapping[str, Rule], context: Observ
         stamp = our_stamp(rule, desired.owners) if written else next(by_id, None)
         if stamp is None or rule.id in in_use:
             continue
+        if not (stamp.repository or stamp.commit):
+            stamp = _with_origin_of_eval(stamp, rule, context)
+            if not desired.owners.owns(stamp):
+                continue
         if settled := rule if rule.is_settled else context.project.rules.settled(rule.id, PROVISIONING_SECONDS):
             leftover = Leftover(settled, rule.id if name in desired.of(DesiredMonitor) else name, stamp, bool(written))
             yield replace(leftover, spared=context.why_spared(leftover.address, stamp) or _whose(leftover, context))
+
+
+def _with_origin_of_eval(stamp: Stamp, rule: Rule, context: ObserveContext) -> Stamp:
+    """Earlier releases wrote neither repository nor commit on a rule, but the eval that it runs has them."""
+    if context.options.targets and not context.options.prune:  # no eval was read, and the user named this rule
+        return stamp
+    evals = context.observed(ObservedEvals).evals
+    found = next((Stamp.read(each.metadata) for each in evals if each.id == rule.eval_id), Stamp())
+    if found.owner not in context.desired.owners.names:
+        return stamp
+    return stamp.applied_at(found.checkout).applied_from(found.repository)
 
 
 def _whose(leftover: Leftover, context: ObserveContext) -> str | None:

@@ -22,7 +22,6 @@ class ProjectRules:
     is_served: bool = True  # False where the project has no route for rules, and so has none
     rules_error: AzevalError | None = None
     schedules_error: AzevalError | None = None
-    is_refused: bool = False  # the errors are the project's answer to this identity, and will not pass
 
     @property
     def error(self) -> AzevalError | None:

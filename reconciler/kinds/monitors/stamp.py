@@ -7,13 +7,13 @@ from urllib.parse import unquote
 
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.core.owners import Owners
-from azeval.reconciler.core.stamps import Stamp, mark_text
+from azeval.reconciler.core.stamps import Checkout, Stamp, mark_text
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.schemas.monitors import NAME_PATTERN
 from azeval.schemas.rules import Rule
 
 _LINE = re.compile(rf"azeval:({NAME_PATTERN}):([0-9a-f]{{8}}):([0-9a-f]{{6}}):([0-9a-f]{{6}})?;")
-_ORIGIN = re.compile(r"azeval-from:([^\s@;]*)@([0-9a-f]*);")
+_ORIGIN = re.compile(r"azeval-from:([^\s@;]*)@([0-9a-f]*):([0-9]{1,12}):([^\s;]*);")
 _LONGEST_ID = 40
 
 
@@ -26,25 +26,27 @@ class RuleStamp:
     seal: str  # a digest of the content that was applied
     accepted: str = ""  # a digest of what the service changed in that content
     repository: str = field(default="", compare=False)
-    commit: str = field(default="", compare=False)
+    checkout: Checkout = field(default=Checkout(), compare=False)
 
     @classmethod
     def read(cls, rule: Rule) -> "RuleStamp | None":
         if not (line := _LINE.search(rule.description or "")):
             return None
         origin = _ORIGIN.search(rule.description or "")
-        repository, commit = origin.groups() if origin else ("", "")
-        return cls(line[1], line[2], line[3], line[4] or "", unquote(repository), commit)
+        repository, commit, seconds, branch = origin.groups() if origin else ("", "", "0", "")
+        checkout = Checkout(commit, int(seconds), unquote(branch))
+        return cls(line[1], line[2], line[3], line[4] or "", unquote(repository), checkout)
 
     @classmethod
     def new(cls, name: str, rule_id: str, seal: str, owners: Owners) -> "RuleStamp":
-        return cls(name, owner_token(owners.current, rule_id), seal, "", owners.repository_name, owners.commit[:12])
+        return cls(name, owner_token(owners.current, rule_id), seal, "", owners.repository_name, owners.checkout)
 
     def onto(self, description: str | None) -> str:
         """The stamp comes first, where a cut would spare it. What someone else wrote stays."""
         line = f"azeval:{self.name}:{self.owner_token}:{self.seal}:{self.accepted};"
-        if self.repository or self.commit:
-            line += f"azeval-from:{mark_text(self.repository)}@{self.commit};"
+        if self.repository or self.checkout.commit:
+            checkout = f"{self.checkout.commit[:12]}:{self.checkout.committed_at}:{mark_text(self.checkout.branch)}"
+            line += f"azeval-from:{mark_text(self.repository)}@{checkout};"
         theirs = _LINE.sub("", _ORIGIN.sub("", description or ""))
         return f"{line}\n{theirs.strip()}".strip()
 
@@ -63,7 +65,7 @@ def our_stamp(rule: Rule, owners: Owners) -> Stamp | None:
     if (found := RuleStamp.read(rule)) is None:
         return None
     owner = next((name for name in owners.names if found.owner_token == owner_token(name, rule.id)), "")
-    stamp = Stamp(owner=owner, commit=found.commit).applied_from(found.repository)
+    stamp = Stamp(owner=owner).applied_at(found.checkout).applied_from(found.repository)
     return stamp if owners.owns(stamp) else None
 
 

@@ -83,7 +83,8 @@ def owned_versions(
         last = deciding_stamp(stamp for stamp in found.values() if stamp and stamp.owner in owners.names)
         if owners.owns(last):
             for version, stamp in found.items():
-                yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, owners), stamp=last)
+                judged_by = owners.weaker(stamp or last, last)
+                yield Deletable(kind, name, version, f"Version {version}", _not_ours(stamp, owners), stamp=judged_by)
 
 
 def _lists_have_labels(kind: str, listed: Mapping[str, A], context: ObserveContext) -> bool:

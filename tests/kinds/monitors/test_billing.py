@@ -113,3 +113,30 @@ def test_the_cost_line_says_that_a_continuous_monitor_grades_the_calls_of_evals(
     project.apply()
     project.evals["second"] = calling | {"evaluators": [polite("Please")]}
     assert "also grades the calls that runs of `second` make" in project.save().run("plan").out
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("azure.eval.yaml", "evals: ["), ("golden.jsonl", "{"), ("azure.eval.yaml", "datasets: [{name: golden2}]")],
+)
+def test_errors_in_other_files_do_not_keep_a_bill_running(desk, name, text):
+    project = desk("nightly", "traffic", "sampled")
+    project.monitors["kept"] = {"eval": "live", "every": "2h"}
+    project.save().apply()
+    project.monitors["renamed"] = project.monitors.pop("kept") | {"id": project.rules()["kept"]["id"]}
+    project.monitors["nightly"]["enabled"] = False
+    del project.monitors["traffic"]
+    project.save().write(f"evals/{name}", text)
+    project.run("apply", code=1)
+    project.run("apply", "--auto-approve", "--preview", "pr-1", code=1)
+    assert all(switches(project).values())
+    assert "monitor.traffic was switched off." in project.run("apply", "--auto-approve", code=1).err
+    assert switches(project) == {"nightly": False, "traffic": False, "sampled": True, "kept": True}
+
+
+def test_an_invalid_monitor_switches_nothing_off(desk):
+    project = desk("nightly", "traffic")
+    project.apply()
+    project.monitors["nightly"]["traffic"] = project.monitors.pop("traffic")  # indented too far
+    project.save().apply(code=1)
+    assert all(switches(project).values())

@@ -170,12 +170,10 @@ def test_a_rule_that_cannot_be_read_is_not_taken_to_be_off(desk, service, monito
             assert "rules could not be read" in project.run(*words, code=1).err
 
 
-def test_files_without_monitors_still_apply_where_rules_are_refused_but_claim_no_match(applied, service):
-    service.middleware.append(refusing(403, *ROUTES))
-    assert "No changes to the 5 objects that could be read." in applied.run("apply", "--auto-approve").out
-    applied.run("drift", code=1)
-    service.middleware[0] = refusing(500, *ROUTES)
-    applied.run("apply", "--auto-approve", code=1)
+def test_files_that_lost_their_monitors_key_need_the_rules_too(applied, service):
+    for middleware in UNREADABLE:
+        service.middleware[:] = [middleware]
+        assert "rules could not be read" in applied.run("apply", "--auto-approve", code=1).err
 
 
 def test_a_project_without_the_routes_has_no_rules(desk, service, portal):
