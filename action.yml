@@ -9,7 +9,7 @@ inputs:
     description: What follows `azeval`, split as a POSIX shell would but never run by one. Empty only installs azeval.
     default: ""
   project-endpoint:
-    description: The Foundry project. Empty leaves it to FOUNDRY_PROJECT_ENDPOINT or the azd environment.
+    description: The Foundry project, which suggested commands then name. Empty leaves it to FOUNDRY_PROJECT_ENDPOINT or the azd environment.
     default: ""
   working-directory:
     description: The folder to run in.

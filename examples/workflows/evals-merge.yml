@@ -58,7 +58,12 @@ jobs:
         with:
           args: apply plan.json
 
-      # Deploy the agent here.
+      # Replace this step with one that deploys the agent, and outputs its version. The latest may be a pull request's.
+      # For an agent that azeval calls itself, start it here instead, and leave out --agent-version below.
+      - id: agent
+        env:
+          AGENT_VERSION: ${{ vars.AGENT_VERSION }}
+        run: echo "version=${AGENT_VERSION:?Give the agent version to grade}" >> "$GITHUB_OUTPUT"
 
       # A sign-in by OIDC can fetch new tokens for only a few minutes, so it is renewed before the long step.
       - uses: azure/login@v3
@@ -66,14 +71,12 @@ jobs:
           client-id: ${{ vars.AZURE_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
           allow-no-subscriptions: true
-      # The first run has no baseline. The floor holds then too.
+      # Its green builds are the baseline, here and in pull requests.
       - id: gate
         uses: OWNER/azeval@main
         with:
-          args: >-
-            run start --eval support-gate --label branch=main
-            --fail-on pass-rate=0.7 --fail-on regression
-            --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline
+          args: run start --eval support-gate --fail-on regression --agent-version ${{ steps.agent.outputs.version }}
+          project-endpoint: ${{ env.FOUNDRY_PROJECT_ENDPOINT }} # so that the commands it prints work on a laptop
       # The run recorded its gates and baseline, so the report gives the same verdict.
       - id: report
         if: ${{ !cancelled() && steps.gate.outputs.run-id != '' }}

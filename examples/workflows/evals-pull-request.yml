@@ -47,6 +47,7 @@ jobs:
           comment: evals
 
       # Replace this step with one that deploys the branch's agent as a new version, and outputs that version.
+      # For an agent that azeval calls itself, start it here instead, and leave out --agent-version below.
       - id: agent
         env:
           AGENT_VERSION: ${{ vars.AGENT_VERSION }}
@@ -58,15 +59,13 @@ jobs:
           client-id: ${{ vars.AZURE_PREVIEW_CLIENT_ID }}
           tenant-id: ${{ vars.AZURE_TENANT_ID }}
           allow-no-subscriptions: true
-      # Until main has a run there is no baseline. The floor holds then too.
       - id: gate
         uses: OWNER/azeval@main
         with:
           args: >-
-            run start --preview ${{ env.PREVIEW }} --eval support-gate
+            run start --preview ${{ env.PREVIEW }} --eval support-gate --fail-on regression
             --agent-version ${{ steps.agent.outputs.version }}
-            --fail-on pass-rate=0.7 --fail-on regression
-            --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline
+          project-endpoint: ${{ env.FOUNDRY_PROJECT_ENDPOINT }} # so that the comment's commands work on a laptop
           comment: evals
       # The run recorded its gates and baseline, so the report gives the same verdict.
       - id: report

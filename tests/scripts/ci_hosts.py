@@ -128,9 +128,11 @@ class GitHubActions:
     def _job(self, job, context, event):
         temp, failure = Path(tempfile.mkdtemp(dir=self.folder.path.parent)), 0
         (temp / "event.json").write_text(json.dumps(event))
-        runner = context["env"] | NO_PROXY | {"GITHUB_ACTIONS": "true", "GITHUB_RUN_ID": "1", "RUNNER_TEMP": str(temp)}
+        runner = context["env"] | NO_PROXY | {"GITHUB_ACTIONS": "true", "RUNNER_TEMP": str(temp)}
         runner |= {"GITHUB_API_URL": self.api, "GITHUB_SERVER_URL": self.api, "GITHUB_REPOSITORY": "team/agent"}
         runner |= {"GITHUB_EVENT_PATH": str(temp / "event.json"), "GITHUB_STEP_SUMMARY": str(temp / "summary.md")}
+        runner |= {"GITHUB_REF": "refs/pull/7/merge" if event else "refs/heads/main"}
+        runner |= {"GITHUB_HEAD_REF": "feature" if event else "", "GITHUB_RUN_ID": temp.name}
         context["steps"] = {}
         for step in job["steps"]:
             condition, outcome = step.get("if", "True"), "skipped"
@@ -148,7 +150,7 @@ class GitHubActions:
             return bash(step["run"], self.folder.path, variables, "-e")
         inputs = {key: _expanded(str(value), context) for key, value in step.get("with", {}).items()}
         if step["uses"] == ACTION:
-            given = {f"INPUT_{key.upper()}": value for key, value in inputs.items()}
+            given = {f"INPUT_{key.upper().replace('-', '_')}": value for key, value in inputs.items()}
             return self._action(variables | given | {"INPUT_GITHUB_TOKEN": "can-write"})
         if step["uses"].startswith("actions/upload-artifact@"):
             self.artifacts[inputs["name"]] = inputs["path"], self.folder.read(inputs["path"])
@@ -204,6 +206,7 @@ class AzurePipelines:
         """The exit code of the first step that failed."""
         pipeline, failure = load(WORKFLOWS / "azure-pipelines" / name), 0
         variables = self.variables | {"AGENT_TEMPDIRECTORY": tempfile.mkdtemp(dir=self.workspace)}
+        variables |= {"BUILD_SOURCEBRANCH": "refs/pull/7/merge" if name == "pull-request.yml" else "refs/heads/main"}
         variables |= {item["name"]: self._expanded(item["value"]) for item in pipeline["variables"] if "name" in item}
         for step in _maps(next(item for item in pipeline["jobs"] if item["job"] == job) if job else pipeline):
             inputs = step.get("inputs", step)

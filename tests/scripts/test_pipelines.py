@@ -1,6 +1,8 @@
 """The example pipelines, step by step, against the local project and stand-ins for the hosts."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -8,18 +10,18 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.scripts.ci_hosts import ACTION, WORKFLOWS, AzurePipelines, GitHubActions, azure_repos_api, github_api, load
-from tests.support.folder import REPOSITORY
+from tests.support.folder import REPOSITORY, Folder
 from tests.support.review import Page
 from tests.support.scripted import ScriptedAgent
 
 pytestmark = pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
 
-BROKEN = [f"Question {n}" for n in range(8)]  # 32 of 40 still pass, which is over the pipelines' floor
+BROKEN = [f"Question {n}" for n in range(2)]
 
 
 @pytest.fixture
 def team(folder):
-    """Version 1 of the agent is right, and version 2 breaks eight rows. `deploy(N)` makes N the latest."""
+    """Version 1 of the agent is right, and version 2 breaks two rows. `deploy(N)` makes N the latest."""
     with ScriptedAgent("yes") as good, ScriptedAgent(lambda request: "no" if request.text in BROKEN else "yes") as bad:
 
         def deploy(version):
@@ -47,10 +49,16 @@ def verdicts(text):
     return {verdict for verdict in ("passed", "breached") if f"gate {verdict}" in text.lower()}
 
 
+def accept_as_told(team, comment):
+    """Pastes the comment's command on a laptop that has none of the pipeline's variables."""
+    words = shlex.split(re.search(r"azeval (run accept [^`\n]+)", comment)[1])
+    Folder(team.path, endpoint=None).run(*(word.replace("TEXT", "They are meant to fail.") for word in words))
+
+
 def test_a_pull_requests_life_on_github(team):
     comments = []
     with github_api(comments) as api:
-        host = GitHubActions(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local"})
+        host = GitHubActions(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local", "AGENT_VERSION": "1"})
 
         def push(agent_version):
             host.variables["AGENT_VERSION"] = agent_version
@@ -65,6 +73,10 @@ def test_a_pull_requests_life_on_github(team):
         team.write_rows(41)
         assert push("2") == (2, {"breached"}, {"breached"})
         assert all(words in comments[0]["body"] for words in ("dataset.golden", "row-40", "row-0", "abc1234"))
+        accept_as_told(team, comments[0]["body"])
+        assert push("2") == (0, {"passed"}, {"passed"})
+        accepted = team.read("evals/azeval.yaml")
+        team.deploy(2)
         assert push("1") == (0, {"passed"}, {"passed"})
         assert push("") == (1, set(), set())  # with no version given, nothing is graded and no old verdict stays
 
@@ -74,8 +86,11 @@ def test_a_pull_requests_life_on_github(team):
         assert host.play("evals-pull-request.yml", "closed") == {"destroy": 0}
         assert previews(team) == []
 
-        assert host.play("evals-merge.yml") == {"plan": 0, "apply-and-gate": 2}  # version 2 is the latest
+        host.variables["AGENT_VERSION"] = "2"
+        assert host.play("evals-merge.yml") == {"plan": 0, "apply-and-gate": 2}
         assert verdicts(Page(host.artifacts["report"][1]).text) == {"breached"}
+        team.write("evals/azeval.yaml", accepted)  # the entry holds though the preview's runs are gone
+        assert host.play("evals-merge.yml") == {"plan": 0, "apply-and-gate": 0}
 
 
 def test_a_fork_gets_no_identity(team):
@@ -90,7 +105,7 @@ def test_a_fork_gets_no_identity(team):
 def test_a_pull_requests_life_on_azure_pipelines(team):
     comments, statuses = [{"author": "somebody", "content": "<!-- azeval:evals -->\nPasted."}], {7: "active"}
     with azure_repos_api(comments, statuses) as api:
-        host = AzurePipelines(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local"})
+        host = AzurePipelines(team, api, {"FOUNDRY_PROJECT_ENDPOINT": "local", "AGENT_VERSION": "1"})
 
         def push(agent_version):
             host.variables["AGENT_VERSION"] = agent_version
@@ -104,7 +119,8 @@ def test_a_pull_requests_life_on_azure_pipelines(team):
         team.deploy(2)
         assert push("2") == (2, {"breached"}, True)
         assert all(words in comments[1]["content"] for words in ("eval.support-gate", "row-0"))
-        assert push("1") == (0, {"passed"}, False)
+        accept_as_told(team, comments[1]["content"])
+        assert push("2") == (0, {"passed"}, False)
         assert host.play("drift.yml") == 0
 
         team.apply("--preview", "pr-8")  # of another repository

@@ -53,7 +53,8 @@ stages:
                     inlineScript: |
                       azeval apply "$PIPELINE_WORKSPACE/plan/plan.json"
 
-                # Deploy the agent here.
+                # Deploy the agent here, and set the variable AGENT_VERSION. The latest version may be a pull request's.
+                # For an agent that azeval calls itself, start it here instead, and leave out --agent-version below.
 
                 - task: AzureCLI@2
                   displayName: Run and gate
@@ -65,10 +66,9 @@ stages:
                     scriptLocation: inlineScript
                     workingDirectory: $(Pipeline.Workspace)/s
                     inlineScript: |
-                      azeval run start --eval support-gate --label branch=main \
-                        --fail-on pass-rate=0.7 --fail-on regression \
-                        --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline \
-                        --junit results.xml
+                      azeval run start --eval support-gate --fail-on regression \
+                        --agent-version "${AGENT_VERSION:?Give the agent version to grade}" \
+                        --project-endpoint "$FOUNDRY_PROJECT_ENDPOINT" --junit results.xml
                 - task: PublishTestResults@2
                   condition: succeededOrFailed()
                   inputs:

@@ -36,6 +36,7 @@ jobs:
             azeval apply plan.json -o markdown > "$AGENT_TEMPDIRECTORY/apply.md"
 
       # Deploy the branch's agent as a new version here, and set the variable AGENT_VERSION to that version.
+      # For an agent that azeval calls itself, start it here instead, and leave out --agent-version below.
 
       - task: AzureCLI@2
         displayName: Run and gate
@@ -47,10 +48,10 @@ jobs:
           scriptLocation: inlineScript
           workingDirectory: $(Pipeline.Workspace)/s
           inlineScript: |
-            azeval run start --preview "$PREVIEW" --eval support-gate \
+            # The endpoint is named so that the comment's commands work on a laptop.
+            azeval run start --preview "$PREVIEW" --eval support-gate --fail-on regression \
               --agent-version "${AGENT_VERSION:?Give the agent version to grade}" \
-              --fail-on pass-rate=0.7 --fail-on regression \
-              --baseline branch=main --baseline-runs 5 --confirm --allow-missing-baseline \
+              --project-endpoint "$FOUNDRY_PROJECT_ENDPOINT" \
               --junit results.xml -o markdown > "$AGENT_TEMPDIRECTORY/run.md"
       - bash: python azeval/scripts/action/azure_repos.py comment "$AGENT_TEMPDIRECTORY"/{plan,apply,run}.md
         displayName: Comment
