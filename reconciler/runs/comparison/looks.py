@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms
+from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
 from azeval.reconciler.runs.comparison.row_check import proved_in
 from azeval.reconciler.runs.comparison.sides import RunData, joined
 from azeval.schemas.comparison import Comparison, Look
@@ -36,8 +37,10 @@ def look_at(candidate: RunData) -> Look:
 def unless_fixed(candidate: RunData) -> RunData:
     """A rerun of a red build is judged together with it, unless its answers have plainly got better.
 
-    An agent can change with no commit, and a fix must be able to turn the build green.
+    An agent can change with no commit, and a fix must be able to turn the build green. So must the end of an outage.
     """
+    if candidate.earlier and not _had_outage(candidate):
+        candidate = replace(candidate, earlier=[build for build in candidate.earlier if not _had_outage(build)])
     if candidate.earlier and (_passes_broken_rows(candidate) or _scores_better(candidate)):
         return replace(candidate, earlier=())
     return candidate
@@ -69,6 +72,11 @@ def together(asks: Iterable[Ask]) -> Ask:
 
 def _runs_missing(candidate: RunData) -> int:
     return max(confirming_runs(candidate.runs - candidate.confirming) - candidate.confirming, 0)
+
+
+def _had_outage(build: RunData) -> bool:
+    errors = Counter(name for each in build.attempts for name in build.graders if each.result(name).status == "errored")
+    return any(errored > BACKGROUND_ERRORS * len(build.attempts) for errored in errors.values())
 
 
 def _passes_broken_rows(candidate: RunData) -> bool:

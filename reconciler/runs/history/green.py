@@ -7,7 +7,7 @@ builds before it were green and which were red, and the next one only judges tho
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from azeval.reconciler.core.git import PULL_REQUEST
@@ -165,7 +165,7 @@ class _Search:
         history, pins = self._history, self._candidate.pins
         same_rows = baselines.same_dataset(found.pins, pins) or history.has_former_dataset(found.pins)
         line = 0 if "=" in self._name else _line(history, found, self._candidate)
-        return Rank(not same_rows, line, found.pins.answered_by != pins.answered_by)
+        return Rank(not same_rows, line, _agent(found.pins) != _agent(pins))
 
     def _green(self, alike: Sequence[Found], runs: Sequence[Found]) -> list[Found]:
         """Its builds that were green, and then whatever they were compared with."""
@@ -253,6 +253,11 @@ def _green_ids(found: Found, baseline: str | None = None) -> list[str] | None:
     return rules.green_ids if rules and baseline in (None, rules.baseline) else None
 
 
+def _agent(pins: Pins) -> tuple[str | None, bool]:
+    """Without its version, so that a return to an old version is compared with the newer ones."""
+    return pins.agent or pins.model, bool(pins.agent_address)
+
+
 def _branch(pins: Pins) -> str:
     return pins.labels.get("branch") or pins.branch or ""
 
@@ -263,13 +268,18 @@ def _is_on_main(history: History, found: Found) -> bool:
 
 
 def _line(history: History, found: Found, candidate: Build) -> int:
-    """Main's builds in a pipeline come first. The others count only while there are none."""
+    """Main's builds in a pipeline come first. The others count only while there are none.
+
+    Azure Pipelines does not say which branch is the default, so the one that is being built comes next.
+    """
     branch, in_pipeline = _branch(found.pins), bool(found.origin.job)
     if _is_on_main(history, found):
         return 0 if in_pipeline else 1
     if not in_pipeline and not (candidate.first or history).origin.job and branch == _branch(candidate.pins):
         return 1
-    return 2 if in_pipeline and not branch.startswith(PULL_REQUEST) else 3
+    if not in_pipeline or branch.startswith(PULL_REQUEST):
+        return 4
+    return 2 if branch == _branch(candidate.pins) else 3
 
 
 def _reruns(history: History, candidate: Build) -> list[str]:
@@ -305,8 +315,11 @@ def _builds_since(history: History, candidate: Build, newest_green: RunData) -> 
         return found.run.id not in newest_green.about.run_ids
 
     seen = set()
-    for found in takewhile(is_later, baselines.earlier_runs(history, candidate)):
-        is_near = _branch(found.pins) == _branch(candidate.pins) or _is_on_main(history, found)
+    branch = _branch(candidate.pins)
+    in_preview = islice(baselines.own_runs(history, candidate), _SEARCHED if branch.startswith(PULL_REQUEST) else 0)
+    of_pull_request = (found for found in in_preview if _branch(found.pins) == branch)
+    for found in chain(of_pull_request, takewhile(is_later, baselines.earlier_runs(history, candidate))):
+        is_near = _branch(found.pins) == branch or _is_on_main(history, found)
         group = group_of(found.pins) or found.run.id
         if found.completed and _is_build(found) and is_near and group not in seen:
             seen.add(group)
