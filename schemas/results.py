@@ -117,7 +117,7 @@ class Pins(Result):
 
     def is_exact(self, label: str) -> bool:
         """Whether a second try would be graded the same: the answers are stored, and no model grades them."""
-        calls_judge = any(pin.calls_judge or pin.scale is None for pin in self.evaluators if pin.name == label)
+        calls_judge = any(pin.calls_judge or pin.judge or not pin.scale for pin in self.evaluators if pin.name == label)
         return self.has_rows and not self.has_target and not calls_judge
 
     @property

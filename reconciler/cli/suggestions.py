@@ -15,7 +15,7 @@ _SENTENCE_FIELDS = {"suggestion", "fix", "detail", "notes", "retry_guidance", "w
 # The objects that hold those fields. No other object is entered, so a user's row is never changed.
 _PARENT_FIELDS = {
     *("error", "diagnostics", "warnings", "drift", "notices", "changes", "outcome"),
-    *("checks", "gates", "items", "dataset", "evaluator"),
+    *("checks", "gates", "started_with", "items", "dataset", "evaluator"),
 }
 _NEED_NO_PROJECT = ("local", "schema", "completion")
 

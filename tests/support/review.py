@@ -1,5 +1,6 @@
 """Exported runs made to order, a small project, and readers for what azeval writes."""
 
+import json
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
@@ -148,7 +149,17 @@ class Staged:
     def _cue(self, request, forward):
         if request.method == "POST" and request.url.path.endswith("/runs"):
             self.service.advance(60)
-            self.stage.items, self.stage.fields = self.cued.pop(0)
+            rows = [entry["item"] for entry in json.loads(request.content)["data_source"]["source"].get("content", ())]
+            if rows and "azeval_row" in rows[0]:  # a row that is asked again fares as it did
+                earlier = [self._last[int(row["azeval_row"])] for row in rows]
+                self.stage.items = [
+                    each | {"datasource_item": each["datasource_item"] | row}
+                    for each, row in zip(earlier, rows, strict=True)
+                ]
+                self.stage.fields = {}
+            else:
+                self._last, self.stage.fields = self.cued.pop(0) if self.cued else (self._last, {})
+                self.stage.items = self._last
         return forward(request)
 
 

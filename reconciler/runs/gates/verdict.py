@@ -366,7 +366,8 @@ class Judge:
             noisy = {item.name for item in comparison.evaluators if item.noisy}
             if self._pins.has_rows and any(row.evaluator not in noisy for row in unproved):
                 detail = f"{rows} that used to pass failed, and only more tries could tell that from noise"
-                return Finding(False, detail, unjudged=True, fix="Gate the run itself, or use `max-broke`.")
+                fix = "Gate the run itself, or use `max-broke`."
+                return Finding(False, detail, unjudged=True, fix=fix, is_final=False)
             return None
         if self.candidate.failed_rechecks > 1 and any(row.only_errors for row in unproved):
             return Finding(False, f"{rows} that used to pass errored, and so did each run that tried again")

@@ -1,5 +1,6 @@
 """Runs some of a run's rows again: those with no result, and those that the regression gate wants more tries of."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -68,7 +69,9 @@ def prepare_recheck(
 
 
 def _only(results: ProjectResults, same: Prepared, rows: Sequence[tuple[int, Json]], purpose: str) -> Prepared:
-    source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in rows)
+    # An item can hold a NaN, which no request can.
+    sendable = ((index, json.loads(json.dumps(row), parse_constant=lambda _: None)) for index, row in rows)
+    source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in sendable)
     prepared = replace(same, source=source, name=f"{results.run.name or results.pins.eval}-{purpose}")
     return prepared.with_pins(
         retry_of=results.run.id, rows=len(rows), sampled_from=results.expected, repeat=None, rules=None

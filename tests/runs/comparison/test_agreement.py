@@ -87,7 +87,7 @@ def test_mistakes_name_their_cause(folder):
     assert "Did you mean `label`?" in refusal("--labels", "lable")
     assert "Did you mean `facts`?" in refusal("--labels", "fact=label")
     assert "two columns" in refusal("--labels", "label", "--labels", "stars")
-    assert "names no column" in refusal("--labels", "")
+    assert "names no column" in refusal("--labels", "=")
     assert "Add --labels other=COLUMN" in refusal("--labels", "facts=label", "--fail-on", "other.kappa=0.5")
     for gate in ("kappa=70", "kappa", "kappa=nan", "pass-rate=0.9"):
         assert "invalid_gate" in refusal("--labels", "label", "--fail-on", gate)

@@ -48,7 +48,13 @@ def test_noise_passes_and_says_what_it_could_have_seen(compare):
     before, after = scored([1] * 2 + [5] * 38), scored([5] * 36 + [1] * 4)
     assert 0.2 < compare(before, after, *GATE)["evaluators"][0]["detectable_drop"] < 0.4
     assert "would reliably detect" in compare(before, after, output="text")
-    assert "Too few rows" in compare(scored([5] * 4), scored([1] * 4), *GATE, output="text")
+    assert "Too few rows" in compare(scored([5] * 4), scored([1] * 4), output="text")
+
+
+def test_a_file_cannot_be_tried_again_so_a_broken_row_does_not_pass_unseen(compare):
+    assert compare(scored(GOOD), scored([1] + [5] * 39), *GATE, code=1)["gate"] == "unjudged"
+    (amid_noise,) = compare(scored([5] * 39 + [1]), scored([1] + [5] * 39), *GATE)["gates"]
+    assert amid_noise["caveats"] == ["1 row that used to pass failed, and could not be tried again"]
 
 
 @pytest.mark.parametrize("ids", [True, False])
@@ -76,7 +82,7 @@ def test_conversations_are_paired_by_what_the_user_said(compare):
 
 
 def test_a_row_that_is_there_many_times_is_one_row(compare):
-    found = compare(scored([5], ids=False) * 30, scored([1], ids=False) * 30, *GATE)
+    found = compare(scored([5], ids=False) * 30, scored([1], ids=False) * 30)
     assert (found["rows"]["shared"], found["conclusion"]) == (1, "inconclusive")
 
 
@@ -131,9 +137,8 @@ def test_a_changed_evaluator_is_kept_out_of_the_verdict(compare, change, reason)
         exported("before", scored(GOOD), status="failed"),
     ],
 )
-def test_nothing_to_compare_with_is_exit_1_unless_allowed(compare, before):
+def test_nothing_to_compare_with_is_exit_1(compare, before):
     assert compare(before, scored(GOOD), *GATE, code=1)["error"]["code"] in ("gate_unjudged", "no_baseline")
-    assert compare(before, scored(GOOD), *GATE, "--allow-missing-baseline")["conclusion"] == "incomparable"
 
 
 @pytest.mark.parametrize("outcome", [None, "skip"])
@@ -153,7 +158,7 @@ def test_rows_that_the_candidate_lost_count_against_it(compare):
 
 
 def test_a_small_candidate_of_errors_never_passes(compare):
-    found = compare(scored([5] * 3), scored([None] * 3), *GATE, "--allow-missing-baseline", code=1)
+    found = compare(scored([5] * 3), scored([None] * 3), *GATE, code=1)
     assert found["gate"] == "unjudged"
 
 
@@ -180,7 +185,7 @@ def test_a_lower_score_can_be_the_better_one(compare):
 
 def test_the_correction_counts_the_evaluators_that_can_fail_the_gate(compare, folder):
     before, after = scored(GOOD, a=GOOD, b=GOOD), scored([1] * 5 + [5] * 35, a=GOOD, b=GOOD)
-    assert compare(before, after, *GATE)["evaluators"][0]["p_value"] == pytest.approx(3 / 32)
+    assert compare(before, after)["evaluators"][0]["p_value"] == pytest.approx(3 / 32)
     folder.write("evals/azeval.yaml", {"evals": {EVAL: {"advisory": ["a", "b"]}}})
     assert compare(before, after, *GATE, code=2)["evaluators"][0]["p_value"] == pytest.approx(1 / 32)
 
@@ -196,6 +201,6 @@ def test_files_as_people_save_them_and_files_that_are_not_runs(folder):
     assert folder.json("run", "compare", "good.json", "good.json")["rows"]["shared"] == 40
     for content in (json.dumps(document)[:900], "[]", json.dumps(document | {"format_version": 2})):
         folder.write("bad.json", content)
-        failure = folder.json("run", "compare", "bad.json", "good.json", "--allow-missing-baseline", code=1)
+        failure = folder.json("run", "compare", "bad.json", "good.json", code=1)
         assert failure["error"]["code"] == "invalid_export"
-    folder.run("run", "compare", "good.json", "absent.json", "--allow-missing-baseline", code=1)
+    folder.run("run", "compare", "good.json", "absent.json", code=1)

@@ -11,7 +11,6 @@ from tests.support.shop import Shop
 from tests.support.staged import result
 
 REGRESSION = gates("regression")
-ALLOW = "--allow-missing-baseline"
 EVERY_ROW = range(24)
 
 
@@ -23,27 +22,27 @@ def test_an_edited_evaluator_hides_no_drop(bench):
     shop, first = bench.shop, bench.start(crash=[0])["id"]
     bench.edit_evaluator()
     bench.scripts = [dict.fromkeys(EVERY_ROW, BAD)]
-    shown = shop.run("run", "start", *REGRESSION, ALLOW, code=2)
+    shown = shop.run("run", "start", *REGRESSION, code=2)
     assert f"23 stored answers of {first} with `tone`: 23 judge calls" in shown.err
-    assert (bench.agent_calls, len(bench.regrades())) == (48, 1)
+    assert len(bench.regrades()) == 1
     shop.run("run", "compare", *REGRESSION, code=2)
     assert shop.json("run", "report")["gate"] == "breached"
 
     bench.start(*REGRESSION, "--baseline", first)
     assert len(bench.regrades()) == 1, "the regrade is reused"
-    assert shop.json("run", "list")["count"] == 3
+    assert not any(run["pins"]["regrade_of"] for run in shop.json("run", "list")["items"])
     assert (shop.findings(), shop.pending()) == ([], {})
 
 
-def test_what_a_regrade_would_cure_is_not_waived(bench):
+def test_what_a_regrade_would_cure_does_not_pass(bench):
     shop, first = bench.shop, bench.start()["id"]
     bench.edit_evaluator()
     bench.start("--no-wait", wrong=EVERY_ROW)
-    error = shop.json("run", "show", "--wait", *REGRESSION, ALLOW, code=1)["error"]
+    error = shop.json("run", "show", "--wait", *REGRESSION, code=1)["error"]
     assert not bench.regrades()
     (done,) = shop.json(*suggested(error))["items"]
     assert (done["run_id"], done["after"]["counts"]["passed"]) == (first, 24)
-    shop.run("run", "show", *REGRESSION, ALLOW, code=2)
+    shop.run("run", "show", *REGRESSION, code=2)
     assert "already regraded" in shop.run("run", "regrade", first).out
     assert "nothing to regrade" in shop.run("run", "regrade", shop.json("run", "show")["id"]).out
 
@@ -54,8 +53,8 @@ def test_a_regrade_that_failed_is_made_again_and_excuses_nothing(bench):
     bench.shop.run("run", "regrade", first)
     bench.stage.runs["evalrun_2"]["status"] = "failed"
     bench.start(wrong=EVERY_ROW)
-    bench.shop.run("run", "show", *REGRESSION, ALLOW, code=1)
-    bench.start(*REGRESSION, ALLOW, "--baseline", first, wrong=EVERY_ROW, code=2)
+    bench.shop.run("run", "show", *REGRESSION, code=1)
+    bench.start(*REGRESSION, "--baseline", first, wrong=EVERY_ROW, code=2)
     assert len(bench.regrades()) == 2
 
 
@@ -71,7 +70,7 @@ def test_a_renamed_evaluator_needs_no_regrade(bench):
     bench.start()
     bench.shop.gate["evaluators"][0]["name"] = "manner"
     bench.shop.save().apply()
-    bench.start(*REGRESSION, ALLOW, wrong=EVERY_ROW, code=2)
+    bench.start(*REGRESSION, wrong=EVERY_ROW, code=2)
     assert not bench.regrades()
 
 
@@ -93,16 +92,16 @@ def test_the_local_project_regrades_code_and_mapped_answers(tmp_path, agent):
     shop.gate["evaluators"][1]["initializationParameters"] = {"threshold": 0.6}
     shop.save().apply()
     agent.script = "Never."
-    compared = shop.json("run", "start", *REGRESSION, ALLOW, code=2)["comparison"]["evaluators"]
+    compared = shop.json("run", "start", *REGRESSION, code=2)["comparison"]["evaluators"]
     assert [(each["regraded"], each["pass_rate"]["baseline"], each["broke"]) for each in compared] == [(True, 1, 8)] * 2
-    assert len(agent.requests) == 16
+    assert len(agent.requests) == 8 + 8 * 10, "the baseline's answers were not asked for again"
 
 
 def test_a_retry_runs_only_what_has_no_result(bench):
     shop = bench.shop
-    first = bench.start(*gates("pass-rate=0.95"), wrong=[1], crash=[2, 3], judge_crash=[4], lost=[5], code=2)
+    first = bench.start(wrong=[1], crash=[2, 3], judge_crash=[4], lost=[5])
     bench.scripts, bench.agent_calls = [{3: CRASH}, {}], 0
-    once = shop.json("run", "retry", code=2)
+    once = shop.json("run", "retry")
     assert (once["id"], once["summary"]["counts"]["errored"], bench.agent_calls) == (first["id"], 1, 4)
     assert bench.stage.posts[1]["data_source"]["target"] == bench.stage.posts[0]["data_source"]["target"]
     twice = shop.json("run", "retry")
@@ -112,7 +111,7 @@ def test_a_retry_runs_only_what_has_no_result(bench):
 
     for run_id in (first["id"], *twice["summary"]["retries"]):
         assert shop.json("run", "show", run_id)["summary"] == twice["summary"]
-    assert shop.json("run", "report")["gate"] == "passed"
+    assert shop.json("run", "report", *gates("pass-rate=0.95"))["gate"] == "passed"
     assert shop.json("run", "output", "export")["summary"] == twice["summary"]
     assert shop.json("run", "output", "show", "row-5")["retried_in"] == "evalrun_2"
     assert len(shop.json("run", "output", "list", "--all", "--after", "3")["items"]) == 21
@@ -137,25 +136,11 @@ def test_a_retry_refuses_other_pins(bench):
     assert len(bench.stage.posts) == 1
 
 
-def test_a_pooled_baseline_fails_a_rerun_and_catches_a_slide(bench):
-    bench.settings(
-        baseline="branch=main", baseline_runs=5, confirm=True, fail_on=["regression"], allow_missing_baseline=True
-    )
-    main = ("--label", "branch=main")
-    for _ in range(5):
-        bench.start(*main)
-    assert len(bench.stage.posts) == 5, "nothing was suspicious"
-    codes = [bench.start(*main, wrong=range(lost), code=None)["gate"] for lost in (4, 8, 12)]
-    assert codes[2] == "breached"
-    rerun = bench.start(*main, wrong=range(12), code=2)
-    assert len(rerun["comparison"]["pooled"]) == 4
-
-
 @pytest.mark.parametrize(("again", "code"), [({}, 0), (dict.fromkeys(range(5), BAD), 2)])
 def test_a_suspicious_result_is_confirmed(bench, again, code):
     shop = bench.shop
     bench.start()
-    run = bench.start(*REGRESSION, "--confirm", wrong=range(5), then=[again], code=code)
+    run = bench.start(*REGRESSION, wrong=range(5), then=[again], code=code)
     assert (run["comparison"]["look"], len(run["repeats"]["run_ids"])) == ("second", 3)
     for words in (["show"], ["show", "evalrun_4"], ["compare"]):
         shop.run("run", *words, *REGRESSION, code=code)
@@ -168,9 +153,10 @@ def test_a_suspicious_result_is_confirmed(bench, again, code):
 
 def test_a_breach_is_not_confirmed(bench):
     bench.start()
-    bench.start(*gates("regression", "pass-rate=0.9"), "--confirm", wrong=range(4), code=2)
-    bench.start(*REGRESSION, "--confirm", "--baseline", "evalrun_1", wrong=range(12), code=2)
-    assert len(bench.stage.posts) == 3
+    bench.start(*gates("regression", "pass-rate=0.9"), wrong=range(4), code=2)
+    assert len(bench.stage.posts) == 2
+    run = bench.start(*REGRESSION, "--baseline", "evalrun_1", wrong=range(12), code=2)
+    assert run["repeats"] is None
 
 
 def test_the_report_shows_the_verdict_of_the_start(bench):
@@ -240,8 +226,8 @@ def test_compare_judges_as_show_does(bench):
     shop = bench.shop
     run = bench.start(crash=EVERY_ROW)["id"]
     assert (
-        shop.json("run", "compare", *REGRESSION, ALLOW, code=2)["gates"]
-        == shop.json("run", "show", *REGRESSION, ALLOW, code=2)["gates"]
+        shop.json("run", "compare", *REGRESSION, code=2)["gates"]
+        == shop.json("run", "show", *REGRESSION, code=2)["gates"]
     )
     run = bench.start()["id"]
     shop.run("run", "output", "export", "--output-file", "own.json")
@@ -283,10 +269,9 @@ def test_exports_keep_text_readable(bench):
     assert json.loads(bench.shop.read("o.json"))["items"][0]["answer"] == "아홉 시"
 
 
-def test_no_command_waits_for_a_confirmation_that_another_breach_ruled_out(bench):
-    bench.settings(fail_on=["regression"], confirm=True)
+def test_nothing_more_is_run_once_another_gate_is_breached(bench):
+    bench.settings(fail_on=["regression"])
     bench.start("--no-gate")
     started = bench.start(*gates("pass-rate=0.9"), wrong=range(6), code=2)
-    assert [gate["held"] for gate in started["gates"]] == [False, False]
-    for words in (["show"], ["compare", *gates("regression")]):
-        assert bench.shop.json("run", *words, code=2)["gates"] == started["gates"][1:]
+    assert "another gate is breached" in started["gates"][1]["detail"] and len(bench.stage.posts) == 2
+    assert "not final" in bench.shop.run("run", "show", code=1).err

@@ -79,7 +79,7 @@ def test_a_missing_row_counts_as_an_error(run):
 )
 def test_a_gate_on_something_that_the_run_lacks_is_breached(run, gate):
     before = run(scored(GOOD, facts=GOOD))
-    assert statuses(run(scored(GOOD)), gate, before=before, allow_missing_baseline=True) == ["breached"]
+    assert statuses(run(scored(GOOD)), gate, before=before) == ["breached"]
 
 
 def test_an_evaluator_that_graded_nothing_breaches_only_its_own_gate(run):
@@ -131,35 +131,32 @@ def test_a_column_that_no_row_has_passes_only_when_that_is_asked_for(run):
     assert statuses(run(scored([5, 5])), "any-failure[team=*]", "any-failure[team=(none)]") == ["breached", "held"]
 
 
-@pytest.mark.parametrize(
-    ("broken", "allowed", "expected"),
-    [(0, False, "unjudged"), (0, True, "waived"), (1, False, "breached"), (1, True, "breached")],
-)
-def test_the_worst_slice_speaks_for_the_gate(run, broken, allowed, expected):
+@pytest.mark.parametrize(("broken", "expected"), [(0, "unjudged"), (1, "breached")])
+def test_the_worst_slice_speaks_for_the_gate(run, broken, expected):
     """The baseline has no verdict in the slice `b`."""
     before, after = run(sliced(scored([5, None] * 12), *"ab")), run(sliced(scored(failing(broken)), *"ab"))
-    assert statuses(after, "max-broke[team=*]=0", before=before, allow_missing_baseline=allowed) == [expected]
+    assert statuses(after, "max-broke[team=*]=0", before=before) == [expected]
 
 
 def test_limits_against_a_baseline_count_only_the_evaluator_that_they_name(run):
     before, after = run(scored(GOOD, facts=GOOD)), run(scored(GOOD, facts=failing(3)))
-    holding = ["max-broke=3", "max-drop=0.125", "tone.max-broke=0", "tone.max-drop=0", "regression"]
+    holding = ["max-broke=3", "max-drop=0.125", "tone.max-broke=0", "tone.max-drop=0", "tone.regression"]
     breached = ["max-broke=2", "max-drop=0.124", "facts.max-broke=2", "facts.max-drop=0.124"]
     assert statuses(after, *holding, *breached, before=before) == ["held"] * 5 + ["breached"] * 4
 
 
-@pytest.mark.parametrize(("broken", "allowed", "expected"), [(0, False, "unjudged"), (24, True, "breached")])
-def test_an_evaluator_that_changed_hides_no_breach_by_another(run, broken, allowed, expected):
+@pytest.mark.parametrize(("broken", "expected"), [(0, "unjudged"), (24, "breached")])
+def test_an_evaluator_that_changed_hides_no_breach_by_another(run, broken, expected):
     before = run(scored(GOOD, facts=GOOD))
     after = run(scored(failing(broken), facts=GOOD), [judge(), judge("facts", fingerprint="edited")])
-    assert statuses(after, "regression", before=before, allow_missing_baseline=allowed) == [expected]
+    assert statuses(after, "regression", before=before) == [expected]
 
 
-def test_an_evaluator_that_stopped_grading_is_never_waived(run):
+def test_an_evaluator_that_stopped_grading_never_passes(run):
     before = run(scored(GOOD, facts=GOOD, style=GOOD))
     pins = [judge(), judge("facts"), judge("style", fingerprint="edited")]
     after = run(scored(GOOD, facts=[None] * 24, style=GOOD), pins)
-    gates = judged(after, "max-broke=24", before=before, allow_missing_baseline=True).report.gates
+    gates = judged(after, "max-broke=24", before=before).report.gates
     assert [gate.status for gate in gates] == ["unjudged"]
 
 
@@ -171,19 +168,13 @@ def test_a_gate_says_which_evaluator_of_the_baseline_it_left_out(run):
 
 def test_a_suspected_regression_holds_up_only_the_gates_that_it_could_breach(run):
     before, after = run(scored(GOOD, facts=GOOD)), run(scored(failing(5), facts=GOOD))
-    result = judged(after, "facts.regression", "regression", "max-broke=5", before=before, confirm=True)
-    assert ([gate.status for gate in result.report.gates], result.extra_runs) == (["held", "unjudged", "held"], 2)
-    assert judged(after, "max-broke=5", before=before, confirm=True).extra_runs == 0
+    result = judged(after, "facts.regression", "regression", "max-broke=5", before=before)
+    assert ([gate.status for gate in result.report.gates], result.ask.runs) == (["held", "unjudged", "held"], 2)
+    assert judged(after, "max-broke=5", before=before).ask.runs == 0
 
     one_more = run(scored(GOOD, facts=GOOD), confirms=after.run.id)
-    result = judged([after, one_more], "regression", before=before, confirm=True)
-    assert (result.report.gate, result.extra_runs) == ("unjudged", 1)
-
-
-def test_a_suspected_regression_is_not_waived_along_with_a_changed_evaluator(run):
-    before = run(scored(GOOD, facts=GOOD))
-    after = run(scored(failing(5), facts=GOOD), [judge(), judge("facts", fingerprint="edited")])
-    assert statuses(after, "regression", before=before, confirm=True, allow_missing_baseline=True) == ["unjudged"]
+    result = judged([after, one_more], "regression", before=before)
+    assert (result.report.gate, result.ask.runs) == ("unjudged", 1)
 
 
 def test_one_of_a_monitors_runs_may_have_errored_but_may_not_lose_rows(run):
@@ -207,18 +198,27 @@ def test_one_of_a_monitors_runs_may_not_contradict_itself(run, tmp_path):
     assert "two different results" in complete.detail
 
 
-def test_without_confirmation_a_small_drop_is_not_suspected(run):
-    before, after = run(scored(GOOD, facts=GOOD)), run(scored(failing(5), facts=GOOD))
+def test_a_row_that_failed_is_tried_once_before_it_is_tried_in_full(run):
+    before, after = run(scored(GOOD, facts=GOOD)), run(scored(failing(1), facts=GOOD))
     result = judged(after, "regression", before=before)
-    assert (result.report.gate, result.report.comparison.look, result.extra_runs) == ("passed", "only", 0)
+    assert (result.report.gate, result.ask.rows) == ("unjudged", {1: 1})
+
+
+def test_stored_answers_that_code_grades_need_no_second_try(run):
+    code = [judge(judge=None)]
+    result = judged(run(scored(failing(1)), code), "regression", before=run(scored(GOOD), code))
+    assert (result.report.gate, bool(result.ask)) == ("breached", False)
 
 
 def test_a_regrade_is_demanded_only_where_it_would_help(run):
-    options = {"regrade_fix": "Regrade it.", "allow_missing_baseline": True}
+    def fix(after):
+        (gate,) = judged(after, "regression", before=before, regrade_fix="Regrade it.").report.gates
+        return gate.status, gate.fix
+
     before = run(scored(GOOD, facts=[None] * 24))
-    assert statuses(run(scored(GOOD, facts=GOOD)), "regression", before=before, **options) == ["waived"]
+    assert "run accept" in fix(run(scored(GOOD, facts=GOOD)))[1]
     edited = run(scored(GOOD, facts=GOOD), [judge(fingerprint="edited"), judge("facts")])
-    assert statuses(edited, "regression", before=before, **options) == ["unjudged"]
+    assert fix(edited) == ("unjudged", "Regrade it.")
 
 
 def test_a_gate_on_an_evaluator_that_cannot_be_compared_does_not_borrow_from_another(run):

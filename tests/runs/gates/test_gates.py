@@ -150,7 +150,8 @@ def test_gates(gated, items, fields, counts, holding, breached):
 def test_a_breach_prints_figure_limit_and_the_services_other_counts(gated):
     shop, stage = gated
     stage.items = [GOOD] * 7 + [WRONG] + [NO_ANSWER] * 2
-    shown = shop.run("run", "start", "--fail-on", "pass-rate=0.8", code=2)
+    shop.run("run", "start")
+    shown = shop.run("run", "show", "--fail-on", "pass-rate=0.8", code=2)
     assert "pass-rate=0.8: 70% passed (7 of 10); the limit is at least 80%" in shown.err
     assert (
         "reports 10 passed, 0 failed, 0 errored; counted row by row, there are 7 passed, 1 failed, 2 errored"
@@ -169,7 +170,7 @@ def test_a_breach_prints_figure_limit_and_the_services_other_counts(gated):
         ("pass-rate=nan", "from 0 to 1"),
         ("pass-rate=1e999999", "from 0 to 1"),
         ("pass-rate", "from 0 to 1"),
-        ("", "is not a gate"),
+        ("", "is empty"),
         ("any-failure=1", "takes no limit"),
         ("mean=4", "`EVALUATOR.mean=4`"),
         ("coherense.mean=4", "Did you mean `coherence`?"),
@@ -243,7 +244,7 @@ def test_a_run_that_did_not_complete_exits_1(gated, status):
 def test_an_unfinished_run_cannot_be_gated(gated):
     shop, stage = gated
     stage.items, stage.seconds = [GOOD] * 10, 100
-    assert "need a wait" in shop.run("run", "start", "--no-wait", "--fail-on", "any-failure", code=1).err
+    assert "need a wait" in shop.run("run", "start", "--no-wait", "--junit", "out.xml", code=1).err
     shop.run("run", "start", "--no-wait")
     assert shop.json("run", "show")["status"] == "in_progress"
     assert shop.json("run", "show", "--fail-on", "any-failure", code=1)["error"]["code"] == "run_unfinished"

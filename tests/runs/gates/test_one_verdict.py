@@ -27,7 +27,6 @@ class Story:
         self.baseline = bench.start(wrong=self.some(range(SIZE), 0, 2))["id"]
         self.compared = self.random.sample(AGAINST_BASELINE, self.random.randint(0, 2))
         self.gates = self.compared + self.random.sample(FIXED, self.random.randint(0 if self.compared else 1, 1))
-        self.options = self.random.choice([[], ["--allow-missing-baseline"]])
         self.script = {"wrong": self.some(range(SIZE), 2, 14)}
         self.repeated = []
 
@@ -60,7 +59,7 @@ class Story:
 
     def verdict(self):
         """Having checked that all commands give it."""
-        shop, flags = self.shop, [*gates(*self.gates), "--baseline", self.baseline, *self.options]
+        shop, flags = self.shop, [*gates(*self.gates), "--baseline", self.baseline]
         self.bench.echoed = len(self.repeated)
         started = self.bench.start(*flags, "--junit", "out.xml", code=None, **self.script)
         run_id, verdict, code = started["id"], started["gate"], EXIT_CODES[started["gate"]]
@@ -77,12 +76,11 @@ class Story:
             wanted = [gate for gate in started["gates"] if gate["gate"] in ("complete", *self.compared)]
             shop.run("run", "output", "export", run_id, "--output-file", "run.json")
             for candidate in (run_id, "run.json"):
-                compared = shop.json(
-                    "run", "compare", self.baseline, candidate, *gates(*self.compared), *self.options, code=None
-                )
-                assert [(gate["gate"], gate["held"]) for gate in compared["gates"]] == [
-                    (gate["gate"], gate["held"]) for gate in wanted
-                ]
+                compared = shop.json("run", "compare", self.baseline, candidate, *gates(*self.compared), code=None)
+                held, expected = ({gate["gate"]: gate["held"] for gate in each} for each in (compared["gates"], wanted))
+                for name in ("regression", "tone.regression") if candidate == "run.json" else ():
+                    held.pop(name, None), expected.pop(name, None)  # a file has one run, and no further tries
+                assert held == expected
         return verdict
 
 

@@ -6,18 +6,13 @@ from xml.etree import ElementTree
 from tests.support.review import rendered
 
 GATE = ("--fail-on", "regression")
-ALLOW = "--allow-missing-baseline"
 SETTINGS = "evals/azeval.yaml"
 
 
-def test_no_run_is_paid_for_without_a_baseline(staged):
-    shop = staged.shop
-    for baseline in ("previous", "branch=main", "evalrun_9", "absent.json"):
+def test_no_run_is_paid_for_without_the_baseline_that_was_named(staged):
+    shop, first = staged.shop, staged.start(*GATE)
+    for baseline in ("branch=main", "evalrun_9", "absent.json"):
         assert shop.json("run", "start", *GATE, "--baseline", baseline, code=1)["error"]["code"] == "no_baseline"
-    assert not staged.stage.posts
-    first = staged.start(*GATE, ALLOW)
-    assert first["gate"] == "none" and "not checked" in first["gates"][0]["detail"]
-    assert shop.json("run", "show", *GATE, code=1)["gate"] == "unjudged"
     assert "this very run" in shop.run("run", "show", *GATE, "--baseline", first["id"], code=1).err
 
     shop.rubric["pass_threshold"] = 0.9
@@ -26,17 +21,14 @@ def test_no_run_is_paid_for_without_a_baseline(staged):
     refusal = shop.json("run", "start", *GATE, "--no-regrade", code=1)["error"]
     assert "its content changed" in refusal["message"] and "its parameters changed" in refusal["message"]
     assert len(staged.stage.posts) == 1
-    assert staged.start(*GATE, ALLOW, "--no-regrade", wrong=range(20))["comparison"]["conclusion"] == "incomparable"
-    shop.run("run", "report")
-    assert "not checked, as allowed" in shop.read("report.html")
 
 
 def test_each_way_to_name_a_baseline(staged, github):
     shop = staged.shop
     main = staged.start("--label", "branch=main")["id"]
     shop.run("run", "output", "export", "--output-file", "evals/release.json")
-    noisy = staged.start(*GATE, wrong=[3])
-    assert (noisy["gate"], noisy["comparison"]["baseline"]["run_ids"]) == ("passed", [main])
+    noisy = staged.start("--baseline", "previous", wrong=[3])
+    assert noisy["comparison"]["baseline"]["run_ids"] == [main]
     staged.start("--label", "branch=main", status="failed", code=1)
 
     bad = staged.start(*GATE, "--baseline", "branch=main", "--agent-version", "2", wrong=range(8), code=2)
@@ -48,7 +40,7 @@ def test_each_way_to_name_a_baseline(staged, github):
         "gate": "breached",
         "comparison": "regressed",
     }
-    later = staged.start(*GATE, "--label", "branch=main", wrong=range(8))["id"]
+    later = staged.start("--label", "branch=main", wrong=range(8))["id"]
 
     def baseline(*arguments):
         return shop.json("run", "compare", *arguments)["baseline"]["run_ids"]
@@ -57,11 +49,11 @@ def test_each_way_to_name_a_baseline(staged, github):
     assert baseline("previous", bad["id"]) == baseline("previous", "previous") == [noisy["id"]]
     assert baseline("branch=main", bad["id"]) == baseline(main) == baseline("evals/release.json") == [main]
     assert baseline("latest", "evals/release.json") == [later]
-    assert f"{noisy['id']} (" in shop.run("run", "show", bad["id"], *GATE, code=2).out
+    assert f"{main} (" in shop.run("run", "show", bad["id"], *GATE, code=2).out
 
     shop.write(SETTINGS, {"evals": {"gate": {"fail_on": ["regression"], "baseline": "release.json"}}})
     shop.run("run", "show", code=2)
-    shop.run("run", "show", "--baseline", "previous")
+    shop.run("run", "show", "--baseline", bad["id"])
     assert shop.json("run", "show", "--no-gate")["comparison"] is None
 
 
@@ -74,11 +66,12 @@ def test_a_sample_is_not_the_baseline_of_a_whole_run(staged):
 def test_a_nan_in_a_row_is_still_json(staged):
     staged.shop.rows[0]["cost"] = float("nan")
     staged.start()
-    assert staged.start(*GATE, wrong=[0])["comparison"]["flipped"][0]["input"]["cost"] == "NaN"
+    assert staged.start(*GATE, wrong=[0], code=2)["comparison"]["flipped"][0]["input"]["cost"] == "NaN"
 
 
 def test_an_incomplete_candidate_is_not_excused(staged):
-    found = staged.start(*GATE, ALLOW, errored=range(20), _items=[], code=2)
+    staged.start(errored=range(20), _items=[])
+    found = staged.shop.json("run", "show", *GATE, code=2)
     assert found["gates"][0]["gate"] == "complete"
     staged.shop.run("run", "report", "--output-file", "out/empty.html")
     assert "no result came back for 20 of 20 rows" in staged.shop.read("out/empty.html")
@@ -89,7 +82,8 @@ def test_repeats_tell_flaky_rows_from_failing_ones(staged):
     staged.start()
     staged.cue(wrong=[0, 1, 2, 3])
     staged.cue(wrong=[0, 1, 2], errored=[4])
-    found = staged.start("--repeat", "3", *GATE, "--fail-on", "pass-rate=0.81", "--junit", "out.xml", wrong=[0, 1, 2])
+    staged.start("--repeat", "3", wrong=[0, 1, 2])
+    found = shop.json("run", "show", "--baseline", "previous", "--fail-on", "pass-rate=0.81", "--junit", "out.xml")
     repeats = found["repeats"]
     assert [row["row"] for row in repeats["always_failing"]] == ["row-0", "row-1", "row-2"]
     assert [(row["row"], row["passes"], row["tries"]) for row in repeats["flaky"]] == [("row-3", 2, 3)]
@@ -101,12 +95,12 @@ def test_repeats_tell_flaky_rows_from_failing_ones(staged):
     assert len(ElementTree.parse(shop.path / "out.xml").getroot()) == 7
 
     first, second, _ = repeats["run_ids"]
-    again = shop.json("run", "show", second, *GATE)
+    again = shop.json("run", "show", second, "--baseline", "previous")
     assert (again["id"], again["repeats"], again["comparison"]) == (second, repeats, found["comparison"])
     assert "15 always passed, 1 flaky, 3 always failed" in shop.run("run", "show").out
     assert "1 flaky" in shop.run("run", "show", "-o", "markdown").out
     assert shop.json("run", "compare", first, second)["candidate"]["run_ids"] == [second]
-    assert staged.start(*GATE)["comparison"]["baseline"]["run_ids"] == repeats["run_ids"]
+    assert staged.start("--baseline", "previous")["comparison"]["baseline"]["run_ids"] == repeats["run_ids"]
 
     del staged.stage.runs[first]
     assert "only 2 of its 3" in shop.run("run", "show", second, "--fail-on", "pass-rate=0", code=1).err
@@ -168,11 +162,9 @@ def test_a_run_on_another_dataset_is_not_the_baseline(staged):
 
 def test_a_baseline_that_lacks_most_rows_judges_nothing(staged):
     gate = ("--fail-on", "tone.regression")
-    staged.start(errored=range(3, 20))
-    found = staged.start(*gate, wrong=range(20), code=1)
+    gate += ("--baseline", staged.start(errored=range(3, 20))["id"])
+    found = staged.start(*gate, code=1)
     assert found["gate"] == "unjudged" and "only 3 of the baseline's 20 rows" in found["gates"][0]["detail"]
-    assert staged.shop.json("run", "show", *GATE, code=1)["gate"] == "unjudged"
-    staged.shop.run("run", "show", *gate, ALLOW)
 
     staged.start()
     for row in staged.shop.rows[2:]:

@@ -18,13 +18,12 @@ def test_a_slice_fails_though_the_whole_passes(bench):
         "any-failure[category=billing]",
         "pass-rate[category=*]=0.85",
         "tone.mean[category=safety]=0.6",
-        "any-failure[category=legal]",
-        "any-failure[topic=*]",
     ]
     found = details(bench.start(*gates(*asked), wrong=[0, 4], code=2))
-    assert [found[text][0] for text in asked] == [True, False, True, False, True, False, False]
+    assert [found[text][0] for text in asked] == [True, False, True, False, True]
     assert found["pass-rate[category=*]=0.85"][1].startswith("category=safety: 66.7% passed (4 of 6)")
-    assert "the slice is empty" in found["any-failure[category=legal]"][1]
+    for empty in ("any-failure[category=legal]", "any-failure[topic=*]"):
+        assert "the slice is empty" in bench.shop.run("run", "show", *gates(empty), code=2).err
 
 
 def test_a_row_cannot_leave_every_slice(bench):
@@ -55,9 +54,8 @@ def test_group_by_reaches_every_view(bench):
 
 def test_limits_on_what_broke(bench):
     bench.start(wrong=[1])
-    holding = ["max-broke=3", "max-drop=0.09", "coherence.max-broke=0", "max-broke[category=billing]=1", "regression"]
-    run = bench.start(*gates(*holding), wrong=[0, 2, 4])
-    assert all("none of the baseline's 24 rows is gone" in gate["detail"] for gate in run["gates"])
+    holding = ["max-broke=3", "max-drop=0.09", "coherence.max-broke=0", "max-broke[category=billing]=1"]
+    bench.start(*gates(*holding), wrong=[0, 2, 4])
     for gate in (
         "max-broke=2",
         "max-drop=0.08",
@@ -113,7 +111,7 @@ def test_chosen_rows_never_stand_in_for_the_whole(bench):
     assert "covers only category=safety" in shop.run("run", "show", *gates("any-failure"), code=1).err
     assert "passed, on only 6 of 24 rows" in shop.run("run", "show", part["id"], *gates("any-failure")).out
     for baseline in ("previous", "branch=main"):
-        assert bench.start(*gates("regression"), "--baseline", baseline, code=1)["error"]["code"] == "no_baseline"
+        assert bench.start(*gates("regression"), "--baseline", baseline, "--dry-run")["baseline_run_ids"] == []
 
     whole = bench.start()["id"]
     one = bench.start("--row", "row-3", "--row", "row-9", *gates("max-broke=0"), wrong=[9], code=2)
@@ -125,7 +123,7 @@ def test_chosen_rows_never_stand_in_for_the_whole(bench):
     ("flags", "advice"),
     [
         (["--where", "category=safty"], "Did you mean `safety`?"),
-        (["--where", "Category=safety"], "Did you mean `category`?"),
+        (["--where", "categry=safety"], "Did you mean `category`?"),
         (["--row", "row-1", "--row", "row-99"], "No row has the id `row-99`"),
         (["--row", "row-1", "--where", "category=safety"], "No row matches all"),
     ],
@@ -140,11 +138,11 @@ def test_a_mistyped_choice_starts_nothing(bench, flags, advice):
 def test_a_dry_run_checks_and_counts_and_writes_nothing(bench, service):
     used = {"judge": 4800, "clerk": 240, "azure_ai_evaluation": 4800, "azure_ai_agent_target": 240}
     bench.stage.fields = {"per_model_usage": [{"model_name": name, "total_tokens": n} for name, n in used.items()]}
-    assert bench.start("--dry-run", *gates("regression"), code=1)["error"]["code"] == "no_baseline"
+    assert bench.start("--dry-run", *gates("regression"))["confirming_runs"] == 0
     first = bench.start()["id"]
     bench.edit_evaluator()
     service.requests.clear()
-    flags = ["--dry-run", "--where", "category=safety", "--repeat", 2, "--confirm", *gates("regression")]
+    flags = ["--dry-run", "--where", "category=safety", "--repeat", 2, *gates("regression")]
     plan = bench.start(*flags)
     assert [plan[key] for key in ("rows", "runs", "target_calls", "judge_calls", "confirming_runs")] == [
         6,

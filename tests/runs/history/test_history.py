@@ -45,10 +45,10 @@ def requests_of(bench, *words):
 @pytest.mark.parametrize(("revisions", "runs_each"), [(100, 20), (5, 500)])
 def test_requests_do_not_grow_with_the_history(bench, monkeypatch, revisions, runs_each):
     old = age(bench, revisions, runs_each)
-    bench.settings(fail_on=["regression", "pass-rate=0.5"], baseline="branch=main", baseline_runs=5, confirm=True)
-    newest = bench.start(crash=[0])["id"]
+    bench.settings(fail_on=["regression", "pass-rate=0.5"])
+    newest = bench.start(crash=[0], then=[{}])["id"]
     assert requests_of(bench, "show", newest) <= 12
-    assert requests_of(bench, "show", old[0]) <= 12
+    assert requests_of(bench, "show", old[0]) <= 25, "with no green build, 300 runs are searched for one"
     assert requests_of(bench, "list", "--limit", 5) <= 12
     assert requests_of(bench, "compare") <= 20
     assert requests_of(bench, "report") <= 20

@@ -11,7 +11,7 @@ from tests.support.scripted import ScriptedAgent
 from tests.support.service import Service
 from tests.support.shop import CONFIG, Portal, Shop
 
-GATE = {"fail_on": ["regression"], "baseline": "branch=main", "allow_missing_baseline": True}
+GATE = {"fail_on": ["regression"]}
 GRADER = 'def grade(sample, item):\n    return float(item["sample"]["output_text"] == item["ground_truth"])\n'
 
 
@@ -79,10 +79,10 @@ def test_a_preview_is_never_its_own_baseline_and_keeps_it_through_a_rename(bench
     shop, first = bench.shop, bench.start()["id"]
     shop.gate["name"] = "merge"
     shop.save().apply("--preview", "pr-1")
-    flags = ["--preview", "pr-1", *gates("regression"), "--allow-missing-baseline"]
+    flags = ["--preview", "pr-1", *gates("regression")]
     for _ in range(2):
         assert bench.start(*flags, wrong=range(12), code=2)["comparison"]["baseline"]["run_ids"] == [first]
-    assert shop.json("run", "list", "--preview", "pr-1")["count"] == 2
+    assert [run["gate"] for run in shop.json("run", "list", "--preview", "pr-1")["items"]].count("breached") == 2
     shop.run("run", "compare", *flags, code=2)
 
 
@@ -107,16 +107,8 @@ def test_a_rename_with_an_edit_keeps_the_baseline(bench, place, also):
     elif also == "the dataset's name":
         shop.gate["dataset"] = shop.dataset["name"] = "silver"
     shop.save().apply(*place)
-    flags = [
-        *place,
-        *gates("regression"),
-        "--baseline",
-        "branch=main",
-        "--baseline-runs",
-        5,
-        "--allow-missing-baseline",
-    ]
-    for _ in range(2):  # on main, the second has the first in its pool
+    flags = [*place, *gates("regression")]
+    for _ in range(2):
         run = bench.start(*flags, "--label", "branch=main", wrong=range(12), code=2)
         compared = run["comparison"]
         assert [each["run_ids"][0] for each in (compared["baseline"], *compared["pooled"])][-2:] == main_runs[::-1]
@@ -130,11 +122,11 @@ def test_a_new_eval_does_not_inherit_from_an_unrelated_or_a_declared_one(bench):
     bench.start()
     shop.config["evals"] = [shop.gate, shop.gate | {"name": "twin"}]
     shop.save().apply()
-    assert bench.start("--eval", "twin", *gates("regression"), code=1)["error"]["code"] == "no_baseline"
+    assert bench.start("--eval", "twin", *gates("regression"))["comparison"] is None
     other = {"name": "other", "target": {"type": "agent", "name": "porter"}, "evaluators": shop.gate["evaluators"][:1]}
     shop.config["evals"] = [shop.gate | other]
     shop.save().apply()
-    assert bench.start(*gates("regression"), code=1)["error"]["code"] == "no_baseline"
+    assert bench.start(*gates("regression"))["comparison"] is None
 
 
 def test_runs_of_an_eval_that_ran_beside_this_one_are_no_baseline(bench):
@@ -145,7 +137,7 @@ def test_runs_of_an_eval_that_ran_beside_this_one_are_no_baseline(bench):
     bench.start("--eval", "gate", wrong=range(12))
     del shop.config["evals"][0]
     shop.save()
-    compared = bench.start(*gates("regression"), "--baseline-runs", 5, wrong=range(12), code=2)["comparison"]
+    compared = bench.start(*gates("regression"), wrong=range(12), code=2)["comparison"]
     assert (compared["baseline"]["run_ids"], compared["pooled"]) == ([own], [])
 
 
@@ -154,20 +146,17 @@ def test_runs_of_an_eval_that_ran_beside_this_one_are_no_baseline(bench):
     [
         ("delete", "12 of the baseline's 24 rows are gone"),
         ("rewrite", "12 rows were edited"),
-        ("replace", "`regression` was waived"),
         ("remove", "`tone` was removed"),
         ("demote", "the advisory `tone` regressed"),
     ],
 )
 def test_a_pass_that_an_edit_made_possible_says_so_in_its_headline(bench, edit, caveat):
-    shop, flags = bench.shop, ["--preview", "pr-1", *gates("regression"), "--allow-missing-baseline"]
+    shop, flags = bench.shop, ["--preview", "pr-1", *gates("regression")]
     bench.start()
     if edit == "delete":
         del shop.rows[:12]
     elif edit == "rewrite":
         shop.rows[:12] = [row | {"query": f"Easy {100 + n}"} for n, row in enumerate(shop.rows[:12])]
-    elif edit == "replace":
-        shop.rows = [{"id": f"new-{n}", "query": f"Easy {100 + n}"} for n in range(24)]
     elif edit == "remove":
         del shop.gate["evaluators"][0]
     else:
@@ -177,6 +166,6 @@ def test_a_pass_that_an_edit_made_possible_says_so_in_its_headline(bench, edit, 
     assert run["gate"] == "passed" and caveat in run["gates"][-1]["caveats"]
     shown = ["run", "show", *flags, *gates("pass-rate=0.9")]
     assert shop.run(*shown).out.splitlines()[-1].startswith(f"The gate passed, but {caveat}")
-    for words in [shown] if edit == "replace" else [shown, ["run", "compare", *flags]]:
+    for words in [shown, ["run", "compare", *flags]]:
         headline = shop.run(*words, "-o", "markdown").out.splitlines()[0]
         assert caveat in html.unescape(headline) and mark("warn") in headline

@@ -98,12 +98,13 @@ def test_a_failed_call_is_an_errored_row_that_a_retry_asks_again(laptop, chat):
     assert (row["outcome"], run["summary"]["counts"]["passed"], run["summary"]["discrepancies"]) == ("errored", 3, [])
     assert "returned 500: scripted failure" in row["error"]
 
+    laptop.agents(laptop=chat.settings | {"body": {"message": "Kindly: {{query}}"}})
+    assert laptop.json("run", "retry", run["id"], code=1)["error"]["code"] == "pins_changed"
+
+    laptop.agents(laptop=chat.settings)
     chat.script, chat.requests = shop_agent(), []
     assert laptop.json("run", "retry", run["id"])["summary"]["counts"]["passed"] == 4
     assert [request.body["message"] for request in chat.requests] == ["Be rude"]
-
-    laptop.agents(laptop=chat.settings | {"body": {"message": "Kindly: {{query}}"}})
-    assert laptop.json("run", "retry", run["id"], code=1)["error"]["code"] == "pins_changed"
 
 
 def test_an_agent_that_answers_no_row_starts_no_run(laptop, chat, service):

@@ -200,4 +200,4 @@ def test_all_shows_evals_side_by_side_and_gates_those_with_the_evaluator(applied
     overview = [line.split() for line in shown.out.splitlines()[-3:]]
     assert [(line[0], line[-1]) for line in overview] == [("gate", "-"), ("live", "-"), ("words", "BREACHED")]
     applied.run("run", "start", "--all", "--fail-on", "nobody.mean=1", code=1)
-    assert len(stage.posts) == 3
+    assert sum(not post["name"].endswith("-retry") for post in stage.posts) == 3

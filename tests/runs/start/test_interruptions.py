@@ -104,7 +104,7 @@ def test_the_printed_command_reattaches_with_the_gate(applied, service, stage, c
     applied.endpoint = None
     service.advance(300)
     applied.run(*reattach(shown.err), code=2)
-    assert len(stage.posts) == 1
+    assert sum(not post["name"].endswith("-retry") for post in stage.posts) == 1
 
 
 def test_an_interrupted_start_says_where_to_look(applied, service, stage):
