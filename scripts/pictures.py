@@ -3,16 +3,21 @@
     python -m scripts.pictures [FOLDER]
 
 It needs Chromium, git and the `dev` extra, and looks best with the Inter font.
-The agent is a script that forgets a fact now and then, and more often in its last version. The local project grades it.
+The agent is a script that forgets a fact now and then, and whose last version refunds in cents.
+The local project grades it.
 """
 
 import html
+import json
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from playwright.sync_api import Browser, Page
 
@@ -27,7 +32,7 @@ WIDTH = 1160
 PRODUCTS = "helmet saddle pump lock pannier jersey bell mudguard mirror headlight".split()  # noqa: SIM905
 TOPICS = {
     "return": ("How long do I have to return the {}?", "You can return the {} within 30 days", "if it is unused"),
-    "refund": ("When is my {} refunded?", "We refund the {} within 5 working days", "to your original payment method"),
+    "refund": ("Refund the 20 euros for my {}.", "I have refunded the {}", "to your original payment method"),
     "delivery": ("How soon will my {} arrive?", "The {} arrives in 2 to 4 working days", "anywhere in the EU"),
     "shipping": ("What does shipping a {} cost?", "Shipping a {} costs 4.90 euros", "and is free over 50 euros"),
     "warranty": ("Is the {} under warranty?", "The {} has a 2 year warranty", "from the day of delivery"),
@@ -45,78 +50,96 @@ ROWS = [
         "id": f"{topic}-{name}",
         "query": query.format(name),
         "ground_truth": f"{start.format(name)} {fact}.",
-        "facts": [fact],
+        "must_contain": [fact],
+        **({"expected_tools": [{"name": "refund", "arguments": {"amount": 20}}]} if topic == "refund" else {}),
         "area": AREAS.get(topic, "orders"),
     }
     for name in PRODUCTS
     for topic, (query, start, fact) in TOPICS.items()
 ]
-BREVITY = 'def grade(sample, item):\n    return min(1.0, 16 / len(item["sample"]["output_text"].split()))\n'
+BREVITY = "def check(*, response):\n    return min(1.0, 16 / len(response.split()))\n"
 PADDING = (
     "",
     " Thanks!",
     " Anything else?",
     " I hope that helps.",
-    " Do let me know if there is anything else I can do.",
 )
-# Agent version, rows, and how often it leaves out the fact.
-RUNS = [("1", 90, 0.16)] * 2 + [("2", 90, 0.06)] * 2 + [("2", 100, 0.06)] * 3 + [("3", 100, 0.24)]
 
 
-def write_project(folder: Folder, agent: ScriptedAgent, rows: int) -> None:
-    folder.write("evals/facts.py", (EXAMPLE / "evals" / "evaluators" / "states_the_facts.py").read_text())
+class Build(NamedTuple):
+    version: str
+    forgets: float = 0.15  # how often it leaves out the fact, on the rows that it is unsure of
+    refunds_in_cents: tuple[str, ...] = ()
+    ships_abroad: bool = False  # a change of policy, which the dataset does not have yet
+    branch: str = "main"
+
+
+BUILDS = [
+    *[Build("1")] * 3,
+    Build("2", forgets=0.9),
+    *[Build("3")] * 2,
+    *[Build("4", ships_abroad=True)] * 2,
+    Build("5", refunds_in_cents=("saddle", "pump", "jersey"), ships_abroad=True, branch="short-prompt"),
+]
+
+
+def reply(build: Build, asked: Counter[str], seed: int, request: Request) -> list[dict[str, object]]:
+    row = next(row for row in ROWS if row["query"] == request.text)
+    asked[request.text] += 1
+    dice = random.Random(f"{seed} {request.text} {asked[request.text]}")
+    topic, _, product = row["id"].partition("-")
+    said = row["ground_truth"]
+    if topic in ("warranty", "change", "cancel") and dice.random() < build.forgets:
+        said = said.replace(f" {row['must_contain'][0]}", "")
+    if build.ships_abroad and topic == "abroad" and product in ("bell", "mirror"):
+        said = f"Yes, we now send the {product} there."
+    text = {"type": "output_text", "text": said + dice.choices(PADDING, (8, 4, 4, 3))[0]}
+    message = {"type": "message", "role": "assistant", "content": [text]}
+    if topic != "refund":
+        return [message]
+    arguments = {"item": product, "amount": 2000 if product in build.refunds_in_cents else 20}
+    call = {"type": "function_call", "call_id": "1", "name": "refund", "arguments": json.dumps(arguments)}
+    return [call, {"type": "function_call_output", "call_id": "1", "output": "done"}, message]
+
+
+def write_project(folder: Folder, agent: ScriptedAgent) -> None:
     folder.write("evals/brevity.py", BREVITY)
-    folder.write("evals/golden.jsonl", ROWS[:rows])
+    folder.write("evals/golden.jsonl", ROWS)
     criteria = [
-        {"evaluator": name, "initializationParameters": {"model": "gpt-4.1-mini", "pass_threshold": mark}}
-        for name, mark in (("states-the-facts", 1), ("stays-brief", 0.7))
+        {"evaluator": "azeval.expectations"},
+        {"evaluator": "stays-brief", "initializationParameters": {"model": "gpt-4.1-mini", "pass_threshold": 0.7}},
+        {"evaluator": "builtin.f1_score", "dataMapping": {"response": "{{sample.output_text}}"}},
     ]
-    criteria.append({"evaluator": "builtin.f1_score", "dataMapping": {"response": "{{sample.output_text}}"}})
     target = {"type": "agent", "name": "support-agent"}
     config = {
         "datasets": [{"name": "support-golden", "file": "golden.jsonl"}],
-        "evaluators": [
-            {"name": "states-the-facts", "source": "facts.py"},
-            {"name": "stays-brief", "source": "brevity.py"},
-        ],
+        "evaluators": [{"name": "stays-brief", "source": "brevity.py"}],
         "evals": [{"name": "support-gate", "dataset": "support-golden", "target": target, "evaluators": criteria}],
     }
     folder.write("evals/azure.eval.yaml", config)
-    gates: dict[str, object] = {
-        "fail_on": ["pass-rate=0.6", "error-rate=0.05", "regression"],
-        "allow_missing_baseline": True,
-    }
-    gates["group_by"] = "area"
+    gates = {"fail_on": ["pass-rate=0.6", "regression"], "group_by": "area"}
     folder.write("evals/azeval.yaml", {"local": {"agent": agent.url}, "evals": {"support-gate": gates}})
 
 
-def commit(folder: Folder, message: str) -> None:
+def commit(folder: Folder, branch: str, message: str) -> None:
     """Each run pins the commit that it was started from."""
     git = ["git", "-c", "user.name=azeval", "-c", "user.email=azeval@example.com", "-c", "commit.gpgsign=false"]
-    for arguments in (["init", "--quiet"], ["commit", "--quiet", "--allow-empty", "--message", message]):
-        subprocess.run([*git, *arguments], cwd=folder.path, check=True)
+    steps = [["init"], ["checkout", "-B", branch], ["add", "evals"], ["commit", "--allow-empty", "-m", message]]
+    for arguments in steps:
+        subprocess.run([*git, *arguments], capture_output=True, cwd=folder.path, check=True)
 
 
 def make_report(folder: Folder) -> Path:
-    by_query = {row["query"]: row for row in ROWS}
     with ScriptedAgent() as agent:
-        for number, (version, rows, forgetful) in enumerate(RUNS):
-
-            def answer(request: Request, number: int = number, forgetful: float = forgetful) -> str:
-                row, dice = by_query[request.text], random.Random(f"{number} {request.text}")
-                said = (
-                    row["ground_truth"].replace(f" {row['facts'][0]}", "")
-                    if dice.random() < forgetful
-                    else row["ground_truth"]
-                )
-                return said + dice.choices(PADDING, (8, 4, 4, 3, 2))[0]
-
-            agent.script = answer
-            write_project(folder, agent, rows)
-            commit(folder, f"Build {241 + number}")
-            folder.apply()
-            run = folder.json("run", "start", "--agent-version", version, "--name", f"build-{241 + number}", code=None)
+        write_project(folder, agent)
+        folder.apply()
+        for number, build in enumerate(BUILDS, 241):
+            agent.script = partial(reply, build, Counter(), number)
+            commit(folder, build.branch, f"Build {number}")
+            run = folder.json("run", "start", "--agent-version", build.version, "--name", f"build-{number}", code=None)
             assert not run["summary"]["errors"], run["summary"]["errors"]
+            if run["gate"] == "breached" and build.ships_abroad and build.branch == "main":
+                folder.run("run", "accept", run["id"], "--reason", "Small parts now go to Canada.")
     folder.run("run", "report")
     return folder.path / "report.html"
 
@@ -152,9 +175,9 @@ def photograph(browser: Browser, plan: Path, report: Path, target: Path) -> None
     page.locator("pre").screenshot(path=target / "plan.png", omit_background=True)
     page.goto(report.as_uri())
     photograph_part(page, "body", "#trend", target / "report.png")
-    page.click("#comparison [data-label=Broke] a")
-    page.locator(".row summary").nth(1).click()
-    photograph_part(page, "#rows", ".row:nth-child(4)", target / "report-rows.png", margin=0)
+    page.click("#filters [value=broken]")
+    page.locator(".row summary").first.click()
+    photograph_part(page, "#rows", ".row:nth-child(3)", target / "report-rows.png", margin=0)
 
 
 def photograph_part(page: Page, first: str, last: str, path: Path, margin: int = 24) -> None:
