@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Conclusion = Literal["regressed", "improved", "inconclusive", "incomparable"]
 Status = Literal["passed", "failed", "errored", "skipped"]
 Look = Literal["only", "first", "second"]
-Change = Literal["broke", "scored_worse", "fixed"]
+Change = Literal["broke", "scored_worse", "flaky", "fixed"]
 DecidedBy = Literal["pass_rate", "mean", "rows", "level"]
 TestName = Literal["mcnemar", "wilcoxon", "permutation"]
 
@@ -112,6 +112,13 @@ class EvaluatorComparison(Part):
     )
 
 
+class ToolCall(Part):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    name: str
+    arguments: dict[str, Any]
+
+
 class Seen(Part):
     """What one side made of a row. With repeats, the rest is of one attempt: on the worse side, a failing one."""
 
@@ -121,6 +128,7 @@ class Seen(Part):
     score: float | None = None
     reason: str | None = None
     answer: str | None = None
+    tool_calls: list[ToolCall] = []
     run_id: str | None = Field(None, description="The run that this attempt is from.")
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from azeval.schemas.comparison import Comparison, Repeats
+from azeval.schemas.comparison import Comparison, Repeats, ToolCall
 from azeval.schemas.run_settings import Acceptance
 
 FORMAT_VERSION = 1
@@ -157,11 +157,6 @@ class Verdict(Result):
     metrics: dict[str, float | None] = Field(default_factory=dict, description="Every score, where there are several.")
     off_scale: bool = Field(default=False, description="Whether the score is outside the scale. No mean counts it.")
     expects_nothing: bool = Field(default=False, description="Whether it is skipped because the row expects nothing.")
-
-
-class ToolCall(Result):
-    name: str
-    arguments: dict[str, Any]
 
 
 class Row(Result):

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from azeval.schemas.results import Result, ToolCall, Verdict
+from azeval.schemas.comparison import ToolCall
+from azeval.schemas.results import Result, Verdict
 
 
 class JudgeMessage(Result):

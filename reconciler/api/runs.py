@@ -135,7 +135,12 @@ def report(session: Session, name: RunName, flags: GateFlags) -> Judgement:
     return judgement
 
 
-def earlier_reports(session: Session, judgement: Judgement, most: int) -> list[RunReport]:
+class EarlierRun(NamedTuple):
+    report: RunReport
+    verdict: BuildVerdict
+
+
+def earlier_runs(session: Session, judgement: Judgement, most: int) -> list[EarlierRun]:
     """Of the last `most` builds, oldest first. Rows are counted: the service's totals can call a crash a pass."""
     results, history = judgement.runs[0][0], session.history
     if not most or not isinstance(results, ProjectResults):
@@ -156,7 +161,8 @@ def earlier_reports(session: Session, judgement: Judgement, most: int) -> list[R
         read = [history.results(found, quiet=True) for found in runs]
         for each in read:
             each.prefetch()
-        return list(gather(lambda index: read[index].report(), range(len(read))).values())
+        reports = gather(lambda index: read[index].report(), range(len(read))).values()
+        return [EarlierRun(each, build_verdict(history, found)) for each, found in zip(reports, runs, strict=True)]
 
 
 def retry(session: Session, name: RunName, flags: GateFlags, timeout: float | None) -> TrackedRun:

@@ -20,10 +20,10 @@ from azeval.schemas.comparison import (
     Measure,
     Repeats,
     Seen,
-    UnsteadyRow,
 )
 from azeval.schemas.results import Row
 
+_CHANGES = {"broke": "broke", "scored_worse": "scored worse", "flaky": "now flaky", "fixed": "fixed"}
 Tone = Literal["good", "bad", "warn"]
 _TONES: dict[Conclusion, Tone] = {
     "regressed": "bad",
@@ -80,6 +80,18 @@ def runs_text(runs: ComparedRuns) -> str:
     return f"{runs.run_ids[0]}{repeats}{f' ({details})' if details else ''}{chosen}"
 
 
+def broken_rows(comparison: Comparison) -> dict[str, list[FailingRow]]:
+    """By the row's label, with an entry for each evaluator that it now fails."""
+    rows: dict[str, list[FailingRow]] = {}
+    for failure in comparison.broken:
+        rows.setdefault(failure.row, []).append(failure)
+    return rows
+
+
+def broken_title(rows: int) -> str:
+    return f"{count(rows, 'row')} that used to pass, and now {'fails' if rows == 1 else 'fail'}"
+
+
 def history_facts(row: FailingRow) -> list[tuple[str, str]]:
     """The last build that passed a broken row, the first that did not, and what changed between them."""
 
@@ -90,7 +102,7 @@ def history_facts(row: FailingRow) -> list[tuple[str, str]]:
     if not (row.last_passed and row.first_failed):
         return []
     changed = "; ".join(change.detail for change in row.changed) or "nothing that the runs pin"
-    return [("last passed", named(row.last_passed)), ("first failed", named(row.first_failed)), ("changed", changed)]
+    return [("Last passed", named(row.last_passed)), ("First failed", named(row.first_failed)), ("Changed", changed)]
 
 
 def time_text(moment: str | None) -> str:
@@ -108,7 +120,8 @@ def pairing_text(comparison: Comparison) -> str:
         parts[0] += (
             f" ({rows.new_ids:,} by input, under a new id)" if rows.id_column else f" ({rows.new_ids:,} new ids)"
         )
-    parts.append(gone_text(comparison))
+    if rows.gone:
+        parts.append(gone_text(comparison))
     if rows.only_baseline > rows.gone:
         parts.append(f"{rows.only_baseline - rows.gone:,} not chosen for this run")
     if rows.only_candidate:
@@ -286,13 +299,12 @@ def _sensitivity(unsure: list[EvaluatorComparison]) -> Iterator[str]:
 def change_text(flip: Flip) -> str:
     """An error counts as the worst score, but says nothing about the answer."""
     is_error = flip.change == "scored_worse" and flip.candidate.status == "errored"
-    return "errored" if is_error else flip.change.replace("_", " ")
+    return "errored" if is_error else _CHANGES[flip.change]
 
 
 def seen_text(seen: Seen) -> str:
     score = "" if seen.score is None else f" ({seen.score:.3g})"
-    shown = seen.status + score
-    return f"passed {seen.passes} of {seen.tries}, here {shown}" if seen.tries > 1 else shown
+    return f"passed {seen.passes} of {seen.tries}{score}" if seen.tries > 1 else seen.status + score
 
 
 def row_label(row: Row) -> str:
@@ -308,10 +320,6 @@ def question_of(columns: dict[str, Any]) -> str | None:
 def input_text(columns: dict[str, Any]) -> str:
     """The question if the row has one, else all of it."""
     return question_of(columns) or json.dumps(columns, ensure_ascii=False)
-
-
-def unsteady(repeats: Repeats) -> list[tuple[str, list[UnsteadyRow]]]:
-    return [("Always failed", repeats.always_failing), ("Flaky", repeats.flaky), ("Errored", repeats.errored)]
 
 
 def repeats_headline(repeats: Repeats) -> str:

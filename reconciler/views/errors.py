@@ -51,8 +51,8 @@ def diagnostics_table(diagnostics: Iterable[Diagnostic]) -> Table:
 
 
 def page_with_error(page: Sequence[Block], error: AzevalError | None) -> list[Block]:
-    """The error goes under the page's own headline. A breached gate is that headline already."""
-    if error is None or (page and error.code == "gate_breached"):
+    """The error goes under the page's own headline. A gate's page already says why it failed, and what to do."""
+    if error is None or (page and error.code in ("gate_breached", "gate_unjudged")):
         return list(page)
     if isinstance(error, ConfigError) and not page:
         errors = sum(item.severity == "error" for item in error.diagnostics)

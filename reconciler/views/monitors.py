@@ -6,7 +6,7 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.kinds.monitors.timing import time_text
 from azeval.reconciler.views.blocks import Block, Facts, Headline, Items, Section, Table, notes
-from azeval.reconciler.views.run import MOODS, counts_text, evaluators_table, gates_section, group_blocks
+from azeval.reconciler.views.run import MOODS, counts_text, evaluators_table, gates_section, group_blocks, next_steps
 from azeval.reconciler.views.run_rows import failure_lines
 from azeval.reconciler.views.terminal import Style, Styled, advice, quoted
 from azeval.schemas.monitor_status import MonitorStatus, RevisionResults, StatusReport
@@ -42,6 +42,7 @@ def status_page(report: StatusReport) -> Iterator[Block]:
         if blocks := list(_monitor_blocks(monitor)):
             verdict = _VERDICTS[monitor.gate] if monitor.health.state == "grading" else _state(monitor)
             yield from (Headline(MOODS[monitor.gate], [quoted(monitor.name), f": {verdict}"]), *blocks)
+            yield next_steps(monitor.gates)
 
 
 def _monitor_blocks(monitor: MonitorStatus) -> Iterator[Block]:

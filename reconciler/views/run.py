@@ -10,8 +10,9 @@ from azeval.reconciler.runs.gates.verdict import gap_in
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.runs.start.waiting import progress_text
 from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Mood, Section, Table
+from azeval.reconciler.views.changed_rows import shown_numbers
 from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line, repeats_blocks
-from azeval.reconciler.views.comparison_words import duration_text
+from azeval.reconciler.views.comparison_words import duration_text, row_label
 from azeval.reconciler.views.run_rows import failure_lines, score_text
 from azeval.reconciler.views.terminal import Line, Part, Styled, advice, excerpt, quoted, shortened, table
 from azeval.schemas.remote import Run
@@ -23,9 +24,9 @@ from azeval.schemas.results import (
     GateVerdict,
     Groups,
     Pins,
+    Row,
     RunReport,
     Scale,
-    Summary,
 )
 from azeval.schemas.run_documents import AcceptedRun, DryRun, Regraded
 
@@ -104,33 +105,80 @@ def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
 
 
 def result_blocks(report: RunReport) -> Iterator[Block]:
-    run_id, summary = str(report.run.get("id")), report.summary
-    yield from ("", evaluators_table(summary.evaluators, report.pins.evaluators), "")
-    yield [Styled("Rows: ", "bold"), counts_text(summary.counts, summary.interval)]
-    if summary.gated_counts != summary.counts:
-        yield f"Without advisory evaluators: {counts_text(summary.gated_counts, None)}"
-    if not report.gates and (gap := gap_in(summary)):
-        yield Styled(f"Warning: {gap}.", "warn")
-    yield from (Styled(text, "warn") for text in summary.discrepancies)
-    if summary.retries:
-        yield f"With the rows that were retried in {', '.join(summary.retries)}."
-    yield from group_blocks(report.groups)
-    if summary.errors:
-        errors = [(count(rows, "row"), quoted(text)) for text, rows in summary.errors.items()]
-        blocks: list[Block] = [Table(("Rows", "Error"), errors, is_header_obvious=True)]
-        if report.pins.source in ("dataset", "local"):
-            blocks.append([Styled("To run only those rows again: ", "dim"), command("run", "retry", run_id)])
-        yield Section("Errors", blocks, is_folded=True)
-    if report.failures:
-        failures = Items([list(failure_lines(row)) for row in report.failures])
-        listing = command("run", "output", "list", run_id, "--failed-only")
-        yield Section("Worst failures", [failures, [Styled("All of them: ", "dim"), listing]], is_folded=True)
-    yield from _footer(report)
+    yield from ("", evaluators_table(judged_evaluators(report), report.pins.evaluators), "", *total_lines(report))
+    yield from (*remark_lines(report), *group_blocks(report.groups), errors_section(report))
+    yield failures_section(report, _FLIPS_SHOWN, _FLIPS_SHOWN)
+    usage, notice = list(usage_facts(report)), list(service_blocks(report))
+    yield from [""] if usage or notice else ()
+    for name, text in usage:
+        yield [Styled(f"{name}: ", "bold"), text]
+    yield from notice
     if report.repeats:
         yield from repeats_blocks(report.repeats)
     if report.comparison:
         yield from ("", Styled("Against the baseline", "bold"), *comparison_blocks(report.comparison, _FLIPS_SHOWN))
         yield conclusion_line(report.comparison)
+
+
+def judged_evaluators(report: RunReport) -> list[EvaluatorSummary]:
+    """Of the run with its repeats. Attempts at one row are not independent, so an interval counts each row once."""
+    if not (report.repeats and report.gated):
+        return report.summary.evaluators
+    intervals = {item.evaluator: item.interval for item in report.repeats.evaluators}
+    return [item.model_copy(update={"interval": intervals.get(item.name)}) for item in report.gated.evaluators]
+
+
+def total_lines(report: RunReport) -> Iterator[Line]:
+    summary = report.summary
+    if report.repeats and report.gated:
+        advisory = ", without advisory evaluators" if any(item.advisory for item in summary.evaluators) else ""
+        title = f"Attempts in {len(report.repeats.run_ids)} runs{advisory}: "
+        yield [Styled(title, "bold"), counts_text(report.gated.counts, None)]
+        return
+    yield [Styled("Rows: ", "bold"), counts_text(summary.counts, summary.interval)]
+    if summary.gated_counts != summary.counts:
+        yield f"Without advisory evaluators: {counts_text(summary.gated_counts, None)}"
+
+
+def remark_lines(report: RunReport) -> Iterator[Line]:
+    """What a reader must know before trusting the figures."""
+    summary = report.summary
+    if not report.gates and (gap := gap_in(summary)):
+        yield Styled(f"Warning: {gap}.", "warn")
+    yield from (Styled(text, "warn") for text in summary.discrepancies)
+    if summary.retries:
+        yield f"With the rows that were retried in {', '.join(summary.retries)}."
+
+
+def errors_section(report: RunReport) -> Section:
+    errors = [(count(rows, "row"), quoted(text)) for text, rows in report.summary.errors.items()]
+    blocks: list[Block] = [Table(("Rows", "Error"), errors, is_header_obvious=True)]
+    if errors and report.pins.has_rows:
+        blocks.append([Styled("To run only those rows again: ", "dim"), command("run", "retry", report.run["id"])])
+    return Section("Errors", blocks)
+
+
+def failures_section(report: RunReport, most_broken: int, most_changed: int) -> Section:
+    """Without the rows that the comparison shows, or that are accepted."""
+    shown = shown_numbers(report.comparison, most_broken, most_changed) if report.comparison else set()
+    accepted = {each.row: each.evaluators for each in report.accepted}
+
+    def is_listed(row: Row) -> bool:
+        failed = {name for name, verdict in row.verdicts.items() if verdict.outcome == "failed"}
+        return (row.index is not None and row.index + 1 in shown) or failed <= set(accepted.get(row_label(row), ()))
+
+    rows = [row for row in report.failures if not is_listed(row)]
+    listing = command("run", "output", "list", report.run["id"], "--failed-only")
+    blocks: list[Block] = [Items([list(failure_lines(row)) for row in rows]), [Styled("All of them: ", "dim"), listing]]
+    title = "Worst failures" if len(rows) == len(report.failures) else "Other failures"
+    return Section(title, blocks if rows else [], is_folded=True)
+
+
+def service_blocks(report: RunReport) -> Iterator[Block]:
+    if link := report.run.get("portal_url"):
+        yield Link("Portal", link)
+    if notice := as_map(report.run.get("properties")).get("notice"):
+        yield Styled(str(notice), "dim")
 
 
 def compared_lines(report: RunReport, most_rows: int) -> Iterator[Block]:
@@ -158,21 +206,31 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
 
 
 def gate_blocks(report: RunReport) -> Iterator[Block]:
-    yield from accepted_blocks(report)
+    yield from (*accepted_blocks(report), *other_gate_blocks(report), gates_section("Gates", report.gates))
+
+
+def other_gate_blocks(report: RunReport) -> Iterator[Block]:
+    """How the gates that decide differ from main's, or from those at the start."""
     if report.loosened and report.gate != "passed":
         yield from ("", Styled(f"Warning: {'; '.join(report.loosened)}.", "warn"))
     yield gates_section("Also started with these gates, which do not decide this exit code", report.started_with)
-    yield gates_section("Gates", report.gates)
 
 
 def accepted_blocks(report: RunReport) -> Iterator[Block]:
     failing = [each for each in report.accepted if not each.passes_again]
     rows = [(quoted(each.row), quoted(", ".join(each.evaluators)), excerpt(each.reason)) for each in failing]
-    yield Section("Accepted failures", [Table(("Row", "Evaluators", "Reason"), rows[:GROUPS_SHOWN], len(rows))])
-    if again := [each.row for each in report.accepted if each.passes_again]:
-        verb, them = ("passes", "it") if len(again) == 1 else ("pass", "them")
-        which = f"{count(len(again), 'accepted row')} {verb} again: {listed(again)}"
-        yield from ("", advice(f"{which}. Remove {them} from `accepted` in azeval.yaml."))
+    accepted = Table(("Row", "Evaluators", "Reason"), rows[:GROUPS_SHOWN], len(rows))
+    yield Section(f"Accepted failures ({len(rows):,})", [accepted], is_folded=True)
+    if again := passing_again_text(report):
+        yield from ("", again)
+
+
+def passing_again_text(report: RunReport) -> str:
+    if not (again := [each.row for each in report.accepted if each.passes_again]):
+        return ""
+    verb, them = ("passes", "it") if len(again) == 1 else ("pass", "them")
+    which = f"{count(len(again), 'accepted row')} {verb} again: {listed(again)}"
+    return f"{which}. Remove {them} from `accepted` in azeval.yaml."
 
 
 def accepted_lines(accepted: AcceptedRun) -> Iterator[Block]:
@@ -193,8 +251,18 @@ def accepted_lines(accepted: AcceptedRun) -> Iterator[Block]:
 
 
 def gates_section(title: str, outcomes: Sequence[GateOutcome]) -> Section:
+    return Section(title, [gates_table(outcomes)])
+
+
+def gates_table(outcomes: Sequence[GateOutcome]) -> Table:
     rows = [(_GATE_WORDS[outcome.status], quoted(outcome.gate), advice(outcome.detail)) for outcome in outcomes]
-    return Section(title, [Table(("Result", "Gate", "Detail"), rows, is_header_obvious=True)])
+    return Table(("Result", "Gate", "Detail"), rows, is_header_obvious=True)
+
+
+def next_steps(outcomes: Sequence[GateOutcome]) -> Section:
+    """For a page. In a terminal they follow the error."""
+    fixes = dict.fromkeys(each.fix for each in outcomes if each.fix and each.status in ("breached", "unjudged"))
+    return Section("What to do", [advice(fix) for fix in fixes])
 
 
 def _passed_lines(report: RunReport) -> Iterator[Line]:
@@ -244,8 +312,9 @@ def direction_text(scale: Scale | None) -> str:
     return "lower is better" if scale and scale.lower_is_better else ""
 
 
-def usage_facts(summary: Summary, pins: Pins) -> Iterator[tuple[str, str]]:
+def usage_facts(report: RunReport) -> Iterator[tuple[str, str]]:
     """A figure that the service does not report is never shown as zero."""
+    summary, pins = report.summary, report.pins
     roles = {"target": summary.target_tokens} if pins.has_target else {}
     if summary.judge_tokens or any(pin.calls_judge for pin in pins.evaluators):
         roles["judges"] = summary.judge_tokens
@@ -258,7 +327,8 @@ def usage_facts(summary: Summary, pins: Pins) -> Iterator[tuple[str, str]]:
     if models:
         yield "Tokens by model", "; ".join(models)
     if pins.has_target:
-        figures = {"p50": summary.latency_p50_ms, "p95": summary.latency_p95_ms}
+        whole = report.gated or summary
+        figures = {"median": summary.latency_p50_ms, "p95": whole.latency_p95_ms}
         timed = ", ".join(f"{name} {duration_text(ms)}" for name, ms in figures.items() if ms)
         yield "Target's latency", timed or NOT_REPORTED
 
@@ -333,18 +403,6 @@ def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[
     ]
     for name, mean in summary.dimensions.items():
         yield [["  ", quoted(name, "dim")], "", "", "", Styled(score_text(mean), "dim"), "", ""]
-
-
-def _footer(report: RunReport) -> Iterator[Block]:
-    link, notice = report.run.get("portal_url"), as_map(report.run.get("properties")).get("notice")
-    facts = list(usage_facts(report.summary, report.pins))
-    if facts or link or notice:
-        yield ""
-    for name, text in facts:
-        yield [Styled(f"{name}: ", "bold"), text]
-    yield Link("Portal", link)
-    if notice:
-        yield Styled(str(notice), "dim")
 
 
 def _versioned(name: str, version: str | None) -> str:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from azeval.reconciler.api.runs import Cancellation, ListedResult, RunListing
 from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.pins.run import Found, position_of
 from azeval.reconciler.runs.start.tracking import TrackedRun
-from azeval.reconciler.views.run import interval_text, percent, started_text, status_part
-from azeval.reconciler.views.terminal import Line, Part, Styled, shortened, table
+from azeval.reconciler.views.blocks import Block, Headline, Table
+from azeval.reconciler.views.run import MOODS, caveats_text, interval_text, percent, started_text, status_part
+from azeval.reconciler.views.terminal import Line, Part, Styled, quoted, shortened, table
+from azeval.schemas.results import RunReport, worst_verdict
 
 _GATES: dict[str, Part] = {
     "passed": Styled("passed", "good"),
@@ -84,20 +87,23 @@ def _name(found: Found) -> str:
     return f"{found.run.name or ''} ({note})".strip() if note else found.run.name or ""
 
 
-def side_by_side_lines(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Iterator[Line]:
+def overview_blocks(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Iterator[Block]:
+    """The verdict on several evals, and a line for each."""
     evals = [(item.eval_name, status_part(item.found.run), item.report) for item in runs]
     evals += [(name, Styled("not started", "bad"), None) for name in unstarted]
-    rows: list[list[Part]] = []
-    for name, status, report in evals:
-        if report is None:
-            rows.append([name, status, *["-"] * 5])
-            continue
-        summary, counts = report.summary, report.summary.counts
-        rates = [
-            f"{counts.passed:,} of {counts.checked:,}",
-            percent(summary.pass_rate),
-            interval_text(summary.interval),
-        ]
-        rows.append([name, status, *rates, f"{counts.errored + counts.missing:,}", _GATES[report.gate]])
-    yield ""
-    yield from table(("EVAL", "STATUS", "PASSED", "RATE", "95% INTERVAL", "ERRORS", "GATE"), rows)
+    gates = [report.gate if report else "unjudged" for _, _, report in evals]
+    names = {"passed": "passed", "breached": "breached", "unjudged": "unjudged", "none": "without a gate"}
+    totals = ", ".join(f"{gates.count(gate)} {name}" for gate, name in names.items() if gate in gates)
+    worst = worst_verdict(gates)
+    has_caveats = worst == "passed" and any(report and report.caveats for _, _, report in evals)
+    yield from ("", Headline("warn" if has_caveats else MOODS[worst], f"{count(len(evals), 'eval')}: {totals}"))
+    rows = [[quoted(name), status, *_overview_cells(report)] for name, status, report in evals]
+    yield Table(("Eval", "Status", "Passed", "Rate", "95% interval", "Errors", "Gate"), rows)
+
+
+def _overview_cells(report: RunReport | None) -> list[Line]:
+    if report is None:
+        return ["-"] * 5
+    summary, counts = report.summary, report.summary.counts
+    rates = [f"{counts.passed:,} of {counts.checked:,}", percent(summary.pass_rate), interval_text(summary.interval)]
+    return [*rates, f"{counts.errored + counts.missing:,}", [_GATES[report.gate], caveats_text(report)]]

@@ -11,6 +11,7 @@ from azeval.reconciler.views.comparison import SHOWN_ROWS
 from azeval.reconciler.views.run import MOODS, gates_section, percent
 from azeval.reconciler.views.run_documents import run_document, unstarted_document
 from azeval.reconciler.views.terminal import Line, Styled, excerpt, quoted
+from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.comparison import Comparison, Seen
 from azeval.schemas.results import RunReport, worst_verdict
 from azeval.schemas.run_documents import Items as Document
@@ -115,7 +116,10 @@ def _row_lines(row: DifferingRow) -> Iterator[Line]:
 
 
 def _answer_lines(agent: str, by_evaluator: dict[str, Seen]) -> Iterator[Line]:
-    yield ["  ", quoted(agent), ": ", excerpt(next(iter(by_evaluator.values())).answer)]
+    first = next(iter(by_evaluator.values()))
+    yield ["  ", quoted(agent), ": ", excerpt(first.answer)]
+    if first.tool_calls:
+        yield ["    ", Styled("calls ", "dim"), excerpt(calls_text(first.tool_calls))]
     for evaluator, seen in by_evaluator.items():
         verdict = Styled(words.seen_text(seen), "good" if seen.status == "passed" else "bad")
         reason: Line = [": ", excerpt(seen.reason)] if seen.reason and seen.status != "passed" else ""

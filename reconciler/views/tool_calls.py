@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from azeval.schemas.results import ToolCall
+from azeval.schemas.comparison import Flip, ToolCall
 
 _ABSENT = object()
 
@@ -26,6 +26,14 @@ def call_differences(before: Sequence[ToolCall], after: Sequence[ToolCall]) -> I
         else:
             yield from (f"no longer calls {_call_text(call)}" for call in old)
             yield from (f"now calls {_call_text(call)}" for call in new)
+
+
+def flip_differences(flip: Flip) -> list[str]:
+    """Nothing where either side got no answer, which says nothing of what the agent calls."""
+    sides = flip.baseline, flip.candidate
+    if any(seen.status == "errored" and not seen.answer for seen in sides):
+        return []
+    return list(call_differences(*(seen.tool_calls for seen in sides)))
 
 
 def _differences(path: str, old: Any, new: Any) -> Iterator[str]:

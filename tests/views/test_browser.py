@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -25,23 +26,28 @@ def browser():
 
 
 @pytest.fixture
-def report(browser, staged):
-    """Writes the report and opens it. No page may raise an error, log anything or send a request."""
+def report_of(browser):
+    """Writes a folder's report and opens it. No page may raise an error, log anything or send a request."""
     context, trouble = browser.new_context(offline=True), []
     context.set_default_timeout(20_000)
     context.on("weberror", lambda error: trouble.append(error.error))
     context.on("console", lambda message: trouble.append(message.text))
     context.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
 
-    def open_report(*flags):
-        staged.shop.run("run", "report", *flags)
+    def open_report(folder, *flags, code=0):
+        folder.run("run", "report", *flags, code=code)
         page = context.new_page()
-        page.goto((staged.shop.path / "report.html").as_uri())
+        page.goto((folder.path / "report.html").as_uri())
         return page
 
     yield open_report
     context.close()
     assert not trouble
+
+
+@pytest.fixture
+def report(report_of, staged):
+    return partial(report_of, staged.shop)
 
 
 def texts(page, selector):
@@ -173,8 +179,8 @@ def test_repeats_are_one_build(staged, report):
     staged.start("--repeat", "3", wrong=[0, 9])
     staged.cue(wrong=[0, 1, 2])
     staged.cue(wrong=[0, 1], errored=[3])
-    staged.start("--repeat", "3", "--fail-on", "pass-rate=0.8", wrong=[0])
-    page = report()
+    staged.start("--repeat", "3", wrong=[0])
+    page = report("--fail-on", "pass-rate=0.8")
 
     assert texts(page, ".score .big") == ["88.3%"] and "88.3% passed (53 of 60)" in page.inner_text(".gates")
     assert "60 attempts in 3 runs" in texts(page, ".score")[0]
@@ -183,12 +189,14 @@ def test_repeats_are_one_build(staged, report):
     assert texts(page, "#trend tbody tr:first-child td") == ["93.3%", "88.3%"]
 
     assert filters(page)[:5] == ["all20", "failed1", "flaky2", "errored1", "passed16"]
-    rows = ["16 rows passed", "2 rows flaky", "1 row failed", "1 row errored"]
+    rows = ["16 rows passed", "2 flaky", "1 failed", "1 errored"]
     assert texts(page, ".score .legend li") == texts(page, ".evaluator:first-child .legend li") == rows
     assert "16 always passed, 2 flaky, 1 always failed, 1 errored" in page.inner_text("#repeats h2")
     page.click(".score .flaky a")
     open_row(page, "row-2")
     assert texts(page, ".panel h4 b")[-3:] == ["Run 1 of 3", "Run 2 of 3", "Run 3 of 3"]
+    page.click("#filters [value=changed]")
+    assert texts(page, ".standing") == ["flakybroke", "flakynow flaky"]
     page.click("#filters [value=broke]")
     assert texts(page, ".key") == ["row-1"] and texts(page, ".fact") == ["passed 1 of 3"]
     assert texts(page, ".said .muted") == ["No."]
@@ -300,8 +308,8 @@ def test_rows_that_share_an_id_stay_apart(staged, report):
 def test_a_row_that_never_came_back_is_listed(staged, report):
     staged.start()
     cue(staged, [graded(row) for row in staged.shop.rows[:19]])
-    staged.shop.run("run", "start")
-    page = report()
+    staged.shop.run("run", "start", code=1)
+    page = report(code=1)
 
     page.click("#see-changed")
     assert texts(page, ".key") == ["row-19"] and texts(page, ".standing") == ["missingbroke"]
@@ -447,7 +455,7 @@ def test_slices_latency_and_tokens(staged, report):
     calls = [{"latency_ms": 100 * (n + 1), "usage": {"total_tokens": 30}} for n in range(20)]
     cue(staged, [graded(row, n not in (1, 3), sample=calls[n]) for n, row in enumerate(staged.shop.rows)])
     staged.shop.run("run", "start")
-    page = report("--group-by", "topic", "--fail-on", "regression")
+    page = report("--group-by", "topic", "--fail-on", "max-broke=2")
 
     assert texts(page, ".hero.warn h1")[0].startswith("Gate passed") and "gone" in page.inner_text("h1")
     assert texts(page, "#slices tbody th") == ["odd", "(none)", "even"]
@@ -474,6 +482,69 @@ def test_slices_latency_and_tokens(staged, report):
     page.click("#clear")
     page.select_option("#sort", "Slowest first")
     assert texts(page, ".name")[:2] == ["bare2.00 s", "row-181.90 s"]
+
+
+def test_agents_side_by_side(staged, report):
+    staged.start(wrong=range(20))
+    staged.cue()
+    agents = staged.start("--agent-version", "1", "--agent-version", "2", wrong=range(12))["items"]
+    page = report(agents[0]["id"])
+
+    assert len(texts(page, "#agents thead th")) == 3
+    assert texts(page, "#agents tbody tr:first-child td") == ["100.0% (20 of 20)", "40.0% (8 of 20)"]
+    assert texts(page, "#agents .bad") == ["worse"] and texts(page, "#agents h3") == ["12 rows on which they differ"]
+    assert texts(page, ".differing .answer")[:2] == ["Yes.", "No."]
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_the_proof_what_is_accepted_and_the_red_builds(bench, report_of):
+    gate = ("--fail-on", "regression")
+    bench.start(*gate)
+    bench.start(*gate, wrong=[7], code=2)
+    bench.start(*gate)
+    meant = bench.start(*gate, wrong=[5], code=2)
+    bench.shop.run("run", "accept", meant["id"], "--reason", HOSTILE[0])
+    green = bench.start(*gate, wrong=[5])
+    red = bench.start(*gate, wrong=[5, 9], code=2)
+    page = report_of(bench.shop, red["id"])
+
+    assert texts(page, "#broken h2") == ["1 row that used to pass, and now fails"]
+    assert "tone passed 4 of 4 builds; failed 10 of 10 tries" in texts(page, ".proof")[0]
+    assert [text.split()[0] for text in texts(page, "#broken dd")[:2]] == [green["id"], red["id"]]
+    assert f"azeval run accept {red['id']}" in page.inner_text(".fix")
+    assert texts(page, ".builds .verdict") == ["breached", "accepted", "breached"]
+    page.click(".proof a")
+    assert texts(page, ".row[open] .key") == ["row-9"] and "failed 10 of 10" in page.inner_text(".detail .history")
+    page.click("#accepted a")
+    open_row(page, "row-5")
+    assert texts(page, ".standing") == ["failedaccepted"] and texts(page, ".detail .history dd") == [HOSTILE[0]]
+
+
+def test_tool_calls_that_differ_under_the_same_words(staged, report):
+    with_rows(staged, numbered(1))
+    for amount in (20, 2000):
+        call = {"type": "tool_call", "name": "refund", "arguments": {"order": "A4", "amount": amount}}
+        cue(staged, [graded(staged.shop.rows[0] | {"sample.tool_calls": [call]}, amount == 20)])
+        staged.shop.run("run", "start")
+    page = report()
+
+    open_row(page, "row-0")
+    assert (texts(page, ".call del"), texts(page, ".call ins")) == (["20"], ["2000"])
+    assert texts(page, ".detail .history dd") == ["refund.amount: 20 \N{RIGHTWARDS ARROW} 2000"]
+    for output in ("text", "markdown"):
+        assert "refund.amount: 20 -> 2000" in staged.shop.run("run", "compare", "-o", output).out
+
+
+def test_a_printed_page_is_light_and_says_what_was_searched(staged, report):
+    staged.start(wrong=[3])
+    page = report()
+    page.emulate_media(media="print", color_scheme="dark")
+
+    assert page.evaluate("getComputedStyle(document.body).color") == "rgb(23, 27, 36)"
+    assert page.is_hidden("nav") and page.is_hidden("#search")
+    page.goto(f"{page.url}#rows?q=Question")
+    assert page.is_visible("#search")
 
 
 def test_text_stays_text(staged, report):

@@ -14,6 +14,7 @@ from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
 from azeval.reconciler.runs.gates.verdict import gate_error
 from azeval.reconciler.runs.results.rows import missing_results
 from azeval.reconciler.views.agreement import agreement_blocks
+from azeval.reconciler.views.run import next_steps
 
 
 @click.command(
@@ -43,5 +44,5 @@ def agreement(session: Session, name: RunName, labels: Sequence[str], fail_on: S
     found = read_agreement(session, name, labels, [parse_kappa_gate(text) for text in fail_on])
     error = gate_error(found.gates) or missing_results(found.run_id, found.missing, found.rows)
     blocks = list(agreement_blocks(found, limit))
-    session.output.result(found, blocks, error, page=blocks, outputs={"gate": found.gate})
+    session.output.result(found, blocks, error, page=[*blocks, next_steps(found.gates)], outputs={"gate": found.gate})
     return exit_code(error)

@@ -7,6 +7,7 @@ import click
 
 from azeval.reconciler.api import runs as api
 from azeval.reconciler.api.accept import accept as accept_build
+from azeval.reconciler.api.side_by_side import started_beside
 from azeval.reconciler.cli.base import Group
 from azeval.reconciler.cli.paging import paging_options
 from azeval.reconciler.cli.runs.agreement import agreement
@@ -130,7 +131,8 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     if str(output_file) == "-":
         raise click.UsageError("The report goes to a file, not to stdout.")
     judgement = api.report(session, name, flags)
-    write_atomically(output_file, report_html(judgement, api.earlier_reports(session, judgement, history)))
+    earlier, agents = api.earlier_runs(session, judgement, history), started_beside(session, judgement.report.pins)
+    write_atomically(output_file, report_html(judgement, earlier, agents))
     document = WrittenReport(
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate
     )

@@ -11,9 +11,9 @@ from azeval.reconciler.runs.gates.verdict import BREACHED
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import run_documents as documents
 from azeval.reconciler.views.junit import junit_xml
-from azeval.reconciler.views.markdown.run import overview_page, runs_page
-from azeval.reconciler.views.run import run_lines
-from azeval.reconciler.views.run_list import side_by_side_lines
+from azeval.reconciler.views.markdown.run import runs_page
+from azeval.reconciler.views.run import next_steps, run_lines
+from azeval.reconciler.views.run_list import overview_blocks
 from azeval.reconciler.views.side_by_side import agents_blocks, agents_document
 from azeval.reconciler.views.terminal import advice
 from azeval.schemas.errors import AzevalError
@@ -42,9 +42,9 @@ def print_all(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted
     items += [documents.unstarted_document(*entry) for entry in unstarted.items()]
     session.output.result(
         Items(items=items, count=len(items)),
-        [*(line for item in runs for line in run_lines(item)), *side_by_side_lines(runs, unstarted)],
+        [*(line for item in runs for line in run_lines(item)), *overview_blocks(runs, unstarted)],
         error := _worst_error(session, errors),
-        page=[*overview_page(runs, unstarted), *runs_page(runs)],
+        page=[*overview_blocks(runs, unstarted), *runs_page(runs)],
         outputs=documents.step_outputs(runs) | ({"gate": "unjudged"} if unstarted else {}),
     )
     return exit_code(error)
@@ -57,8 +57,9 @@ def print_agents(session: Session, results: Sequence[AgentResult], junit_file: P
     if unwritten := write_junit(junit_file, runs, unstarted):
         errors["--junit"] = unwritten
     blocks, error = list(agents_blocks(results)), _worst_error(session, errors)
+    page = [*blocks, next_steps([gate for item in runs if item.report for gate in item.report.gates])]
     outputs = documents.step_outputs(runs) | ({"gate": "unjudged"} if unstarted else {})
-    session.output.result(agents_document(results), blocks, error, page=blocks, outputs=outputs)
+    session.output.result(agents_document(results), blocks, error, page=page, outputs=outputs)
     return exit_code(error)
 
 

@@ -58,7 +58,8 @@ class Collector:
                 handle=self._texts.seek(0, 2),
             )
         )
-        self._texts.write(json.dumps(RowText(asked, row.answer, reasons)).encode() + b"\n")
+        calls = [call.model_dump() for call in row.tool_calls]
+        self._texts.write(json.dumps(RowText(asked, row.answer, reasons, calls)).encode() + b"\n")
 
     def side(self, reports: Sequence[RunReport], chosen_by: str = "", regrade: Regrade | None = None) -> RunData:
         first, summaries = reports[0], [report.summary for report in reports]

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from azeval.reconciler.runs.comparison import statistics
-from azeval.reconciler.runs.comparison.evidence import Evidence, RowScores
+from azeval.reconciler.runs.comparison.evidence import Evidence, Results, RowScores
 from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score
-from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen
+from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen, ToolCall
 
-_ORDER: tuple[Change, ...] = ("broke", "scored_worse", "fixed")
+_ORDER: tuple[Change, ...] = ("broke", "scored_worse", "flaky", "fixed")
 _WORST_FIRST = ("failed", "errored", "skipped", "passed")  # a wrong answer shows more than an error does
 
 
@@ -37,12 +37,21 @@ def flipped_rows(evidence: Iterable[Evidence], regressed: Collection[str], rows:
 
 def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[RowScores, Change]]:
     yield from evidence.flips
+    flipped = evidence.broke | evidence.fixed
+    flaky = {results for results in evidence.passes if _became_flaky(results)}
+    others = [scores for scores in evidence.rows if scores.row.label not in flipped]
+    yield from ((scores, "flaky") for scores in others if scores.results in flaky)
     if with_scores and evidence.merits:  # scores can regress while no verdict flips
         moves = {results: statistics.difference(pair) for results, pair in evidence.merits.items()}
-        flipped = evidence.broke | evidence.fixed
-        dropped = [scores for scores in evidence.rows if moves[scores.results] < 0 and scores.row.label not in flipped]
+        dropped = [scores for scores in others if moves[scores.results] < 0 and scores.results not in flaky]
         for scores in sorted(dropped, key=lambda scores: moves[scores.results]):
             yield scores, "scored_worse"
+
+
+def _became_flaky(results: Results) -> bool:
+    """The baseline's attempts all had one verdict, and the candidate's have both."""
+    before, after = ({score.status for score in side if score.is_graded} for side in results)
+    return len(before) == 1 and len(after) == 2
 
 
 def _flip(evidence: Evidence, scores: RowScores, change: Change, rows: PairedRows) -> Flip:
@@ -53,7 +62,8 @@ def _flip(evidence: Evidence, scores: RowScores, change: Change, rows: PairedRow
         return _WORST_FIRST.index(score.status), sign * (score.score or 0)
 
     before, after = scores.results
-    pick_before, pick_after = (min, max) if change == "fixed" else (max, min)
+    is_better = change == "fixed" or (change == "flaky" and all(score.status != "passed" for score in before))
+    pick_before, pick_after = (min, max) if is_better else (max, min)
     old = scores.baseline_attempts[before.index(pick_before(before, key=rank))]
     new = scores.row.candidate[after.index(pick_after(after, key=rank))]
     return Flip(
@@ -73,5 +83,6 @@ def _seen(side: RunData, attempt: Attempt, label: str, scores: Sequence[Score]) 
         score=result.score,
         reason=text.reasons.get(label) if attempt.scores else "The run returned no result for this row.",
         answer=text.answer,
+        tool_calls=[ToolCall(**call) for call in text.tool_calls],
         run_id=side.about.run_ids[attempt.run] if attempt.scores else None,
     )

@@ -56,6 +56,7 @@ class RowText(NamedTuple):
     input: dict[str, Any]
     answer: str | None
     reasons: Mapping[str, str | None]
+    tool_calls: Sequence[Mapping[str, Any]] = ()
 
 
 NO_TEXT = RowText({}, None, {})

@@ -8,9 +8,8 @@ from azeval.schemas.comparison import Comparison, EvaluatorComparison, FailingRo
 
 def gone_text(comparison: Comparison) -> str:
     rows = comparison.rows
-    verb = "are" if rows.gone > 1 else "is"
-    gone = f"{rows.gone:,}" if rows.gone else "none"
-    return f"{gone} of the baseline's {count(rows.baseline_rows, 'row')} {verb} gone"
+    verb = "is" if rows.gone == 1 else "are"
+    return f"{rows.gone:,} of the baseline's {count(rows.baseline_rows, 'row')} {verb} gone"
 
 
 def proof_text(row: FailingRow) -> str:

@@ -10,8 +10,9 @@ from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, as_from
 from azeval.reconciler.kinds.evaluators.shipped.answers import tool_calls
 from azeval.reconciler.rows.summary import id_candidates
 from azeval.reconciler.runs.results.expectations import explained
+from azeval.schemas.comparison import ToolCall
 from azeval.schemas.config import BUILTIN_PREFIX, EXPECTATIONS_PREFIX
-from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, ToolCall, Verdict
+from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
 
 ROW_COLUMN = "azeval_row"  # in a retry or a regrade: the row of the first run that this one stands for
 

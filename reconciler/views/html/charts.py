@@ -59,7 +59,8 @@ class Build(NamedTuple):
     run_ids: list[str]
     started: str
     commit: str | None
-    labels: dict[str, str]
+    labels: dict[str, str]  # with its branch
+    verdict: str
     changes: list[str]  # since the build before it, apart from the commit
     x: float  # in percent of the chart's width, like `edge`
     edge: float
@@ -89,7 +90,7 @@ class Trend(NamedTuple):
     ticks: list[tuple[float, str]]  # the y axis
 
 
-def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | None:
+def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport], verdicts: Mapping[str, str]) -> Trend | None:
     """The pass rates of the judged runs' evaluators. `earlier` is oldest first. A build has its first run's name."""
     grouped: dict[str, list[RunReport]] = defaultdict(list)
     own = {_build_key(run) for run in judged}
@@ -106,7 +107,8 @@ def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport]) -> Trend | 
             run_ids=[str(run.run.get("id")) for run in groups[index]],
             started=(started_at(first.run) or "")[:16].replace("T", " "),
             commit=first.pins.commit,
-            labels=first.pins.labels,
+            labels=({"branch": first.pins.branch} if first.pins.branch else {}) | first.pins.labels,
+            verdict=verdicts.get(first.run["id"], "none"),
             changes=_changes(groups[index - 1][0], first) if index else [],
             x=round(width * (index + 0.5), 3),
             edge=round(width * index, 3),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
+from azeval.reconciler.api.runs import EarlierRun
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.suggestions import command
@@ -29,6 +30,7 @@ from azeval.reconciler.views.run import (
     direction_text,
     groups_note,
     part_text,
+    passing_again_text,
     percent,
     pin_facts,
 )
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 _SCRIPTS = ("elements.js", "diff.js", "detail.js", "rows.js")
 _ERRORS_SHOWN = 3
 _MOST_DIFFERING = 20
+_MOST_BROKEN = 10
 
 
 class _Usage(NamedTuple):
@@ -50,7 +53,7 @@ class _Usage(NamedTuple):
     notes: list[str]
 
 
-def report_html(judgement: Judgement, earlier: Sequence[RunReport] = (), agents: Sequence[AgentResult] = ()) -> str:
+def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents: Sequence[AgentResult] = ()) -> str:
     """Every figure is of all the judged runs together, as the gates' are. `earlier` runs are oldest first."""
     report, runs = judgement.report, [own for _, own in judgement.runs]
     rows, tally = RowList(judgement), RowTally(report.pins, advisory_names(report))
@@ -70,6 +73,9 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = (), agents:
     counts = gated.counts
     scales = {pin.name: pin.scale for pin in report.pins.evaluators}
     link = str(report.run.get("portal_url") or "")
+
+    shown_first = sorted(runs, key=lambda run: run.run["id"] != report.run["id"])
+    verdicts = {each.report.run["id"]: each.verdict for each in earlier} | {report.run["id"]: report.gate}
 
     templates = _templates()
     # A browser changes the line ends before it checks the hash.
@@ -96,7 +102,8 @@ def report_html(judgement: Judgement, earlier: Sequence[RunReport] = (), agents:
         histograms={name: charts.histogram(scores[name], scale) for name, scale in scales.items()},
         usage=list(_usage(report, runs, gated, tally)),
         models=_tokens_by_model(runs),
-        trend=charts.trend(earlier, sorted(runs, key=lambda run: run.run["id"] != report.run["id"])),
+        trend=charts.trend([each.report for each in earlier], shown_first, verdicts),
+        broken=rows.broken(),
         # With no `<` in it, nothing can end the script element that holds it.
         data=json.dumps(rows.data(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
         script=script,
@@ -123,6 +130,7 @@ def _templates() -> "Environment":
         "side_by_side": side_by_side,
         "calls_text": calls_text,
         "MOST_DIFFERING": _MOST_DIFFERING,
+        "MOST_BROKEN": _MOST_BROKEN,
         "count": count,
         "listed": listed,
         "direction_text": direction_text,
@@ -165,6 +173,9 @@ def _remarks(report: RunReport, runs: Sequence[RunReport]) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     if report.no_baseline:
         yield f"There is nothing to compare with: {report.no_baseline}."
+    if report.loosened and report.gate != "passed":
+        yield f"Warning: {'; '.join(report.loosened)}."
+    yield from filter(None, [passing_again_text(report)])
     if part := part_text(report.pins):
         yield f"This run has only {part}."
     for number, run in enumerate(runs, 1):

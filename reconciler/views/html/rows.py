@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.kinds.evals.templates import column_for
+from azeval.reconciler.runs.comparison.wording import proof_text
 from azeval.reconciler.runs.gates.verdict import Judgement
 from azeval.reconciler.runs.results.classify import answer_column, combined
 from azeval.reconciler.runs.results.slices import values_of
@@ -15,8 +17,9 @@ from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views.html.conversations import Turn, last_message, turns_of
 from azeval.reconciler.views.html.text import page_text
 from azeval.reconciler.views.terminal import shortened
-from azeval.schemas.comparison import FlippedRow, Seen
-from azeval.schemas.results import Row, RunReport, Verdict
+from azeval.reconciler.views.tool_calls import flip_differences
+from azeval.schemas.comparison import FailingRow, FlippedRow, Seen, ToolCall
+from azeval.schemas.results import AcceptedFailure, Row, RunReport, Verdict
 
 Json = dict[str, Any]
 _ORDERED_SOURCES = ("dataset", "local", "simulation")  # whose rows keep their index from run to run
@@ -33,6 +36,9 @@ class _ListedRow:
     input: Json
     attempts: list[Json] = field(default_factory=list)
     flipped: FlippedRow | None = None
+    broken: list[FailingRow] = field(default_factory=list)
+    accepted: AcceptedFailure | None = None
+    address: str = ""  # its label, made unique
 
 
 class RowList:
@@ -60,14 +66,32 @@ class RowList:
         listed.attempts.append(self._attempt(run, row, listed))
         self._by_number[number].append(listed)
 
-    def data(self) -> Json:
+    @cached_property
+    def _listed(self) -> list[_ListedRow]:
+        """Once every row is added: in order, with what the comparison and the gates say of each."""
         report, rows = self._report, list(self._rows.values())
         for flipped in report.comparison.flipped if report.comparison else ():
             if listed := self._listed_as(flipped):
                 listed.flipped = flipped
             else:  # no run returned it
                 rows.append(_ListedRow(flipped.row, len(rows) + 1, flipped.input, flipped=flipped))
+        changed = {row.flipped.row: row for row in rows if row.flipped}
+        for failure in report.comparison.broken if report.comparison else ():
+            if listed := changed.get(failure.row) or next(iter(self._by_number[failure.number]), None):
+                listed.broken.append(failure)
         rows.sort(key=lambda row: row.number)
+        accepted = {each.row: each for each in report.accepted if not each.passes_again}
+        for row, address in zip(rows, _unique_labels(rows), strict=True):
+            row.address = address
+            row.accepted = accepted.get(row.label)
+        return rows
+
+    def broken(self) -> list[Json]:
+        """The rows that are proved broken, as the page's script gets them."""
+        return [self._row(row) for row in self._listed if row.broken]
+
+    def data(self) -> Json:
+        report = self._report
         scales = {pin.name: pin.scale for pin in report.pins.evaluators}
         return {
             "runs": list(map(page_text, self._run_ids)),
@@ -80,7 +104,7 @@ class RowList:
             "advisory": list(map(page_text, self._advisory)),
             "sliceColumn": page_text(report.groups.column) if report.groups else None,
             "slices": list(map(page_text, report.groups.values)) if report.groups else [],
-            "rows": [self._row(row, label) for row, label in zip(rows, _unique_labels(rows), strict=True)],
+            "rows": list(map(self._row, self._listed)),
         }
 
     def standings(self, evaluator: str | None = None) -> Counter[str]:
@@ -115,9 +139,9 @@ class RowList:
         numbered = (row for number in flipped.numbers for row in self._by_number[number] if not row.flipped)
         return max(numbered, key=likeness, default=None)
 
-    def _row(self, row: _ListedRow, label: str) -> Json:
+    def _row(self, row: _ListedRow) -> Json:
         data: Json = {
-            "id": label,
+            "id": row.address,
             "question": shortened(_question(row.input), _QUESTION_LENGTH),
             "input": self._input(row.input),
             "attempts": row.attempts,
@@ -125,11 +149,17 @@ class RowList:
         }
         asked = self._asked(row.input)
         answered = [turn for attempt in row.attempts for turn in attempt.get("turns", ())]
-        if answered or len(asked) > 1:
+        called_before = row.flipped and any(flip.baseline.tool_calls for flip in row.flipped.flips)
+        if answered or called_before or len(asked) > 1:
             data["asked"] = [] if any(turn.label == "user" for turn in answered) else asked
             data["input"] = self._input(_without_turns(row.input, [*data["asked"], *answered]))
         if groups := self._report.groups:
             data["slices"] = list(map(page_text, values_of(row.input, groups.column)))
+        if row.broken:
+            data["proofs"] = [(page_text(each.evaluator), proof_text(each)) for each in row.broken]
+            data["history"] = [(name, page_text(text)) for name, text in words.history_facts(row.broken[0])]
+        if row.accepted:
+            data["accepted"] = page_text(row.accepted.reason)
         if row.flipped:
             data["flips"] = [
                 {
@@ -138,6 +168,7 @@ class RowList:
                     "before": _seen(flip.baseline),
                     "after": _seen(flip.candidate),
                     "sameAnswer": flip.baseline.answer == flip.candidate.answer,
+                    "calls": list(map(page_text, flip_differences(flip))),
                 }
                 for flip in row.flipped.flips
             ]
@@ -155,10 +186,9 @@ class RowList:
 
     def _attempt(self, run: int, row: Row, listed: _ListedRow) -> Json:
         stored = row.input.get(self._answer_column or "")
-        sample = as_map(row.item.get("datasource_item"))
-        turns = turns_of(stored or sample.get("sample.output_items"))
+        turns = turns_of(stored or as_map(row.item.get("datasource_item")).get("sample.output_items"))
         if not any(turn.kind == "call" for turn in turns):
-            turns = [*turns_of(sample.get("sample.tool_calls") if not stored else row.input.get("tool_calls")), *turns]
+            turns = [*_call_turns(row.tool_calls), *turns]
         is_only_the_answer = [turn.text for turn in turns] == [_answer(row.answer)]
         own_input = self._input(row.input) if row.input != listed.input else None
         optional = {
@@ -231,4 +261,8 @@ def _verdict(name: str, verdict: Verdict) -> list[Any]:
 def _seen(seen: Seen) -> Json:
     texts = {"reason": page_text(seen.reason), "answer": _answer(seen.answer), "run": page_text(seen.run_id)}
     figures = {"outcome": seen.status, "score": seen.score, "passes": seen.passes, "attempts": seen.tries}
-    return figures | texts
+    return figures | texts | ({"turns": _call_turns(seen.tool_calls)} if seen.tool_calls else {})
+
+
+def _call_turns(calls: Sequence[ToolCall]) -> list[Turn]:
+    return [Turn("call", page_text(call.name), page_text(call.arguments)) for call in calls]

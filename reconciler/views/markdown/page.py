@@ -78,7 +78,7 @@ class _Passage:
         return _size(self.entries[self.shown]) if self.shown < len(self.entries) else float("inf")
 
     def text(self) -> str:
-        body = "".join(self.entries[: self.shown]).strip()
+        body = "".join(self.entries[: self.shown]).strip().removesuffix("<br>")
         if hidden := len(self.entries) - self.shown + self.omitted:
             body = f"{body}\n\n_{hidden:,} more not shown._".strip()
         return f"<details><summary>{html.escape(self.fold)}</summary>\n\n{body}\n\n</details>" if self.fold else body
@@ -103,7 +103,7 @@ class _Writer:
                 yield _Passage(entries, max(total - len(rows), 0))
             case Facts(values):
                 lines = ([Styled(name and f"{name}: ", "bold"), value] for name, value in values)
-                yield _Passage([f"- {self._line(line)}\n" for line in lines])
+                yield _Passage([f"{self._line(line)}<br>" for line in lines])
             case Items(items, total):
                 entries = [f"- {'<br>'.join(filter(None, map(self._line, item)))}\n" for item in items]
                 yield _Passage(entries, max(total - len(items), 0))
@@ -115,7 +115,7 @@ class _Writer:
             case Section(title, blocks):
                 inner = list(self.passages(blocks))
                 if block.is_folded:
-                    entries = [entry for each in inner for entry in (*each.entries[:-1], f"{each.entries[-1]}\n\n")]
+                    entries = [entry for each in inner for entry in (*each.entries[:-1], _last(each.entries[-1]))]
                     yield _Passage(entries, sum(each.omitted for each in inner), fold=title)
                 elif inner:
                     yield from (_Passage([f"#### {self._line(title)}"], shown=1), *inner)
@@ -164,6 +164,10 @@ class _Writer:
         body = "\n".join(re.sub(r"^( +)([-+~^=!]) ", r"\2\1 ", text.removeprefix("  ")) for text in texts)
         fence = "`" * max(3, _longest_backticks(body) + 1)
         return f"{fence}diff\n{body}\n{fence}"
+
+
+def _last(entry: str) -> str:
+    return entry.rstrip().removesuffix("<br>") + "\n\n"
 
 
 def _longest_backticks(text: str) -> int:

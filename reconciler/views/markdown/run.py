@@ -1,59 +1,115 @@
-"""A run as a page: the verdict first, then the figures, and the rest folded away."""
+"""A run as a pull request's comment: the verdict, what broke and what to do on one screen, and the rest folded."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import comparison_words as words
+from azeval.reconciler.views import run as view
 from azeval.reconciler.views.blocks import Block, Facts, Headline, Link, Section, Table
-from azeval.reconciler.views.comparison import comparison_blocks
-from azeval.reconciler.views.run import MOODS, caveats_text, gate_blocks, part_text, percent, pin_facts, result_blocks
-from azeval.reconciler.views.terminal import Line, quoted
-from azeval.schemas.results import RunReport, worst_verdict
+from azeval.reconciler.views.changed_rows import changed_sections
+from azeval.reconciler.views.comparison import SHOWN_ROWS, caveat_notes, repeats_blocks, slices_table, usage_table
+from azeval.reconciler.views.run_rows import score_text
+from azeval.reconciler.views.terminal import Line, Styled, quoted
+from azeval.schemas.comparison import EvaluatorComparison
+from azeval.schemas.results import EvaluatorSummary, RunReport
+
+_ROWS_UNFOLDED = 3
 
 
 def runs_page(runs: Iterable[TrackedRun]) -> Iterator[Block]:
     for item in runs:
         run, report = item.found.run, item.report
         if report:
-            yield from (_verdict(report), *gate_blocks(report), *result_blocks(report))
-        else:
-            state = run.state.replace("_", " ")
-            yield Headline("warn" if run.finished else "info", [quoted(item.pins.eval), f": {state}"])
-            yield Link("Portal", run.report_url)
-        yield Section("What it graded", [Facts([("Run", run.id), *pin_facts(item.pins)])], is_folded=True)
+            yield from _results(report, _verdict(report))
+            continue
+        state = run.state.replace("_", " ")
+        yield Headline("warn" if run.finished else "info", [quoted(item.pins.eval), f": {state}"])
+        yield Link("Portal", run.report_url)
+        yield Section("Details", [Facts([("Run", run.id), *view.pin_facts(item.pins)])], is_folded=True)
 
 
 def compared_page(report: RunReport) -> Iterator[Block]:
     if not (comparison := report.comparison):
-        yield Headline(MOODS[report.gate], f"There is nothing to compare with: {report.no_baseline}.")
+        headline = Headline(view.MOODS[report.gate], f"There is nothing to compare with: {report.no_baseline}.")
     elif report.caveats:
-        yield Headline("warn", f"{words.headline(comparison)} But {'; '.join(report.caveats)}.")
+        headline = Headline("warn", f"{words.headline(comparison)} But {'; '.join(report.caveats)}.")
     else:
         is_red = report.gate in ("breached", "unjudged")
-        yield Headline("bad" if is_red else words.tone(comparison), words.headline(comparison))
-    yield from gate_blocks(report)
-    yield from comparison_blocks(comparison) if comparison else ()
-
-
-def overview_page(runs: Iterable[TrackedRun], unstarted: Iterable[str]) -> Iterator[Block]:
-    """Goes before the pages of several evals, so that their verdict is first too."""
-    evals = [*((item.eval_name, item.report) for item in runs), *((name, None) for name in unstarted)]
-    gates = [report.gate if report else "unjudged" for _, report in evals]
-    worst = worst_verdict(gates)
-    names = {"passed": "passed", "breached": "breached", "unjudged": "unjudged", "none": "without a gate"}
-    totals = ", ".join(f"{gates.count(gate)} {name}" for gate, name in names.items() if gate in gates)
-    has_caveats = worst == "passed" and any(report and report.caveats for _, report in evals)
-    yield Headline("warn" if has_caveats else MOODS[worst], f"{count(len(evals), 'eval')}: {totals}")
-    rows = []
-    for (name, report), gate in zip(evals, gates, strict=True):
-        caveats, rate = (caveats_text(report), report.summary.pass_rate) if report else ("", None)
-        rows.append((quoted(name), names[gate] + caveats, percent(rate)))
-    yield Table(("Eval", "Gate", "Pass rate"), rows)
+        headline = Headline("bad" if is_red else words.tone(comparison), words.headline(comparison))
+    return _results(report, headline)
 
 
 def _verdict(report: RunReport) -> Headline:
-    verdict = f"{percent(report.summary.pass_rate)} passed" if report.gate == "none" else f"gate {report.gate}"
-    part: Line = [", on only ", quoted(part_text(report.pins))] if part_text(report.pins) else ""
-    mood = "warn" if report.caveats else MOODS[report.gate]
-    return Headline(mood, [quoted(report.pins.eval), f": {verdict}", part, caveats_text(report)])
+    rate = (report.gated if report.gated and report.repeats else report.summary).pass_rate
+    verdict = f"{view.percent(rate)} passed" if report.gate == "none" else f"gate {report.gate}"
+    part: Line = [", on only ", quoted(view.part_text(report.pins))] if view.part_text(report.pins) else ""
+    mood = "warn" if report.caveats else view.MOODS[report.gate]
+    return Headline(mood, [quoted(report.pins.eval), f": {verdict}", part, view.caveats_text(report)])
+
+
+def _results(report: RunReport, headline: Headline) -> Iterator[Block]:
+    comparison = report.comparison
+    cause, *other_rows = _row_sections(report)
+    yield from (headline, view.gates_table(report.gates), *view.other_gate_blocks(report))
+    yield from (cause, view.errors_section(report), view.next_steps(report.gates))
+    yield from (_evaluators_table(report), *view.total_lines(report), *view.remark_lines(report))
+    yield from (*other_rows, *view.accepted_blocks(report))
+    slices = [slices_table(comparison)] if comparison and comparison.groups else list(view.group_blocks(report.groups))
+    yield Section("Slices", slices, is_folded=True)
+    yield from repeats_blocks(report.repeats, lists_failures=False) if report.repeats else ()
+    yield Section("Details", list(_details(report)), is_folded=True)
+    yield from view.service_blocks(report)
+
+
+def _row_sections(report: RunReport) -> list[Block]:
+    """Each row once. The first section is open, and has a few rows that explain a breach, or nothing."""
+    comparison, is_breached = report.comparison, report.gate == "breached"
+    if not comparison:
+        failures = view.failures_section(report, 0, 0)
+        return [replace(failures, is_folded=False)] if is_breached else ["", failures]
+    explains = is_breached and not comparison.broken
+    most = _ROWS_UNFOLDED if explains and comparison.broke else SHOWN_ROWS
+    broken, changed = changed_sections(comparison, _ROWS_UNFOLDED, most)
+    failures = view.failures_section(report, _ROWS_UNFOLDED, most)
+    if not explains:
+        return [broken, changed, failures]
+    cause, other = (changed, failures) if comparison.broke else (failures, changed)
+    return [replace(cause, is_folded=False), other]
+
+
+def _evaluators_table(report: RunReport) -> Table:
+    compared = {item.name: item for item in report.comparison.evaluators} if report.comparison else {}
+    scales = {pin.name: pin.scale for pin in report.pins.evaluators}
+    rows = [
+        [*_own_cells(item, view.direction_text(scales.get(item.name))), *_compared_cells(compared.get(item.name))]
+        for item in view.judged_evaluators(report)
+    ]
+    rows += [[quoted(name), "", "", *_compared_cells(item)] for name, item in compared.items() if item.removed]
+    against = ("Compared rows", "Change (95% interval)", "Conclusion") if compared else ()
+    return Table(("Evaluator", "Passed", "Mean", *against), rows)
+
+
+def _own_cells(item: EvaluatorSummary, direction: str) -> list[Line]:
+    errors = item.counts.errored + item.counts.missing
+    counts = f"{item.counts.passed:,} of {item.applicable:,}" + (f", {errors:,} errored" if errors else "")
+    name: Line = [quoted(item.name), " (advisory)" if item.advisory else ""]
+    mean = score_text(item.mean) + (f" ({direction})" if direction else "")
+    return [name, f"{view.percent(item.pass_rate)} ({counts})", mean]
+
+
+def _compared_cells(item: EvaluatorComparison | None) -> list[Line]:
+    if item is None:
+        return []
+    rates, points, means, change, *_ = words.figures(item)
+    moved = [f"mean {means}", change] if item.decided_by == "mean" else [rates, points]
+    return [*moved, Styled(words.conclusion_text(item), "bad" if item.conclusion == "regressed" else None)]
+
+
+def _details(report: RunReport) -> Iterator[Block]:
+    comparison = report.comparison
+    facts = [("Run", report.run["id"]), *view.pin_facts(report.pins), *view.usage_facts(report)]
+    compared = [fact for fact in words.facts(comparison) if fact[0] != "Candidate"] if comparison else []
+    yield Facts([*facts, *compared])
+    if comparison:
+        yield from (usage_table(comparison), caveat_notes(comparison))

@@ -51,13 +51,26 @@ function seenBlock(evaluator, seen, threshold, remark) {
 
 const answerBox = (content) => (content ? prose("answer", content) : prose("answer muted", "No answer."));
 
-// What was said, in order. `marked` is the answer with its difference from the other side's.
-function exchange(row, { turns = [], answer }, marked = null) {
-  if (!row.asked) return answerBox(marked ?? answer);
-  const all = [...row.asked, ...turns];
+// What was said, in order. `marks` has the answer and the calls with their differences from the other side's.
+function exchange(row, { turns = [], answer }, marks = {}) {
+  if (!row.asked) return answerBox(marks.answer ?? answer);
+  const calls = [...(marks.calls ?? [])];
+  const own = turns.map(([kind, label, text]) => [kind, label, (kind === "call" && calls.shift()) || text]);
   const at = turns.findLastIndex(([kind, label, text]) => kind === "message" && label === "assistant" && text === answer);
-  if (answer) all[row.asked.length + (at < 0 ? turns.length : at)] = ["message", "assistant", marked ?? answer];
-  return element("div", "", conversation(all), !answer && answerBox(null));
+  if (answer) own[at < 0 ? own.length : at] = ["message", "assistant", marks.answer ?? answer];
+  return element("div", "", conversation([...row.asked, ...own]), !answer && answerBox(null));
+}
+
+// The marks of the baseline's side and of this run's. Each call is paired with the next one of the same tool.
+function differences(before, after) {
+  const [old, now] = before.answer && after.answer ? markDifference(before.answer, after.answer) : [];
+  const [oldCalls, newCalls] = [before, after].map(({ turns = [] }) => turns.filter(([kind]) => kind === "call"));
+  const marks = [{ answer: old, calls: oldCalls.map(() => null) }, { answer: now, calls: newCalls.map(() => null) }];
+  oldCalls.forEach(([, tool, text], index) => {
+    const other = newCalls.findIndex(([, name], place) => name === tool && !marks[1].calls[place]);
+    if (other >= 0) [marks[0].calls[index], marks[1].calls[other]] = markDifference(text, newCalls[other][2]);
+  });
+  return marks;
 }
 
 // Its marked words take the colour of `tone`.
@@ -69,7 +82,7 @@ function panel(title, facts, tone, ...body) {
 // The better side of a change is green and the worse one red, whichever came first.
 const toneOf = (flip, side) => ((flip.change === "fixed") === (side === "after") ? "good" : "bad");
 
-function attemptPanel(row, attempt, flips = [], marked = null) {
+function attemptPanel(row, attempt, flips = [], marks = {}) {
   const usage = report.hasTarget && !attempt.error ? [
     attempt.latency ? durationText(attempt.latency) : "latency not reported",
     attempt.tokens ? `${numberText(attempt.tokens)} tokens` : "tokens not reported",
@@ -82,7 +95,7 @@ function attemptPanel(row, attempt, flips = [], marked = null) {
     [`item ${attempt.item}`, stored, ...usage, attempt.retry && `retried in ${attempt.retry}`],
     flips.length ? toneOf(flips[0], "after") : "",
     attempt.input && inputList(attempt.input),
-    exchange(row, attempt, marked),
+    exchange(row, attempt, marks),
     ...(attempt.error
       ? [element("div", "judged", pill("errored"), prose("", attempt.error))]
       : attempt.verdicts.map((verdict) => verdictBlock(verdict, changeOf(verdict[0])))),
@@ -93,7 +106,7 @@ function attemptPanel(row, attempt, flips = [], marked = null) {
 // The baseline's panel, and that of the attempt which the comparison chose. `flips` all share these two answers.
 function changePanels(row, flips, attempt) {
   const { before, after, sameAnswer } = flips[0];
-  const [old, now] = before.answer && after.answer ? markDifference(before.answer, after.answer) : [];
+  const [old, now] = differences(before, attempt ?? after);
   // Evaluators are only compared where their settings are the same, so the threshold is also the baseline's.
   const thresholdOf = (flip) => attempt?.verdicts.find(([name]) => name === flip.evaluator)?.[3] ?? null;
   const baseline = panel(
@@ -103,6 +116,18 @@ function changePanels(row, flips, attempt) {
   if (attempt) return [baseline, attemptPanel(row, attempt, flips, now)];
   const verdicts = flips.map((flip) => seenBlock(flip.evaluator, flip.after, null, flip.change));
   return [baseline, panel("This run", [], toneOf(flips[0], "after"), exchange(row, after, now), ...verdicts)];
+}
+
+// What the gate proved or excused, and how the tool calls differ from the baseline's.
+function findings(row) {
+  const calls = new Set((row.flips ?? []).flatMap((flip) => flip.calls));
+  const facts = [
+    ...(row.accepted === undefined ? [] : [["Accepted", row.accepted]]),
+    ...[...calls].map((text, index) => [index ? "" : "Tool calls", text]),
+    ...(row.proofs ?? []),
+    ...(row.history ?? []),
+  ].map(([name, text]) => [name, text.replaceAll(" -> ", " \u2192 ")]);
+  return facts.length && Object.assign(inputList(facts), { className: "facts history" });
 }
 
 function detail(row, link) {
@@ -124,6 +149,7 @@ function detail(row, link) {
   return element(
     "div", "detail",
     inputList(row.input),
+    findings(row),
     element("div", "panels", ...baselines, ...attempts.values()),
     absent && element("p", "note", `${absent} of the ${report.runs.length} runs returned no result for this row.`),
     Object.assign(element("a", "permalink small", "Link to this row"), { href: link }),

@@ -2,7 +2,8 @@
 const PAGE = 50;
 const MOST_MARKS = 4;
 const WORST_FIRST = ["failed", "flaky", "errored", "missing", "skipped", "passed"];
-const FILTERS = ["all", ...WORST_FIRST, "changed", "broke", "fixed"];
+const FILTERS = ["all", ...WORST_FIRST, "changed", "broke", "broken", "fixed", "accepted"];
+const FILTER_NAMES = { broken: "proved broken" };
 const ORDERS = { latency: "Slowest first", tokens: "Most tokens first" };
 // What each list box offers, by the name of its parameter. Null stands for the first option.
 const CHOICES = {
@@ -84,7 +85,15 @@ function standing(row, evaluator) {
   const changes = flips.filter((flip) => counts(flip.evaluator, evaluator)).map((flip) => flip.change);
   const change = ["broke", "fixed"].find((each) => changes.includes(each)) ?? changes[0] ?? (flips.length ? "changed" : null);
   if (change) kinds.add("changed").add(change);
-  return { row, outcome, outcomes, change, kinds };
+  if (row.proofs?.some(([name]) => evaluator === null || name === evaluator)) kinds.add("broken");
+  if (row.accepted !== undefined) kinds.add("accepted");
+  return { row, outcome, outcomes, change: kinds.has("accepted") ? "accepted" : change, kinds };
+}
+
+// Among rows with the same outcome, from 0 to 3.
+function urgency({ kinds }) {
+  const place = ["broken", "broke", "changed"].findIndex((kind) => kinds.has(kind));
+  return place < 0 || kinds.has("accepted") ? 3 : place;
 }
 
 const highest = (row, key) => Math.max(0, ...row.attempts.map((attempt) => attempt[key] ?? 0));
@@ -160,7 +169,7 @@ function fillList(view) {
   }
   const rank = view.sort
     ? (match) => -highest(match.row, view.sort)
-    : (match) => 3 * WORST_FIRST.indexOf(match.outcome) + (match.change === "broke" ? 0 : match.change ? 1 : 2);
+    : (match) => 4 * WORST_FIRST.indexOf(match.outcome) + urgency(match);
   const matches = found.filter((match) => match.kinds.has(chosen)).sort((a, b) => rank(a) - rank(b));
   // An open row that is not among those shown goes to the top, so that a link to the last row opens at once.
   const shown = history.state?.shown ?? PAGE;
@@ -215,7 +224,7 @@ function arrive() {
 
 function setUpControls() {
   for (const kind of FILTERS) {
-    const button = Object.assign(element("button", "", kind, element("span")), { type: "button", value: kind });
+    const button = Object.assign(element("button", "", FILTER_NAMES[kind] ?? kind, element("span")), { type: "button", value: kind });
     button.addEventListener("click", () => go({ show: kind === "all" ? null : kind, row: [] }));
     byId("filters").append(button);
   }
