@@ -149,8 +149,19 @@ def test_text_that_the_service_cut_is_sent_again_whole(files, service, echoes_ro
     with_notes(files, notes)
     run_id = files.json("run", "start", "--max-samples", 2)["id"]
     assert files.json("run", "output", "show", "r0")["input"]["notes"] == "a" * 1000
+    service.middleware.append(erroring(run_id))
+    files.run("run", "retry", run_id)
     declare(files, threshold=0.6)
     files.run("run", "regrade", run_id)
     sent = [json.loads(request.content)["data_source"]["source"] for request in filter(is_a_start, service.requests)]
     is_whole = [[entry["item"]["notes"] for entry in source["content"]] == notes[:2] for source in sent]
-    assert is_whole == [True] * 2
+    assert is_whole == [True] * 3
+
+
+def test_too_many_stored_responses_are_refused_before_they_are_sent(files, service):
+    source = {"type": "responses", "responseIds": [f"resp_{n}_{'0' * 1000}" for n in range(2000)]}
+    criterion = {"evaluator": "builtin.regex_match", "initializationParameters": {"patterns": ["please"]}}
+    files.write(CONFIG, {"evals": [{"name": "stored", "source": source, "evaluators": [criterion]}]})
+    files.apply()
+    assert "Split them" in files.run("run", "start", code=1).err
+    assert not any(map(is_a_start, service.requests))
