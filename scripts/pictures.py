@@ -1,4 +1,4 @@
-"""Makes docs/images/plan.png, report.png and report-rows.png from real output.
+"""Makes the pictures in docs/images from real output.
 
     python -m scripts.pictures [FOLDER]
 
@@ -174,7 +174,8 @@ def photograph(browser: Browser, plan: Path, report: Path, target: Path) -> None
     page.goto(plan.as_uri())
     page.locator("pre").screenshot(path=target / "plan.png", omit_background=True)
     page.goto(report.as_uri())
-    photograph_part(page, "body", "#trend", target / "report.png")
+    photograph_part(page, "body", "#comparison", target / "report.png")
+    photograph_part(page, "#trend", "#trend", target / "report-trend.png")
     page.click("#filters [value=broken]")
     page.locator(".row summary").first.click()
     photograph_part(page, "#rows", ".row:nth-child(3)", target / "report-rows.png", margin=0)

@@ -133,7 +133,7 @@ def test_junit_and_markdown_of_a_run(staged):
     page = shop.run("run", "show", "--fail-on", "pass-rate=0.9", "-o", "markdown", code=2).out
     before, folded = page.split("<details>", 1)
     assert "`gate`: gate breached" in page.split("\n")[0] and "17 of 20" in before
-    assert "Question 1" in rendered(folded).text and "Question 1" not in before
+    assert "Question 1" in before and "Question 1" not in rendered(folded).text
 
     shop.write(SETTINGS, {"evals": {"gate": {"advisory": ["tone"]}}})
     shop.run("run", "show", "--junit", "out.xml")
