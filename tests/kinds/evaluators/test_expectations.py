@@ -1,6 +1,7 @@
 """`azeval.expectations`."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -193,3 +194,32 @@ def test_every_format_gives_the_reason_and_the_calls(folder, agent):
     ]
     for output in outputs:
         assert REASON in output and "amount=2000)" in output, output
+
+
+def test_a_row_that_expects_nothing_neither_passes_nor_fails_a_gate(folder):
+    declare(folder, [{"response": "Yes.", "must_contain": "yes", "part": "a"}, {"response": "Hi.", "part": "b"}])
+    folder.apply()
+    gates = ("--fail-on", "pass-rate=1", "--fail-on", "any-failure", "--fail-on", "expectations.mean=1")
+    report = folder.json("run", "start", *gates, "--group-by", "part")
+    counts = report["summary"]["counts"]
+    assert (report["gate"], counts["passed"], counts["unchecked"]) == ("passed", 1, 1)
+    assert report["summary"]["discrepancies"] == []
+    assert "1 of 1 passed" in folder.run("run", "show", "--group-by", "part").out
+    folder.run("run", "report")
+    assert "The row expects nothing." in folder.read("report.html")
+    for _ in range(2):
+        folder.run("run", "start", "--fail-on", "regression")
+    assert folder.json("run", "start", "--where", "part=b", *gates, code=2)["gate"] == "breached"
+
+
+def test_a_comparison_says_how_the_calls_differ(folder, agent):
+    declare(folder, SHEET, "rows.csv", **AGENT)
+    folder.write("evals/azeval.yaml", {"local": {"agent": agent.url}})
+    folder.apply()
+    runs = []
+    for amount in (20, 2000):
+        agent.script = lambda _, amount=amount: refunding(SimpleNamespace(text=f"Refund {amount}"))
+        runs.append(folder.json("run", "start")["id"])
+    for output in ("table", "markdown"):
+        compared = folder.run("run", "compare", *runs, "-o", output).out.replace("&gt;", ">")
+        assert "refund.amount: 20 -> 2000" in compared and REASON in compared
