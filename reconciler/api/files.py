@@ -37,7 +37,7 @@ def load_running_monitors(workspace: Workspace) -> set[str] | None:
     for name, data in section.items():
         entry = check(MonitorEntry, data, diagnostics).value if isinstance(data, Map) else None
         if entry is None or entry.enabled:
-            running.update(filter(None, (name, entry and entry.id)))
+            running.update(filter(None, (name, entry.id if entry else None)))
     diagnostics.conclude()
     return running
 

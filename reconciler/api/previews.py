@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from azeval.reconciler.api.catalog.versions import readable_config
 from azeval.reconciler.api.session import Session
@@ -17,6 +18,7 @@ from azeval.reconciler.engine.previews import as_main, objects_by_preview
 from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.revisions import eval_stamp
 from azeval.reconciler.kinds.registry import declare
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.plan import PlanOptions
 from azeval.schemas.previews import Preview
 
@@ -62,7 +64,10 @@ def expired(session: Session, owner: str | None, age: timedelta) -> list[Preview
 def destroyer(session: Session, parallelism: int, owner: str | None, previews: Sequence[Preview] | None) -> Planner:
     """A prune with nothing declared: of `previews` if given, else of the session's preview, else of main."""
     desired = _nothing_declared(session, owner)
-    if previews is None and not session.preview and (config := readable_config(session)):
+    is_for_main = previews is None and not session.preview
+    if is_for_main:
+        _check_config_is_meant(session)
+    if is_for_main and (config := readable_config(session)):
         named = [
             f"{kind.name}.{name}"
             for kind in desired.kinds
@@ -74,6 +79,17 @@ def destroyer(session: Session, parallelism: int, owner: str | None, previews: S
         desired = replace(desired, only_owners=_owners_of(desired, [(item.owner, item.name) for item in previews]))
     session.project.transport.limit(parallelism)
     return Planner(session.project, session.remote_rows, desired, parallelism)
+
+
+def _check_config_is_meant(session: Session) -> None:
+    """In the folder of an agent whose own files are gone, the nearest config is another agent's."""
+    workspace, here = session.workspace, (session.options.folder or Path.cwd()).resolve()
+    holder = workspace.config_path.parent
+    is_beside = here in (workspace.root, holder, holder.parent) or (holder in here.parents and holder != workspace.root)
+    if not (session.options.path or is_beside):
+        config = workspace.shown(workspace.config_path)
+        message = f"`{workspace.shown(here)}` has no config, and the nearest one is {config}."
+        raise AzevalError(message, "Name the one to destroy with --path.", code="ambiguous_config")
 
 
 def _owners_of(main: Graph, previews: Iterable[tuple[str, str]]) -> Owners:

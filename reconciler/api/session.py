@@ -56,7 +56,7 @@ class Session:
     def workspace(self) -> Workspace:
         """With `owners`, the whole scope: the config, the owner, the repository and the preview."""
         found = find_workspace(self.options.path, self.options.environment, self.preview, self.options.folder)
-        return replace(found, repository=Repository(found.root))
+        return replace(found, repository=Repository(found.root, is_azd_project=found.manifest is not None))
 
     @cached_property
     def desired(self) -> Graph:

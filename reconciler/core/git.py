@@ -17,6 +17,7 @@ PULL_REQUEST = "pull/"
 _BRANCH_VARIABLES = ("GITHUB_REF", "GITHUB_REF_NAME", "BUILD_SOURCEBRANCH", "CI_COMMIT_REF_NAME")
 _LONGEST_BRANCH = 40  # it shares one metadata value with a run's other pins
 _BY_FIRST_COMMIT = "commit:"
+_SUBFOLDER = "//"
 _LONGEST_NAME, _LONGEST_PATH = 60, 255
 _COMMIT = re.compile("[0-9a-f]{7,64}")
 _MOST_EARLIER_TEXTS = 50
@@ -27,8 +28,8 @@ _HOST = re.compile(r"(?P<scheme>[a-z+]+://)?(?:.*@)?(?P<host>[^/:]*)(?(scheme)(?
 class Repository:
     """Git is asked each thing once, and only when it is needed."""
 
-    def __init__(self, folder: Path, *, follows_clones: bool = True) -> None:
-        self._folder, self._follows_clones = folder, follows_clones
+    def __init__(self, folder: Path, *, is_azd_project: bool = False, follows_clones: bool = True) -> None:
+        self._folder, self._is_azd_project, self._follows_clones = folder, is_azd_project, follows_clones
         self._answers: dict[tuple[str, ...], str] = {}
 
     @cached_property
@@ -38,7 +39,18 @@ class Repository:
 
     @cached_property
     def name(self) -> str:
-        """The same in every clone, such as `contoso/shop`. With no remote, its first commit, if it has one."""
+        """The same in every clone, such as `contoso/shop`. An azd project in a folder is `contoso/shop//billing`."""
+        return self._own_name and self._own_name + self._subfolder
+
+    @cached_property
+    def _subfolder(self) -> str:
+        """One repository can hold two azd projects that were made from one template."""
+        path = self._git("rev-parse", "--show-prefix").strip("/") if self._is_azd_project else ""
+        return path and _SUBFOLDER + (path if path.isascii() and len(path) <= _LONGEST_NAME else digest(path))
+
+    @cached_property
+    def _own_name(self) -> str:
+        """With no remote, its first commit, if it has one."""
         lines = self._git("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
         urls = {key: url for key, _, url in (line.partition(" ") for line in lines)}
         url = urls.get("remote.origin.url") or next(iter(urls.values()), "")
@@ -83,7 +95,9 @@ class Repository:
         if name == self.name:
             return True
         if name.startswith(_BY_FIRST_COMMIT):  # it was applied before it had a remote
-            return name == self._first_commit if self._history == "whole" else None
+            return name == self._first_commit + self._subfolder if self._history == "whole" else None
+        if self._history == "none" and name.partition(_SUBFOLDER)[0] == self.name:
+            return None
         return False if self.name or self._history != "none" else None
 
     def has_commit(self, commit: str) -> bool | None:

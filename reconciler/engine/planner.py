@@ -15,7 +15,7 @@ from azeval.reconciler.engine.plan import Planned, plan
 from azeval.reconciler.engine.previews import as_main, as_preview, namesakes, staying, with_difference_from_main
 from azeval.reconciler.engine.prune import check_can_prune, check_first_use
 from azeval.reconciler.rows.remote import RemoteRows
-from azeval.schemas.errors import ConfigError
+from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.plan import Plan, PlanOptions
 
 _OVERWRITES = ("new_version", "update")
@@ -76,10 +76,19 @@ class Planner:
         observed = observe(self.project, self.rows, graph, options, depth, self.lists)
         planned = plan(graph, observed, options)
         check_first_use(graph, observed, writes=any(item.change.action in _OVERWRITES for item in planned.decisions))
-        is_for_main = options.destroy and not self.desired.only_owners
-        return (
-            replace(planned, notices=[*planned.notices, *staying(self.desired, observed)]) if is_for_main else planned
-        )
+        if not options.destroy or self.desired.only_owners:
+            return planned
+        if not observed.deletable:
+            self._check_path_exists()
+        return replace(planned, notices=[*planned.notices, *staying(self.desired, observed)])
+
+    def _check_path_exists(self) -> None:
+        """A mistyped path makes up an owner that has nothing, which must not pass for a finished destroy."""
+        workspace = self.desired.workspace
+        config = workspace.shown(workspace.config_path)
+        if self.desired.owner.endswith(f":{config}") and not workspace.config_path.is_file():
+            message = f"There is no {config}, and nothing in the project was applied from it."
+            raise AzevalError(message, "Check --path.", code="no_config")
 
     def _needed_for(self, options: PlanOptions) -> Graph:
         """Targets that only stop a bill need no other kind, so not even a list that fails holds them up."""

@@ -173,3 +173,12 @@ def test_the_config_that_a_hook_deploys_needs_no_path(project):
     project.run("init", "--path", "safety", *flags)
     assert "deploys several configs" in project.run("plan", code=1).err
     assert project.json("-C", "safety", "validate")["config"] == "safety/azure.eval.yaml"
+
+
+def test_destroy_takes_no_config_that_was_not_meant(applied, portal):
+    applied.write("agents/billing/app.py", "")
+    assert CONFIG in applied.run("-C", "agents/billing", "destroy", "--auto-approve", code=1).err
+    assert "There is no evls/" in applied.run("destroy", "--path", "evls", "--auto-approve", code=1).err
+    assert len(portal.evals()) == 3
+    applied.run("-C", "evals", "destroy", "--auto-approve")
+    assert portal.evals() == []

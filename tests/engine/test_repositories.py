@@ -259,3 +259,14 @@ def test_a_shallow_clone_keeps_what_a_branch_or_an_old_build_of_main_lacks(tmp_p
     git(project, "checkout", "main")
     branch = clone(project, tmp_path / "branch", service, "--branch", "behind", *SHALLOW)
     assert old_build.pending("--prune") == branch.pending("--prune") == {}
+
+
+def test_two_azd_projects_of_one_name_in_one_repository_stay_apart(tmp_path, service, portal):
+    first, second = (Shop(tmp_path / "mono" / name).on(service) for name in ("billing", "orders"))
+    checkout(Folder(tmp_path / "mono"), REMOTE)
+    first.apply()
+    before = contents(portal)
+    for words in (["destroy", "--delete-runs"], ["apply", "--prune"]):
+        assert "`contoso/shop//billing`" in second.run(*words, "--auto-approve", code=1).err
+    assert contents(portal) == before
+    assert first.pending("-C", "..", "--path", "billing") == {}

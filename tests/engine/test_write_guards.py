@@ -229,3 +229,13 @@ def test_another_owners_rule_with_the_same_content_is_left_alone(tmp_path, servi
     ours.monitors["traffic"]["id"] = theirs.rules()["traffic"]["id"]
     change = change_at(ours.save().json("plan"), "monitor.traffic")
     assert (change["action"], change["reason"]) == ("none", "other_owner")
+
+
+def test_a_mistyped_parameter_or_input_is_not_left_to_its_default(shop, service):
+    shop.words["evaluators"][0] |= {"initializationParameters": {"treshold": 0.9, "seed": 1}}
+    shop.words["evaluators"][0]["dataMapping"]["groundtruth"] = "{{item.query}}"
+    said = shop.save().run("apply", "--auto-approve", code=1).err
+    assert "error: builtin.f1_score has no parameter `treshold`" in said
+    assert "error: builtin.f1_score has no input `groundtruth`" in said
+    assert "warning: builtin.f1_score has no parameter `seed`" in said
+    assert service.writes == []

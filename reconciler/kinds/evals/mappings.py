@@ -28,7 +28,10 @@ def bind_mapping(
     for name in criterion.mapping:
         if name not in contract.inputs and not contract.any_input and name not in _BOUND_BY_AZD:
             fix = did_you_mean(name, contract.inputs, f"It reads {listed(contract.inputs) or 'nothing'}.")
-            diagnostics.warning(criterion.mapping_at.at(name), f"{criterion.evaluator} has no input `{name}`.", fix)
+            # In place of a mistyped input, another column would be graded.
+            is_typo = closest(name, set(contract.inputs).difference(criterion.mapping))
+            report = diagnostics.error if is_typo else diagnostics.warning
+            report(criterion.mapping_at.at(name), f"{criterion.evaluator} has no input `{name}`.", fix)
 
     def bound(whole_conversation: bool) -> dict[str, str]:
         excluded = _TURN if whole_conversation else ("messages",)

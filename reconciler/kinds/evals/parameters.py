@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from azeval.reconciler.core.diagnostics import Diagnostics
-from azeval.reconciler.core.wording import did_you_mean, listed
+from azeval.reconciler.core.wording import closest, did_you_mean, listed
 from azeval.reconciler.kinds.evals.desired import DesiredCriterion, parameter_content
 from azeval.reconciler.kinds.evaluators.contracts import Contract
 from azeval.schemas.config import BUILTIN_PREFIX, JUDGE_PARAMETERS, Level
@@ -40,9 +40,10 @@ def bind_parameters(
                 )
         else:
             fix = did_you_mean(name, contract.settings, f"It takes {listed(contract.settings) or 'no parameters'}.")
-            diagnostics.warning(
-                at.at(name), f"{criterion.evaluator} has no parameter `{name}`, so it is not sent.", fix
-            )
+            # In place of a mistyped parameter, its default would decide the verdicts.
+            is_typo = closest(name, contract.settings.keys() - criterion.parameters.keys() - set(JUDGE_PARAMETERS))
+            report = diagnostics.error if is_typo else diagnostics.warning
+            report(at.at(name), f"{criterion.evaluator} has no parameter `{name}`, so it is not sent.", fix)
     if LEVEL_PARAMETER in contract.settings:
         bound.setdefault(LEVEL_PARAMETER, level)
     if contract.type == "openai_graders" and criterion.builtin:  # these require what the criterion already says

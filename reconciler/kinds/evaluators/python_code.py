@@ -170,7 +170,7 @@ def _check_grade(function: Function, code: EvaluatorText, diagnostics: Diagnosti
     if not takes_two:
         code.refuse(diagnostics, function.lineno, "`grade` must take two arguments.", _SIGNATURE_FIX)
     elif names[:2] == ["item", "sample"]:
-        code.warn(diagnostics, function.lineno, "`grade` gets `sample` first, and then `item`.", "Swap them.")
+        code.refuse(diagnostics, function.lineno, "`grade` gets `sample` first, and then `item`.", "Swap them.")
     elif names and not _reads_sample_from_row(function, names[1:2]):
         for read in sorted(_reads(function, names[0]), key=lambda read: read.line)[:1]:
             message = f"Foundry may pass an empty `{names[0]}`, with no `{read.column}`."

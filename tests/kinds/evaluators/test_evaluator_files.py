@@ -147,7 +147,7 @@ FINDINGS = {
     "too deep": ("a.py", f"{GRADE}    return {'1+' * 50_000}1\n", "a.py:1: error: Not valid Python"),
     "no grade": ("a.py", "class Check:\n    def grade(self): ...\n", "a.py:1: error: The code has no top-level"),
     "one argument": ("a.py", "\ndef grade(row):\n    return 1\n", "a.py:2: error: `grade` must take two"),
-    "swapped": ("a.py", "def grade(item, sample):\n    return 1\n", "a.py:1: warning: `grade` gets `sample` first"),
+    "swapped": ("a.py", "def grade(item, sample):\n    return 1\n", "a.py:1: error: `grade` gets `sample` first"),
     "size": ("a.py", CODE + "#" * 262_144, "a.py:1: error: The code is 256 KB"),
     "empty": ("a.py", "\n", "a.py:1: error: The file has no code"),
     "utf-16": ("a.py", "def grade(a, b): return 1".encode("utf-16-le"), "a.py:1: error: The file holds a NUL"),
