@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.blocks import Block, Headline, Items, Section, Table, notes
 from azeval.reconciler.views.comparison_words import input_text
-from azeval.reconciler.views.run import MOODS, gates_section
+from azeval.reconciler.views.gates import MOODS, gates_section
 from azeval.reconciler.views.terminal import Line, Styled, excerpt
 from azeval.schemas.agreement import Agreement, Dispute, EvaluatorAgreement
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from azeval.reconciler.runs.gates.verdict import Judgement
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.comparison_words import input_text, row_label
-from azeval.reconciler.views.run import group_rows
+from azeval.reconciler.views.figures import group_rows
 from azeval.reconciler.views.terminal import render, shortened
 from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.errors import AzevalError

@@ -6,7 +6,8 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.kinds.monitors.timing import time_text
 from azeval.reconciler.views.blocks import Block, Facts, Headline, Items, Section, Table, notes
-from azeval.reconciler.views.run import MOODS, counts_text, evaluators_table, gates_section, group_blocks, next_steps
+from azeval.reconciler.views.figures import counts_text, evaluators_table, group_blocks
+from azeval.reconciler.views.gates import MOODS, gates_section, next_steps
 from azeval.reconciler.views.run_rows import failure_lines
 from azeval.reconciler.views.terminal import Style, Styled, advice, quoted
 from azeval.schemas.monitor_status import MonitorStatus, RevisionResults, StatusReport

@@ -1,56 +1,37 @@
-"""A run: what it graded, how each evaluator did, and what the gates say."""
+"""A run for a terminal, in parts that its page shares; and a dry run, a regrade and an acceptance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from azeval.reconciler.core.lenient_json import as_map, error_text
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.core.wording import count, listed
-from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
+from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.gates.verdict import gap_in
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.runs.start.waiting import progress_text
-from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Mood, Section, Table
+from azeval.reconciler.views.blocks import Block, Facts, Items, Link, Section, Table
 from azeval.reconciler.views.changed_rows import shown_numbers
 from azeval.reconciler.views.comparison import comparison_blocks, conclusion_line, repeats_blocks
-from azeval.reconciler.views.comparison_words import duration_text, row_label
+from azeval.reconciler.views.comparison_words import NOT_REPORTED, duration_text, row_label
+from azeval.reconciler.views.figures import (
+    GROUPS_SHOWN,
+    counts_text,
+    evaluators_table,
+    group_blocks,
+    percent,
+)
+from azeval.reconciler.views.gates import gate_blocks, gates_section, passed_lines
+from azeval.reconciler.views.pins import pin_facts
 from azeval.reconciler.views.run_rows import failure_lines, score_text
-from azeval.reconciler.views.terminal import Line, Part, Styled, advice, excerpt, quoted, shortened, table
+from azeval.reconciler.views.terminal import Line, Part, Styled, excerpt, quoted, table
 from azeval.schemas.remote import Run
 from azeval.schemas.results import (
-    Counts,
-    EvaluatorPin,
     EvaluatorSummary,
-    GateOutcome,
-    GateVerdict,
-    Groups,
-    Pins,
     Row,
     RunReport,
-    Scale,
 )
 from azeval.schemas.run_documents import AcceptedRun, DryRun, Regraded
 
-NOT_REPORTED = "not reported"
-GROUPS_SHOWN = 20
-MOODS: dict[GateVerdict, Mood] = {"passed": "good", "breached": "bad", "unjudged": "warn", "none": "info"}
 _FLIPS_SHOWN = 5
-_GATE_WORDS = {
-    "held": Styled("held", "good"),
-    "advisory": Styled("advisory", "warn"),
-    "unjudged": Styled("UNJUDGED", "bad"),
-    "breached": Styled("BREACHED", "bad"),
-}
-
-
-def percent(rate: float | None) -> str:
-    """Never rounded up to 100% or down to 0%."""
-    if rate is None:
-        return "-"
-    return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"
-
-
-def interval_text(interval: tuple[float, float] | None) -> str:
-    return f"{interval[0] * 100:.0f}-{interval[1]:.0%}" if interval else "-"
 
 
 def status_part(run: Run) -> Part:
@@ -69,39 +50,11 @@ def run_lines(item: TrackedRun) -> Iterator[Block]:
     yield [Styled(run.name or item.pins.eval, "bold"), "  ", status_part(run)]
     yield Facts([("Run", run.id + started), *pin_facts(item.pins)])
     if item.report:
-        yield from (*result_blocks(item.report), *gate_blocks(item.report), *_passed_lines(item.report))
+        yield from (*result_blocks(item.report), *gate_blocks(item.report), *passed_lines(item.report))
         return
     if not item.error:
         yield from ("", error_text(run.error) or progress_text([item.found]))
     yield Link("Portal", run.report_url)
-
-
-def part_text(pins: Pins) -> str:
-    """Which rows a partial run has. Empty for a whole run."""
-    if not (pins.sampled_from and pins.rows):
-        return ""
-    share = f"{pins.rows:,} of {count(pins.sampled_from, 'row')}"
-    return f"{share} ({pins.selection})" if pins.selection else f"the first {share}"
-
-
-def pin_facts(pins: Pins) -> Iterator[tuple[str, str]]:
-    yield "Eval", f"{pins.eval}{f', revision {pins.revision}' if pins.revision else ''} ({pins.eval_id})"
-    rows = part_text(pins) or (count(pins.rows, "row") if pins.rows else "")
-    fingerprint = f" ({pins.dataset_fingerprint[:15]})" if pins.dataset_fingerprint else ""
-    described = ", ".join(filter(None, (_versioned(pins.dataset or pins.source, pins.dataset_version), rows)))
-    yield "Dataset" if pins.dataset else "Source", described + fingerprint
-    if pins.agent:
-        address = f" ({pins.agent_address})" if pins.agent_address else ""
-        yield "Agent", _versioned(pins.agent, pins.agent_version) + address
-    if pins.model:
-        yield "Model", _deployment(pins.model, pins.models.get(pins.model))
-    for index, pin in enumerate(pins.evaluators):
-        yield "" if index else "Graded by", _grader(pin)
-    if pins.commit:
-        on_branch = f" on {pins.branch}" if pins.branch else ""
-        yield "Commit", pins.commit + on_branch + (", with edits that are not committed" if pins.edits else "")
-    if pins.labels:
-        yield "Labels", ", ".join(f"{key}={value}" for key, value in pins.labels.items())
 
 
 def result_blocks(report: RunReport) -> Iterator[Block]:
@@ -186,51 +139,7 @@ def compared_lines(report: RunReport, most_rows: int) -> Iterator[Block]:
         yield from ("", *comparison_blocks(report.comparison, most_rows), conclusion_line(report.comparison))
     else:
         yield f"There is nothing to compare with: {report.no_baseline}."
-    yield from (*gate_blocks(report), *_passed_lines(report))
-
-
-def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
-    if not counts.checked:
-        return "none expects anything" if counts.total else "none"
-    within = f", 95% interval {interval_text(interval)}" if interval else ""
-    numbers = {
-        "failed": counts.failed,
-        "errored": counts.errored,
-        "skipped": counts.skipped - counts.unchecked,
-        "missing": counts.missing,
-        "more with nothing expected": counts.unchecked,
-    }
-    others = [f"{number:,} {what}" for what, number in numbers.items() if number]
-    passed = f"{counts.passed:,} of {counts.checked:,} passed ({percent(counts.passed / counts.checked)}{within})"
-    return ", ".join([passed, *others])
-
-
-def gate_blocks(report: RunReport) -> Iterator[Block]:
-    yield from (*accepted_blocks(report), *other_gate_blocks(report), gates_section("Gates", report.gates))
-
-
-def other_gate_blocks(report: RunReport) -> Iterator[Block]:
-    """How the gates that decide differ from main's, or from those at the start."""
-    if report.loosened and report.gate != "passed":
-        yield from ("", Styled(f"Warning: {'; '.join(report.loosened)}.", "warn"))
-    yield gates_section("Also started with these gates, which do not decide this exit code", report.started_with)
-
-
-def accepted_blocks(report: RunReport) -> Iterator[Block]:
-    failing = [each for each in report.accepted if not each.passes_again]
-    rows = [(quoted(each.row), quoted(", ".join(each.evaluators)), excerpt(each.reason)) for each in failing]
-    accepted = Table(("Row", "Evaluators", "Reason"), rows[:GROUPS_SHOWN], len(rows))
-    yield Section(f"Accepted failures ({len(rows):,})", [accepted], is_folded=True)
-    if again := passing_again_text(report):
-        yield from ("", again)
-
-
-def passing_again_text(report: RunReport) -> str:
-    if not (again := [each.row for each in report.accepted if each.passes_again]):
-        return ""
-    verb, them = ("passes", "it") if len(again) == 1 else ("pass", "them")
-    which = f"{count(len(again), 'accepted row')} {verb} again: {listed(again)}"
-    return f"{which}. Remove {them} from `accepted` in azeval.yaml."
+    yield from (*gate_blocks(report), *passed_lines(report))
 
 
 def accepted_lines(accepted: AcceptedRun) -> Iterator[Block]:
@@ -248,68 +157,6 @@ def accepted_lines(accepted: AcceptedRun) -> Iterator[Block]:
     if accepted.gate != "passed":
         yield gates_section("No entry excuses these", [each for each in accepted.gates if not each.held])
     yield from ("", f"Commit {accepted.file}, so that a reviewer sees it and the next build has it.")
-
-
-def gates_section(title: str, outcomes: Sequence[GateOutcome]) -> Section:
-    return Section(title, [gates_table(outcomes)])
-
-
-def gates_table(outcomes: Sequence[GateOutcome]) -> Table:
-    rows = [(_GATE_WORDS[outcome.status], quoted(outcome.gate), advice(outcome.detail)) for outcome in outcomes]
-    return Table(("Result", "Gate", "Detail"), rows, is_header_obvious=True)
-
-
-def next_steps(outcomes: Sequence[GateOutcome]) -> Section:
-    """For a page. In a terminal they follow the error."""
-    fixes = dict.fromkeys(each.fix for each in outcomes if each.fix and each.status in ("breached", "unjudged"))
-    return Section("What to do", [advice(fix) for fix in fixes])
-
-
-def _passed_lines(report: RunReport) -> Iterator[Line]:
-    if report.gate == "passed":
-        part = f", on only {part_text(report.pins)}" if part_text(report.pins) else ""
-        yield from ("", Styled(f"The gate passed{part}{caveats_text(report)}.", "warn" if report.caveats else "good"))
-
-
-def caveats_text(report: RunReport) -> str:
-    """Follows the words that say that the gate passed."""
-    return f", but {'; '.join(report.caveats)}" if report.caveats else ""
-
-
-def evaluators_table(evaluators: Sequence[EvaluatorSummary], pins: Sequence[EvaluatorPin] = ()) -> Table:
-    scales = {pin.name: pin.scale for pin in pins}
-    rows = [row for item in evaluators for row in _evaluator_rows(item, scales.get(item.name))]
-    return Table(("Evaluator", "Passed", "Rate", "95% interval", "Mean", "Errors", ""), rows)
-
-
-def group_blocks(groups: Groups | None) -> Iterator[Block]:
-    if not groups or not groups.values:
-        return
-    names = [quoted(item.name) for item in next(iter(groups.values.values())).evaluators]
-    rows: list[list[Line]] = [[quoted(value), *figures] for value, *figures in group_rows(groups)]
-    yield from ("", Table([quoted(groups.column), "Passed", "Rate", "Errors", *names], rows))
-    yield from filter(None, [groups_note(groups)])
-
-
-def group_rows(groups: Groups, most: int = GROUPS_SHOWN) -> Iterator[list[str]]:
-    """Worst first. Each evaluator's cell is its pass rate."""
-    for value, figures in list(groups.values.items())[:most]:
-        counts = figures.counts
-        rates = [percent(item.pass_rate) for item in figures.evaluators]
-        passed = f"{counts.passed:,} of {counts.checked:,}"
-        yield [shortened(value, 60) or NO_VALUE_NAME, passed, percent(figures.pass_rate), f"{counts.errored:,}", *rates]
-
-
-def groups_note(groups: Groups, most: int = GROUPS_SHOWN) -> str:
-    if not groups.complete:
-        return f"These are the worst of the first {len(groups.values):,} values; the column has more."
-    return f"These are the worst {most} of {len(groups.values):,} values." if len(groups.values) > most else ""
-
-
-def direction_text(scale: Scale | None) -> str:
-    if scale and not scale.direction_known:
-        return "only its verdicts count"
-    return "lower is better" if scale and scale.lower_is_better else ""
 
 
 def usage_facts(report: RunReport) -> Iterator[tuple[str, str]]:
@@ -382,39 +229,3 @@ def regraded_lines(regraded: Regraded) -> Iterator[Line]:
 
 def _tokens(used: int | None) -> str:
     return NOT_REPORTED if used is None else f"{used:,}"
-
-
-def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[list[Line]]:
-    counts, errors = summary.counts, f"{summary.counts.errored + summary.counts.missing:,}"
-    bounded = scale and scale.minimum is not None and scale.maximum is not None and summary.mean is not None
-    remarks = [
-        "advisory" if summary.advisory else "",
-        direction_text(scale),
-        f"{counts.skipped:,} skipped" if counts.skipped else "",
-    ]
-    yield [
-        quoted(summary.name),
-        f"{counts.passed:,} of {summary.applicable:,}",
-        percent(summary.pass_rate),
-        interval_text(summary.interval),
-        score_text(summary.mean) + (f" ({scale.minimum:g}-{scale.maximum:g})" if scale and bounded else ""),
-        errors if errors == "0" else Styled(errors, "warn"),
-        Styled(", ".join(filter(None, remarks)), "dim"),
-    ]
-    for name, mean in summary.dimensions.items():
-        yield [["  ", quoted(name, "dim")], "", "", "", Styled(score_text(mean), "dim"), "", ""]
-
-
-def _versioned(name: str, version: str | None) -> str:
-    return f"{name} version {version}" if version else name
-
-
-def _deployment(name: str, model: str | None) -> str:
-    return f"{name} ({model})" if model else name
-
-
-def _grader(pin: EvaluatorPin) -> str:
-    label = "" if pin.evaluator in (pin.name, f"builtin.{pin.name}") else f"{pin.name}: "
-    judge = f", judge {_deployment(pin.judge, pin.judge_model)}" if pin.judge else ""
-    replaced = " (since replaced)" if pin.replaced else ""
-    return label + _versioned(pin.evaluator, pin.version) + replaced + judge

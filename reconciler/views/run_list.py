@@ -8,7 +8,9 @@ from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.pins.run import Found, position_of
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views.blocks import Block, Headline, Table
-from azeval.reconciler.views.run import MOODS, caveats_text, interval_text, percent, started_text, status_part
+from azeval.reconciler.views.figures import interval_text, percent
+from azeval.reconciler.views.gates import MOODS, caveats_text
+from azeval.reconciler.views.run import started_text, status_part
 from azeval.reconciler.views.terminal import Line, Part, Styled, quoted, shortened, table
 from azeval.schemas.results import RunReport, worst_verdict
 

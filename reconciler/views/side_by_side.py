@@ -8,7 +8,8 @@ from azeval.reconciler.core.wording import count
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views.blocks import Block, Headline, Items, Section, Table
 from azeval.reconciler.views.comparison import SHOWN_ROWS
-from azeval.reconciler.views.run import MOODS, gates_section, percent
+from azeval.reconciler.views.figures import percent
+from azeval.reconciler.views.gates import MOODS, gates_section
 from azeval.reconciler.views.run_documents import run_document, unstarted_document
 from azeval.reconciler.views.terminal import Line, Styled, excerpt, quoted
 from azeval.reconciler.views.tool_calls import calls_text

@@ -14,7 +14,7 @@ from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
 from azeval.reconciler.runs.gates.verdict import gate_error
 from azeval.reconciler.runs.results.rows import missing_results
 from azeval.reconciler.views.agreement import agreement_blocks
-from azeval.reconciler.views.run import next_steps
+from azeval.reconciler.views.gates import next_steps
 
 
 @click.command(

@@ -10,9 +10,10 @@ from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.runs.gates.verdict import BREACHED
 from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.views import run_documents as documents
+from azeval.reconciler.views.gates import next_steps
 from azeval.reconciler.views.junit import junit_xml
 from azeval.reconciler.views.markdown.run import runs_page
-from azeval.reconciler.views.run import next_steps, run_lines
+from azeval.reconciler.views.run import run_lines
 from azeval.reconciler.views.run_list import overview_blocks
 from azeval.reconciler.views.side_by_side import agents_blocks, agents_document
 from azeval.reconciler.views.terminal import advice

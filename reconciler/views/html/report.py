@@ -21,19 +21,13 @@ from azeval.reconciler.runs.gates.verdict import Judgement, gap_in
 from azeval.reconciler.runs.results.tally import RowTally, wilson
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views import side_by_side
+from azeval.reconciler.views.comparison_words import NOT_REPORTED
+from azeval.reconciler.views.figures import direction_text, groups_note, percent
+from azeval.reconciler.views.gates import caveats_text, passing_again_text
 from azeval.reconciler.views.html import charts
 from azeval.reconciler.views.html.rows import RowList, advisory_names
 from azeval.reconciler.views.html.text import line_html, page_text, sentence_html
-from azeval.reconciler.views.run import (
-    NOT_REPORTED,
-    caveats_text,
-    direction_text,
-    groups_note,
-    part_text,
-    passing_again_text,
-    percent,
-    pin_facts,
-)
+from azeval.reconciler.views.pins import part_text, pin_facts
 from azeval.reconciler.views.tool_calls import calls_text
 from azeval.schemas.comparison import UsagePerRow
 from azeval.schemas.results import Figures, RunReport
