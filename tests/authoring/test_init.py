@@ -179,10 +179,19 @@ def test_rows_inside_item_are_unwrapped_without_asking(project):
     assert project.pending() == {"dataset.rows": "create", "eval.clerk-eval": "create"}
 
 
+def test_an_eval_of_rows_is_gated_unless_it_has_gates(project):
+    project.run("init", "--source", "traces")
+    project.run("init", "--source", "dataset")
+    assert parsed(project, "evals/azeval.yaml")["evals"] == {"clerk-eval": {"fail_on": ["regression"]}}
+    project.edit("evals/azeval.yaml", "regression", "any-failure")
+    project.run("init", "--source", "dataset", "--force")
+    assert parsed(project, "evals/azeval.yaml")["evals"] == {"clerk-eval": {"fail_on": ["any-failure"]}}
+
+
 def test_an_item_that_is_text_is_not_unwrapped(project):
     project.write("rows.jsonl", [{"item": "helmet"}])
     assert "Fix the errors above." in project.run(*OWN_ROWS, "rows.jsonl").out
-    assert not (project.path / "evals" / "azeval.yaml").exists()
+    assert "datasets" not in parsed(project, "evals/azeval.yaml")
 
 
 def test_a_prompt_on_a_sheet_is_led_to_one_setting_and_to_the_new_names(folder):
@@ -218,14 +227,14 @@ def test_missing_columns_are_offered_on_a_terminal(project, monkeypatch):
     answering(monkeypatch, "", "")
     assert "Error" not in project.run(*OWN_ROWS, "sheet.csv").out
     columns = {"query": "Question", "ground_truth": "Expected Answer"}
-    assert parsed(project, "evals/azeval.yaml") == {"datasets": {"sheet": {"columns": columns}}}
+    assert parsed(project, "evals/azeval.yaml")["datasets"] == {"sheet": {"columns": columns}}
     assert project.pending() == {"dataset.sheet": "create", "eval.clerk-eval": "create"}
 
 
 def test_without_a_terminal_the_setting_is_printed_and_not_guessed(project):
     project.write("sheet.csv", SHEET)
     note = project.json(*OWN_ROWS, "sheet.csv")["notes"][0]
-    assert not (project.path / "evals" / "azeval.yaml").exists()
+    assert "datasets" not in parsed(project, "evals/azeval.yaml")
     project.write("evals/azeval.yaml", note.partition("azeval.yaml: ")[2])
     assert project.json(*OWN_ROWS, "sheet.csv")["diagnostics"] == []
     assert project.pending() == {"dataset.sheet": "create", "eval.clerk-eval": "create"}

@@ -1,4 +1,4 @@
-"""`init --target URL` or `MODULE:FUNCTION`: an entry under `agents`, with a gate that needs no Azure."""
+"""`init --target URL` or `MODULE:FUNCTION`: an entry under `agents`."""
 
 import re
 from collections.abc import Iterator
@@ -10,10 +10,8 @@ from urllib.parse import urlsplit
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.names import asset_name
 from azeval.reconciler.config.agents import is_url
-from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS
 from azeval.schemas.agents import conversation_key
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.run_settings import EvalSettings
 
 _FUNCTION = re.compile(r"(?:\.[/\\])?([\w./\\]+?)(?:\.py)?:([^\W\d][\w.]*)")
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -45,7 +43,7 @@ class CalledAgent:
         names = (asset_name(stem, f"-{number}" if number > 1 else "") for number in count(1))
         return cls(next(same, None) or next(name for name in names if name not in agents), key, address)
 
-    def declare(self, config: ConfigFile, eval_name: str, evaluators: list[str]) -> Iterator[str]:
+    def declare(self, config: ConfigFile, eval_name: str) -> Iterator[str]:
         """Edits azeval.yaml in memory, and yields notes."""
         if self.name not in config.settings.agents:
             entry: dict[str, Any] = {self.key: self.address}
@@ -53,10 +51,7 @@ class CalledAgent:
                 yield _greet(self.address, entry)
             config.set_setting(("agents", self.name), entry)
         config.set_setting(("evals", eval_name, "agent"), self.name)
-        if not config.settings.evals.get(eval_name, EvalSettings()).fail_on:
-            gate = "any-failure" if evaluators == [EXPECTATIONS] else "pass-rate=0.8"
-            config.set_setting(("evals", eval_name, "fail_on"), [gate])
-            yield f"azeval.yaml has the agent `{self.name}`, and gates the eval with `{gate}`."
+        yield f"azeval.yaml has the agent `{self.name}`."
 
 
 def _greet(url: str, entry: dict[str, Any]) -> str:

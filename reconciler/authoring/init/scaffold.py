@@ -25,13 +25,14 @@ from azeval.reconciler.authoring.names import (
 from azeval.reconciler.authoring.session import Prompter
 from azeval.reconciler.config.includes import is_file
 from azeval.reconciler.core.locations import Map
-from azeval.reconciler.core.wording import did_you_mean
+from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.kinds.evaluators.expectations import EXPECTATIONS
 from azeval.reconciler.rows.reading import ROW_SUFFIXES, check_row_suffix
 from azeval.schemas.authoring import InitStatus
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.jobs import JobKind
+from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.scalars import typed
 
 
@@ -61,12 +62,21 @@ class Scaffold:
         for catalog, declaration in self._declarations:
             config.add(catalog, declaration)
         if called := self._request.called:
-            self.notes += called.declare(config, self.name, self.evaluators)
+            self.notes += called.declare(config, self.name)
+        if self._request.source == "dataset" and not self._request.simulation:  # other runs share no rows
+            self._add_gate()
         if existing is None:
             config.add("evals", self._entry())
             return "added"
         config.replace("evals", existing, self._entry())
         return "replaced" if config.files.changed else "unchanged"
+
+    def _add_gate(self) -> None:
+        if self._config.settings.evals.get(self.name, EvalSettings()).fail_on:
+            return
+        gates = ["regression", "any-failure"] if self.evaluators == [EXPECTATIONS] else ["regression"]
+        self._config.set_setting(("evals", self.name, "fail_on"), gates)
+        self.notes.append(f"azeval.yaml gates the eval with {listed(gates)}.")
 
     def _entry(self) -> dict[str, Any]:
         request, options = self._request, self._request.options
