@@ -75,6 +75,7 @@ class Repository:
         """The default branch, or the usual names for it."""
         name = os.environ.get("CI_DEFAULT_BRANCH") or _github_default_branch()
         name = name or self._git("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+        name = name or os.environ.get("SYSTEM_PULLREQUEST_TARGETBRANCH", "")  # all that Azure Pipelines says of it
         return {_short_branch(name)} if name else {"main", "master"}
 
     @cached_property

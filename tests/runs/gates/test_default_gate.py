@@ -307,6 +307,49 @@ def test_builds_of_the_last_release_are_judged_again(bench):
     assert bench.shop.json("run", "show", runs[1])["pins"]["rules"]["allow_missing_baseline"] is True
 
 
+def test_a_rerun_after_an_outage_is_green(team):
+    healthy(team.bench, 2)
+    team.push(crash=range(11), code=2)
+    team.build()
+
+
+def test_a_return_to_an_old_version_is_compared_with_the_newer_ones(bench):
+    bench.start(*GATE, "--agent-version", "1", wrong=[4])
+    bench.start(*GATE, "--agent-version", "2")
+    assert broken(bench.start(*GATE, "--agent-version", "1", wrong=[4], code=2)) == ["row-4"]
+
+
+def test_a_default_branch_of_another_name_is_compared_with_itself(team, monkeypatch):
+    first = team.push(branch="develop", wrong=[4])["id"]
+    team.push(branch="better")
+    second = team.push(branch="develop", wrong=[4])
+    assert baseline_of(second) == [first]
+    team.push(branch="better")
+    monkeypatch.setenv("SYSTEM_PULLREQUEST_TARGETBRANCH", "refs/heads/develop")
+    assert baseline_of(team.push(branch="new", pull=True, wrong=[4])) == [second["id"], first]
+
+
+def test_a_broken_rows_history_has_the_pull_requests_builds(team):
+    team.push()
+    team.shop.apply("--preview", "pr-7")
+    runs = [
+        team.push(*GATE, "--preview", "pr-7", branch="new", pull=True, wrong=wrong, code=code)
+        for wrong, code in (([], 0), ([4], 2), ([4], 2))
+    ]
+    (row,) = runs[2]["comparison"]["broken"]
+    assert (row["last_passed"]["run_id"], row["first_failed"]["run_id"]) == (runs[0]["id"], runs[1]["id"])
+
+
+def test_a_rerun_can_be_accepted_once_and_with_a_reason(team):
+    team.push()
+    team.push(wrong=[4], code=2)
+    rerun = team.build(wrong=[4], code=2)
+    assert "Replace TEXT" in team.shop.run(*suggested(rerun), code=1).err
+    assert accept(team.shop, rerun)["gate"] == "passed"
+    assert "already accepted" in team.shop.run("run", "accept", rerun["id"], "--reason", "Again.", code=1).err
+    team.push(wrong=[4])
+
+
 class TestAccepting:
     def test_it_excuses_what_it_names_without_the_run(self, team):
         shop = team.shop
