@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,9 @@ class Measured:
     megabytes: float  # peak resident memory
     out: str = ""
     err: str = ""
-    cpu_seconds: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
     @property
     def requests(self) -> int:
@@ -29,6 +31,9 @@ class Measured:
 
     def requests_to(self, *path_ends: str) -> int:
         return sum(self.err.count(f"{end}' status=") for end in path_ends)
+
+    def requests_beside(self, *path_ends: str) -> int:
+        return self.requests - self.requests_to(*path_ends)
 
 
 def measure(*command: str | Path, cache: Path | None = None) -> Measured:
@@ -49,14 +54,19 @@ def measure(*command: str | Path, cache: Path | None = None) -> Measured:
         if process.returncode:
             sys.exit(f"{command} exited with {process.returncode}:\n{out.read()[-2000:]}{err.read()[-2000:]}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Measured(seconds, peak / 1e6, out.read(), err.read(), usage.ru_utime + usage.ru_stime)
+        return Measured(seconds, peak / 1e6, out.read(), err.read())
 
 
-def median(samples: Sequence[Measured]) -> Measured:
+def in_turn(rounds: int, *commands: Callable[[], Measured]) -> list[Measured]:
+    """The median of each. They take turns, so that a busy moment does not fall on one of them alone."""
+    samples = [[command() for command in commands] for _ in range(rounds)]
+    return [_median(each) for each in zip(*samples, strict=True)]
+
+
+def _median(samples: Sequence[Measured]) -> Measured:
     """The median time, and the highest peak."""
     seconds = statistics.median(sample.seconds for sample in samples)
-    cpu_seconds = statistics.median(sample.cpu_seconds for sample in samples)
-    return Measured(seconds, max(sample.megabytes for sample in samples), samples[0].out, samples[0].err, cpu_seconds)
+    return Measured(seconds, max(sample.megabytes for sample in samples), samples[0].out, samples[0].err)
 
 
 @contextmanager

@@ -19,6 +19,12 @@ _EVAL = """\
         initializationParameters:
           model: judge
 """
+_RUNNABLE_EVAL = """\
+  - name: eval-{number}
+    dataset: rows-{number}
+    evaluators:
+      - evaluator: builtin.f1_score
+"""
 _ONE_DATASET = """\
     datasets:
       - {name: rows-0, file: rows-0.jsonl}
@@ -27,8 +33,11 @@ _ONE_DATASET = """\
     """
 
 
-def many_objects(folder: Path, count: int) -> Path:
-    """`count` datasets of 20 rows, as many rubrics of 3 dimensions, and as many evals of 2 criteria."""
+def many_objects(folder: Path, count: int, *, runnable: bool = False) -> Path:
+    """`count` datasets of 20 rows, as many rubrics of 3 dimensions, and as many evals of 2 criteria.
+
+    `runnable` evals need no agent and no judge.
+    """
     evals, numbers = _start(folder), range(count)
     for number in numbers:
         _write_rows(evals / f"rows-{number}.jsonl", rows=20, row_bytes=300, seed=number)
@@ -40,7 +49,7 @@ def many_objects(folder: Path, count: int) -> Path:
         + "evaluators:\n"
         + "".join(f"  - name: rubric-{number}\n    source: rubric-{number}.json\n" for number in numbers)
         + "evals:\n"
-        + "".join(_EVAL.format(number=number) for number in numbers)
+        + "".join((_RUNNABLE_EVAL if runnable else _EVAL).format(number=number) for number in numbers)
     )
     return folder
 
@@ -57,10 +66,10 @@ def rows_of(folder: Path) -> Path:
     return folder / "evals" / "rows-0.jsonl"
 
 
-def edit_one_row(folder: Path, edit: int) -> None:
+def edit_one_row(folder: Path) -> None:
     with rows_of(folder).open("r+b") as file:
         file.seek(file.read(200).index(b'"query": "') + len(b'"query": "'))
-        file.write(f"{edit:04}".encode())
+        file.write(b"0001")
 
 
 def _start(folder: Path) -> Path:

@@ -1,6 +1,7 @@
 """Follows builds to their verdict: waits for their runs, retries errors, and runs what the gates still ask for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -110,6 +111,7 @@ def conclude(
     done = list(runs)
     try:
         if wait:
+            _read_baselines(history, runs)
             latest = wait([found for item in runs for found in item.runs])
             done = [item.updated(latest) for item in runs]
         for index, item in enumerate(done):
@@ -124,6 +126,14 @@ def conclude(
     except AzevalError as error:
         return stopped(history, done, error)
     return done
+
+
+def _read_baselines(history: History, runs: Sequence[TrackedRun]) -> None:
+    """While the runs that were just started are in progress. What fails now is read again for the verdict."""
+    for item in runs:
+        if item.again and not item.found.run.finished:
+            with suppress(AzevalError):
+                baseline_of(history, item.gating, item.build)
 
 
 class _FollowUp:

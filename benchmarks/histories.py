@@ -1,8 +1,12 @@
-"""A project after a year of use: a long history of ours, among many objects of other teams."""
+"""Projects that have been in use for a while.
+
+python -m benchmarks.histories NAME FOLDER STORE
+"""
 
 import contextlib
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +14,7 @@ import httpx
 
 from azeval.reconciler.cli.main import execute
 from benchmarks.processes import served
-from benchmarks.projects import one_dataset
+from benchmarks.projects import many_objects, one_dataset, rows_of
 
 REVISIONS, RUNS_OF_EACH, OTHERS_OF_EACH_KIND = 100, 20, 1000
 _CONFIG = """\
@@ -31,8 +35,8 @@ _CRITERION = {
 }
 
 
-def aged_project(folder: Path, store: Path) -> list[str]:
-    """Returns our runs' ids, oldest first. `dataset.old` and `evaluator.old` are ours, and no longer declared."""
+def aged(folder: Path, store: Path) -> None:
+    """Prints our runs' ids, oldest first. `dataset.old` and `evaluator.old` are ours, and no longer declared."""
     one_dataset(folder, 5, 200)
     with served(0, store) as endpoint, client_of(endpoint) as client:
         run_ids = []
@@ -44,7 +48,50 @@ def aged_project(folder: Path, store: Path) -> list[str]:
             run_ids += _add_runs(client, run_azeval(folder, endpoint, "run", "start", "--no-wait", "-o", "json"))
         run_azeval(folder, endpoint, "run", "show", run_ids[-1], "--wait")
         add_other_teams(client, OTHERS_OF_EACH_KIND)
-    return run_ids
+    print(*run_ids)
+
+
+def crowded(folder: Path, store: Path) -> None:
+    one_dataset(folder, 2, 200)
+    with served(0, store) as endpoint, client_of(endpoint) as client:
+        run_azeval(folder, endpoint, "apply", "--auto-approve")
+        add_other_teams(client, 60)
+
+
+def gated(folder: Path, store: Path) -> None:
+    """Eleven green builds, since a new one first judges the last against its ten. One row in ten always fails."""
+    path = rows_of(one_dataset(folder, 1000, 600))
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    for row in rows[::10]:
+        row["response"] = "No idea."
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    run_azeval(folder, f"local:{store}", "apply", "--auto-approve")
+    for _ in range(11):
+        run_azeval(folder, f"local:{store}", "run", "start", "--fail-on", "regression")
+
+
+def built(folder: Path, store: Path) -> None:
+    """Main has a gated build of each of 100 evals, and the files are checked out on a branch."""
+    many_objects(folder, 100, runnable=True)
+    gates = "".join(f"  eval-{number}: {{fail_on: [error-rate=0.5]}}\n" for number in range(100))
+    (folder / "evals" / "azeval.yaml").write_text(f"evals:\n{gates}")
+    run_azeval(folder, f"local:{store}", "apply", "--auto-approve")
+    run_azeval(folder, f"local:{store}", "run", "start", "--all")
+    subprocess.run(["git", "init", "--quiet", "--initial-branch", "feature", folder], check=True)
+
+
+def monitored(folder: Path, store: Path) -> None:
+    """300 copies of a run that azeval started, under the name that a rule gives its runs."""
+    one_dataset(folder, 1, 200)
+    (folder / "evals" / "azeval.yaml").write_text('monitors: {nightly: {eval: overlap, cron: "0 2 * * *"}}\n')
+    with served(0, store) as endpoint, client_of(endpoint) as client:
+        run_azeval(folder, endpoint, "apply", "--auto-approve")
+        first = json.loads(run_azeval(folder, endpoint, "run", "start", "-o", "json"))
+        (rule,) = client.get("/evaluationrules", params={"api-version": "v1"}).raise_for_status().json()["value"]
+        body = {"name": f"overlap - Scheduled Run [{rule['id']}]", "data_source": first["data_source"]}
+        for _ in range(300):
+            run = client.post(f"/openai/v1/evals/{first['eval_id']}/runs", json=body).raise_for_status().json()
+        run_azeval(folder, endpoint, "run", "show", run["id"], "--wait")
 
 
 def client_of(endpoint: str) -> httpx.Client:
@@ -88,4 +135,5 @@ def _add_runs(client: httpx.Client, started: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    print(*aged_project(Path(sys.argv[1]), Path(sys.argv[2])))
+    projects = {project.__name__: project for project in (aged, crowded, gated, built, monitored)}
+    projects[sys.argv[1]](Path(sys.argv[2]), Path(sys.argv[3]))
