@@ -29,7 +29,7 @@ AgentKind = Literal["prompt", "hosted", "external"]
 class LocalModel(BaseModel):
     """An OpenAI-compatible server that judges, generates, and answers for model targets."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     endpoint: Address = Field(
         description="The address before /chat/completions, such as http://localhost:11434/v1 "
@@ -59,7 +59,7 @@ class LocalModel(BaseModel):
 class LocalSettings(BaseModel):
     """What the local project grades with. Foundry projects ignore it."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     model: LocalModel | None = Field(default=None, description="The model for judges, model targets and generation.")
     agent: Address | None = Field(

@@ -24,7 +24,9 @@ Objects = Annotated[list[OnErrorOmit[dict[str, Any]]], BeforeValidator(lambda va
 
 
 class Remote(BaseModel):
-    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, populate_by_name=True)
+    model_config = ConfigDict(
+        extra="allow", frozen=True, coerce_numbers_to_str=True, populate_by_name=True, defer_build=True
+    )
 
     @model_validator(mode="after")
     def _hide_secrets(self) -> Self:

@@ -67,6 +67,11 @@ class History:
             self._kept[key] = self.results(found, keep=True, patient=patient, quiet=quiet)
         return self._kept[key]
 
+    def forget(self, found: Found) -> None:
+        """Frees the memory and the temporary files that hold its rows."""
+        self._kept = {key: results for key, results in self._kept.items() if results.run.id != found.run.id}
+        self.sides = {key: side for key, side in self.sides.items() if found.run.id not in side.about.run_ids}
+
     def retries_of(self, found: Found) -> list[Found]:
         """The runs of its errored rows, oldest first."""
         return [each for each in self.catalog.retries_of(found) if not each.pins.recheck]
@@ -134,7 +139,7 @@ class History:
         stamp = Stamp.read(revision.metadata if revision else {})
         on_main = replace(stamp, owner=split_owner(stamp.owner)[0])
         is_ours = revision is None or self._main_owners.owns(on_main)
-        return self.catalog.histories_of(self._main_owners if is_ours else Owners.of(on_main))
+        return self._main_histories if is_ours else self.catalog.histories_of(Owners.of(on_main))
 
     def has_former_dataset(self, pins: Pins) -> bool:
         """Whether a run's dataset is one that the files no longer name."""
@@ -159,6 +164,10 @@ class History:
     @cached_property
     def _main_owners(self) -> Owners:
         return self.workspace.on_main.owners(self.settings)
+
+    @cached_property
+    def _main_histories(self) -> dict[str, RevisionHistory]:
+        return self.catalog.histories_of(self._main_owners)
 
     def runs(self, name: str) -> Iterator[Found]:
         """Newest first, and read as it is taken."""

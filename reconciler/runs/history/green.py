@@ -76,17 +76,33 @@ def verdict_at_start(history: History, found: Found) -> GateVerdict:
         gating = gating_for(build.pins, rules)
     except InvalidGate:
         return "unjudged"
+    read_for_verdicts(history, [found])
     gating, baseline = baseline_of(history, gating, build) if gating.needs_baseline else (gating, None)
     return verdict_of(Judge(candidate_of(history, found, build, gating), gating, baseline).outcomes)
 
 
+def read_for_verdicts(history: History, builds: Iterable[Found]) -> None:
+    """Reads the builds together with the baselines that they recorded, all side by side."""
+    sides = []
+    for found in builds:
+        rules = history.recorded_rules(found)
+        if found.completed and rules and rules.baseline and rules.green_ids:
+            compared = baselines.recorded_runs(history, rules.green_ids, history.build_of(found))
+            sides += [Side(baselines.results_of(history, each), rules.baseline) for each in (found, *compared)]
+    baselines.read_sides(history, sides)
+
+
 def mains_rules(history: History, name: str, revision: Eval | None) -> GateRules | None:
-    """Those of main's newest gated build. Only the newest revisions are read, since every run asks."""
+    """Those of main's newest gated build, in a pipeline if any. Every run asks, so few revisions are read."""
     revisions = history.baseline_sources(name, revision).revisions[:_REVISIONS_WITH_MAINS_GATES]
     runs = islice(history.catalog.runs(revisions), _SEARCHED // 3)
-    builds = [found for found in runs if _is_build(found) and not found.pins.selection and _is_on_main(history, found)]
-    newest = min(builds, key=lambda found: not found.origin.job, default=None)
-    return history.recorded_rules(newest) if newest else None
+    by_hand = None
+    for found in runs:
+        if _is_build(found) and not found.pins.selection and _is_on_main(history, found):
+            if found.origin.job:
+                return history.recorded_rules(found)
+            by_hand = by_hand or found
+    return history.recorded_rules(by_hand) if by_hand else None
 
 
 def loosened_in_files(history: History) -> Iterator[tuple[str, str]]:

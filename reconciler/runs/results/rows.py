@@ -18,6 +18,7 @@ class Results(ABC):
     run: Run
     id_column: str | None
     _conflicting = 0
+    _plain_report: RunReport | None = None  # with no advisory evaluator, which is what most callers ask for
     _returned: int | None = None  # once `rows` has been read to its end
 
     @property
@@ -56,8 +57,12 @@ class Results(ABC):
         return tally.summary(conflicting=self._conflicting)
 
     def report(self, advisory: Collection[str] = (), on_row: Callable[[Row], object] | None = None) -> RunReport:
-        """Reads every row once. The report has no gates yet."""
-        return self.report_with(self.tally(advisory), on_row)
+        """Reads every row, at most once. The report has no gates yet."""
+        if advisory:
+            return self.report_with(self.tally(advisory), on_row)
+        if on_row or not self._plain_report:
+            self._plain_report = self.report_with(self.tally(), on_row)
+        return self._plain_report
 
     def report_with(self, tally: Tally, on_row: Callable[[Row], object] | None = None) -> RunReport:
         """For a caller that needs the tally afterwards."""
