@@ -1,5 +1,7 @@
 """A project, as the rest of azeval sees it."""
 
+from collections.abc import Iterator
+
 from azeval.providers.foundry.datasets import Datasets
 from azeval.providers.foundry.evals import Evals
 from azeval.providers.foundry.evaluators import Evaluators
@@ -26,8 +28,9 @@ class Project:
     def agent(self, name: str) -> Agent | None:
         return self.transport.find(Agent, route("agents", name))
 
-    def agents(self) -> list[Agent]:
-        return [parse(Agent, item) for item in by_cursor(self.transport, "/agents")]
+    def agents(self) -> Iterator[Agent]:
+        """A page at a time."""
+        return (parse(Agent, item) for item in by_cursor(self.transport, "/agents"))
 
     def deployment(self, name: str) -> Deployment | None:
         """`name` may be `CONNECTION/DEPLOYMENT`."""

@@ -198,7 +198,7 @@ def _reading_ahead(session: Session, parallelism: int) -> Iterator[None]:
 
 def _read_lists(session: Session, nothing: Graph, rows: RemoteRows) -> None:
     with suppress(AzevalError):
-        observe(session.project, rows, nothing, PlanOptions(), Depth(), session.lists)
+        observe(session.project, rows, nothing, PlanOptions(), Depth(is_ahead=True), session.lists)
 
 
 def load_saved_plan(session: Session, path: Path) -> Plan:

@@ -22,5 +22,9 @@ class Lists:
             self._read[key] = items, rest
             return items[:limit]
 
+    def so_far(self, key: str) -> list[Any]:
+        """The entries that have been read, which takes no request."""
+        return list(self._read[key][0]) if key in self._read else []
+
     def clear(self) -> None:
         self._read.clear()

@@ -36,6 +36,7 @@ class Depth:
     every_version: bool = False  # do not let the top-level lists settle anything
     every_blob: bool = False  # hash stored files, rather than trust their stamps
     notices: bool = True  # read what only those need: the rules, and whether agents and deployments exist
+    is_ahead: bool = False  # the config is still being parsed, so read the lists that it is likely to need
     workers: int = DEFAULT_PARALLELISM
 
 

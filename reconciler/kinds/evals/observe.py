@@ -9,7 +9,6 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.locations import Location
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import is_same_object
-from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.engine.kind import ObserveContext
 from azeval.reconciler.kinds.datasets.plan import ObservedDatasets
 from azeval.reconciler.kinds.evals.desired import DesiredEval
@@ -24,15 +23,16 @@ from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import EvaluatorVersion, version_order
 
 _POINT_READS = 4  # with more names than this, one list is cheaper
+_LISTED_AHEAD = 100
 
 
 def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> ObservedEvals:
-    project, desired = context.project, context.desired
+    project, desired, depth = context.project, context.desired, context.depth
     builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
     reads: dict[str, Callable[[], Any]] = {
         "evals": lambda: context.lists.get("evals", lambda: read_evals(project, regrades=True)),
-        "builtins": lambda: _builtins(builtins_used, context) if builtins_used else [],
-        "presence": lambda: _presence(project, selected if context.depth.notices else (), desired),
+        "builtins": lambda: _builtins(builtins_used, context) if builtins_used or depth.is_ahead else [],
+        "presence": lambda: _presence(selected if depth.notices else (), context),
     }
     lists = gather(lambda key: reads[key](), reads)
     evals = [remote for remote in lists["evals"] if not remote.metadata.get(REGRADES_KEY)]
@@ -65,16 +65,17 @@ def _builtins(used: set[str], context: ObserveContext) -> list[EvaluatorVersion]
     return context.lists.get("builtins", lambda: client.latest("builtin"))
 
 
-def _presence(project: Project, evals: Iterable[DesiredEval], desired: Desired) -> Presence:
+def _presence(evals: Iterable[DesiredEval], context: ObserveContext) -> Presence:
+    project, is_ahead = context.project, context.depth.is_ahead
     needed: dict[tuple[str, str], Location] = {}
     for declared in evals:
-        for key, location in needed_by(declared, desired):
+        for key, location in needed_by(declared, context.desired):
             needed.setdefault(key, location)
-    unseen = set(needed)
+    lists: dict[str, Callable[[], Iterable[Any]]] = {"agent": project.agents, "deployment": project.deployments}
     try:
-        if len(unseen) > _POINT_READS:
-            unseen -= {("agent", agent.name) for agent in project.agents()}
-            unseen -= {("deployment", deployment.name) for deployment in project.deployments()}
+        if is_ahead or len(needed) > _POINT_READS:
+            gather(lambda kind: context.lists.get(kind, lists[kind], _LISTED_AHEAD if is_ahead else None), lists)
+        unseen = needed.keys() - {(kind, item.name) for kind in lists for item in context.lists.so_far(kind)}
         found = gather(lambda key: (project.agent if key[0] == "agent" else project.deployment)(key[1]), unseen)
     except AzevalError as error:
         return Presence(error=error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 
 from azeval.reconciler.core.suggestions import command
@@ -52,6 +52,7 @@ class Candidate:
     rechecks: Mapping[int, Sequence[Mapping[str, Score]]] = field(default_factory=dict)  # more tries, by row number
     failed_rechecks: int = 0  # runs of such tries that did not complete
     earlier: Sequence[RunData] = ()  # the red builds of which this one is a rerun
+    collected: RunData | None = None  # its runs, if they have already been read for a comparison
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class Judge:
         self._is_repeated = len(candidate.runs) > 1 and any(
             run.pins.repeat or run.pins.confirms for run in candidate.runs
         )
-        collector = Collector(pins) if self._baseline.builds or self._is_repeated else None
+        is_compared = self._baseline.builds or self._is_repeated
+        collector = Collector(pins) if is_compared and not candidate.collected else None
         tallies, slices = [results.tally(gating.advisory) for results in candidate.runs], _slice_tallies(gating, pins)
         across = RowTally(pins, gating.advisory) if len(tallies) > 1 else None
         self._excused = ExcusedRows(gating, pins) if Accepted(gating.rules.accepted).has_rows else None
@@ -127,8 +129,8 @@ class Judge:
         self._summaries = [report.summary for report in self._reports]
         self._whole = (across or tallies[0].rows).figures(self._summaries)
         self._groups = {column: tally.groups() for column, tally in slices.items()}
-        self._data = collector.side(self._reports, candidate.chosen_by) if collector else None
-        self._comparisons = cache(self._compare)
+        self._data = collector.side(self._reports, candidate.chosen_by) if collector else candidate.collected
+        self._comparisons: dict[Gate | None, dict[str, Comparison]] = {}
 
     def judgement(self) -> Judgement:
         repeats = None
@@ -320,11 +322,11 @@ class Judge:
         return self._comparer.slices(gate.column, gate.value) if gate and gate.column else {"": self._comparer}
 
     def comparisons(self, gate: Gate | None) -> dict[str, Comparison]:
-        return self._comparisons(gate if gate and gate.column else None)
-
-    def _compare(self, gate: Gate | None) -> dict[str, Comparison]:
-        group_by = None if gate else self._gating.rules.group_by
-        return {value: each.comparison(group_by) for value, each in self.comparers(gate).items()}
+        gate = gate if gate and gate.column else None
+        if gate not in self._comparisons:
+            group_by = None if gate else self._gating.rules.group_by
+            self._comparisons[gate] = {value: each.comparison(group_by) for value, each in self.comparers(gate).items()}
+        return self._comparisons[gate]
 
     def _with_history(self) -> Comparison | None:
         comparison = self.comparisons(None).get("")

@@ -14,7 +14,7 @@ from azeval.reconciler.core.git import PULL_REQUEST
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.parse import InvalidGate, baseline_kind, parse_gate
 from azeval.reconciler.runs.gates.rules import Gating, gating_for, loosened
-from azeval.reconciler.runs.gates.verdict import Baseline, Judge, gap_in
+from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judge, gap_in
 from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import NoSuchRun, Side, Wait, ending
 from azeval.reconciler.runs.history.evals import History
@@ -78,7 +78,16 @@ def verdict_at_start(history: History, found: Found) -> GateVerdict:
         return "unjudged"
     read_for_verdicts(history, [found])
     gating, baseline = baseline_of(history, gating, build) if gating.needs_baseline else (gating, None)
-    return verdict_of(Judge(candidate_of(history, found, build, gating), gating, baseline).outcomes)
+    candidate = candidate_of(history, found, build, gating)
+    return verdict_of(_judge_earlier(history, candidate, gating, baseline).outcomes)
+
+
+def _judge_earlier(history: History, candidate: Candidate, gating: Gating, baseline: Baseline | None) -> Judge:
+    """Its rows are collected as a baseline's are, since it may be in the next build's."""
+    if baseline and baseline.builds:
+        (side,) = baselines.read_sides(history, [Side(candidate.runs, gating.rules.baseline or "")])
+        candidate = replace(candidate, collected=side)
+    return Judge(candidate, gating, baseline)
 
 
 def read_for_verdicts(history: History, builds: Iterable[Found]) -> None:
@@ -248,7 +257,7 @@ class _Search:
         builds = [baselines.results_of(history, each) for each in pool]
         baseline = baselines.read_builds(history, builds, gating, build) if pool else None
         candidate = replace(candidate_of(history, found, build, gating), can_run_again=False)
-        replayed = Judge(candidate, gating, baseline)
+        replayed = _judge_earlier(history, candidate, gating, baseline)
         verdict = verdict_of(replayed.outcomes)
         # Its rows or evaluators were new, and nobody could accept that then. It must still have been graded.
         is_new = any(
