@@ -72,7 +72,7 @@ def _median(samples: Sequence[Measured]) -> Measured:
 @contextmanager
 def served(latency_ms: int = 50, directory: Path | None = None, page_size: int = 100) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        flags = f"--port 0 --latency-ms {latency_ms} --page-size {page_size}".split()
+        flags = f"--port 0 --latency-ms {latency_ms} --page-size {page_size} --agent agent --deployment judge".split()
         command = [AZEVAL, "local", "serve", "--dir", directory or scratch, *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=scratch) as server:
             try:

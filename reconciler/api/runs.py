@@ -22,7 +22,7 @@ from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import NoSuchRun
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.evidence import candidate_of
-from azeval.reconciler.runs.history.green import baseline_of, verdict_at_start, with_baseline
+from azeval.reconciler.runs.history.green import baseline_of, read_for_verdicts, verdict_at_start, with_baseline
 from azeval.reconciler.runs.history.last_run import check_started_here, last_run
 from azeval.reconciler.runs.history.regrades import RegradeRequest, find_regrade, is_reusable
 from azeval.reconciler.runs.pins.changes import ChangedPin, changes_between
@@ -41,6 +41,7 @@ from azeval.schemas.results import Counts, GateRules, Pins, Row, RunReport
 from azeval.schemas.run_documents import BuildVerdict, Regraded
 
 _REVISIONS_COUNTED = 8  # a history this short is read whole, which gives the list its total
+_RUNS_HELD = 20
 
 
 @dataclass(frozen=True)
@@ -156,13 +157,9 @@ def earlier_runs(session: Session, judgement: Judgement, most: int) -> list[Earl
         and baselines.stands_for(found.pins, results.pins)
     )
     builds = groupby(earlier, lambda found: group_of(found.pins) or found.run.id)
-    runs = [found for _, build in islice(builds, most) for found in build][::-1]
+    runs = [found for _, build in islice(builds, most) for found in build]
     with history.reporter.progress("Reading earlier runs"):
-        read = [history.results(found, quiet=True) for found in runs]
-        for each in read:
-            each.prefetch()
-        reports = gather(lambda index: read[index].report(), range(len(read))).values()
-        return [EarlierRun(each, build_verdict(history, found)) for each, found in zip(reports, runs, strict=True)]
+        return [EarlierRun(each, verdict) for each, verdict in _reports_and_verdicts(history, runs) if each][::-1]
 
 
 def retry(session: Session, name: RunName, flags: GateFlags, timeout: float | None) -> TrackedRun:
@@ -363,26 +360,28 @@ def build_verdict(history: History, found: Found) -> BuildVerdict:
     return "accepted" if verdict == "passed" and any(entry.run in own for entry in rules.accepted) else verdict
 
 
-def _with_results(history: History, runs: Sequence[tuple[Found, Found | None]]) -> list[ListedResult]:
-    """Rows are counted, since the service's totals can call a crash a pass."""
-    with history.reporter.progress("Reading results"):
-        read = {found.run.id: history.kept_results(found, quiet=True) for found, _ in runs if found.completed}
+def _reports_and_verdicts(history: History, runs: Sequence[Found]) -> Iterator[tuple[RunReport | None, BuildVerdict]]:
+    """For runs that are newest first. No verdict needs a later run's rows, so few are held at a time."""
+    for start in range(0, len(runs), _RUNS_HELD):
+        held = runs[start : start + _RUNS_HELD]
+        read_for_verdicts(history, (found for found in held if found.stands_alone))
+        read = {found.run.id: history.kept_results(found, quiet=True) for found in held if found.completed}
         for results in read.values():
             results.prefetch()
-        counts = gather(lambda run_id: read[run_id].report().summary.counts, read)
+        reports = gather(ProjectResults.report, read.values())
+        for found in held:
+            yield reports[read[found.run.id]] if found.completed else None, build_verdict(history, found)
+        for found in held:
+            history.forget(found)
 
-        def pins(found: Found) -> Pins:
-            return read[found.run.id].pins if found.run.id in read else found.pins
 
-        return [
-            ListedResult(
-                found,
-                changes_between(before.pins, pins(found)) if before else [],
-                counts.get(found.run.id),
-                build_verdict(history, found),
-            )
-            for found, before in runs
-        ]
+def _with_results(history: History, runs: Sequence[tuple[Found, Found | None]]) -> Iterator[ListedResult]:
+    """Rows are counted, since the service's totals can call a crash a pass."""
+    with history.reporter.progress("Reading results"):
+        results = _reports_and_verdicts(history, [found for found, _ in runs])
+        for (found, before), (counted, verdict) in zip(runs, results, strict=True):
+            changes = changes_between(before.pins, (counted or found).pins) if before else []
+            yield ListedResult(found, changes, counted.summary.counts if counted else None, verdict)
 
 
 def list_runs(
@@ -393,18 +392,14 @@ def list_runs(
     labels: Mapping[str, str] | None = None,
     *,
     monitors: bool = False,
-    counted: bool = False,
 ) -> RunListing:
-    """Newest first. `monitors` lists the runs of rules and schedules in place of the others.
-
-    With `counted`, even a long history is read whole, so that the page has a total.
-    """
+    """Newest first. `monitors` lists the runs of rules and schedules in place of the others."""
     name, history = choose_eval(session, eval_name), session.history
     revisions = history.revisions(name)
     left_out: set[str] = set()
 
     def wanted() -> Iterator[Found]:
-        whole = counted or paging.everything or len(revisions) <= _REVISIONS_COUNTED
+        whole = paging.everything or len(revisions) <= _REVISIONS_COUNTED
         for found in history.catalog.runs(revisions, revisions) if whole else history.runs(name):
             if found.by_monitor != monitors:
                 left_out.add(found.run.id)
@@ -416,8 +411,9 @@ def list_runs(
         raise AzevalError(f"The list has no run `{paging.after}`.", "Check --after.", code="not_found")
     pairs = ((found, before) for found, before in pairwise(chain(runs, [None])) if found)
     page = paging.take(pairs, lambda entry: entry[0].run.id)
-    total = sum(1 for _ in wanted()) if counted or history.catalog.is_read(revisions) else None
-    return RunListing(Page(_with_results(history, page.items), page.token, total), 0 if monitors else len(left_out))
+    total = sum(1 for _ in wanted()) if history.catalog.is_read(revisions) else None
+    items = list(_with_results(history, page.items))
+    return RunListing(Page(items, page.token, total), 0 if monitors else len(left_out))
 
 
 @dataclass(frozen=True)

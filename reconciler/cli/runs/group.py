@@ -173,8 +173,7 @@ def list_(
     The list is newest first, and spans the eval's revisions.
     """
     states = statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
-    counted = session.output.is_json
-    listing = api.list_runs(session, eval_name, paging, states, labels, monitors=monitors, counted=counted)
+    listing = api.list_runs(session, eval_name, paging, states, labels, monitors=monitors)
     session.output.result(list_document(listing), history_lines(listing.page.items))
     if not session.output.is_json:
         session.output.say(*history_notes(listing))

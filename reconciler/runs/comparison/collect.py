@@ -1,6 +1,7 @@
 """Builds `RunData` from runs' rows as they stream past. Their text waits in a temporary file."""
 
 import json
+import pickle
 import tempfile
 import weakref
 from bisect import bisect_right
@@ -17,7 +18,7 @@ from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
 from azeval.reconciler.runs.comparison.comparability import grader_of
 from azeval.reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
 from azeval.reconciler.runs.results.classify import answer_column
-from azeval.reconciler.runs.results.tally import RowTally
+from azeval.reconciler.runs.results.tally import nearest_rank
 from azeval.schemas.comparison import ComparedRuns, UsagePerRow
 from azeval.schemas.results import Pins, Row, RunReport, Summary, Verdict
 
@@ -36,14 +37,16 @@ class Collector:
     def __init__(self, pins: Pins) -> None:
         self._asked = asked_by(pins)
         self._attempts: list[Attempt] = []
-        self._tally = RowTally(pins)
+        self._latencies: list[float] = []  # of each answer, or 0 where it was not timed
         self._lower_is_better: set[str] = set()
         self._texts = tempfile.TemporaryFile()  # noqa: SIM115
+        self._written = 0  # asking the file would flush it for each row
         weakref.finalize(self, self._texts.close)
 
     def add(self, row: Row, regraded: Mapping[str, Verdict] | None = None) -> None:
         """`regraded` is what a regrade made of the row's stored answer, by the candidate's labels."""
-        self._tally.add(row)
+        if not row.error:
+            self._latencies.append(row.latency_ms or 0)
         verdicts = row.verdicts | {_regraded(name): verdict for name, verdict in (regraded or {}).items()}
         self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
         asked = self._asked(row)
@@ -55,11 +58,11 @@ class Collector:
                 columns=_hashed(asked, row.key),
                 number=len(self._attempts) + 1 if row.index is None else row.index + 1,
                 scores=_shared_mapping(scores),
-                handle=self._texts.seek(0, 2),
+                handle=self._written,
             )
         )
         calls = [call.model_dump() for call in row.tool_calls]
-        self._texts.write(json.dumps(RowText(asked, row.answer, reasons, calls)).encode() + b"\n")
+        self._written += self._texts.write(pickle.dumps((asked, row.answer, reasons, calls)))
 
     def side(self, reports: Sequence[RunReport], chosen_by: str = "", regrade: Regrade | None = None) -> RunData:
         first, summaries = reports[0], [report.summary for report in reports]
@@ -71,7 +74,7 @@ class Collector:
             labels=first.pins.labels,
             chosen_by=chosen_by,
             regrade_run_ids=list(regrade.run_ids) if regrade else [],
-            usage=_usage(summaries, self._tally),
+            usage=_usage(summaries, self._latencies if all(self._latencies) else []),
         )
         run_starts = list(accumulate(map(_rows_returned, summaries[:-1])))
         attempts = (item._replace(run=bisect_right(run_starts, index)) for index, item in enumerate(self._attempts))
@@ -102,7 +105,7 @@ class Collector:
         if item.handle < 0:
             return NO_TEXT
         self._texts.seek(item.handle)
-        return RowText(*json.loads(self._texts.readline()))
+        return RowText(*pickle.load(self._texts))
 
 
 @lru_cache(maxsize=4096)
@@ -154,7 +157,7 @@ def _rows_returned(summary: Summary) -> int:
     return summary.counts.total - summary.counts.missing
 
 
-def _usage(summaries: Sequence[Summary], rows: RowTally) -> UsagePerRow:
+def _usage(summaries: Sequence[Summary], latencies: Sequence[float]) -> UsagePerRow:
     """Latency is over the rows of every repeat, where they were timed. The rest is the mean of the runs' figures."""
 
     def mean(figures: list[float | None]) -> float | None:
@@ -165,8 +168,8 @@ def _usage(summaries: Sequence[Summary], rows: RowTally) -> UsagePerRow:
         return tokens / _rows_returned(summary) if tokens is not None and _rows_returned(summary) else None
 
     return UsagePerRow(
-        latency_p50_ms=rows.latency(50) or mean([summary.latency_p50_ms for summary in summaries]),
-        latency_p95_ms=rows.latency(95) or mean([summary.latency_p95_ms for summary in summaries]),
+        latency_p50_ms=nearest_rank(latencies, 50) or mean([summary.latency_p50_ms for summary in summaries]),
+        latency_p95_ms=nearest_rank(latencies, 95) or mean([summary.latency_p95_ms for summary in summaries]),
         target_tokens=mean([per_row(summary.target_tokens, summary) for summary in summaries]),
         judge_tokens=mean([per_row(summary.judge_tokens, summary) for summary in summaries]),
     )

@@ -27,7 +27,7 @@ from azeval.reconciler.runs.results.evaluators import EvaluatorReader
 from azeval.reconciler.runs.results.project import ProjectResults, ResultsReader
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
-from azeval.schemas.results import GateRules, Pins
+from azeval.schemas.results import GateRules, GateVerdict, Pins
 from azeval.schemas.settings import Settings
 
 
@@ -53,6 +53,7 @@ class History:
         self.evaluators = EvaluatorReader(self.project)
         self.reader = ResultsReader(self.project, self.evaluators, self.retries_of, settings.id_column, reporter)
         self.sides: dict[Hashable, RunData] = {}  # builds that have been read for a comparison
+        self.replays: dict[Hashable, GateVerdict] = {}
         self._kept: dict[tuple[str, ...], ProjectResults] = {}
 
     def results(

@@ -199,6 +199,7 @@ class _Search:
             if (ids := _green_ids(found, self._name)) is not None and found.pins.rules:
                 known |= dict.fromkeys(found.pins.rules.red_ids, False) | dict.fromkeys(ids, True)
         unjudged = {ending(found) for found in [found for found in alike if _is_build(found)][:_REPLAYED]}
+        self._read_for_replays(found for found in alike if ending(found) in unjudged - known.keys())
         pool: list[Found] = []
         for found in reversed(runs):
             is_green = known.get(ending(found))
@@ -226,12 +227,18 @@ class _Search:
         return verdict == "passed"
 
     def _usable(self, alike: Sequence[Found]) -> list[Found]:
+        self._read_for_replays(alike[:_REPLAYED])
         pool: list[Found] = []
         for found in reversed(alike[:_REPLAYED]):
             advisory = self._gating.rules.advisory
             if not _green_ids(found) and self._was_graded(found) and self._replay(found, pool, advisory) == "passed":
                 pool = [found, *pool[: POOLED_BUILDS - 1]]
         return pool
+
+    def _read_for_replays(self, runs: Iterable[Found]) -> None:
+        """Side by side, since they are then judged one after another."""
+        builds = (baselines.results_of(self._history, found) for found in runs if not _green_ids(found))
+        baselines.read_sides(self._history, [Side(build, self._name) for build in builds])
 
     def _was_graded(self, found: Found) -> bool:
         summary = self._history.kept_results(found, quiet=True).report(self._gating.advisory).summary
@@ -242,7 +249,6 @@ class _Search:
         self, found: Found, pool: Sequence[Found], advisory: Sequence[str], limits: Sequence[str] = ()
     ) -> GateVerdict:
         """What the default gate would have made of a run, had it been unable to ask for more."""
-        history, build = self._history, self._history.build_of(found)
         rules = GateRules(
             fail_on=[*limits, "regression" if pool else "error-rate=0.5"],
             advisory=list(advisory),
@@ -250,6 +256,13 @@ class _Search:
             green_ids=list(map(ending, pool)),
             accepted=self._gating.rules.accepted,
         )
+        key, replays = (found.run.id, repr(rules), *self._gating.advisory), self._history.replays
+        if key not in replays:  # a list of builds that recorded no baseline replays the same ones for each
+            replays[key] = self._verdict_under(rules, found, pool)
+        return replays[key]
+
+    def _verdict_under(self, rules: GateRules, found: Found, pool: Sequence[Found]) -> GateVerdict:
+        history, build = self._history, self._history.build_of(found)
         try:
             gating = gating_for(build.pins, rules)
         except InvalidGate:

@@ -49,6 +49,10 @@ def wilson(passed: int, total: int) -> tuple[float, float] | None:
     return low if passed else 0.0, high if passed < total else 1.0
 
 
+def nearest_rank(values: Sequence[float], percentile: int) -> float | None:
+    return sorted(values)[math.ceil(len(values) * percentile / 100) - 1] if values else None
+
+
 def expected_rows(run: Run, pins: Pins) -> int | None:
     """How many were sent, or how many the service counts, whichever is more. None if neither is known."""
     stated = (pins.rows, as_count(run.result_counts.get("total")))
@@ -142,9 +146,7 @@ class RowTally:
 
     def latency(self, percentile: int) -> float | None:
         """By nearest rank, and only when every answer was timed."""
-        if not len(self._latencies) == self.answered > 0:
-            return None
-        return sorted(self._latencies)[math.ceil(self.answered * percentile / 100) - 1]
+        return nearest_rank(self._latencies, percentile) if len(self._latencies) == self.answered else None
 
     def figures(self, runs: Sequence[Summary] = ()) -> Figures:
         """`runs` are the whole runs that these rows make up. They add what is missing, and the service's figures."""

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import tempfile
+import weakref
 from collections import Counter
 
 import httpx
@@ -57,12 +59,39 @@ def test_requests_do_not_grow_with_the_history(bench, monkeypatch, revisions, ru
     assert requests_of(bench, "compare", *gates("regression")) <= 20
 
 
+def test_a_short_page_of_a_long_history_is_not_counted(bench):
+    age(bench, 60, 1)
+    bench.service.requests.clear()
+    assert bench.shop.json("run", "list", "--limit", 2)["total_count"] is None
+    assert len(bench.service.requests) <= 12
+
+
+def test_a_list_reads_each_build_once_and_holds_few_at_a_time(bench, monkeypatch):
+    monkeypatch.setattr("azeval.reconciler.api.runs._RUNS_HELD", 2)
+    monkeypatch.setattr("azeval.reconciler.runs.history.green.POOLED_BUILDS", 1)
+    for _ in range(6):
+        bench.start(*gates("regression"))
+    files, most_open, new_file = weakref.WeakSet(), [], tempfile.TemporaryFile
+
+    def tracked():
+        files.add(file := new_file())
+        most_open.append(len(files))
+        return file
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", tracked)
+    bench.service.requests.clear()
+    assert [run["gate"] for run in bench.shop.json("run", "list")["items"]] == ["passed"] * 6
+    pages = Counter(request.url.path for request in bench.service.requests if "output_items" in request.url.path)
+    assert list(pages.values()) == [1] * 6
+    assert max(most_open) <= 8  # two for each of the runs held, their baseline, and the one before
+
+
 def test_a_long_list_is_in_order_and_pages_to_its_end(bench):
     ids = ["evalrun_1", *age(bench, 12, 3)]
     seen, after = [], []
     while after is not None:
         page = bench.shop.json("run", "list", "--limit", 7, *after)
-        assert page["total_count"] == len(ids)
+        assert page["total_count"] in (None, len(ids))
         seen += [run["id"] for run in page["items"]]
         after = page["continuation_token"] and ["--after", page["continuation_token"]]
     everything = bench.shop.json("run", "list", "--all")
