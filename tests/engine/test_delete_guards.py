@@ -212,3 +212,18 @@ def test_an_old_eval_stays_when_its_successor_could_not_be_read_back(small, serv
         "skipped",
     ]
     assert deleted(service) == []
+
+
+def test_an_eval_that_goes_while_runs_are_read_does_not_stop_a_destroy(applied, service, portal):
+    mapping = {"response": "{{item.query}}", "ground_truth": "{{item.query}}"}
+    criterion = {"name": "f1", "evaluator_name": "builtin.f1_score", "data_mapping": mapping}
+    theirs = portal.azd_eval("theirs", criterion)["id"]
+
+    def delete_first(request, forward):
+        if request.url.path.endswith(f"/{theirs}/runs"):
+            service.call("DELETE", f"/openai/v1/evals/{theirs}")
+        return forward(request)
+
+    service.middleware.append(delete_first)
+    applied.run("destroy", "--auto-approve")
+    assert portal.evals() == portal.names("dataset") == []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.kinds.evals.sources import dataset_in, version_in
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
 
 if TYPE_CHECKING:
@@ -37,8 +38,16 @@ class EvalRuns:
 
 
 def read_usage(project: "Project", evals: Iterable[Eval]) -> EvalRuns:
+    def runs_of(eval_id: str) -> list[Run]:
+        try:
+            return project.runs.of(eval_id)
+        except AzevalError:
+            if project.evals.get(eval_id):
+                raise
+            return []  # it was deleted after it was listed, perhaps by another worker of this command
+
     evals = list(evals)
-    return EvalRuns(evals, gather(project.runs.of, [remote.id for remote in evals]))
+    return EvalRuns(evals, gather(runs_of, [remote.id for remote in evals]))
 
 
 def dataset_of(run: Run) -> tuple[str, str | None] | None:
