@@ -17,18 +17,20 @@ _SECRET_NAME = re.compile(
     r"""(?ix) (
       (api|access|account|admin|app|auth|client|functions?|licen[sc]e|master|openai|private|secret|shared|signing
         |storage|subscription) [_-]? key
-    | secret | password | passphrase | token | connection [_-]? string | authorization | cookie | credential
-    | (?<![a-z]) (sas | pwd | auth) | (sas|webhook) [_-]? ur[il]
-    ) $ | (secret|credential|header|api[_-]?key) s $"""
+    | secret | passw(or)?d | passphrase | token | conn(ection)? [_-]? str(ing)? | authorization | cookie | credential
+    | (?<![a-z]) (sas | pwd | auth | bearer | jwt | pat) | (sas|webhook) [_-]? ur[il]
+    ) ([_-]? (value | [0-9]) | [_-] (backup | primary | secondary))? $ | (secret|credential|header|api[_-]?key) s $"""
 )
 _PUBLIC_HEADERS = ("accept", "content-type")
 _SECRET_TEXT = re.compile(
     r"""(?x) \(hidden\) $
     | (?i: bearer | basic ) \  [\w.~+/=-]{16,} $
-    | (?i: (\w+=[^;]*;)* (\w*key | password | pwd) = [^;]+ ; )   # a connection string
+    | (?i: [\w ]+ = .* ; \s* (\w*key | password | pwd) = | (\w*key | password | pwd) = [^;]+ ; )  # connections
+    | (?is: \s* \{ .* "( [\w-]* (api.?key | secret | password | token) | authorization )" \s* : \s* "[^"] )  # JSON
+    | \s* -----BEGIN [A-Z ]* PRIVATE | (gh[opsu]|github_pat)_\w{30,} $ | https://hooks\.slack\.com/
     | sk-[\w-]{20,} $ | eyJ[\w-]+ \. [\w-]+ \. [\w-]+ $           # OpenAI's keys, and JSON web tokens"""
 )
-_RANDOM_TEXT = re.compile(r"(?=.*[0-9])[\w+/=-]{24,}")  # a `key` can also name a column
+_RANDOM_TEXT = re.compile(r"(?=.*([0-9]|[A-Z]{2}))[\w+/=-]{24,}")  # a `key` can also name a column
 _ADDRESS = re.compile(r"\w+://\S+")
 _SECRET_IN_ADDRESS = re.compile(
     r"(?i)(?<=://)[^/@:]*:[^/@]*(?=@)|\(hidden\)|(?<=\?)(.*&)?(sig|signature|code|[\w-]*(key|token|secret))=.*"

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
+from azeval.providers.endpoint import without_secrets
 from azeval.reconciler.cli.global_options import Options
 from azeval.reconciler.core.suggestions import Command, Invocation
 from azeval.reconciler.views.terminal import json_data
@@ -45,15 +46,10 @@ def repeated_options(options: Options, words: Sequence[str]) -> dict[str, str]:
         "-C": options.cwd,
         "--path": options.path,
         "-e": options.environment,
-        "--project-endpoint": None if _may_hold_secret(options.project_endpoint or "") else options.project_endpoint,
+        "--project-endpoint": without_secrets(options.project_endpoint or ""),
         "--preview": options.preview if options.preview and _takes_preview(context, words) else None,
     }
     return {flag: value for flag, value in repeated.items() if value}
-
-
-def _may_hold_secret(endpoint: str) -> bool:
-    """No valid endpoint has a password or a query, but an error about the files can come before it is checked."""
-    return "://" in endpoint and ("@" in endpoint or "?" in endpoint)
 
 
 def _takes_preview(context: click.Context, words: Sequence[str]) -> bool:

@@ -106,6 +106,12 @@ def test_an_invalid_endpoints_secret_is_not_repeated(folder):
     assert "hunter2" not in folder.run("plan", code=1).text
 
 
+def test_a_served_endpoints_secret_is_not_repeated(folder):
+    folder.endpoint = f"http://127.0.0.1:9/api/projects/local-{'5ec2e7' * 5}00"
+    said = folder.run("plan", code=1).text
+    assert "--project-endpoint http://127.0.0.1:9/api/projects/local-...`" in said and "5ec2e7" not in said
+
+
 def test_a_row_that_holds_a_command_is_printed_as_it_is(folder):
     def write(*answers):
         rows = [

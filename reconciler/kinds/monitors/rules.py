@@ -47,7 +47,7 @@ class ProjectRules:
 
 
 def rules_unavailable(rules: ProjectRules, *, needed: bool) -> AzevalError | None:
-    if rules.rules_error:
+    if rules.rules_error or (rules.schedules_error and not rules.is_served):
         return rules.error
     if needed and not rules.is_served:
         fix = "Check that its region has them, or set `enabled: false` for this project."

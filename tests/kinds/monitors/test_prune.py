@@ -171,8 +171,8 @@ def test_a_rule_that_cannot_be_read_is_not_taken_to_be_off(desk, service, monito
 
 
 def test_files_that_lost_their_monitors_key_need_the_rules_too(applied, service):
-    for middleware in UNREADABLE:
-        service.middleware[:] = [middleware]
+    for middleware in [*zip(UNREADABLE), (refusing(404, "evaluationrules"), refusing(500, "schedules"))]:
+        service.middleware[:] = middleware
         assert "rules could not be read" in applied.run("apply", "--auto-approve", code=1).err
 
 
