@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import cast
 
 from azeval.reconciler.api.files import load_running_monitors
 from azeval.reconciler.api.session import Session
@@ -23,6 +24,7 @@ from azeval.reconciler.rows.remote import RemoteRows
 from azeval.schemas.errors import AzevalError, ConfigError
 from azeval.schemas.plan import Notice, Plan, PlanOptions
 from azeval.schemas.previews import Preview
+from azeval.schemas.rules import Rule
 
 _LARGE_CONFIG_BYTES = 16_000
 
@@ -164,7 +166,7 @@ def _switch_off_despite_errors(session: Session, targets: Sequence[str], operato
     stopping = [
         decision
         for decision in planned.switch_offs
-        if running.isdisjoint([decision.change.name, *(rule.id for rule in decision.remote)])
+        if running.isdisjoint([decision.change.name, *(rule.id for rule in cast(list[Rule], decision.remote))])
         and (not targets or decision.change.address in targets)
     ]
     result = _switch_off(session, replace(planned, switch_offs=stopping).only_switch_offs, operator)

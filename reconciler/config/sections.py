@@ -116,13 +116,18 @@ def warn_of_case_clashes(section: Mapping[str, Declared | None], diagnostics: Di
             diagnostics.warning(item.entry.at("name"), message, "Rename one.")
 
 
-def names_in(text: str, path: Path, section: str) -> list[str]:
-    """What an earlier text of this file declared in that section. Nothing, if it cannot be read."""
+def earlier_value(text: str, path: Path, key: str) -> object:
+    """From an earlier text of this file. None if that cannot be read."""
     try:
         document = parse_yaml(text, path, Diagnostics(path.parent))
     except FileError:
-        return []
-    entries = document.get(section) if isinstance(document, Map) else None
+        return None
+    return document.get(key) if isinstance(document, Map) else None
+
+
+def names_in(text: str, path: Path, section: str) -> list[str]:
+    """What an earlier text of this file declared in that section."""
+    entries = earlier_value(text, path, section)
     if isinstance(entries, list):
         return [str(entry.get("name")) for entry in entries if isinstance(entry, Map)]
     return list(entries) if isinstance(entries, Map) else []

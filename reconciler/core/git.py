@@ -121,10 +121,16 @@ class Repository:
         """What the file has held since a branch's commit may have been squashed or rebased into main, newest first."""
         if not self._is_main or applied.branch in self.main_branches:
             return
-        name = f"./{Path(os.path.relpath(path, self._folder)).as_posix()}"
         options = ("--first-parent", f"--max-age={applied.committed_at}", f"--max-count={_MOST_EARLIER_TEXTS}")
-        for commit in self._git("rev-list", *options, "HEAD", "--", name).split():
-            yield self._git("cat-file", "blob", f"{commit}^:{name}")
+        for commit in self._git("rev-list", *options, "HEAD", "--", self._relative(path)).split():
+            yield self.text_at(f"{commit}^", path)
+
+    def text_at(self, commit: str, path: Path) -> str:
+        """Empty if the commit or the file is not there."""
+        return self._git("cat-file", "blob", f"{commit}:{self._relative(path)}")
+
+    def _relative(self, path: Path) -> str:
+        return f"./{Path(os.path.relpath(path, self._folder)).as_posix()}"
 
     @property
     def _is_main(self) -> bool:

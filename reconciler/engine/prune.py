@@ -1,11 +1,13 @@
 """Which of our undeclared objects can be deleted, because nothing that stays needs them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from azeval.reconciler.config.sections import earlier_value
 from azeval.reconciler.config.workspace import DEFAULT_OWNER
 from azeval.reconciler.core.owners import Owners, if_moved, if_ours
 from azeval.reconciler.core.previews import split_owner
+from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.decisions import Decision, Deletable, Observed, Use
 from azeval.reconciler.engine.kind import Graph
@@ -111,8 +113,10 @@ def check_first_use(desired: Graph, observed: Observed, *, writes: bool) -> None
     """
     owners = desired.owners
     names = {split_owner(name)[0] for name in owners.names}
-    stamped = (item.stamp for kind in desired.kinds for item in kind.stamped(observed))
+    stamped = [item.stamp for kind in desired.kinds for item in kind.stamped(observed)]
     stamps = [stamp for stamp in stamped if split_owner(stamp.owner)[0] in names]
+    if not stamps:
+        _check_name_is_unchanged(desired, stamped)
     if any(stamp.repository and owners.is_our_repository(stamp) is not False for stamp in stamps):
         return
     otherwise = "Otherwise give this project another `owner`."
@@ -123,3 +127,17 @@ def check_first_use(desired: Graph, observed: Observed, *, writes: bool) -> None
     if writes and earlier and all(owners.is_unproved(each) and owners.has_commit(each) is False for each in earlier):
         message = "This repository has none of the commits that applied this owner's objects."
         raise AzevalError(message, f"{if_ours(earlier[0])}. {otherwise}", code="other_repository")
+
+
+def _check_name_is_unchanged(desired: Graph, stamps: Iterable[Stamp]) -> None:
+    """Whoever changes `name` in azure.yaml seldom knows that it is the owner too."""
+    manifest, git = desired.workspace.manifest, desired.owners.repository
+    if desired.settings.owner or not (git and manifest and manifest.name):
+        return
+    commits = {stamp.owner: stamp.commit for stamp in stamps if stamp.repository in ("", git.name)}
+    for owner, commit in commits.items():
+        name = git.has_commit(commit) and earlier_value(git.text_at(commit, manifest.path), manifest.path, "name")
+        if name and owner == desired.owner.replace(manifest.name, str(name), 1):
+            message = f"`name` in {manifest.path.name} has changed, and this config's objects belong to `{owner}`."
+            fix = f"Add `{owner}` to `previous_owners` in azeval.yaml. To leave them running, set `owner` there."
+            raise AzevalError(message, fix, code="owner_changed")

@@ -270,3 +270,18 @@ def test_two_azd_projects_of_one_name_in_one_repository_stay_apart(tmp_path, ser
         assert "`contoso/shop//billing`" in second.run(*words, "--auto-approve", code=1).err
     assert contents(portal) == before
     assert first.pending("-C", "..", "--path", "billing") == {}
+
+
+def test_a_new_name_in_azure_yaml_does_not_start_afresh(tmp_path, service, portal):
+    project = Desk(tmp_path / "desk", service, "nightly")
+    project.settings.clear()
+    project.save().write("azure.yaml", "name: desk\n")
+    checkout(project, REMOTE).apply()
+    before = contents(portal)
+    project.write("azure.yaml", "name: counter\n")
+    for word in ("apply", "destroy"):
+        assert "Add `desk` to `previous_owners`" in project.run(word, "--auto-approve", code=1).err
+    assert contents(portal) == before
+    project.settings["previous_owners"] = ["desk"]
+    project.save().apply()
+    assert (len(portal.evals()), len(project.rules())) == (3, 1)
