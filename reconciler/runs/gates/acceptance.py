@@ -19,7 +19,8 @@ def acceptance_for(candidate: Candidate, gating: Gating, baseline: Baseline | No
     """Rows are named first. A level is added only for a fall that those rows do not explain."""
     before = Judge(candidate, gating, baseline)
     failed = [gate for gate, finding in before.findings.items() if not finding.held and not gate.advisory]
-    entry = Acceptance(reason=reason, run=candidate.runs[0].run.id, rows=_rows(before, gating, failed))
+    rows = _rows(before, gating, failed, is_first=bool(baseline and baseline.is_first))
+    entry = Acceptance(reason=reason, run=candidate.runs[0].run.id, rows=rows)
     after = Judge(candidate, gating.with_rules(accepted=[*gating.rules.accepted, entry]), baseline)
     levels, new_baseline = {}, False
     for gate in (gate for gate in failed if gate.needs_baseline):
@@ -49,7 +50,8 @@ def _is_down(rate: Measure | None) -> bool:
     return rate is not None and rate.difference < 0
 
 
-def _rows(judge: Judge, gating: Gating, failed: Sequence[Gate]) -> list[AcceptedRow]:
+def _rows(judge: Judge, gating: Gating, failed: Sequence[Gate], *, is_first: bool) -> list[AcceptedRow]:
+    """A first build has nothing to have broken, and is red for its errors alone."""
     pins = judge.candidate.runs[0].pins
     broken = {
         pair for gate in failed if gate.needs_baseline for pair in _broken(judge, gate, gating.labels_of(gate, pins))
@@ -63,6 +65,9 @@ def _rows(judge: Judge, gating: Gating, failed: Sequence[Gate]) -> list[Accepted
             labels = [label for label in row.verdicts if (number, label) in broken]
             for gate in strict:
                 labels += _failing(row, gate, gating.labels_of(gate, pins))
+            if is_first and any(gate.needs_baseline for gate in failed):
+                errored = [label for label, verdict in row.verdicts.items() if verdict.outcome == "errored"]
+                labels += [label for label in errored if label in gating.compared_labels(pins)]
             for label in labels:
                 if label not in known.reasons(row.key, partial(asked, row)):
                     named[tuple(name_of(row.key, asked(row)).items())][label] = None

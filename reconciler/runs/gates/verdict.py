@@ -225,6 +225,9 @@ class Judge:
             detail = f"over {len(self._reports)} runs, {detail}"
         if gate.measure in _ACCEPTABLE and not (finding.held or finding.unjudged or fix):
             fix = self._accept(gate, "If this is meant")
+            broken = [row for each in self.comparisons(gate).values() for row in each.broken]
+            if fix and broken and all(row.only_errors for row in broken):
+                fix = f"If this was an outage, run `{self._command(gate, 'retry')}`. {fix}"
         is_moot = not finding.is_final and self._is_breached_by_another
         return GateOutcome(
             gate=gate.text,
@@ -294,6 +297,8 @@ class Judge:
             if item.name in self._gating.labels_of(gate, self._pins) and errors > BACKGROUND_ERRORS * item.counts.total:
                 rows = f"{errors:,} of {count(item.counts.total, self._noun)}"
                 fix = f"Fix the errors, and run `{self._retry}` or start a new run."
+                if accept := self._accept(gate, "If they are known"):
+                    fix += f" {accept}"
                 return Finding(
                     False, f"this first build cannot be the baseline: `{item.name}` errored on {rows}", fix=fix
                 )

@@ -11,6 +11,7 @@ from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from azeval.reconciler.core.git import PULL_REQUEST
+from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.parse import InvalidGate, baseline_kind, parse_gate
 from azeval.reconciler.runs.gates.rules import Gating, gating_for, loosened
@@ -243,7 +244,8 @@ class _Search:
     def _was_graded(self, found: Found) -> bool:
         summary = self._history.kept_results(found, quiet=True).report(self._gating.advisory).summary
         counts = [item.counts for item in summary.evaluators if not item.advisory]
-        return not gap_in(summary) and all(2 * each.errored <= each.total for each in counts)
+        allowed = BACKGROUND_ERRORS if _green_ids(found) == [] else 0.5  # a first build with more was red for them
+        return not gap_in(summary) and all(each.errored <= allowed * each.total for each in counts)
 
     def _replay(
         self, found: Found, pool: Sequence[Found], advisory: Sequence[str], limits: Sequence[str] = ()

@@ -209,7 +209,8 @@ class _FollowUp:
             history.reporter.say(purpose)
             started = send_each(history, runs)
         except AzevalError as error:
-            raise CannotRunAgain(f"The gate needs more runs, which could not be started. {error.message}") from error
+            why = " ".join(filter(None, (error.message, error.suggestion)))
+            raise CannotRunAgain(f"The gate needs more runs, which could not be started. {why}") from error
         finished = self._finish(started)
         if ask.runs:
             self._item = replace(item, build=replace(item.build, runs=[*item.runs, *finished]))

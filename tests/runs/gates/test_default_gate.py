@@ -195,6 +195,14 @@ def test_a_first_build_that_was_not_graded_is_neither_green_nor_the_baseline(ben
     assert "first build" in bench.start(*GATE)["gates"][0]["detail"]
 
 
+def test_a_first_build_with_errors_stays_red_until_they_are_accepted(bench):
+    bench.start(*GATE, crash=range(3), code=2)
+    red = bench.start(*GATE, crash=range(3), code=2)["id"]
+    assert len(bench.shop.json("run", "accept", red, "--reason", "Known.")["entry"]["rows"]) == 3
+    bench.start(*GATE, crash=range(3))
+    assert set(broken(bench.start(*GATE, crash=range(4), code=2))) == {"row-3"}
+
+
 def test_an_eval_with_builds_is_compared_with_them_or_stops(bench):
     bench.start(*GATE, "--baseline", "branch=main", "--label", "branch=main")
     assert bench.start(*GATE, "--baseline", "branch=mian", code=1)["error"]["code"] == "no_baseline"
@@ -309,7 +317,7 @@ def test_builds_of_the_last_release_are_judged_again(bench):
 
 def test_a_rerun_after_an_outage_is_green(team):
     healthy(team.bench, 2)
-    team.push(crash=range(11), code=2)
+    assert suggested(team.push(crash=range(11), code=2))[:2] == ["run", "retry"]
     team.build()
 
 
