@@ -246,6 +246,7 @@ class Figures(Result):
     counts: Counts = Field(description="Without the verdicts of advisory evaluators.")
     pass_rate: float | None
     evaluators: list[EvaluatorSummary]
+    latency_p50_ms: float | None = None
     latency_p95_ms: float | None = Field(description="The target's. Null when it is not reported.")
     tokens_per_row: float | None = Field(description="The target's, for each answer. Null when they are not reported.")
 

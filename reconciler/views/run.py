@@ -175,7 +175,7 @@ def usage_facts(report: RunReport) -> Iterator[tuple[str, str]]:
         yield "Tokens by model", "; ".join(models)
     if pins.has_target:
         whole = report.gated or summary
-        figures = {"median": summary.latency_p50_ms, "p95": whole.latency_p95_ms}
+        figures = {"median": whole.latency_p50_ms, "p95": whole.latency_p95_ms}
         timed = ", ".join(f"{name} {duration_text(ms)}" for name, ms in figures.items() if ms)
         yield "Target's latency", timed or NOT_REPORTED
 

@@ -75,7 +75,7 @@ def _figures(result: AgentResult) -> dict[str | Styled, Line]:
 
 def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
     """With repeats, each attempt counts as a row."""
-    whole, summary = report.gated or report.summary, report.summary
+    whole = report.gated or report.summary
     counts = whole.counts
     figures: dict[str | Styled, Line] = {
         "Rows passed": f"{percent(whole.pass_rate)} ({counts.passed:,} of {counts.checked:,})",
@@ -85,7 +85,7 @@ def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
         mean = "" if item.mean is None else f", mean {item.mean:.2f}"
         figures[quoted(item.name)] = percent(item.pass_rate) + mean
     tokens = report.gated.tokens_per_row if report.gated else None
-    for name, milliseconds in (("Latency, median", summary.latency_p50_ms), ("Latency, p95", whole.latency_p95_ms)):
+    for name, milliseconds in (("Latency, median", whole.latency_p50_ms), ("Latency, p95", whole.latency_p95_ms)):
         figures[name] = words.duration_text(milliseconds) if milliseconds else "not reported"
     figures["Tokens per row"] = words.rounded(tokens) if tokens else "not reported"
     return figures

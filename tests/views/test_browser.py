@@ -484,6 +484,19 @@ def test_slices_latency_and_tokens(staged, report):
     assert texts(page, ".name")[:2] == ["bare2.00 s", "row-181.90 s"]
 
 
+def test_the_median_latency_of_repeats_is_the_same_everywhere(staged, report):
+    with_rows(staged, numbered(3))
+    for latencies in [(100, 200, 900), (300, 700, 800)] * 2:
+        pairs = zip(staged.shop.rows, latencies, strict=True)
+        cue(staged, [graded(row, sample={"latency_ms": latency}) for row, latency in pairs])
+    for _ in range(2):
+        printed = staged.shop.run("run", "start", "--repeat", "2").out
+
+    assert "median 300 ms" in printed
+    assert texts(report(), ".figures > div")[0] == "Target latency, median 300 ms baseline 300 ms"
+    assert "median 300 ms 300 ms +0%" in " ".join(staged.shop.run("run", "compare").out.split())
+
+
 def test_agents_side_by_side(staged, report):
     staged.start(wrong=range(20))
     staged.cue()

@@ -18,7 +18,7 @@ from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
 from azeval.reconciler.runs.comparison.comparability import grader_of
 from azeval.reconciler.runs.comparison.sides import NO_TEXT, Attempt, Grader, RowText, RunData, Score
 from azeval.reconciler.runs.results.classify import answer_column
-from azeval.reconciler.runs.results.tally import nearest_rank
+from azeval.reconciler.runs.results.tally import nearest_rank, slowest
 from azeval.schemas.comparison import ComparedRuns, UsagePerRow
 from azeval.schemas.results import Pins, Row, RunReport, Summary, Verdict
 
@@ -158,7 +158,7 @@ def _rows_returned(summary: Summary) -> int:
 
 
 def _usage(summaries: Sequence[Summary], latencies: Sequence[float]) -> UsagePerRow:
-    """Latency is over the rows of every repeat, where they were timed. The rest is the mean of the runs' figures."""
+    """Latency is over the rows of every repeat, where they were timed. Tokens are the mean of the runs' figures."""
 
     def mean(figures: list[float | None]) -> float | None:
         reported = [figure for figure in figures if figure is not None]
@@ -168,8 +168,8 @@ def _usage(summaries: Sequence[Summary], latencies: Sequence[float]) -> UsagePer
         return tokens / _rows_returned(summary) if tokens is not None and _rows_returned(summary) else None
 
     return UsagePerRow(
-        latency_p50_ms=nearest_rank(latencies, 50) or mean([summary.latency_p50_ms for summary in summaries]),
-        latency_p95_ms=nearest_rank(latencies, 95) or mean([summary.latency_p95_ms for summary in summaries]),
+        latency_p50_ms=nearest_rank(latencies, 50) or slowest([summary.latency_p50_ms for summary in summaries]),
+        latency_p95_ms=nearest_rank(latencies, 95) or slowest([summary.latency_p95_ms for summary in summaries]),
         target_tokens=mean([per_row(summary.target_tokens, summary) for summary in summaries]),
         judge_tokens=mean([per_row(summary.judge_tokens, summary) for summary in summaries]),
     )

@@ -152,7 +152,7 @@ class RowTally:
         """`runs` are the whole runs that these rows make up. They add what is missing, and the service's figures."""
         total = sum(run.counts.total for run in runs) or self._outcomes.total()
         counts = self.counts(total)
-        latencies, tokens = [run.latency_p95_ms or 0 for run in runs], [run.target_tokens or 0 for run in runs]
+        tokens = [run.target_tokens or 0 for run in runs]
         used = self.target_tokens or (sum(tokens) if all(tokens) else 0)
         return Figures(
             counts=counts,
@@ -160,7 +160,8 @@ class RowTally:
             evaluators=[
                 tally.summary(name, total, advisory=name in self._advisory) for name, tally in self.evaluators.items()
             ],
-            latency_p95_ms=self.latency(95) or (max(latencies, default=None) if all(latencies) else None),
+            latency_p50_ms=self.latency(50) or slowest([run.latency_p50_ms for run in runs]),
+            latency_p95_ms=self.latency(95) or slowest([run.latency_p95_ms for run in runs]),
             tokens_per_row=used / self.answered if used and self.answered else None,
         )
 
@@ -293,11 +294,14 @@ def tokens_of(runs: Iterable[Run]) -> Tokens:
     return Tokens([Usage(model=name, **used) for name, used in totals.items()], target or None, judges or None)
 
 
+def slowest(stated: Sequence[float | None]) -> float | None:
+    """Of the service's own figures for several runs, which stand in where the rows are not timed."""
+    return max(filter(None, stated), default=None) if all(stated) else None
+
+
 def _stated_latency(runs: Iterable[Run], percentile: int) -> float | None:
-    """The service's own figure. Of several runs, the slowest."""
     targets = (as_map(as_map((run.model_extra or {}).get("latency")).get("target")) for run in runs)
-    figures = [as_number(target.get(f"p{percentile}_ms")) or 0 for target in targets]
-    return max(figures) if all(figures) else None
+    return slowest([as_number(target.get(f"p{percentile}_ms")) for target in targets])
 
 
 def _counts(outcomes: Counter[Outcome], total: int, unchecked: int = 0) -> Counts:

@@ -5,7 +5,6 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
@@ -18,7 +17,7 @@ from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.collect import started_at
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME
 from azeval.reconciler.runs.gates.verdict import Judgement, gap_in
-from azeval.reconciler.runs.results.tally import RowTally, wilson
+from azeval.reconciler.runs.results.tally import wilson
 from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views import side_by_side
 from azeval.reconciler.views.comparison_words import NOT_REPORTED
@@ -50,13 +49,12 @@ class _Usage(NamedTuple):
 def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents: Sequence[AgentResult] = ()) -> str:
     """Every figure is of all the judged runs together, as the gates' are. `earlier` runs are oldest first."""
     report, runs = judgement.report, [own for _, own in judgement.runs]
-    rows, tally = RowList(judgement), RowTally(report.pins, advisory_names(report))
+    rows = RowList(judgement)
     scores: dict[str, Counter[tuple[float, bool]]] = defaultdict(Counter)
     thresholds: dict[str, set[float]] = defaultdict(set)
     for index, (results, _) in enumerate(judgement.runs):
         for row in results.rows():
             rows.add(index, row)
-            tally.add(row)
             for name, verdict in row.verdicts.items():
                 if verdict.score is not None and not verdict.off_scale:
                     scores[name][verdict.score, verdict.outcome == "passed"] += 1
@@ -94,7 +92,7 @@ def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents
         scales=scales,
         thresholds=thresholds,
         histograms={name: charts.histogram(scores[name], scale) for name, scale in scales.items()},
-        usage=list(_usage(report, runs, gated, tally)),
+        usage=list(_usage(report, runs, gated)),
         models=_tokens_by_model(runs),
         trend=charts.trend([each.report for each in earlier], shown_first, verdicts),
         broken=rows.broken(),
@@ -181,7 +179,7 @@ def _remarks(report: RunReport, runs: Sequence[RunReport]) -> Iterator[str]:
         yield from (f"Run {number}: {remark}" if len(runs) > 1 else remark for remark in remarks)
 
 
-def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures, tally: RowTally) -> Iterator[_Usage]:
+def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures) -> Iterator[_Usage]:
     """A total is not reported unless every run reports its part."""
     summaries = [run.summary for run in runs]
     before = report.comparison.baseline.usage if report.comparison else UsagePerRow()
@@ -197,9 +195,7 @@ def _usage(report: RunReport, runs: Sequence[RunReport], gated: Figures, tally: 
         return "" if tokens is None else f"{tokens:,} in all"
 
     if report.pins.has_target:
-        stated = [each.latency_p50_ms or 0 for each in summaries]
-        median = tally.latency(50) or (fmean(stated) if all(stated) else None)
-        yield entry("Target latency, median", median, before.latency_p50_ms, words.duration_text)
+        yield entry("Target latency, median", gated.latency_p50_ms, before.latency_p50_ms, words.duration_text)
         yield entry("Target latency, p95", gated.latency_p95_ms, before.latency_p95_ms, words.duration_text)
         used = total([each.target_tokens for each in summaries])
         yield entry("Target tokens per row", gated.tokens_per_row, before.target_tokens, words.rounded, in_all(used))
