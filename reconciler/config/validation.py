@@ -50,6 +50,9 @@ class Checked(Generic[M]):
     invalid: frozenset[str]  # the top-level fields under which something was set aside
 
 
+_REMOVED = ("allow_missing_baseline", "baseline_runs", "confirm")
+
+
 def check(model: type[M], data: Map, diagnostics: Diagnostics, other_keys: Collection[str] = ()) -> Checked[M]:
     """Reports each error once, and removes it from `data`. `other_keys` are checked elsewhere, and may be suggested."""
     invalid: set[str] = set()
@@ -144,6 +147,8 @@ def _report_key(key: str, holder: Map, aliases: dict[str, str], diagnostics: Dia
         first, second = sorted((twin, key), key=lambda name: holder.locations[name].line or 0)
         message = f"`{first}` (line {holder.locations[first].line}) and `{second}` are one key in two formats."
         diagnostics.error(holder.locations[second], message, "Keep one.")
+    elif key in _REMOVED and "fail_on" in aliases:
+        diagnostics.error(location, f"`{key}` is no longer a setting.", "Delete the line: `regression` needs none.")
     elif match := closest(key, aliases):
         diagnostics.error(location, f"`{key}` is not a key here.", f"Did you mean `{match}`?")
     else:

@@ -101,7 +101,7 @@ class Probe:
         made = test(
             "A disabled timer rule is stored as it was sent", self._create_rule, possible=possible and is_served
         )
-        test("Apply changes a rule in place, and then plans nothing", self._reschedule, possible=made)
+        test("A rule can be changed in place, and apply then plans nothing", self._reschedule, possible=made)
         if made:
             self._ask("rule", lambda: self._rules.ask(load_desired(self._workspace), self._applied))
 
@@ -260,11 +260,12 @@ class Probe:
 
     def _create_rule(self) -> None:
         self._apply("monitored")
-        self._rules.create_timer(load_desired(self._workspace), self._applied)
+        self._rules.put_timer(load_desired(self._workspace), self._applied)
         self._differences += self._traffic.differences(route("evaluationrules", self._rules.ids[0]))
 
     def _reschedule(self) -> None:
         self._apply("rescheduled")
+        self._rules.put_timer(load_desired(self._workspace), self._applied)
         self._expect_empty_plan()
 
     def _publish_elsewhere(self) -> None:

@@ -1,6 +1,6 @@
 """The probe's evaluation rules. All are disabled, so they start no run and cost nothing.
 
-Apply creates no rule for a disabled monitor, so they are put here, with the body and stamp that apply would send.
+Apply neither creates nor edits the rule of a disabled monitor, so they are put here, as apply would send them.
 """
 
 from collections.abc import Iterator, Mapping
@@ -34,7 +34,7 @@ class ScratchRules:
         except ServiceError:
             return False
 
-    def create_timer(self, desired: Desired, applied: Mapping[str, State]) -> None:
+    def put_timer(self, desired: Desired, applied: Mapping[str, State]) -> None:
         rule, changed = self._put(desired, "dataset", applied)
         if rule is None or rule.status != "succeeded":
             raise NotHeld("It was not provisioned." if rule else "It was accepted, but cannot be read.")
@@ -83,7 +83,8 @@ class ScratchRules:
         body = rule_body(monitor, applied[monitor.eval.address].id or "", (dataset.id if dataset else None) or "", ())
         rule_id, wanted = rule_id_for(monitor, desired.owner), content_of_body(body)
         stamp = RuleStamp.new(name, rule_id, wanted.seal, desired.owners)
-        self.ids.append(rule_id)
+        if rule_id not in self.ids:
+            self.ids.append(rule_id)
         project.rules.put(rule_id, body | {"displayName": name, "description": stamp.onto(None)})
         rule = project.rules.settled(rule_id)
         return rule, [f"`{change.path}`" for change in differences(content_of(rule), wanted)] if rule else []

@@ -20,7 +20,7 @@ def test_the_howto(project, model, agent):
     project.run("init", "--source", "dataset", "--evaluator", "builtin.f1_score")
     advice = project.run("generate", "--max-samples", "15").out.partition("To grade with")[2].splitlines()[1:]
     project.edit(CONFIG, "    target:", "".join(f"  {line}\n" for line in advice) + "    target:")
-    project.edit(CONFIG, "model: chat\n      - evaluator: clerk", "threshold: 0.1\n      - evaluator: clerk")
+    project.edit(CONFIG, "builtin.f1_score\n", "builtin.f1_score\n        initializationParameters: {threshold: 0.1}\n")
     assert [item["name"] for item in project.json("create")["evals"]] == ["clerk-trace-eval", "clerk-eval"]
     assert project.json("list")["count"] == 2
 

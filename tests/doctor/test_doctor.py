@@ -250,7 +250,7 @@ def test_a_service_that_ignores_a_second_put_fails_the_probe(probe, service):
 
     service.middleware.append(keep_the_first)
     (detail,) = failed(probe(code=1)).values()
-    assert "rule_not_stored" in detail
+    assert detail.startswith("It came back with another")
 
 
 def test_what_a_stuck_rule_names_is_kept(probe, service, portal):

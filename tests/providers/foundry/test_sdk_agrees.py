@@ -1,6 +1,7 @@
 """Microsoft's SDK reads back what azeval applied, and sends the same bodies for the same operations."""
 
 import json
+import re
 
 import httpx
 import pytest
@@ -22,7 +23,7 @@ class Recording(httpx.HTTPTransport):
 
     def note(self, method, url, headers, body):
         if method in ("POST", "PATCH") and body:
-            self.sent[method, url.partition("/local")[2]] = headers["Content-Type"], json.loads(body)
+            self.sent[method, re.sub(".*/api/projects/[^/]*", "", url)] = headers["Content-Type"], json.loads(body)
 
 
 @pytest.fixture

@@ -224,7 +224,7 @@ def test_a_gate_takes_only_a_run_of_these_files_and_this_job(bench, monkeypatch)
 
 def test_compare_judges_as_show_does(bench):
     shop = bench.shop
-    run = bench.start(crash=EVERY_ROW)["id"]
+    bench.start(crash=EVERY_ROW, code=1)
     assert (
         shop.json("run", "compare", *REGRESSION, code=2)["gates"]
         == shop.json("run", "show", *REGRESSION, code=2)["gates"]

@@ -140,7 +140,7 @@ def flags(gates):
 def test_gates(gated, items, fields, counts, holding, breached):
     shop, stage = gated
     stage.items, stage.fields = items, fields
-    run = shop.json("run", "start", *flags(holding))  # with no gate, this exits 0 too
+    run = shop.json("run", "start", *flags(holding), code=0 if holding else None)
     assert tuple(run["summary"]["counts"][key] for key in ("passed", "failed", "errored", "missing")) == counts
     assert run["gate"] == ("passed" if holding else "none")
     for gate in breached:
