@@ -10,30 +10,34 @@ from typing import Any, Literal
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.runs.comparison.evidence import NEGLIGIBLE
-from azeval.reconciler.runs.comparison.sides import Grader, RunData, Score
+from azeval.reconciler.runs.comparison.sides import Attempt, Grader, RunData, Score
 from azeval.schemas.run_settings import Acceptance, AcceptedLevel, AcceptedRow
 
 Standing = Literal["met", "unclear", "below"]
 
 _QUESTION_LENGTH = 80
+_PASSES_THAT_END_IT = 2  # green builds in a row, after which an accepted row is guarded again
+_MOST_RECORDED = 20
 _STANDARD_ERRORS = 2  # by which results must be under a level to be below it
 
 
 class Accepted:
+    """An entry lapses once the baseline has taken it in, so that one which is left in the file hides nothing later."""
+
     def __init__(self, entries: Sequence[Acceptance] = (), baseline: Sequence[RunData] = ()) -> None:
-        """A level lapses once every build of the baseline was started with it, since the baseline then has it."""
         self._rows: dict[str | None, list[tuple[AcceptedRow, Acceptance]]] = defaultdict(list)
+        self._recorded = [
+            build.pins.rules.accepted_ids if build.pins and build.pins.rules else [] for build in baseline
+        ]
         self.levels: dict[tuple[str, str | None], AcceptedLevel] = {}  # by evaluator and slice
         self.new_baseline = False
-        recorded = [build.pins.rules.accepted_ids if build.pins and build.pins.rules else [] for build in baseline]
         for entry in entries:
             for row in entry.rows:
                 self._rows[row.id].append((row, entry))
         for entry in with_levels(entries):
-            has_entry = [id_of(entry) in ids for ids in recorded] or [False]
-            if not all(has_entry):
+            if not self._was_started_with(entry, len(baseline)):
                 self.levels |= {(level.evaluator, level.slice): level for level in entry.levels}
-            self.new_baseline |= entry.new_baseline and not has_entry[0]
+            self.new_baseline |= entry.new_baseline and not self._was_started_with(entry, 1)
 
     @property
     def has_rows(self) -> bool:
@@ -41,15 +45,34 @@ class Accepted:
 
     def reasons(self, row_id: str | None, columns: Callable[[], Mapping[str, Any]]) -> dict[str, str]:
         """Why each evaluator may fail this row. Its columns are only read if an entry could be about it."""
+        return {evaluator: entry.reason for evaluator, entry in self._entries(row_id, columns)}
+
+    def excuses(
+        self, side: RunData, attempt: Attempt, evaluator: str, before: Sequence[tuple[int, Score]] = ()
+    ) -> bool:
+        """Unless the row has since been fixed. `before` are its results in the baseline, each with its build."""
+        latest = [(build, score.status) for build, score in before if build < _PASSES_THAT_END_IT]
+        is_fixed = set(latest) == {(build, "passed") for build in range(_PASSES_THAT_END_IT)}
+        entries = self._entries(attempt.id, lambda: side.text_of(attempt).input)
+        return any(
+            label == evaluator and not (is_fixed and self._was_started_with(entry, _PASSES_THAT_END_IT))
+            for label, entry in entries
+        )
+
+    def _entries(self, row_id: str | None, columns: Callable[[], Mapping[str, Any]]) -> list[tuple[str, Acceptance]]:
         if not (entries := self._rows.get(row_id)):
-            return {}
+            return []
         name = name_of(row_id, columns())
-        return {
-            evaluator: entry.reason
+        return [
+            (evaluator, entry)
             for row, entry in entries
             if row.input == name["input"] and row.digest in (None, name.get("digest"))
             for evaluator in row.evaluators
-        }
+        ]
+
+    def _was_started_with(self, entry: Acceptance, builds: int) -> bool:
+        """Whether that many of the baseline's newest builds were."""
+        return bool(self._recorded) and all(id_of(entry) in ids for ids in self._recorded[:builds])
 
 
 def with_levels(entries: Sequence[Acceptance]) -> list[Acceptance]:
@@ -60,7 +83,12 @@ def with_levels(entries: Sequence[Acceptance]) -> list[Acceptance]:
 
 def id_of(entry: Acceptance) -> str:
     """What a run records of an entry that it was started with."""
-    return digest([entry.run, entry.new_baseline, [level.model_dump() for level in entry.levels]])[:6]
+    return digest(entry.model_dump(exclude={"reason"}))[:6]
+
+
+def ids_to_record(entries: Sequence[Acceptance]) -> list[str]:
+    """Those with levels, and the newest of the others, as far as there is room."""
+    return list(dict.fromkeys(map(id_of, [*with_levels(entries), *reversed(entries)])))[:_MOST_RECORDED]
 
 
 def name_of(row_id: str | None, columns: Mapping[str, Any]) -> dict[str, str]:

@@ -9,11 +9,18 @@ from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.comparison import statistics
 from azeval.reconciler.runs.comparison.accepted import Accepted, standing
 from azeval.reconciler.runs.comparison.comparability import match_evaluators, pin_changes, unlike
-from azeval.reconciler.runs.comparison.evidence import Direction, Evidence, outages_in, overall_pass_rate, scores_of
+from azeval.reconciler.runs.comparison.evidence import (
+    Direction,
+    Evidence,
+    RowScores,
+    outages_in,
+    overall_pass_rate,
+    scores_of,
+)
 from azeval.reconciler.runs.comparison.flips import flipped_rows
-from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows, pair
+from azeval.reconciler.runs.comparison.pairing import PairedRows, pair
 from azeval.reconciler.runs.comparison.row_check import RowCheck
-from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score, joined
+from azeval.reconciler.runs.comparison.sides import RunData, Score, joined
 from azeval.schemas.comparison import (
     Comparison,
     Conclusion,
@@ -93,7 +100,7 @@ class Comparer:
             grader = next((item for item in graders if item.lower_is_better is not None), graders[0])
             grader = grader._replace(unpinned=any(item.unpinned for item in graders))
             pooled = len(labels) > 1 or terms.look == "second"
-            shared = scores_of(_unexcused(rows, name, accepted), name, labels)
+            shared = _unexcused(rows, name, labels, accepted)
             left_out = len(rows.shared) - len(shared)
             evidence[name] = Evidence(name, grader, labels, shared, outages_in(shared), pooled, left_out)
         checks = {
@@ -112,7 +119,7 @@ class Comparer:
         """Outages stay those of the whole run, which a slice is too small to tell."""
         evidence = {}
         for label, item in self.evidence.items():
-            shared = scores_of(_unexcused(rows, label, self.accepted), label, item.labels)
+            shared = _unexcused(rows, label, item.labels, self.accepted)
             evidence[label] = replace(item, shared=shared, accepted_rows=len(rows.shared) - len(shared))
         return replace(self, rows=rows, evidence=evidence, slice=name, slice_count=slice_count)
 
@@ -122,7 +129,7 @@ class Comparer:
         return [
             [attempt.result(evaluator) for attempt in attempts]
             for attempts in (*(row.candidate for row in self.rows.shared), *self.rows.only_candidate)
-            if not _is_excused(side, attempts[0], evaluator, self.accepted)
+            if not self.accepted.excuses(side, attempts[0], evaluator)
         ]
 
     def comparison(self, group_by: str | None = None) -> Comparison:
@@ -321,14 +328,14 @@ class Comparer:
                 )
 
 
-def _unexcused(rows: PairedRows, evaluator: str, accepted: Accepted) -> list[PairedRow]:
-    if not accepted.has_rows:
-        return rows.shared
-    return [row for row in rows.shared if not _is_excused(rows.candidate, row.candidate[0], evaluator, accepted)]
+def _unexcused(rows: PairedRows, evaluator: str, labels: Mapping[int, str], accepted: Accepted) -> list[RowScores]:
+    def is_excused(scores: RowScores) -> bool:
+        builds = (attempt.build for attempt in scores.baseline_attempts)
+        before = list(zip(builds, scores.results.baseline, strict=True))
+        return accepted.excuses(rows.candidate, scores.row.candidate[0], evaluator, before)
 
-
-def _is_excused(side: RunData, attempt: Attempt, evaluator: str, accepted: Accepted) -> bool:
-    return evaluator in accepted.reasons(attempt.id, lambda: side.text_of(attempt).input)
+    shared = scores_of(rows.shared, evaluator, labels)
+    return [scores for scores in shared if not is_excused(scores)] if accepted.has_rows else shared
 
 
 def _rates(measure: Measure) -> GroupRate:

@@ -69,7 +69,7 @@ def _rows(judge: Judge, gating: Gating, failed: Sequence[Gate], *, is_first: boo
                 errored = [label for label, verdict in row.verdicts.items() if verdict.outcome == "errored"]
                 labels += [label for label in errored if label in gating.compared_labels(pins)]
             for label in labels:
-                if label not in known.reasons(row.key, partial(asked, row)):
+                if (number, label) in broken or label not in known.reasons(row.key, partial(asked, row)):
                     named[tuple(name_of(row.key, asked(row)).items())][label] = None
     return [AcceptedRow(**dict(name), evaluators=list(labels)) for name, labels in named.items()]
 

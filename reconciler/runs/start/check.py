@@ -6,7 +6,7 @@ from itertools import islice
 
 from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.rows.columns import may_have
-from azeval.reconciler.runs.comparison.accepted import id_of, with_levels
+from azeval.reconciler.runs.comparison.accepted import ids_to_record
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.looks import confirming_runs
 from azeval.reconciler.runs.comparison.row_check import TRIES, most_rows_proved
@@ -120,7 +120,7 @@ def check_run(history: History, name: str, prepared: Prepared, flags: GateFlags,
         warn_if_undeclared(history, name)
         gating = gating.with_rules(loosened=_loosened(history, gating, candidate))
     gating, builds = _with_baseline(history, gating, candidate)
-    gating = gating.with_rules(accepted_ids=list(map(id_of, with_levels(gating.rules.accepted))))
+    gating = gating.with_rules(accepted_ids=ids_to_record(gating.rules.accepted))
     if gating.gates or gating.rules.baseline or gating.rules.loosened:
         prepared = _recording(history, prepared, gating.rules)
     requests = (each for build in builds[:MOST_REGRADED] for each in regrade_requests(build, gating, candidate))

@@ -373,6 +373,15 @@ class TestAccepting:
         team.push(wrong=[1])
         assert "1 accepted row passes again: `row-2`" in shop.run("run", "show").out
 
+    def test_a_row_that_was_fixed_is_guarded_again(self, team):
+        team.push()
+        accept(team.shop, team.push(wrong=[1], code=2))
+        team.push(wrong=[1])
+        for _ in range(2):
+            team.push()
+        accept(team.shop, team.push(wrong=[1], code=2))
+        team.push(wrong=[1])
+
     def test_every_row_can_be_accepted(self, bench):
         bench.start(*GATE)
         accept(bench.shop, bench.start(*GATE, wrong=EVERY_ROW, code=2))
