@@ -76,12 +76,12 @@ class _History:
 
     @property
     def is_flaky(self) -> bool:
-        """Whether it has gone both ways. A row that changed once may have been fixed, or broken."""
+        """Whether it has gone both ways. One that fails now may have been broken and fixed once before."""
         now = [[status == "passed" for status in self.tries]] if "passed" in self.tries else []
         builds = now + self.builds
         if any(len(set(build)) > 1 for build in builds):
             return True
-        return sum(newer[0] != older[0] for newer, older in pairwise(builds)) > 1
+        return sum(newer[0] != older[0] for newer, older in pairwise(builds)) > (1 if now else 2)
 
     def was_steady(self, flaky_rows: int) -> bool:
         """Whether ten failures would prove a change. The more flaky rows there are, the more passes that takes."""
