@@ -33,9 +33,14 @@ def placeholders(template: Any) -> list[str]:
     return PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False))
 
 
+def column_of(row: Mapping[str, Any], name: str) -> Any:
+    """A column's value, or None. Spreadsheets capitalise their headers, so `Query` serves as `query`."""
+    return row[name] if name in row else next((row[key] for key in row if key.lower() == name), None)
+
+
 def turns_of(row: Mapping[str, Any]) -> list[Any]:
     """The user's turns, if the row is a conversation. In other data, `turns` may be a count."""
-    turns = row.get(TURNS_COLUMN)
+    turns = column_of(row, TURNS_COLUMN)
     if isinstance(turns, str):
         return [turns] if turns.strip() and not turns.strip().isdecimal() else []
     return turns if isinstance(turns, list) else []

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from azeval.providers.agents.replies import Json, Reply, text_message, text_of
 from azeval.providers.clock import Clock
 from azeval.providers.foundry.throttle import Throttle
-from azeval.schemas.agents import turns_of
+from azeval.schemas.agents import column_of, turns_of
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -69,14 +69,28 @@ class Answer:
 
 def conversation_of(row: Json) -> tuple[list[Json], list[str]]:
     """The messages that a row gives, and the user's turns that are to be played. One that is not text is blank."""
-    queries = (row[name] for name in ("query", *row) if name in row and name.lower() == "query")
-    query = next(queries, "")
-    asked = turns_of(row) or query
+    asked = turns_of(row) or column_of(row, "query")
     if not isinstance(asked, list):
-        return [], [json.dumps(asked, ensure_ascii=False) if isinstance(asked, dict) else text_of(asked)]
-    if asked and all(isinstance(message, dict) for message in asked):
+        question = json.dumps(asked, ensure_ascii=False) if isinstance(asked, dict) else text_of(asked)
+        return _before(question, column_of(row, "messages")), [question]
+    if _is_messages(asked):
         return asked[:-1], [text_of(asked[-1].get("content")) if asked[-1].get("role") == "user" else ""]
     return [], ["" if isinstance(turn, dict | list) else text_of(turn) for turn in asked or [""]]
+
+
+def _before(question: str, messages: Any) -> list[Json]:
+    """A row's `messages` may lead up to its question, or go on to hold it and an earlier answer."""
+    if not _is_messages(messages):
+        return []
+    asked = [index for index, each in enumerate(messages) if each.get("role") == "user"]
+    last = text_of(messages[asked[-1]].get("content")) if asked else ""
+    if asked and (asked[-1] == len(messages) - 1 or last.split() == question.split()):
+        return list(messages[: asked[-1]])
+    return list(messages)
+
+
+def _is_messages(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
 
 
 class Caller:

@@ -1,6 +1,7 @@
 """An agent that is a Python function, sync or async. It gets the columns that its parameters name."""
 
 import asyncio
+import copy
 import dataclasses
 import importlib
 import inspect
@@ -56,7 +57,7 @@ class PythonAgent:
         self.inputs = {each.name: each.default is each.empty for each in named}
 
     def ask(self, values: Mapping[str, Any]) -> Reply:
-        arguments = {name: values[name] for name in self.inputs if name in values}
+        arguments = {name: copy.deepcopy(values[name]) for name in self.inputs if name in values}  # it may edit them
         called = f"{self._name}({excerpt(', '.join(f'{name}={value!r}' for name, value in arguments.items()))})"
         deadline = time.monotonic() + self._settings.timeout_seconds
         returned = self._result(in_background(lambda: self._function(**arguments)), deadline, called)

@@ -89,9 +89,11 @@ def read_reply(document: Any, answer_path: str | None = None, calls_path: str | 
     reply, fields = Reply(), document if isinstance(document, dict) else {}
     entries = None if answer_path else _messages_in(document)
     if entries is None or calls_path:
-        _add_calls(reply, document, calls_path or "tool_calls")
+        _add_calls(reply, document, calls_path or _usual_calls_path(document, answer_path))
     if entries is None:
         reply.say(_answer(document, answer_path))
+        if fields.get("error") and not reply.text:
+            raise UnreadableReply("The response reports an error.")
     else:
         if fields.get("error") or fields.get("status") in _UNFINISHED:
             raise UnreadableReply("The response reports an error, or is unfinished.")
@@ -104,6 +106,12 @@ def read_reply(document: Any, answer_path: str | None = None, calls_path: str | 
     reply.tool_definitions = flat_definitions(fields.get("tool_definitions") or fields.get("tools"))
     reply.tokens = _tokens(fields.get("usage"))
     return reply
+
+
+def _usual_calls_path(document: Any, answer_path: str | None) -> str:
+    """Beside the answer, or else at the top."""
+    beside = ".".join([*_PATH_KEY.findall((answer_path or "").removeprefix("$."))[:-1], "tool_calls"])
+    return beside if isinstance(_value_at(document, beside), list) else "tool_calls"
 
 
 def flat_definitions(tools: Any) -> list[Json]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from azeval.reconciler.config.context import ReadContext
 from azeval.reconciler.config.validation import check
@@ -77,10 +77,18 @@ def choose_agent(workspace: Workspace, settings: Settings, wanted: str | Callabl
     context.diagnostics.conclude()
     assert agent
     used = [workspace.variables.get(name, "") for name in _VARIABLE_NAME.findall(written.model_dump_json())]
-    secrets = _secrets(workspace, *used, *(word for value in agent.headers.values() for word in value.split()[-1:]))
+    secrets = _secrets(workspace, *used, *_credentials(agent))
     what_it_is = written.model_dump(exclude_defaults=True, exclude={"timeout_seconds", "headers", "url"})
     address, code = _address(agent, written), _module_text(agent.python, workspace.root) if agent.python else None
     return ChosenAgent(wanted, address, _version(address, what_it_is, instructions, code), agent, instructions, secrets)
+
+
+def _credentials(agent: AgentSettings) -> list[str]:
+    """What it may sign in with: the last word of each header, and the password and query values of its URL."""
+    url = urlsplit(agent.url or "")
+    in_query = [pair.partition("=")[2] for pair in url.query.split("&") if not pair.startswith("api-version=")]
+    in_headers = [word for value in agent.headers.values() for word in value.split()[-1:]]
+    return [*in_headers, *in_query, *map(unquote, [url.password or "", *in_query])]
 
 
 def _secrets(workspace: Workspace, *known: str) -> tuple[str, ...]:

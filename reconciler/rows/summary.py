@@ -18,6 +18,7 @@ from azeval.reconciler.core.text import reporting_os_errors
 from azeval.reconciler.rows import cache as row_cache
 from azeval.reconciler.rows.columns import SeveralSheets, nested_names
 from azeval.reconciler.rows.json_files import as_line, jsonl_lines
+from azeval.reconciler.rows.list_cells import parse_list
 from azeval.reconciler.rows.reading import (
     SEED_COLUMN,
     SEED_SETTINGS,
@@ -25,6 +26,7 @@ from azeval.reconciler.rows.reading import (
     OnError,
     is_jsonl,
     is_slow_to_parse,
+    is_table,
     raise_error,
     read_rows,
 )
@@ -103,7 +105,9 @@ class RowSummary(BaseModel):
 
     def lacking(self, column: str) -> tuple[int, list[int]]:
         """How many rows have no such column, and the first of their lines. `turns` stands for `query`."""
-        names = {column, TURNS_COLUMN} if self.turns_line and column.lower() == "query" else {column}
+        names = {column}
+        if self.turns_line and column.lower() == "query":
+            names.update(name for name in self.columns if name.lower() == TURNS_COLUMN)
         shapes = [shape for shape in self.shapes if names.isdisjoint(shape.columns)]
         return sum(shape.count for shape in shapes), sorted(n for shape in shapes for n in shape.lines)[:_LINES_KEPT]
 
@@ -192,6 +196,7 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
     blanks: dict[str, Blanks] = {}
     graded: set[str] = set()
+    may_have_turns, is_a_table = False, is_table(path)
     nested: list[str] = []
     left_out: list[str] = []
     seed_errors: dict[SeedError, int] = {}
@@ -206,18 +211,19 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         if shape[0] <= _LINES_KEPT:
             shape.append(line)
             graded.update(column for column in row if column.lower() in _GRADED_COLUMNS)
+            may_have_turns |= TURNS_COLUMN in map(str.lower, row)
             nested = nested_names(row) if count == 1 else nested
         if text is None:
             verbatim = False
         if (len(text) if text else sum(map(len, map(str, row.values())))) > limits.RUN_ROW_CHARACTERS:
             oversized_line = oversized_line or line
-        if has_turns := TURNS_COLUMN in row and turns_of(row):
+        if has_turns := may_have_turns and turns_of(row):
             turns_line = turns_line or line
         for column in graded:
             if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
                 if not (has_turns and column.lower() == "query"):
                     blanks.setdefault(column, Blanks(line=line)).count += 1
-            elif isinstance(value, list) and isinstance(value[0], str) and column.lower() == "query":
+            elif column.lower() == "query" and _is_several_texts(value, is_a_table):
                 listed_query_line = listed_query_line or line
         for column in id_columns:
             if column in row and (value := row[column]) is not None and value != "":
@@ -248,6 +254,13 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         duplicate_ids=duplicate_ids,
         most_turns=most_turns,
     )
+
+
+def _is_several_texts(value: Any, in_a_cell: bool) -> bool:
+    if in_a_cell and isinstance(value, str):
+        items = parse_list(value) or []
+        return len(items) > 1 and all(isinstance(item, str) for item in items)
+    return isinstance(value, list) and isinstance(value[0], str)
 
 
 def _read_seed(row: dict[str, Any]) -> tuple[SeedError | None, int]:

@@ -15,6 +15,7 @@ from azeval.reconciler.kinds.evals import prune
 from azeval.reconciler.kinds.evals.checks import warn_of_twins
 from azeval.reconciler.kinds.evals.config import read_eval, with_levels_in_use
 from azeval.reconciler.kinds.evals.desired import DesiredEval
+from azeval.reconciler.kinds.evals.listing import runs_with_stand_ins
 from azeval.reconciler.kinds.evals.observed import ObservedEvals
 from azeval.reconciler.kinds.evals.plan import EvalDecision, decide_eval
 from azeval.reconciler.kinds.evals.revisions import eval_stamp
@@ -66,8 +67,9 @@ class EvalKind(Kind[DesiredEval]):
         before, after = decision.change.before, decision.change.after
         if not (before and before.id and before.revision and after and after.revision != before.revision):
             return decision
+        assert isinstance(decision, EvalDecision)
         try:
-            return decision.amended(pinned_runs=len(project.runs.of(before.id)))
+            return decision.amended(pinned_runs=len(runs_with_stand_ins(project, before.id, decision.companions)))
         except AzevalError as error:
             return decision.unexplained("Earlier runs could not be counted", error)
 

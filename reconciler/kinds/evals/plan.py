@@ -47,6 +47,7 @@ class EvalDecision(Decision):
     history: RevisionHistory | None = None
     criteria: Sequence[PlannedCriterion] = ()  # unlike those in `change`, with no value hidden
     predicted: Mapping[str, str] = field(default_factory=dict)  # by label, the evaluator whose next version it pins
+    companions: Sequence[Eval] = ()  # the evals that hold regrades and the runs of called agents
 
 
 def decide_eval(declared: DesiredEval, decided: Mapping[str, Decision], inputs: PlanInput) -> EvalDecision:
@@ -56,7 +57,7 @@ def decide_eval(declared: DesiredEval, decided: Mapping[str, Decision], inputs: 
     else:
         decision = _managed(declared, observed.histories.get(declared.name), decided, inputs)
     findings = [*decision.findings, *absences(declared, inputs)]
-    return replace(decision, findings=findings, unreadable=observed.presence.error)
+    return replace(decision, findings=findings, unreadable=observed.presence.error, companions=observed.regrades)
 
 
 def _managed(

@@ -101,7 +101,7 @@ class Source:
     def finish(self, *, started: bool) -> None:
         """Called after each `data_source`, whatever became of the run."""
 
-    def only(self, rows: Iterable[Json]) -> Self:
-        """The same source, for these rows alone."""
+    def only(self, rows: Iterable[Json], run_id: str) -> Self:
+        """The same source, for only these rows of that run."""
         kind = "jsonl" if self.body.get("type") == "csv" else self.body.get("type")
         return replace(self, body=self.body | {"type": kind, "source": sources.inline(rows)})

@@ -1,6 +1,7 @@
 """An agent that azeval calls itself, at a URL or in Python. Foundry gets the rows with their answers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -30,7 +31,7 @@ class CalledAgent(Source):
     reading: AnswerColumns
     rows: Callable[[], Iterable[Json]]
     store: AnswerStore
-    is_whole_run: bool = True  # a few rows that are asked again may all fail, and are not worth resuming
+    is_whole_run: bool = True  # a few rows that are asked again may all fail
     resume: bool = False
     _saved: SavedAnswers | None = field(default=None, init=False)
 
@@ -80,9 +81,9 @@ class CalledAgent(Source):
             store=store,
         )
 
-    def only(self, rows: Iterable[Json]) -> Self:
-        chosen = list(map(own_columns, rows))
-        return replace(self, rows=lambda: chosen, is_whole_run=False, resume=False)
+    def only(self, rows: Iterable[Json], run_id: str) -> Self:
+        chosen, store = list(map(own_columns, rows)), AnswerStore(self.collector.root, run_id)
+        return replace(self, rows=lambda: chosen, store=store, is_whole_run=False)
 
     def data_source(self) -> Json:
         self._saved = saved = self._resumed() or self.store.new()
@@ -99,18 +100,26 @@ class CalledAgent(Source):
         if (saved := self._saved) is None:
             return
         self._saved = None
-        if started and self.is_whole_run:
+        if started:
             saved.close()
             self.store.clear()
-        elif self.is_whole_run and saved.answered:
+        elif saved.answered:
             saved.close()
             answers = f"{count(saved.answered, 'answer')} of {self.collector.chosen.name}"
-            self.collector.reporter.say(f"Saved {answers}. To go on from there, add --resume to the same command.")
+            step = "add --resume to the same command" if self.is_whole_run else "retry the run"
+            self.collector.reporter.say(f"Saved {answers}. To go on from there, {step}.")
         else:
             saved.delete()
 
     def _resumed(self) -> SavedAnswers | None:
-        """Only the first of a build's repeats, since the others must be asked anew."""
+        """Only for the first of a build's repeats, since the others must be asked anew.
+
+        A retry needs no flag: it completes an earlier run, so answers from nearer that time serve at least as well.
+        """
+        if not self.is_whole_run:
+            with suppress(AzevalError):  # a file has changed since, so the rows are asked again
+                return self.store.resume()
+            return None
         if not self.resume:
             return None
         self.resume, saved, name = False, self.store.resume(), self.collector.chosen.name

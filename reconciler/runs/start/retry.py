@@ -71,7 +71,7 @@ def prepare_recheck(
 def _only(results: ProjectResults, same: Prepared, rows: Sequence[tuple[int, Json]], purpose: str) -> Prepared:
     # An item can hold a NaN, which no request can.
     sendable = ((index, json.loads(json.dumps(row), parse_constant=lambda _: None)) for index, row in rows)
-    source = same.source.only(row | {ROW_COLUMN: str(index)} for index, row in sendable)
+    source = same.source.only((row | {ROW_COLUMN: str(index)} for index, row in sendable), results.run.id)
     prepared = replace(same, source=source, name=f"{results.run.name or results.pins.eval}-{purpose}")
     return prepared.with_pins(
         retry_of=results.run.id, rows=len(rows), sampled_from=results.expected, repeat=None, rules=None

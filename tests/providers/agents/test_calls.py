@@ -145,6 +145,34 @@ def test_a_function_gets_only_the_columns_that_it_names():
     assert answer.text == "Hi 7 basic {}"
 
 
+def test_a_function_that_edits_its_arguments_leaves_the_row_alone():
+    row = {"query": "Hi", "notes": ["a"]}
+    ask_function(lambda notes: notes.pop(), [row])
+    assert row["notes"] == ["a"]
+
+
+SAID = [
+    {"role": role, "content": text}
+    for role, text in zip(["user", "assistant"] * 2, ["A4?", "Sent", "Undo", "OK"], strict=True)
+]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [{"Turns": ["A4?", "Undo"], "query": "A4?"}, *({"query": "Undo", "messages": SAID[:end]} for end in (2, 3, 4))],
+)
+def test_the_agent_gets_the_history_and_never_the_recorded_answer(row):
+    (answer,) = ask_function(lambda messages: "Sent" if len(messages) == 1 else str(messages), [row])
+    assert answer.text == str(SAID[:3])
+
+
+def test_tool_calls_are_found_beside_the_answer():
+    (answer,) = ask_function(
+        lambda query: {"r": {"text": "Hi", "tool_calls": ["a"]}}, [{"query": "q"}], answer="r.text"
+    )
+    assert [call["name"] for call in answer.tool_calls] == ["a"]
+
+
 def test_an_async_function_keeps_one_loop_even_inside_a_running_one():
     loops = set()
 
@@ -167,6 +195,7 @@ def test_an_async_function_keeps_one_loop_even_inside_a_running_one():
         (lambda query: 1 / 0, "app:answer(query='a') raised ZeroDivisionError: division by zero (test_calls.py, line"),
         (lambda query: sys.exit(1), "raised SystemExit"),
         (lambda query: None, "returned null"),
+        (lambda query: {"answer": "", "error": "No model."}, "reports an error"),
         (lambda query: (word for word in query), "not text or data: a `generator`"),
     ],
 )

@@ -78,6 +78,7 @@ def test_its_runs_are_deleted_only_when_that_is_asked_for(laptop, chat, service)
     assert laptop.json("drift")["drift"] == []
     run = laptop.start("--no-wait")
 
+    assert "1 earlier run stays" in laptop.declare(QUESTIONS, F1).run("plan").text
     laptop.declare(ROWS[:2]).apply("--prune")
     laptop.run("destroy", "--auto-approve")
     assert "1 run" in laptop.run("delete", "gate", code=1).text
@@ -202,16 +203,17 @@ def test_an_eval_of_stored_answers_takes_no_agent(laptop):
     assert "no evaluator would read" in laptop.start("--agent", "laptop", code=1)["error"]["message"]
 
 
+def refuse(request, forward):
+    is_a_start = request.method == "POST" and request.url.path.endswith("/runs")
+    return httpx.Response(403, json={"error": {"message": "No."}}) if is_a_start else forward(request)
+
+
 def saved_files():
     return list(Path(os.environ["XDG_CACHE_HOME"]).glob("azeval/answers/*"))
 
 
 def test_answers_survive_a_failed_upload_and_are_used_only_on_request(laptop, chat, service):
     laptop.declare(QUESTIONS, F1).apply()
-
-    def refuse(request, forward):
-        is_a_start = request.method == "POST" and request.url.path.endswith("/runs")
-        return httpx.Response(403, json={"error": {"message": "No."}}) if is_a_start else forward(request)
 
     service.middleware.insert(0, refuse)
     assert "Saved 6 answers of laptop" in laptop.run("run", "start", "--agent", "laptop", code=1).text
@@ -224,6 +226,29 @@ def test_answers_survive_a_failed_upload_and_are_used_only_on_request(laptop, ch
     assert len(chat.requests) == 18, "the second repeat is asked anew"
     assert len(posted(service, "/runs")[-2]["data_source"]["source"]["content"]) == 6
     assert saved_files() == []
+
+
+def test_a_retry_keeps_its_answers_too_and_no_error_shows_a_key_from_the_url(laptop, chat, service):
+    laptop.declare(QUESTIONS, F1).agents(laptop=chat.settings | {"url": f"{chat.url}?key=key-123456"}).apply()
+    chat.base += "?key=key-123456"
+    chat.script = lambda request: Raw(500, "key-123456") if "5" in request.body["message"] else shop_agent()(request)
+    run = laptop.start("--agent", "laptop")
+    assert "returned 500: ***" in laptop.rows(run["id"])["5"]["error"]
+
+    chat.script, chat.requests = shop_agent(), []
+    service.middleware.insert(0, refuse)
+    assert "Saved 1 answer of laptop" in laptop.run("run", "retry", run["id"], code=1).text
+    service.middleware.remove(refuse)
+
+    assert laptop.json("run", "retry", run["id"])["summary"]["counts"]["errored"] == 0
+    assert (len(chat.requests), saved_files()) == (1, [])
+
+
+def test_a_cell_that_lists_several_questions_is_refused(laptop):
+    laptop.write("evals/rows.csv", 'query,must_contain\n"[""Where?"", ""Refund it""]",A4\n')
+    config = laptop.read("evals/azure.eval.yaml")
+    laptop.write("evals/azure.eval.yaml", config.replace("rows.jsonl", "rows.csv"))
+    assert "put the list under `turns`" in laptop.run("plan", code=1).text
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends itself SIGINT")

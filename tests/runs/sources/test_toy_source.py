@@ -19,7 +19,7 @@ class PhraseBook(Source):
         answered = (row | {"response": PHRASES[row["query"]]} for row in self.body["rows"])
         return {"type": "jsonl", "source": sources.inline(answered)}
 
-    def only(self, rows):
+    def only(self, rows, run_id):
         return replace(self, body={"rows": list(rows)})
 
 

@@ -71,6 +71,7 @@ class Collector:
                 raise AzevalError(
                     message, "Fill in its `query`, or write its `turns` as a list of texts.", code="no_rows"
                 )
+            given = [each for each in given if each.get("role") != "system"]  # an agent may have its own prompt
             follows = "messages" in inputs or ("conversation_id" in inputs and not given)
             if (given or len(turns) > 1) and not follows:
                 message = f"Row {number} is a conversation, and `{name}` would see only its last turn."
