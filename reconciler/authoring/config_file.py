@@ -7,6 +7,7 @@ from typing import Any
 from azeval.reconciler.authoring.dialects import CURRENT, Dialect, dialect_of
 from azeval.reconciler.authoring.yaml_edit.file import YamlFile
 from azeval.reconciler.config.azd import MANIFEST_NAMES
+from azeval.reconciler.config.context import settings_of
 from azeval.reconciler.config.includes import is_file, path_from
 from azeval.reconciler.config.sections import entries_of, read_config
 from azeval.reconciler.config.variables import expand_text
@@ -69,7 +70,8 @@ class ConfigFile:
         return settings
 
     def dataset_settings(self, name: str) -> DatasetSettings:
-        return self.settings.datasets.get(name) or DatasetSettings()
+        entry = self.entry("datasets", name)
+        return settings_of(name, self.file_of(entry) if entry else None, self.settings, self.document)
 
     def set_setting(self, keys: KeyPath, value: Any) -> None:
         self.files[self.workspace.settings_path].set(keys, escaped(value))

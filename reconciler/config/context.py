@@ -1,6 +1,10 @@
 """What every entry of a config needs while it is read: variables, paths and row files."""
 
+import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from azeval.reconciler.config.includes import is_file, path_from
@@ -8,12 +12,47 @@ from azeval.reconciler.config.variables import has_variable
 from azeval.reconciler.config.workspace import SETTINGS_NAME, Workspace
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import Diagnostics, FileError
+from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.locations import KeyPath, Location, Map
 from azeval.reconciler.core.wording import closest, count, did_you_mean
 from azeval.reconciler.rows.columns import SettingError
-from azeval.reconciler.rows.reading import ROW_SUFFIXES, SUFFIX_FIX
+from azeval.reconciler.rows.reading import ROW_SUFFIXES, SUFFIX_FIX, format_of, raise_error, rows_as_written
 from azeval.reconciler.rows.summary import RowFile, scan_rows
 from azeval.schemas.settings import DatasetSettings, Settings
+
+
+def settings_of(name: str, path: Path | None, settings: Settings, config: Map | None) -> DatasetSettings:
+    """How a file of rows is read. With no settings, rows of {"conversation": {"messages": ...}} give `messages`.
+
+    They do so only for an eval that could not grade them otherwise, so no file that has been graded reads differently.
+    """
+    if own := settings.datasets.get(name):
+        return own
+    evals = config.get("evals") if config else None
+    is_needed = isinstance(evals, list) and any(_needs_messages(entry, name) for entry in evals)
+    if is_needed and path and _is_wrapped(path):
+        return DatasetSettings(columns={"messages": "conversation"})
+    return DatasetSettings()
+
+
+def _needs_messages(entry: object, name: str) -> bool:
+    """Whether the eval reads these rows, by their usual columns alone."""
+    if not isinstance(entry, Map) or name not in (entry.get("dataset"), as_map(entry.get("source")).get("file")):
+        return False
+    text = json.dumps(entry, default=str)
+    is_about_conversations = "conversation" in (entry.get("evaluationLevel"), entry.get("evaluation_level"))
+    return (is_about_conversations or '"builtin.' in text) and not re.search(r"item\.(?!messages\b)", text)
+
+
+def _is_wrapped(path: Path) -> bool:
+    """A file that cannot be read is not, and scanning it says why."""
+    if format_of(path) not in ("jsonl", "json"):
+        return False
+    with suppress(FileError, OSError):
+        for _, row, _ in islice(rows_as_written(path, raise_error, DatasetSettings()), 1):
+            has_usual_columns = not {"query", "response", "messages"}.isdisjoint(map(str.lower, row))
+            return "messages" in as_map(row.get("conversation")) and not has_usual_columns
+    return False
 
 
 @dataclass
@@ -22,6 +61,7 @@ class ReadContext:
     diagnostics: Diagnostics
     settings: Settings = field(default_factory=Settings)
     settings_at: Map = field(default_factory=lambda: Map(Location(Path(SETTINGS_NAME))))
+    config: Map | None = None
     _scanned: dict[tuple[Path, str], RowFile | None] = field(default_factory=dict)  # by file and settings
     _names_read: set[str] = field(default_factory=set)
 
@@ -46,7 +86,7 @@ class ReadContext:
         if path.suffix.lower() not in ROW_SUFFIXES:
             self.diagnostics.error(location, f"`{path.name}` is not a kind of file that holds rows.", SUFFIX_FIX)
             return None
-        settings = self.settings.datasets.get(name) or DatasetSettings()
+        settings = settings_of(name, path, self.settings, self.config)
         key = (path, repr(settings))
         if key not in self._scanned:
             self._scanned[key] = self._scan(path, name, settings)

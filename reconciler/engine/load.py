@@ -33,7 +33,7 @@ def load(
     config = read_config(workspace, diagnostics)
     elsewhere = declared_by_neighbours(workspace, config)
     settings, settings_at = workspace.read_settings(diagnostics, settings_sections(kinds), elsewhere)
-    context = ReadContext(workspace, diagnostics, settings, settings_at)
+    context = ReadContext(workspace, diagnostics, settings, settings_at, config)
     is_blank = all(value is None for value in config.values())
     declarations: Declarations = {}
     cut_short = []

@@ -118,7 +118,8 @@ def _reader_for(name: str, cells: list[str], columns: dict[str, list[str]]) -> R
     if all(isinstance(item, dict) for item in items):
         return _list if from_python else None
     if not all(isinstance(item, str) for item in items):
-        return None
+        is_one_number = name == "ground_truth" and counterpart and all(len(each) <= 1 for each in lists)
+        return _one_text if is_one_number else None
     if name == "ground_truth" and (from_python or counterpart):
         return _one_answer
     return _one_text if from_python and all(len(each) <= 1 for each in lists) else None
@@ -143,6 +144,8 @@ def _one_text(cell: str) -> str:
             return ""
         case [str(text)]:
             return text
+        case [int() | float()]:
+            return cell.strip()[1:-1].strip()  # as it was typed
     return cell
 
 

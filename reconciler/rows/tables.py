@@ -22,11 +22,12 @@ _FORMULA = r"\s*[=+\-@]"
 _NEEDS_ESCAPE = re.compile(f"'*{_FORMULA}")
 _ESCAPED = re.compile(f"'+{_FORMULA}")
 _TOTAL = re.compile(
-    r"\s*((grand |sub-? ?|\S+ )?totals?|totale|totaal|sum|summe|gesamt|average|avg|mean|count|合計|合计|итого)\s*:?\s*",
+    r"\s*((grand |sub-? ?|\S+ )?totals?|totale|totaal|sum|summe|gesamt|average|avg|mean|count|合計|合计|итого"
+    r"|overall|accuracy|pass rate)( (rows|cases|questions|tests|passed|score))?\s*:?\s*",
     re.IGNORECASE,
 )
 _LONGEST_LABEL = 40
-_NUMBER = re.compile(r"\s*[-+(]?[$€£¥]?\s?(\d[\d,.]*)\s?[%€]?\)?\s*")
+_NUMBER = re.compile(r"\s*[-+(]?[$€£¥]?\s?(\d[\d,.]*)\s?[%€]?\)?((/| / | of )\d+)?\s*")
 _SHORT_FIX = 'Add a separator for each empty cell, and put "quotes" around cells with a line break.'
 
 
@@ -94,8 +95,10 @@ class Table:
                 cells = [cell if name else "" for name, cell in zip(names, cells, strict=False)]
             if (first := next(filter(str.strip, cells), None)) is None:
                 continue
-            if is_total_label(first) and self._is_total(line, cells):
+            if self._may_be_total(first, cells) and self._is_total(line, cells):
                 self.total_lines.append(line)
+            elif not any(cells[cells.index(first) + 1 :]) and line >= self._footer_line:
+                self._accept_footer(line, first, cells.index(first))
             elif len(cells) < width:
                 on_error(self._wrong_width(line, cells, _SHORT_FIX))
             elif first.strip() == names[self._named[0]] and all(cells[i].strip() == names[i] for i in self._named):
@@ -144,17 +147,33 @@ class Table:
                 raise FileError(Location(self._path, self.header_line), f"{message}but line {line} fills it.", fix)
         return True
 
+    def _accept_footer(self, line: int, text: str, position: int) -> None:
+        """Away from a total, it could as well be a new question that has no answer yet."""
+        if is_total_label(text.partition(":")[0]):
+            self.total_lines.append(line)
+        elif self.total_lines:
+            self.notes.append((line, position))
+        else:
+            fix = "Delete it if it is a note. If not, delete the empty row above it."
+            raise FileError(Location(self._path, line), "This could be a row to grade, or a note under the table.", fix)
+
+    def _may_be_total(self, first: str, cells: list[str]) -> bool:
+        """It starts with a word such as `Total`, or with a number after a blank first column."""
+        return is_total_label(first) or (cells.index(first) > self._named[0] and _number(first) is not None)
+
     def _is_total(self, line: int, cells: list[str]) -> bool:
-        """For a row that starts with a word such as `Total`, which a real question or field could also be."""
-        _, *others = filled = _filled(cells)
-        numbers = {position: _number(cells[position]) for position in others}
+        """A real question or field could also be `Total`. With no such word, the numbers must be the columns' sums."""
+        filled = _filled(cells)
+        has_label = is_total_label(cells[filled[0]])
+        numbers = {position: _number(cells[position]) for position in (filled[1:] if has_label else filled)}
         if not numbers or None in numbers.values():
             return False
         always_filled, sums, last_line = self._other_rows
-        if always_filled.difference(filled):
-            return True
         adds_up = any(number and math.isclose(number, sums.get(position, 0)) for position, number in numbers.items())
-        if adds_up and line > last_line:
+        is_last_sum = adds_up and line > last_line
+        if always_filled.difference(filled) and (has_label or is_last_sum):
+            return True
+        if has_label and is_last_sum:
             message = "This could be a row to grade, or the total of the rows above it."
             raise FileError(Location(self._path, line), message, "Delete it if it is a total. If not, move it up.")
         return False
@@ -166,15 +185,37 @@ class Table:
         Rows that `dataset add` wrote do not count, since they are yet to be filled in.
         """
         always_filled, sums, last_line = set(self._named), dict.fromkeys(self._named, 0.0), 0
-        origins = {position for position in self._named if self.names[position].lower() == ORIGIN_COLUMN}
         for line, cells in self._body():
             filled = [position for position in _filled(cells) if position in sums]
-            if filled and not is_total_label(cells[filled[0]]) and origins.isdisjoint(filled):
+            is_data = filled and line < self._footer_line and not self._may_be_total(cells[filled[0]], cells)
+            if is_data and not self._was_added(cells):
                 always_filled.intersection_update(filled)
                 last_line = line
                 for position in filled:
                     sums[position] += _number(cells[position]) or 0
         return always_filled if last_line else set(), sums, last_line
+
+    @cached_property
+    def _footer_line(self) -> float:
+        """Where the notes under the table start, or infinity.
+
+        They are single cells after an empty row or a total, under rows that each fill at least three columns.
+        """
+        start, next_line, is_under_rows = math.inf, math.inf, False
+        for line, cells in self._body():
+            filled = [cells[position] for position in _filled(cells) if position in self._named]
+            is_total = bool(filled) and is_total_label(filled[0].partition(":")[0])
+            if len(filled) == 1 and is_under_rows and (is_total or line > next_line or line > start):
+                start = min(start, line)
+            elif filled and (line > start or (len(filled) < 3 and not is_total and not self._was_added(cells))):
+                return math.inf
+            is_under_rows = True
+            lines_taken = 1 if self._columns else 1 + sum(cell.count("\n") for cell in cells)
+            next_line = line if is_total else line + lines_taken
+        return start
+
+    def _was_added(self, cells: list[str]) -> bool:
+        return any(cell and name.lower() == ORIGIN_COLUMN for name, cell in zip(self.names, cells, strict=False))
 
     def _wrong_width(self, line: int, cells: list[str], fix: str) -> FileError:
         if cells[0].startswith("```"):

@@ -44,6 +44,10 @@ def read(request, tmp_path):
         (",query,ground_truth,n\n0,Open?,Yes,2\n7,Pots?,No,3\n", "the row numbers in column A"),
         ("query,ground_truth,n,,\nOpen?,Yes,2,,ask\n,,,,Sales\nPots?,No,3,,\n", "the notes in "),
         (f"{TABLE}Total,,5\n", "the totals on line 4"),
+        (f"{TABLE},,5\n", "the totals on line 4"),
+        (f"{TABLE}Total rows,,2\nPass rate,,1/2\n", "the totals on lines 4 and 5"),
+        (f"{TABLE}Total: 2 cases,,\n", "the totals on line 4"),
+        (f"{TABLE}Total,,5\nChecked in May,,\n", "the note in "),
         (TABLE.replace("Pots", "Hours total,,2\nPots") + "\nAverage:,,2.5\n", "the totals on lines 3 and 6"),
     ],
 )
@@ -62,6 +66,9 @@ def test_what_stands_around_the_table_is_left_out_and_named(read, text, left_out
         ("text,act,guess\nHow?,question,answer\n", [{"text": "How?", "act": "question", "guess": "answer"}]),
         ("query,label\nquestion,answer\n", [{"query": "question", "label": "answer"}]),
         ("query,ground_truth\nShop,ACME\nTotal,12.50\n", [{"query": "Total", "ground_truth": "12.50"}]),
+        ("id,query,n\n1,Open?,2\n,,3\n", [{"id": "", "query": "", "n": "3"}]),
+        (f"{TABLE}Seeds?,,\n", [{"query": "Seeds?", "ground_truth": "", "n": ""}]),
+        ("response,ground_truth\n1.10,[1.10]\n", [{"response": "1.10", "ground_truth": "1.10"}]),
         ("query,ground_truth\nOpen?,Yes\nTotal,\n", [{"query": "Total", "ground_truth": ""}]),
     ],
 )
@@ -77,6 +84,7 @@ def test_data_is_never_taken_for_a_header_or_a_total(read, text, rows):
         ("Frage,,Antwort\nOpen?,At nine,Yes\nPots?,Gate,No\n", "Column B has no name"),
         ("query,\nOpen?,Yes\nPots?,No\n", "Column B has no name"),
         ("query,ground_truth\nNet,10\nTax,2\nTotal,12\n", "a row to grade, or the total"),
+        (f"{TABLE},,\nChecked in May,,\n", "a row to grade, or a note"),
         ("query,contexts\na,['x']\nb,['y']\nc,z\n", "`contexts` holds lists, but this cell is not one"),
         ("query,ground_truth\na,\"['x', 'y']\"\n", "one answer or a choice of answers"),
         ('turns\n"[Hi, Refund it]"\n', "`turns` is not a list that can be read"),
@@ -155,30 +163,28 @@ def test_dotted_names_reach_inside_a_row(tmp_path):
     assert list(saved(tmp_path, "a.jsonl", NESTED, DOTTED).rows()) == [expected]
 
 
-@pytest.mark.parametrize(
-    ("row", "published"),
-    [
-        (
-            {"inputs": {"question": "Open?"}, "outputs": {"answer": "No", "expected": "Yes"}},
-            {"response": "No", "ground_truth": "Yes"},
-        ),
-        (
-            {"conversation": {"messages": [{"role": "user", "content": "Hi"}]}},
-            {"messages": [{"role": "user", "content": "Hi"}]},
-        ),
-    ],
-)
-def test_the_error_gives_the_dotted_names(shop, portal, row, published):
-    mapping = {name: f"{{{{item.{name}}}}}" for name in published}
-    judge = {"evaluator": "builtin.coherence", "initializationParameters": {"model": "judge"}}
-    criterion = (judge if "messages" in mapping else F1[0]["evaluators"][0]) | {"dataMapping": mapping}
+def graded_by(shop, row, criterion):
     declare(shop, "rows.jsonl", [row])
-    shop.write(
-        CONFIG, {"datasets": [{"name": "rows", "file": "rows.jsonl"}], "evals": [F1[0] | {"evaluators": [criterion]}]}
-    )
+    evals = [F1[0] | {"evaluators": [criterion]}]
+    shop.write(CONFIG, {"datasets": [{"name": "rows", "file": "rows.jsonl"}], "evals": evals})
+
+
+def test_the_error_gives_the_dotted_names(shop, portal):
+    row = {"inputs": {"question": "Open?"}, "outputs": {"answer": "No", "expected": "Yes"}}
+    mapping = {name: f"{{{{item.{name}}}}}" for name in ("response", "ground_truth")}
+    graded_by(shop, row, F1[0]["evaluators"][0] | {"dataMapping": mapping})
     paste_the_setting(shop)
     shop.apply()
-    assert published.items() <= portal.rows("rows", "1.0")[0].items()
+    assert {"response": "No", "ground_truth": "Yes"}.items() <= portal.rows("rows", "1.0")[0].items()
+
+
+@pytest.mark.parametrize("mapping", [{}, {"messages": "{{item.conversation.messages}}"}])
+def test_a_conversation_is_unwrapped_unless_the_eval_reads_it_as_it_is(shop, portal, mapping):
+    conversation = {"messages": [{"role": "user", "content": "Hi"}]}
+    judge = {"evaluator": "builtin.coherence", "initializationParameters": {"model": "judge"}, "dataMapping": mapping}
+    graded_by(shop, {"conversation": conversation}, judge)
+    shop.apply()
+    assert portal.rows("rows", "1.0") == [{"conversation": conversation} if mapping else conversation]
 
 
 def test_slices_take_dotted_names_and_any_letter_case(shop):

@@ -230,7 +230,9 @@ class DatasetCatalog(VersionCatalog[DatasetVersion]):
         config = readable_config(self._session)
         entry = config.entry("datasets", name) if config else None
         declared = config.file_of(entry) if config and entry else None
-        return self._session.settings.datasets.get(name) if declared in (None, path.resolve()) else None
+        if declared not in (None, path.resolve()):
+            return None
+        return config.dataset_settings(name) if config else self._session.settings.datasets.get(name)
 
     def _names(self) -> list[str]:
         return [item.name for item in self._session.project.datasets.latest()]
