@@ -136,13 +136,13 @@ def report(session: Session, name: RunName, flags: GateFlags) -> Judgement:
     return judgement
 
 
-class EarlierRun(NamedTuple):
-    report: RunReport
+class EarlierBuild(NamedTuple):
+    runs: list[RunReport]  # with its repeats and confirming runs, oldest first
     verdict: BuildVerdict
 
 
-def earlier_runs(session: Session, judgement: Judgement, most: int) -> list[EarlierRun]:
-    """Of the last `most` builds, oldest first. Rows are counted: the service's totals can call a crash a pass."""
+def earlier_builds(session: Session, judgement: Judgement, most: int) -> list[EarlierBuild]:
+    """The last `most`, oldest first. Rows are counted: the service's totals can call a crash a pass."""
     results, history = judgement.runs[0][0], session.history
     if not most or not isinstance(results, ProjectResults):
         return []
@@ -156,10 +156,15 @@ def earlier_runs(session: Session, judgement: Judgement, most: int) -> list[Earl
         and found.run.id not in own
         and baselines.stands_for(found.pins, results.pins)
     )
-    builds = groupby(earlier, lambda found: group_of(found.pins) or found.run.id)
-    runs = [found for _, build in islice(builds, most) for found in build]
+    newest = (next(runs) for _, runs in groupby(earlier, lambda found: group_of(found.pins) or found.run.id))
+    builds = [[run for run in history.catalog.with_repeats(found) if run.completed] for found in islice(newest, most)]
+    read = _reports_and_verdicts(history, list(chain(*builds)))
+    counted = []
     with history.reporter.progress("Reading earlier runs"):
-        return [EarlierRun(each, verdict) for each, verdict in _reports_and_verdicts(history, runs) if each][::-1]
+        for build in builds:
+            reports, verdicts = zip(*islice(read, len(build)), strict=True)
+            counted.append(EarlierBuild([report for report in reports if report], verdicts[0]))
+    return counted[::-1]
 
 
 def retry(session: Session, name: RunName, flags: GateFlags, timeout: float | None) -> TrackedRun:

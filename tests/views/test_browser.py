@@ -534,6 +534,16 @@ def test_the_proof_what_is_accepted_and_the_red_builds(bench, report_of):
     assert texts(page, ".standing") == ["failedaccepted"] and texts(page, ".detail .history dd") == [HOSTILE[0]]
 
 
+def test_an_earlier_build_has_the_rate_that_its_gate_read(bench, report_of):
+    gate = ("--fail-on", "regression")
+    bench.start(*gate)
+    confirmed = bench.start(*gate, wrong=range(4), then=[{}])
+    page = report_of(bench.shop, bench.start(*gate)["id"])
+
+    assert len(confirmed["repeats"]["run_ids"]) == 3 and "3 runs" in texts(page, ".builds th")[2]
+    assert texts(page, "#trend tbody tr:first-child td")[1] == f"{confirmed['gated']['pass_rate']:.1%}" == "94.4%"
+
+
 def test_tool_calls_that_differ_under_the_same_words(staged, report):
     with_rows(staged, numbered(1))
     for amount in (20, 2000):

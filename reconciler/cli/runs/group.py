@@ -131,7 +131,7 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     if str(output_file) == "-":
         raise click.UsageError("The report goes to a file, not to stdout.")
     judgement = api.report(session, name, flags)
-    earlier, agents = api.earlier_runs(session, judgement, history), started_beside(session, judgement.report.pins)
+    earlier, agents = api.earlier_builds(session, judgement, history), started_beside(session, judgement.report.pins)
     write_atomically(output_file, report_html(judgement, earlier, agents))
     document = WrittenReport(
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate

@@ -1,14 +1,14 @@
 """Where things go in the report's charts. The templates draw them as SVG, which needs no script."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from azeval.reconciler.api.runs import EarlierBuild
 from azeval.reconciler.runs.comparison.collect import started_at
 from azeval.reconciler.runs.comparison.comparability import pin_changes
-from azeval.reconciler.runs.pins.run import group_of
 from azeval.schemas.comparison import Comparison
 from azeval.schemas.results import RunReport, Scale
 
@@ -90,16 +90,9 @@ class Trend(NamedTuple):
     ticks: list[tuple[float, str]]  # the y axis
 
 
-def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport], verdicts: Mapping[str, str]) -> Trend | None:
-    """The pass rates of the judged runs' evaluators. `earlier` is oldest first. A build has its first run's name."""
-    grouped: dict[str, list[RunReport]] = defaultdict(list)
-    own = {_build_key(run) for run in judged}
-    for run in earlier:
-        if _build_key(run) not in own:
-            grouped[_build_key(run)].append(run)
-    if not grouped:
-        return None
-    groups = [*grouped.values(), judged]
+def trend(history: Sequence[EarlierBuild]) -> Trend:
+    """The pass rates of the last build's evaluators. `history` is oldest first. A build has its first run's name."""
+    groups = [build.runs for build in history]
     width = 100 / len(groups)
     builds = [
         Build(
@@ -108,14 +101,14 @@ def trend(earlier: Sequence[RunReport], judged: Sequence[RunReport], verdicts: M
             started=(started_at(first.run) or "")[:16].replace("T", " "),
             commit=first.pins.commit,
             labels=({"branch": first.pins.branch} if first.pins.branch else {}) | first.pins.labels,
-            verdict=verdicts.get(first.run["id"], "none"),
+            verdict=history[index].verdict,
             changes=_changes(groups[index - 1][0], first) if index else [],
             x=round(width * (index + 0.5), 3),
             edge=round(width * index, 3),
         )
         for index, (first, *_) in enumerate(groups)
     ]
-    rates = {item.name: [_pass_rate(runs, item.name) for runs in groups] for item in judged[0].summary.evaluators}
+    rates = {item.name: [_pass_rate(runs, item.name) for runs in groups] for item in groups[-1][0].summary.evaluators}
     lowest = min((rate for line in rates.values() for rate in line if rate is not None), default=0)
     floor = min(math.floor(lowest * 5 - 0.1) / 5, 0.8) if lowest > 0.02 else 0
 
@@ -151,10 +144,6 @@ def _spread(heights: Mapping[str, float]) -> dict[str, float]:
         least = spread[name] + _LINE_GAP
     overflow = max(least - TREND_HEIGHT, 0)
     return {name: round(height - overflow, 1) for name, height in spread.items()}
-
-
-def _build_key(run: RunReport) -> str:
-    return group_of(run.pins) or str(run.run.get("id"))
 
 
 def _changes(before: RunReport, after: RunReport) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
-from azeval.reconciler.api.runs import EarlierRun
+from azeval.reconciler.api.runs import EarlierBuild
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.suggestions import command
@@ -46,8 +46,8 @@ class _Usage(NamedTuple):
     notes: list[str]
 
 
-def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents: Sequence[AgentResult] = ()) -> str:
-    """Every figure is of all the judged runs together, as the gates' are. `earlier` runs are oldest first."""
+def report_html(judgement: Judgement, earlier: Sequence[EarlierBuild] = (), agents: Sequence[AgentResult] = ()) -> str:
+    """Every figure is of all the judged runs together, as the gates' are. `earlier` builds are oldest first."""
     report, runs = judgement.report, [own for _, own in judgement.runs]
     rows = RowList(judgement)
     scores: dict[str, Counter[tuple[float, bool]]] = defaultdict(Counter)
@@ -67,7 +67,6 @@ def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents
     link = str(report.run.get("portal_url") or "")
 
     shown_first = sorted(runs, key=lambda run: run.run["id"] != report.run["id"])
-    verdicts = {each.report.run["id"]: each.verdict for each in earlier} | {report.run["id"]: report.gate}
 
     templates = _templates()
     # A browser changes the line ends before it checks the hash.
@@ -94,7 +93,7 @@ def report_html(judgement: Judgement, earlier: Sequence[EarlierRun] = (), agents
         histograms={name: charts.histogram(scores[name], scale) for name, scale in scales.items()},
         usage=list(_usage(report, runs, gated)),
         models=_tokens_by_model(runs),
-        trend=charts.trend([each.report for each in earlier], shown_first, verdicts),
+        trend=charts.trend([*earlier, EarlierBuild(shown_first, report.gate)]) if earlier else None,
         broken=rows.broken(),
         # With no `<` in it, nothing can end the script element that holds it.
         data=json.dumps(rows.data(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
