@@ -82,11 +82,10 @@ def destroyer(session: Session, parallelism: int, owner: str | None, previews: S
 
 
 def _check_config_is_meant(session: Session) -> None:
-    """In the folder of an agent whose own files are gone, the nearest config is another agent's."""
+    """In the folder of an agent whose own files are gone, the nearest config is the root's."""
     workspace, here = session.workspace, (session.options.folder or Path.cwd()).resolve()
-    holder = workspace.config_path.parent
-    is_beside = here in (workspace.root, holder, holder.parent) or (holder in here.parents and holder != workspace.root)
-    if not (session.options.path or is_beside):
+    folders = {workspace.config_path.parent, workspace.config_path.parent.parent} - {workspace.root}
+    if not (session.options.path or here == workspace.root or any(map(here.is_relative_to, folders))):
         config = workspace.shown(workspace.config_path)
         message = f"`{workspace.shown(here)}` has no config, and the nearest one is {config}."
         raise AzevalError(message, "Name the one to destroy with --path.", code="ambiguous_config")
