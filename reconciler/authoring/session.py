@@ -62,6 +62,8 @@ def pick_agent(
     if not given and not candidates:
         reason = "azure.yaml has no `azure.ai.agent` service" if workspace.manifest else "There is no azure.yaml"
         message = f"{reason}, so there is no agent to evaluate."
-        raise AzevalError(message, "Name a deployed agent with --target NAME.", code="no_agent")
+        raise AzevalError(
+            message, "Name one with --target. `init` also takes a URL or MODULE:FUNCTION.", code="no_agent"
+        )
     names = list(dict.fromkeys(agent.name for agent in candidates))
     return agent_called(workspace, given or pick(prompter, "agent", names, "--target NAME"))

@@ -83,6 +83,7 @@ class RowSummary(BaseModel):
     oversized_line: int | None = None  # the first row that is too large to run
     seed_errors: dict[SeedError, int] = {}  # the first line with each
     turns_line: int | None = None  # the first row that is a conversation to play
+    all_have_turns: bool = False
     listed_query_line: int | None = None  # the first whose `query` is a list of texts, which was meant as `turns`
     duplicate_ids: DuplicateIds | None = None
     most_turns: tuple[int, int] = (0, 0)  # the most turns that a seed without its own cap asks for, and its line
@@ -106,7 +107,7 @@ class RowSummary(BaseModel):
     def lacking(self, column: str) -> tuple[int, list[int]]:
         """How many rows have no such column, and the first of their lines. `turns` stands for `query`."""
         names = {column}
-        if self.turns_line and column.lower() == "query":
+        if column.lower() == "query" and (self.all_have_turns or (self.turns_line and column in self.columns)):
             names.update(name for name in self.columns if name.lower() == TURNS_COLUMN)
         shapes = [shape for shape in self.shapes if names.isdisjoint(shape.columns)]
         return sum(shape.count for shape in shapes), sorted(n for shape in shapes for n in shape.lines)[:_LINES_KEPT]
@@ -196,7 +197,7 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
     blanks: dict[str, Blanks] = {}
     graded: set[str] = set()
-    may_have_turns, is_a_table = False, is_table(path)
+    may_have_turns, all_have_turns, is_a_table = False, True, is_table(path)
     nested: list[str] = []
     left_out: list[str] = []
     seed_errors: dict[SeedError, int] = {}
@@ -219,6 +220,8 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
             oversized_line = oversized_line or line
         if has_turns := may_have_turns and turns_of(row):
             turns_line = turns_line or line
+        else:
+            all_have_turns = False
         for column in graded:
             if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
                 if not (has_turns and column.lower() == "query"):
@@ -250,6 +253,7 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         oversized_line=oversized_line,
         seed_errors=seed_errors,
         turns_line=turns_line,
+        all_have_turns=all_have_turns,
         listed_query_line=listed_query_line,
         duplicate_ids=duplicate_ids,
         most_turns=most_turns,

@@ -3,11 +3,10 @@
 import copy
 from typing import Self
 
-from azeval.providers.local.store import Json
 from azeval.reconciler.core.lenient_json import as_count, as_map
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import ProjectReads, Request, Source
+from azeval.reconciler.runs.sources.base import Json, ProjectReads, Request, Source
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import Pins
 

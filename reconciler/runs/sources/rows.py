@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, Self
 
-from azeval.providers.local.store import Json
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import Diagnostics
 from azeval.reconciler.core.wording import count, did_you_mean, listed
@@ -16,7 +15,7 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile
-from azeval.reconciler.runs.sources.base import Evaluators, Source, SourceContext
+from azeval.reconciler.runs.sources.base import Evaluators, Json, Source, SourceContext
 from azeval.schemas.agents import turns_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval

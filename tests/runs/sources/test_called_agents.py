@@ -244,6 +244,13 @@ def test_a_retry_keeps_its_answers_too_and_no_error_shows_a_key_from_the_url(lap
     assert (len(chat.requests), saved_files()) == (1, [])
 
 
+def test_turns_in_some_rows_do_not_stand_for_the_question_of_the_others(laptop):
+    laptop.declare(
+        [{"Question": "Open?", "turns": "", "must_contain": "a"}, {"Question": "", "turns": ["A4?", "Undo"]}]
+    )
+    assert "columns: {query: Question}" in laptop.run("plan", code=1).text
+
+
 def test_a_cell_that_lists_several_questions_is_refused(laptop):
     laptop.write("evals/rows.csv", 'query,must_contain\n"[""Where?"", ""Refund it""]",A4\n')
     config = laptop.read("evals/azure.eval.yaml")
