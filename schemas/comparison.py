@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Conclusion = Literal["regressed", "improved", "inconclusive", "incomparable"]
 Status = Literal["passed", "failed", "errored", "skipped"]
-Look = Literal["only", "first", "second"]
+Look = Literal["only", "first", "interim", "second"]
 Change = Literal["broke", "scored_worse", "flaky", "fixed"]
 DecidedBy = Literal["pass_rate", "mean", "rows", "level"]
 TestName = Literal["mcnemar", "wilcoxon", "permutation"]
@@ -193,7 +193,7 @@ class Comparison(Part):
     format_version: Literal[1] = 1
     conclusion: Conclusion
     level: float = Field(description="The chance of `regressed` when nothing changed is at most this.")
-    look: Look = Field("only", description="A gate takes a `first` look and perhaps a `second`. They share the 5%.")
+    look: Look = Field("only", description="A gate looks again as it adds runs. Its looks share the 5%.")
     baseline: ComparedRuns
     pooled: list[ComparedRuns] = Field([], description="Older runs that count as part of the baseline, newest first.")
     candidate: ComparedRuns

@@ -35,10 +35,10 @@ from azeval.schemas.comparison import (
 from azeval.schemas.run_settings import Acceptance
 
 LEVEL = 0.05
-# A gate's two looks add up to LEVEL. The second has more runs behind it, and so gets most of it.
-LEVELS: dict[Look, float] = {"only": LEVEL, "first": 0.01, "second": 0.04}
-# An uncorrected p under this earns a second look. Above three evaluators it shrinks, so that the cost does not grow.
-SUSPICIOUS = 0.075
+# A gate's looks add up to LEVEL. The second has the most runs behind it, and so gets most of it.
+LEVELS: dict[Look, float] = {"only": LEVEL, "first": 0.008, "interim": 0.002, "second": 0.04}
+# An uncorrected p under this earns another run. Above three evaluators it shrinks, so that the cost does not grow.
+SUSPICIOUS: dict[Look, float] = {"first": 0.115, "interim": 0.04}
 _WORST_FIRST: tuple[Conclusion, ...] = ("regressed", "improved", "inconclusive", "incomparable")
 
 
@@ -99,7 +99,7 @@ class Comparer:
             graders = [candidate.graders[name], *(builds[build].graders[label] for build, label in labels.items())]
             grader = next((item for item in graders if item.lower_is_better is not None), graders[0])
             grader = grader._replace(unpinned=any(item.unpinned for item in graders))
-            pooled = len(labels) > 1 or terms.look == "second"
+            pooled = len(labels) > 1 or terms.look in ("interim", "second")
             shared = _unexcused(rows, name, labels, accepted)
             left_out = len(rows.shared) - len(shared)
             evidence[name] = Evidence(name, grader, labels, shared, outages_in(shared), pooled, left_out)
@@ -190,7 +190,7 @@ class Comparer:
             return result
         found = standing(level, self.rows.candidate.graders[result.name], self.candidate_scores(result.name))
         update: dict[str, object] = {"gap": None} if starts_again else {}
-        if found == "met" or (found == "unclear" and self.look == "first"):
+        if found == "met" or (found == "unclear" and self.look in SUSPICIOUS):
             conclusion = "inconclusive" if result.pass_rate else "incomparable"
             update |= {"conclusion": conclusion, "decided_by": None}
             update |= {"accepted_level": found == "met", "suspicious": found == "unclear"}
@@ -246,7 +246,8 @@ class Comparer:
                 conclusion, decided_by = "regressed", item.p_value("worse")[1]
             elif better[item.name] <= single_look and not gap:
                 conclusion, p_value, decided_by = "improved", better[item.name], item.p_value("better")[1]
-            is_close = worse[item.name] <= single_look or item.p_value("worse")[0] < SUSPICIOUS * min(1, 3 / tests)
+            close = SUSPICIOUS.get(self.look, 0) * min(1, 3 / tests)
+            is_close = worse[item.name] <= single_look or item.p_value("worse")[0] < close
             label = item.labels[0]
             regraded = self.rows.builds[0].graders[label].regrade_of is not None
             yield EvaluatorComparison(
@@ -258,7 +259,7 @@ class Comparer:
                 regraded=regraded,
                 pooled_runs=len(item.labels) - 1,
                 unchanged=item.unchanged,
-                suspicious=self.look == "first" and conclusion != "regressed" and is_close,
+                suspicious=self.look in SUSPICIOUS and conclusion != "regressed" and is_close,
                 lower_is_better=bool(item.grader.lower_is_better),
                 pass_rate=item.pass_rate,
                 mean=item.mean,

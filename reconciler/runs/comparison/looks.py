@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
-from azeval.reconciler.runs.comparison.compare import Comparer, Terms
+from azeval.reconciler.runs.comparison.compare import SUSPICIOUS, Comparer, Terms
 from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
 from azeval.reconciler.runs.comparison.row_check import proved_in
 from azeval.reconciler.runs.comparison.sides import RunData, joined
@@ -31,7 +32,9 @@ def confirming_runs(repeats: int) -> int:
 
 
 def look_at(candidate: RunData) -> Look:
-    return "first" if _runs_missing(candidate) else "second"
+    if not _runs_missing(candidate):
+        return "second"
+    return "interim" if candidate.confirming else "first"
 
 
 def unless_fixed(candidate: RunData) -> RunData:
@@ -52,9 +55,12 @@ def ask_for(comparison: Comparison, candidate: RunData, evaluators: Collection[s
     Rows are tried even when the rates have already failed, since the proof and `run accept` need them.
     """
     gated = [item for item in comparison.evaluators if item.name in evaluators]
-    if comparison.look == "first" and not any(item.conclusion == "regressed" for item in gated):  # noqa: SIM102
-        if candidate.earlier or candidate.confirming or any(item.suspicious for item in gated):
-            return Ask(runs=_runs_missing(candidate))
+    if comparison.look in SUSPICIOUS and not any(item.conclusion == "regressed" for item in gated):
+        missing = _runs_missing(candidate)
+        if candidate.earlier:
+            return Ask(runs=missing)
+        if any(item.suspicious for item in gated):  # half of them clear most suspicions
+            return Ask(runs=missing if candidate.confirming else ceil(missing / 2))
     rows: dict[int, int] = {}
     for row in comparison.unproved:
         if row.evaluator in evaluators:

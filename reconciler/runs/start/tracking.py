@@ -25,7 +25,7 @@ from azeval.reconciler.runs.start.waiting import RunGone
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import GateOutcome, GateRules, GateVerdict, Pins, RunReport
 
-MOST_ROUNDS = 4  # in which one command runs what a gate asks for
+MOST_ROUNDS = 5  # in which one command runs what a gate asks for
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ def test_rows_that_the_candidate_did_not_grade_count_against_it(compare, outcome
 
 
 def test_rows_that_the_candidate_lost_count_against_it(compare):
-    found = compare(scored(GOOD), exported("after", scored([5] * 32), rows=40))
+    found = compare(scored(GOOD), exported("after", scored([5] * 32), rows=40), code=1)
     assert (found["conclusion"], found["rows"]["lost"]) == ("regressed", 8)
     assert (
         compare(scored(GOOD), exported("after", scored([5] * 39), rows=40), *GATE, code=2)["gates"][0]["gate"]

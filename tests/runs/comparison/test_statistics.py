@@ -207,7 +207,7 @@ def test_the_second_look_is_taken_only_when_the_first_is_close():
         return comparison.conclusion, ask_for(comparison, candidate, ["judge"]).runs
 
     assert look(0) == look(3) == ("inconclusive", 0)
-    assert look(4) == look(6) == ("inconclusive", 2)  # p is 1/16 and 1/64; a single look would fail the second
+    assert look(4) == look(6) == ("inconclusive", 1)  # p is 1/16 and 1/64; a single look would fail the second
     assert look(7) == ("regressed", 0)
     assert look(4, "second", runs=3) == ("regressed", 0)
     assert look(4, "only") == ("inconclusive", 0)

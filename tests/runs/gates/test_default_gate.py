@@ -89,7 +89,7 @@ def test_one_broken_row_is_red_with_its_proof_even_if_others_were_fixed(bench, e
     bench.scripts, bench.agent_calls = [{4: BAD}], 0
     shown = bench.shop.run("run", "start", *GATE, code=2)
     builds = "1 build" if earlier == 1 else "5 builds"
-    assert f"tone: passed {earlier} of {builds}; failed 10 of 10 tries" in shown.out
+    assert f"tone broke: passed {earlier} of {builds}; failed 10 of 10 tries" in shown.out
     assert "run accept evalrun_" in shown.err and bench.agent_calls == 24 + 9
 
 

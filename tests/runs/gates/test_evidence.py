@@ -99,7 +99,7 @@ def test_the_local_project_regrades_code_and_mapped_answers(tmp_path, agent):
 
 def test_a_retry_runs_only_what_has_no_result(bench):
     shop = bench.shop
-    first = bench.start(wrong=[1], crash=[2, 3], judge_crash=[4], lost=[5])
+    first = bench.start(wrong=[1], crash=[2, 3], judge_crash=[4], lost=[5], code=1)
     bench.scripts, bench.agent_calls = [{3: CRASH}, {}], 0
     once = shop.json("run", "retry")
     assert (once["id"], once["summary"]["counts"]["errored"], bench.agent_calls) == (first["id"], 1, 4)
@@ -136,17 +136,22 @@ def test_a_retry_refuses_other_pins(bench):
     assert len(bench.stage.posts) == 1
 
 
-@pytest.mark.parametrize(("again", "code"), [({}, 0), (dict.fromkeys(range(5), BAD), 2)])
-def test_a_suspicious_result_is_confirmed(bench, again, code):
+@pytest.mark.parametrize(
+    ("again", "code", "look", "runs"), [({}, 0, "interim", 2), (dict.fromkeys(range(5), BAD), 2, "second", 3)]
+)
+def test_a_suspicious_result_is_confirmed(bench, again, code, look, runs):
     shop = bench.shop
     bench.start()
     run = bench.start(*REGRESSION, wrong=range(5), then=[again], code=code)
-    assert (run["comparison"]["look"], len(run["repeats"]["run_ids"])) == ("second", 3)
-    for words in (["show"], ["show", "evalrun_4"], ["compare"]):
+    assert (run["comparison"]["look"], len(run["repeats"]["run_ids"])) == (look, runs)
+    last = run["repeats"]["run_ids"][-1]
+    for words in (["show"], ["show", last], ["compare"]):
         shop.run("run", *words, *REGRESSION, code=code)
     assert shop.json("run", "report")["gate"] == run["gate"]
 
-    del bench.stage.runs["evalrun_4"]
+    bench.stage.runs[last]["status"] = "failed"
+    for each in list(bench.stage.runs.values())[1 + runs :]:
+        each["status"] = "failed"
     error = shop.json("run", "show", *REGRESSION, code=1)["error"]
     assert shop.json(*suggested(error), code=code)["gate"] == run["gate"]
 

@@ -169,10 +169,10 @@ def test_a_gate_says_which_evaluator_of_the_baseline_it_left_out(run):
 def test_a_suspected_regression_holds_up_only_the_gates_that_it_could_breach(run):
     before, after = run(scored(GOOD, facts=GOOD)), run(scored(failing(5), facts=GOOD))
     result = judged(after, "facts.regression", "regression", "max-broke=5", before=before)
-    assert ([gate.status for gate in result.report.gates], result.ask.runs) == (["held", "unjudged", "held"], 2)
+    assert ([gate.status for gate in result.report.gates], result.ask.runs) == (["held", "unjudged", "held"], 1)
     assert judged(after, "max-broke=5", before=before).ask.runs == 0
 
-    one_more = run(scored(GOOD, facts=GOOD), confirms=after.run.id)
+    one_more = run(scored(failing(5), facts=GOOD), confirms=after.run.id)
     result = judged([after, one_more], "regression", before=before)
     assert (result.report.gate, result.ask.runs) == ("unjudged", 1)
 

@@ -67,14 +67,14 @@ class Story:
         assert shop.json("run", "show", *flags, code=code)["gates"] == started["gates"]
         heading = shop.run("run", "show", run_id, *flags, "-o", "markdown", code=code).out.split("\n")[0]
         assert verdict == "none" or f"gate {verdict}" in heading
-        assert shop.json("run", "report", run_id, "--history", 0)["gate"] == verdict
+        assert shop.json("run", "report", run_id, "--history", 0, code=None)["gate"] == verdict
         assert verdict == "none" or f"Gate {verdict}" in shop.read("report.html")
         suite = ElementTree.parse(shop.path / "out.xml").find("testsuite[@name='gate.gates']")
         assert code == (1 if suite.get("errors") != "0" else 2 if suite.get("failures") != "0" else 0)
 
         if self.compared:
             wanted = [gate for gate in started["gates"] if gate["gate"] in ("complete", *self.compared)]
-            shop.run("run", "output", "export", run_id, "--output-file", "run.json")
+            shop.run("run", "output", "export", run_id, "--output-file", "run.json", code=None)
             for candidate in (run_id, "run.json"):
                 compared = shop.json("run", "compare", self.baseline, candidate, *gates(*self.compared), code=None)
                 held, expected = ({gate["gate"]: gate["held"] for gate in each} for each in (compared["gates"], wanted))
