@@ -8,11 +8,15 @@ import io
 import json
 import subprocess
 import sys
+import time
+import uuid
 from pathlib import Path
 
 import httpx
 
+from azeval.providers.local.store import Store
 from azeval.reconciler.cli.main import execute
+from azeval.reconciler.runs.pins.metadata import NONCE_KEY
 from benchmarks.processes import served
 from benchmarks.projects import many_objects, one_dataset, rows_of
 
@@ -45,8 +49,8 @@ def aged(folder: Path, store: Path) -> None:
             keys = old if revision == 0 else {"old_dataset": "", "evaluators": "[]"}
             (folder / "evals" / "azure.eval.yaml").write_text(_CONFIG.format(threshold=(revision + 1) / 200, **keys))
             run_azeval(folder, endpoint, "apply", "--auto-approve")
-            run_ids += _add_runs(client, run_azeval(folder, endpoint, "run", "start", "--no-wait", "-o", "json"))
-        run_azeval(folder, endpoint, "run", "show", run_ids[-1], "--wait")
+            run_id = json.loads(run_azeval(folder, endpoint, "run", "start", "-o", "json"))["id"]
+            run_ids += _multiply(store, run_id, RUNS_OF_EACH)
         add_other_teams(client, OTHERS_OF_EACH_KIND)
     print(*run_ids)
 
@@ -89,9 +93,9 @@ def monitored(folder: Path, store: Path) -> None:
         first = json.loads(run_azeval(folder, endpoint, "run", "start", "-o", "json"))
         (rule,) = client.get("/evaluationrules", params={"api-version": "v1"}).raise_for_status().json()["value"]
         body = {"name": f"overlap - Scheduled Run [{rule['id']}]", "data_source": first["data_source"]}
-        for _ in range(300):
-            run = client.post(f"/openai/v1/evals/{first['eval_id']}/runs", json=body).raise_for_status().json()
+        run = client.post(f"/openai/v1/evals/{first['eval_id']}/runs", json=body).raise_for_status().json()
         run_azeval(folder, endpoint, "run", "show", run["id"], "--wait")
+    _multiply(store, run["id"], 300)
 
 
 def client_of(endpoint: str) -> httpx.Client:
@@ -123,15 +127,25 @@ def add_other_teams(client: httpx.Client, count: int) -> None:
         client.post("/openai/v1/evals", json=body).raise_for_status()
 
 
-def _add_runs(client: httpx.Client, started: str) -> list[str]:
-    """Copies of a run that azeval started, so that each has its pins."""
-    first = json.loads(started)
-    path = f"/openai/v1/evals/{first['eval_id']}/runs"
-    body = {key: client.get(f"{path}/{first['id']}").json()[key] for key in ("name", "data_source", "metadata")}
-    return [
-        first["id"],
-        *(client.post(path, json=body).raise_for_status().json()["id"] for _ in range(RUNS_OF_EACH - 1)),
-    ]
+def _multiply(directory: Path, run_id: str, times: int) -> list[str]:
+    """Copies a finished run in the store, since each that is really started takes a process. Oldest first."""
+    store, ids = Store(directory), [run_id]
+    ((original, stored, criteria),) = store.all(
+        "SELECT seq, doc, criteria FROM runs JOIN run_inputs ON run = seq WHERE id = ?", run_id
+    )
+    for _ in range(times - 1):
+        time.sleep(0.002)  # runs are told apart by the millisecond
+        ids.append(f"evalrun_{uuid.uuid4().hex}")
+        run, now = json.loads(stored.replace(run_id, ids[-1])), time.time()
+        run["created_at"] = int(now)
+        if NONCE_KEY in run["metadata"]:
+            run["metadata"][NONCE_KEY] = f"{int(now * 1000)}-{ids[-1][-16:]}"
+        with store.writing():
+            copy = "INSERT INTO runs SELECT NULL, ?, eval_id, ?, status, error, outcome FROM runs WHERE seq = ?"
+            seq = store.execute(copy, ids[-1], now, original).lastrowid
+            store.execute("INSERT INTO run_inputs VALUES (?, ?, ?)", seq, json.dumps(run), criteria)
+            store.execute("INSERT INTO items SELECT ?, position, status, doc FROM items WHERE run = ?", seq, original)
+    return ids
 
 
 if __name__ == "__main__":
