@@ -45,3 +45,9 @@ def test_the_example_as_that_release_applied_it_plans_nothing(folder):
     shutil.copytree(applied / "local", folder.path / ".azeval" / "local")
     assert folder.pending() == folder.pending("--prune") == {}
     assert folder.json("drift", "--deep")["drift"] == []
+
+
+def test_its_runs_are_the_baseline_of_the_default_gate(released):
+    runs = released.json("run", "list", "--eval", "overlap")["items"]
+    compared = released.json("run", "start", "--eval", "overlap", "--fail-on", "regression")["comparison"]
+    assert [each["run_ids"][0] for each in (compared["baseline"], *compared["pooled"])] == [run["id"] for run in runs]
