@@ -66,7 +66,7 @@ class Table:
         columns: Sequence[int] = (),
         bands: Collection[int] = (),
     ) -> None:
-        self._path, self._records, self._columns = path, records, columns
+        self._path, self._records, self._columns, self._wanted = path, records, columns, wanted
         head = list(islice(records(), 2 * HEADER_WITHIN)) or [(1, [])]
         self._skipped = _header_by_names(head, wanted) or _header_by_shape(head, wanted, bands)
         self.header_line = head[self._skipped][0]
@@ -87,7 +87,9 @@ class Table:
         names, width = self.names, self._named[-1] + 1
         all_named = all(names)
         origin = next((name for name in names if name.lower() == ORIGIN_COLUMN), None)
+        next_line = math.inf
         for line, cells in self._body():
+            is_set_apart, next_line = line > next_line, line + self._lines_taken(cells)
             if not all_named or len(cells) > width:
                 if not self._accept_unnamed_cells(line, cells):
                     on_error(self._wrong_width(line, cells, 'Put "quotes" around cells with a separator.'))
@@ -103,6 +105,9 @@ class Table:
                 on_error(self._wrong_width(line, cells, _SHORT_FIX))
             elif first.strip() == names[self._named[0]] and all(cells[i].strip() == names[i] for i in self._named):
                 on_error(FileError(Location(self._path, line), "The header is repeated here.", "Delete this line."))
+            elif is_set_apart and count_known(cells, self._wanted) > 1:
+                fix = "Put each table in a file or a sheet of its own, or delete this line."
+                on_error(FileError(Location(self._path, line), "This looks like the header of a second table.", fix))
             else:
                 row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
                 if origin and row[origin]:
@@ -157,6 +162,7 @@ class Table:
             fix = "Delete it if it is a note. If not, delete the empty row above it."
             raise FileError(Location(self._path, line), "This could be a row to grade, or a note under the table.", fix)
 
+
     def _may_be_total(self, first: str, cells: list[str]) -> bool:
         """It starts with a word such as `Total`, or with a number after a blank first column."""
         return is_total_label(first) or (cells.index(first) > self._named[0] and _number(first) is not None)
@@ -210,9 +216,11 @@ class Table:
             elif filled and (line > start or (len(filled) < 3 and not is_total and not self._was_added(cells))):
                 return math.inf
             is_under_rows = True
-            lines_taken = 1 if self._columns else 1 + sum(cell.count("\n") for cell in cells)
-            next_line = line if is_total else line + lines_taken
+            next_line = line if is_total else line + self._lines_taken(cells)
         return start
+
+    def _lines_taken(self, cells: list[str]) -> int:
+        return 1 if self._columns else 1 + sum(cell.count("\n") for cell in cells)
 
     def _was_added(self, cells: list[str]) -> bool:
         return any(cell and name.lower() == ORIGIN_COLUMN for name, cell in zip(self.names, cells, strict=False))

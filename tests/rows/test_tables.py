@@ -241,3 +241,9 @@ def test_such_files_are_written_back_in_their_own_form(tmp_path, name, before, s
     file = saved(tmp_path, name, before, settings)
     assert append_rows(file, [row]) == after
     assert replace_rows(file, remote(tmp_path, [*file.rows(), row])) == after
+
+
+def test_a_second_table_under_the_first_is_not_read_as_its_rows(read):
+    with pytest.raises(FileError, match="header of a second table"):
+        read(f"{TABLE},,\nQuestion,Expected answer,Category\nRakes?,Yes,tools\n")
+    assert read(f"{TABLE}Question,Answer,4\n").summary.count == 3
