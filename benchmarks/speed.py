@@ -75,7 +75,7 @@ def objects(scratch: Path) -> Results:
     with served() as endpoint:
         script_apply, script_plan = (python("-m", "benchmarks.baseline", endpoint, folder) for _ in range(2))
     with served() as endpoint:
-        apply = azeval(folder, endpoint, *APPLY, "--debug")
+        apply = azeval(folder, endpoint, *APPLY)
         imports, plan, with_edit = in_turn(
             11,
             partial(python, "-c", IMPORTS),
@@ -94,7 +94,7 @@ def objects(scratch: Path) -> Results:
     yield requests("One edited row: apply", edit_apply.requests, logged.requests + 15)
     larger = many_objects(scratch / "larger", 1000)
     with served() as endpoint:
-        yield against("3,000 objects: first apply", azeval(larger, endpoint, *APPLY, "--debug"), apply, "300", 12)
+        yield against("3,000 objects: first apply", azeval(larger, endpoint, *APPLY), apply, "300", 12)
         yield against("3,000 objects: no-change plan", azeval(larger, endpoint, "plan"), plan, "300", 12)
 
 
