@@ -154,7 +154,7 @@ def earlier_builds(session: Session, judgement: Judgement, most: int) -> list[Ea
         if found.completed
         and found.stands_alone
         and found.run.id not in own
-        and baselines.stands_for(found.pins, results.pins)
+        and baselines.covers_rows_of(found.pins, results.pins)
     )
     newest = (next(runs) for _, runs in groupby(earlier, lambda found: group_of(found.pins) or found.run.id))
     builds = [[run for run in history.catalog.with_repeats(found) if run.completed] for found in islice(newest, most)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.api.start import StartedRuns, check_runs
 from azeval.reconciler.core.lenient_json import as_count
-from azeval.reconciler.runs.comparison.collect import Collector
+from azeval.reconciler.runs.comparison.collect import RunDataBuilder
 from azeval.reconciler.runs.comparison.compare import compare
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.rules import GateFlags
@@ -87,8 +87,8 @@ def _paired(results: Sequence[AgentResult]) -> list[AgentResult]:
 
 
 def _side(judgement: Judgement) -> RunData:
-    collector = Collector(judgement.report.pins)
+    builder = RunDataBuilder(judgement.report.pins)
     for results, _ in judgement.runs:
         for row in results.rows():
-            collector.add(row)
-    return collector.side([report for _, report in judgement.runs])
+            builder.add(row)
+    return builder.side([report for _, report in judgement.runs])

@@ -162,7 +162,6 @@ class Table:
             fix = "Delete it if it is a note. If not, delete the empty row above it."
             raise FileError(Location(self._path, line), "This could be a row to grade, or a note under the table.", fix)
 
-
     def _may_be_total(self, first: str, cells: list[str]) -> bool:
         """It starts with a word such as `Total`, or with a number after a blank first column."""
         return is_total_label(first) or (cells.index(first) > self._named[0] and _number(first) is not None)

@@ -18,13 +18,13 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class CalledAgent:
+class AgentToCall:
     name: str
     key: str  # `url` or `python`
     address: str
 
     @classmethod
-    def named_by(cls, target: str | None, config: ConfigFile) -> "CalledAgent | None":
+    def named_by(cls, target: str | None, config: ConfigFile) -> "AgentToCall | None":
         """None for the name of a deployed agent."""
         if target and is_url(target):
             host = urlsplit(target).hostname or ""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from azeval.reconciler.authoring import detection
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.detection import DetectedAgent
-from azeval.reconciler.authoring.init.called_agent import CalledAgent
+from azeval.reconciler.authoring.init.called_agent import AgentToCall
 from azeval.reconciler.authoring.init.evaluators import (
     default_evaluator,
     evaluators_without_a_judge,
@@ -66,11 +66,11 @@ class InitRequest:
     dataset: str | None  # a path or a name
     evaluators: Sequence[str]  # paths or names; empty for the defaults
     simulation: dict[str, Any] | None
-    called: CalledAgent | None = None  # set where azeval calls `agent` itself
+    called: AgentToCall | None = None  # set where azeval calls `agent` itself
 
 
 def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter) -> InitRequest:
-    if called := CalledAgent.named_by(options.target, config):
+    if called := AgentToCall.named_by(options.target, config):
         return _for_called_agent(config, options, prompter, called)
     workspace, dataset = config.workspace, options.dataset
     level: Level = "conversation" if options.conversation_mode else options.evaluation_level or "turn"
@@ -104,7 +104,7 @@ def resolve_request(config: ConfigFile, options: InitOptions, prompter: Prompter
     return InitRequest(options, agent, source, level, judge, model, dataset, evaluators, simulation)
 
 
-def _for_called_agent(config: ConfigFile, options: InitOptions, prompter: Prompter, called: CalledAgent) -> InitRequest:
+def _for_called_agent(config: ConfigFile, options: InitOptions, prompter: Prompter, called: AgentToCall) -> InitRequest:
     """Its evaluators are by default those that need no judge, and so no Azure."""
     if options.implied_source == "traces" or options.conversation_mode or options.evaluation_level == "conversation":
         message = "An agent that azeval calls answers the rows of a dataset. It has no traces and no simulation."

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from azeval.reconciler.authoring.yaml_edit.spans import Span, after_colon, column, line_end, line_start
-from azeval.reconciler.authoring.yaml_edit.text import YamlLayout, block, indented, inline, layout_of, under_key
+from azeval.reconciler.authoring.yaml_edit.text import Indents, block, indented, indents_of, inline, under_key
 
 _NEXT_COMMENT = re.compile(r"\r?\n( *)#[^\r\n]*")
 _GAP_ABOVE = re.compile(r"\n[ \t]*\r?\n(?:[ \t]*#[^\n]*\n)*[ \t-]*\Z")
@@ -21,7 +21,7 @@ class Splicer:
 
     def start(self, data: Any) -> str:
         """For a text that holds only comments."""
-        return self.extend([self._inline(data)] if self._as_json else block(data, YamlLayout()))
+        return self.extend([self._inline(data)] if self._as_json else block(data, Indents()))
 
     def extend(self, lines: Iterable[str]) -> str:
         gap = self._newline if self._text and not self._text.endswith("\n") else ""
@@ -33,7 +33,7 @@ class Splicer:
         if holder.flow:
             return self._add_in_brackets(holder, self._inline(entry, flow=True)[1:-1])
         depth, last = column(text, holder.start), (holder.keys or holder.children)[-1]
-        layout = layout_of(text, holder if holder.kind == "list" else None, self._root)
+        layout = indents_of(text, holder if holder.kind == "list" else None, self._root)
         lines = indented(block(entry, layout), depth)
         spaced = len(holder.children) > 1 and _GAP_ABOVE.search(text[holder.start : last.start]) is not None
         gap = [""] if spaced else []
@@ -48,7 +48,7 @@ class Splicer:
         if holder.flow or (old.flow and old.children):
             space = " " if old.start == old.end else ""
             return self._splice(old.start, old.end, space + self._inline(value, flow=True))
-        layout = layout_of(text, self._root)
+        layout = indents_of(text, self._root)
         if holder.kind == "list":
             first, *body = block([value], layout)
             start, head = old.start, first[1 if old.start == old.end else 2 :]

@@ -14,19 +14,19 @@ _RESERVED = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "nul
 
 
 @dataclass(frozen=True)
-class YamlLayout:
+class Indents:
     map_indent: int = 2
     dash_indent: int = 2  # from the key that holds the list
 
 
-def layout_of(text: str, *examples: Span | None) -> YamlLayout:
+def indents_of(text: str, *examples: Span | None) -> Indents:
     """Each indent as the first of `examples` that shows one has it."""
     found: dict[str, int] = {}
     for holder in (span for example in examples if example for span in example.walk() if span.kind == "map"):
         for child in holder.children:
             if child.children and not child.flow:
                 found.setdefault(child.kind, column(text, child.start) - column(text, holder.start))
-    return YamlLayout(found.get("map", 2), found.get("list", found.get("map", 2)))
+    return Indents(found.get("map", 2), found.get("list", found.get("map", 2)))
 
 
 def inline(value: Any, *, flow: bool = False, as_json: bool = False) -> str:
@@ -48,7 +48,7 @@ def inline(value: Any, *, flow: bool = False, as_json: bool = False) -> str:
     return "".join(each if each.isprintable() else _escaped(each, as_json) for each in quoted)
 
 
-def block(value: Any, layout: YamlLayout) -> list[str]:
+def block(value: Any, layout: Indents) -> list[str]:
     """The lines of a map or a list that has entries."""
     lines: list[str] = []
     if isinstance(value, dict):
@@ -62,7 +62,7 @@ def block(value: Any, layout: YamlLayout) -> list[str]:
     return lines
 
 
-def under_key(value: Any, layout: YamlLayout) -> tuple[str, list[str]]:
+def under_key(value: Any, layout: Indents) -> tuple[str, list[str]]:
     """What follows a key's colon, and the lines below it, indented from the key."""
     if _has_entries(value):
         return "", indented(block(value, layout), layout.map_indent if isinstance(value, dict) else layout.dash_indent)

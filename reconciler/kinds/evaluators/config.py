@@ -87,7 +87,7 @@ class _Body:
 
 
 _NO_BODY = _Body()
-_ENTRY_KEYS = {spelling for name in EvaluatorEntry.model_fields for spelling in (name, to_camel(name))}
+_ENTRY_KEYS = {key for name in EvaluatorEntry.model_fields for key in (name, to_camel(name))}
 _DOCUMENT_KEYS = ("name", "version", *CATALOG_FIELDS)
 
 

@@ -31,7 +31,7 @@ class Regrade(NamedTuple):
     labels: Collection[str]
 
 
-class Collector:
+class RunDataBuilder:
     """Give `add` each row of a run and then of each repeat, and give `side` their reports in the same order."""
 
     def __init__(self, pins: Pins) -> None:

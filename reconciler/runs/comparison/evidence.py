@@ -25,7 +25,7 @@ Direction = Literal["worse", "better"]
 Scores = tuple[Score, ...]
 
 
-class Results(NamedTuple):
+class PairedScores(NamedTuple):
     """One evaluator's results on one row. Most rows have the same as many others, and are counted together."""
 
     baseline: Scores
@@ -45,13 +45,13 @@ class Results(NamedTuple):
 class RowScores(NamedTuple):
     row: PairedRow
     baseline_attempts: list[Attempt]  # those that `results.baseline` is from
-    results: Results
+    results: PairedScores
 
 
 def scores_of(shared: Iterable[PairedRow], name: str, labels: Mapping[int, str]) -> list[RowScores]:
     """One evaluator's results on each row. `labels` is its label in each build of the baseline that has it."""
     rows = []
-    results = cache(Results)
+    results = cache(PairedScores)
     for row in shared:
         attempts = [attempt for attempt in row.baseline if attempt.build in labels]
         before = [attempt.scores.get(labels[attempt.build], ERRORED) for attempt in attempts]
@@ -125,7 +125,7 @@ class Evidence:
         return not any(self.moved) and all(set(before) == set(after) for before, after in self._compared)
 
     @cached_property
-    def passes(self) -> dict[Results, Pair]:
+    def passes(self) -> dict[PairedScores, Pair]:
         return self._as_numbers({score: float(score.status == "passed") for score in self._distinct})
 
     @cached_property
@@ -176,7 +176,7 @@ class Evidence:
         return min(by_verdicts, by_scores, 1.0), "mean" if by_scores < by_verdicts else "pass_rate"
 
     @cached_property
-    def merits(self) -> dict[Results, Pair] | None:
+    def merits(self) -> dict[PairedScores, Pair] | None:
         """Each row's scores, turned so that higher is better. None where they only repeat the verdicts."""
         if self.grader.lower_is_better is None or self.grader.verdicts_only or not self._numbers:
             return None
@@ -190,11 +190,11 @@ class Evidence:
         return self._as_numbers(merits)
 
     @cached_property
-    def _all_shared(self) -> Counter[Results]:
+    def _all_shared(self) -> Counter[PairedScores]:
         return Counter(row.results for row in self.shared)
 
     @cached_property
-    def _compared(self) -> Counter[Results]:
+    def _compared(self) -> Counter[PairedScores]:
         return Counter(row.results for row in self.rows)
 
     @cached_property
@@ -206,10 +206,10 @@ class Evidence:
         """The results that have a real score."""
         return {score: score.score for score in self._distinct if score.score is not None and score.is_graded}
 
-    def _as_numbers(self, values: Mapping[Score, float]) -> dict[Results, Pair]:
+    def _as_numbers(self, values: Mapping[Score, float]) -> dict[PairedScores, Pair]:
         return {results: results.as_numbers(values) for results in self._compared}
 
-    def _counted(self, pairs: Mapping[Results, Pair]) -> Pairs:
+    def _counted(self, pairs: Mapping[PairedScores, Pair]) -> Pairs:
         counted: dict[Pair, int] = defaultdict(int)
         for results, pair in pairs.items():
             counted[pair] += self._compared[results]

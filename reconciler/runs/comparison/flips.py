@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from azeval.reconciler.runs.comparison import statistics
-from azeval.reconciler.runs.comparison.evidence import Evidence, Results, RowScores
+from azeval.reconciler.runs.comparison.evidence import Evidence, PairedScores, RowScores
 from azeval.reconciler.runs.comparison.pairing import PairedRow, PairedRows
 from azeval.reconciler.runs.comparison.sides import Attempt, RunData, Score
 from azeval.schemas.comparison import Change, Flip, FlippedRow, Seen, ToolCall
@@ -48,7 +48,7 @@ def _changes(evidence: Evidence, *, with_scores: bool) -> Iterator[tuple[RowScor
             yield scores, "scored_worse"
 
 
-def _became_flaky(results: Results) -> bool:
+def _became_flaky(results: PairedScores) -> bool:
     """The baseline's attempts all had one verdict, and the candidate's have both."""
     before, after = ({score.status for score in side if score.is_graded} for side in results)
     return len(before) == 1 and len(after) == 2

@@ -8,7 +8,7 @@ from itertools import chain
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.accepted import Accepted
-from azeval.reconciler.runs.comparison.collect import Collector
+from azeval.reconciler.runs.comparison.collect import RunDataBuilder
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms
 from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
 from azeval.reconciler.runs.comparison.looks import Ask, ask_for, look_at, together, unless_fixed
@@ -114,11 +114,11 @@ class Judge:
             run.pins.repeat or run.pins.confirms for run in candidate.runs
         )
         is_compared = self._baseline.builds or self._is_repeated
-        collector = Collector(pins) if is_compared and not candidate.collected else None
+        builder = RunDataBuilder(pins) if is_compared and not candidate.collected else None
         tallies, slices = [results.tally(gating.advisory) for results in candidate.runs], _slice_tallies(gating, pins)
         across = RowTally(pins, gating.advisory) if len(tallies) > 1 else None
         self._excused = ExcusedRows(gating, pins) if Accepted(gating.rules.accepted).has_rows else None
-        sinks = (across, *slices.values(), collector, self._excused)
+        sinks = (across, *slices.values(), builder, self._excused)
         readers: list[Callable[[Row], None]] = [sink.add for sink in sinks if sink]
 
         def read(row: Row) -> None:
@@ -129,7 +129,7 @@ class Judge:
         self._summaries = [report.summary for report in self._reports]
         self._whole = (across or tallies[0].rows).figures(self._summaries)
         self._groups = {column: tally.groups() for column, tally in slices.items()}
-        self._data = collector.side(self._reports, candidate.chosen_by) if collector else candidate.collected
+        self._data = builder.side(self._reports, candidate.chosen_by) if builder else candidate.collected
         self._comparisons: dict[Gate | None, dict[str, Comparison]] = {}
 
     def judgement(self) -> Judgement:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.previews import is_same_object
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.runs.comparison.collect import Collector, Regrade
+from azeval.reconciler.runs.comparison.collect import Regrade, RunDataBuilder
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.gates.parse import baseline_kind
@@ -169,7 +169,7 @@ def _search(history: History, name: str, candidate: Build) -> Found:
             if (
                 found.run.id not in candidate.run_ids
                 and matches(name, found)
-                and stands_for(found.pins, candidate.pins)
+                and covers_rows_of(found.pins, candidate.pins)
             ):
                 yield found
 
@@ -196,8 +196,8 @@ def same_dataset(one: Pins, other: Pins) -> bool:
     return is_same_object(one.dataset or "", other.dataset or "")
 
 
-def stands_for(baseline: Pins, candidate: Pins) -> bool:
-    """Part of a dataset only stands for the same part. It would leave the other rows unchecked."""
+def covers_rows_of(baseline: Pins, candidate: Pins) -> bool:
+    """Whether a run has the rows to be this baseline. A sample only serves the same sample, or rows go unchecked."""
     if not baseline.sampled_from:
         # azd sends a sample as inline rows, and does not say what it is a sample of.
         is_azds_sample = baseline.source == "local" and not baseline.dataset_fingerprint and candidate.dataset
@@ -289,11 +289,11 @@ class Side(NamedTuple):
     regrade: Regrade | None = None
 
     def read(self) -> RunData:
-        collector, reports = Collector(self.runs[0].pins), []
+        builder, reports = RunDataBuilder(self.runs[0].pins), []
         for index, results in enumerate(self.runs):
             verdicts = regraded_verdicts(self.regrades[index]) if self.regrades else {}
-            reports.append(results.report(on_row=lambda row: collector.add(row, verdicts.get(row.id))))  # noqa: B023
-        return collector.side(reports, self.chosen_by, self.regrade if self.regrades else None)
+            reports.append(results.report(on_row=lambda row: builder.add(row, verdicts.get(row.id))))  # noqa: B023
+        return builder.side(reports, self.chosen_by, self.regrade if self.regrades else None)
 
     @property
     def key(self) -> Hashable:

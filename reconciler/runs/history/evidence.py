@@ -12,7 +12,7 @@ from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import Side
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Build, Found, times_of
-from azeval.reconciler.runs.results.project import stands_for
+from azeval.reconciler.runs.results.project import original_row
 
 
 def candidate_of(
@@ -42,6 +42,6 @@ def _tries_in(history: History, rechecks: Iterable[Found]) -> dict[int, list[dic
     tries = defaultdict(list)
     for found in rechecks:
         for row in history.kept_results(found, quiet=True).rows() if found.completed else ():
-            if (index := as_count(stands_for(row))) is not None:
+            if (index := as_count(original_row(row))) is not None:
                 tries[index + 1].append({name: Score(each.outcome) for name, each in row.verdicts.items()})
     return dict(tries)

@@ -184,7 +184,7 @@ class _Search:
             is_other
             and found.completed
             and found.stands_alone
-            and baselines.stands_for(found.pins, self._candidate.pins)
+            and baselines.covers_rows_of(found.pins, self._candidate.pins)
         )
 
     def _rank(self, found: Found) -> Rank:

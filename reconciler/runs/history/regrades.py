@@ -7,7 +7,7 @@ from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.runs.history.catalog import RunCatalog
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import answer_column
-from azeval.reconciler.runs.results.project import stands_for
+from azeval.reconciler.runs.results.project import original_row
 from azeval.reconciler.runs.results.rows import Results
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import EvaluatorPin, Pins, Row, Verdict
@@ -68,7 +68,7 @@ def is_reusable(found: Found, *, errors_allowed: float = 0.5) -> bool:
 
 def regraded_verdicts(results: Results) -> dict[str | None, dict[str, Verdict]]:
     """By the item id in the run that was regraded."""
-    return {stands_for(row): row.verdicts for row in results.rows()}
+    return {original_row(row): row.verdicts for row in results.rows()}
 
 
 def covers(regrade: Found, pins: Pins, label: str) -> bool:

@@ -159,7 +159,7 @@ class ProjectResults(Results):
             if retry.completed:
                 self._retries_used[retry.run.id] = retry.run
                 for row in ProjectResults(self._reader, retry, patient=bool(self._retry_window), quiet=True).rows():
-                    if (index := as_count(stands_for(row))) is not None:
+                    if (index := as_count(original_row(row))) is not None:
                         attempts.setdefault(index, []).append(row.model_copy(update={"retried_in": retry.run.id}))
         return attempts
 
@@ -196,7 +196,7 @@ class ProjectResults(Results):
                 self._retry_window.endure(error)
 
 
-def stands_for(row: Row) -> str | None:
+def original_row(row: Row) -> str | None:
     """In a retry, the index of the first run's row. In a regrade, its item id."""
     value = as_map(row.item.get("datasource_item")).get(ROW_COLUMN)
     return None if value is None else str(value)

@@ -75,7 +75,7 @@ class SourceContext:
 
 
 @dataclass
-class Source:
+class AnswerSource:
     """Where a run's answers come from. A new kind is a subclass in a file of its own, and an entry in `SOURCES`."""
 
     body: Json  # the run's `data_source`

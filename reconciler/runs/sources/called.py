@@ -13,9 +13,9 @@ from azeval.reconciler.kinds.evals.answer_columns import CALL_COLUMN, AnswerColu
 from azeval.reconciler.kinds.evaluators.expectations import is_expectations
 from azeval.reconciler.kinds.evaluators.shipped.expectations import expectations_of
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.agents.collect import Collector, keyed
+from azeval.reconciler.runs.sources.agents.collect import AnswerCollector, keyed
 from azeval.reconciler.runs.sources.agents.saved_answers import AnswerStore, SavedAnswers
-from azeval.reconciler.runs.sources.base import Json, ProjectReads, Source, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, SourceContext
 from azeval.reconciler.runs.sources.rows import choose_rows
 from azeval.schemas.errors import AzevalError
 
@@ -26,8 +26,8 @@ _CALLS_UNKNOWN = (
 
 
 @dataclass(kw_only=True)
-class CalledAgent(Source):
-    collector: Collector
+class CalledAgent(AnswerSource):
+    collector: AnswerCollector
     reading: AnswerColumns
     rows: Callable[[], Iterable[Json]]
     store: AnswerStore

@@ -6,12 +6,12 @@ from typing import Self
 from azeval.reconciler.core.lenient_json import as_count, as_map
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import Json, ProjectReads, Request, Source
+from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, Request
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import Pins
 
 
-class EarlierRun(Source):
+class EarlierRun(AnswerSource):
     """The run must have been read by its id, since a list leaves inline rows out."""
 
     @classmethod

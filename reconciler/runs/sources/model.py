@@ -6,13 +6,13 @@ from typing import Self
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.answer_columns import copy_of
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import Json, ProjectReads, Source, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, SourceContext
 from azeval.reconciler.runs.sources.rows import choose_rows
 from azeval.schemas.config import Target
 from azeval.schemas.remote import Eval
 
 
-class ModelAgent(Source):
+class ModelAgent(AnswerSource):
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:
         if not (agent := context.agent) or agent.settings.kind != "model" or not (model := agent.settings.model):

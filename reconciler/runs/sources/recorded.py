@@ -3,10 +3,10 @@
 from typing import Self
 
 from azeval.reconciler.kinds.evals import sources
-from azeval.reconciler.runs.sources.base import Source, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, SourceContext
 
 
-class Traces(Source):
+class Traces(AnswerSource):
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:
         if not (source := context.declared.source) or source.type != "traces":
@@ -16,7 +16,7 @@ class Traces(Source):
         return cls(body, {"agent_version": version})
 
 
-class StoredResponses(Source):
+class StoredResponses(AnswerSource):
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:
         if not (source := context.declared.source) or source.type != "responses":

@@ -15,13 +15,13 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile
-from azeval.reconciler.runs.sources.base import Evaluators, Json, Source, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, Evaluators, Json, SourceContext
 from azeval.schemas.agents import turns_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 
 
-class Rows(Source):
+class DeclaredRows(AnswerSource):
     @classmethod
     def for_eval(cls, context: SourceContext) -> Self | None:
         declared, version = context.declared, None

@@ -14,7 +14,7 @@ from azeval.reconciler.runs.pins.metadata import evaluator_pin
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.pins.scales import with_scales
 from azeval.reconciler.runs.sources.agents.collect import Agents
-from azeval.reconciler.runs.sources.base import Evaluators, Request, Source, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, Evaluators, Request, SourceContext
 from azeval.reconciler.runs.sources.earlier_run import EarlierRun
 from azeval.reconciler.runs.sources.registry import source_for_eval, source_for_run
 from azeval.reconciler.runs.start.preflight import Preflight, check_evaluators
@@ -32,7 +32,7 @@ class Prepared:
 
     eval: Eval
     pins: Pins
-    source: Source
+    source: AnswerSource
     name: str | None = None
 
     def with_pins(self, **pins: Any) -> "Prepared":

@@ -11,7 +11,7 @@ from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.regrades import RegradeRequest
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import ROW_COLUMN
-from azeval.reconciler.runs.sources.base import Source
+from azeval.reconciler.runs.sources.base import AnswerSource
 from azeval.reconciler.runs.start.companions import companion_eval
 from azeval.reconciler.runs.start.preflight import preflight_of
 from azeval.reconciler.runs.start.prepare import Prepared
@@ -48,7 +48,7 @@ def start_regrade(history: History, request: RegradeRequest) -> Found:
     )
     whole = preflight_of(history).whole_rows(request.answers)
     rows = (_with_answer(whole(row), reading) for row in request.answered_rows())
-    source = Source({"type": "jsonl", "source": sources.inline(rows)})
+    source = AnswerSource({"type": "jsonl", "source": sources.inline(rows)})
     return send(history, Prepared(remote, pins, source, f"regrade-{run_id}"))
 
 

@@ -18,13 +18,13 @@ from azeval.schemas.results import Row
 MOST_RETRIES = 3
 _FEW_ROWS = 3
 
-Rows = dict[int, Row | None]  # by their place in the run; None for one that never came back
+RowsToRetry = dict[int, Row | None]  # by their place in the run; None for one that never came back
 
 
-def rows_without_result(results: ProjectResults, gating: Gating, *, of_target_too: bool = True) -> Rows:
+def rows_without_result(results: ProjectResults, gating: Gating, *, of_target_too: bool = True) -> RowsToRetry:
     """A row that a binding evaluator failed has its answer, unless a gate compares each evaluator on its own."""
     present: set[int | None] = set()
-    rows: Rows = {}
+    rows: RowsToRetry = {}
     for row in results.rows():
         present.add(row.index)
         failed = any(each.outcome == "failed" and name not in gating.advisory for name, each in row.verdicts.items())
@@ -36,15 +36,15 @@ def rows_without_result(results: ProjectResults, gating: Gating, *, of_target_to
     return rows
 
 
-def is_worth_retrying(rows: Rows, retries: Sequence[Found]) -> bool:
-    """While retries cure some rows. A few rows get a second chance, since they can all error again by chance."""
+def is_worth_retrying(rows: RowsToRetry, retries: Sequence[Found]) -> bool:
+    """While retries fix some rows. A few rows get a second chance, since they can all error again by chance."""
     if not retries:
         return bool(rows)
-    cured = len(rows) < (retries[-1].pins.rows or 0)
-    return bool(rows) and len(retries) < MOST_RETRIES and (cured or (len(retries) == 1 and len(rows) <= _FEW_ROWS))
+    has_fewer = len(rows) < (retries[-1].pins.rows or 0)
+    return bool(rows) and len(retries) < MOST_RETRIES and (has_fewer or (len(retries) == 1 and len(rows) <= _FEW_ROWS))
 
 
-def prepare_retry(preflight: Preflight, results: ProjectResults, same: Prepared, rows: Rows) -> Prepared:
+def prepare_retry(preflight: Preflight, results: ProjectResults, same: Prepared, rows: RowsToRetry) -> Prepared:
     if not results.pins.has_rows:
         message = f"The rows of a {results.pins.source} run cannot be sent again one by one."
         raise AzevalError(message, "Start a new run.", code="usage")

@@ -61,13 +61,13 @@ class Waiter:
     """Waits for runs, with one time limit for all that a command waits for."""
 
     def __init__(self, history: History, timeout: float | None) -> None:
-        self._lookup, self._timeout = history, timeout
+        self._history, self._timeout = history, timeout
         self._started = history.project.clock.now()
         self._logged = 0.0
 
     def __call__(self, runs: Sequence[Found]) -> list[Found]:
         """Each state that is read goes to the catalog, so that it is known even if the wait is cut short."""
-        history, clock = self._lookup, self._lookup.project.clock
+        history, clock = self._history, self._history.project.clock
         left = None if self._timeout is None else max(self._timeout - (clock.now() - self._started), 0)
         with history.reporter.progress("Waiting") as update:
 

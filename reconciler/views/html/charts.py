@@ -52,7 +52,7 @@ def histogram(scores: Mapping[tuple[float, bool], int], scale: Scale | None) -> 
     return [Bar(label, ticks[index], bins[index, True], bins[index, False]) for index, label in enumerate(labels)]
 
 
-class Build(NamedTuple):
+class TrendColumn(NamedTuple):
     """A column of the trend: a run, or its repeats together."""
 
     name: str
@@ -85,7 +85,7 @@ class Series(NamedTuple):
 
 
 class Trend(NamedTuple):
-    builds: list[Build]
+    builds: list[TrendColumn]
     series: list[Series]
     ticks: list[tuple[float, str]]  # the y axis
 
@@ -95,7 +95,7 @@ def trend(history: Sequence[EarlierBuild]) -> Trend:
     groups = [build.runs for build in history]
     width = 100 / len(groups)
     builds = [
-        Build(
+        TrendColumn(
             name=str(first.run.get("name") or first.run.get("id")),
             run_ids=[str(run.run.get("id")) for run in groups[index]],
             started=(started_at(first.run) or "")[:16].replace("T", " "),

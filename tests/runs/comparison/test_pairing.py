@@ -2,7 +2,7 @@
 
 import pytest
 
-from azeval.reconciler.runs.comparison.collect import Collector, Regrade
+from azeval.reconciler.runs.comparison.collect import Regrade, RunDataBuilder
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms, compare
 from azeval.reconciler.views.blocks import terminal_lines
@@ -20,13 +20,13 @@ def build(*runs, regrade=None):
     """Each run is rows or an export. `regrade` is the export of the same rows, graded by today's evaluators."""
     exports = [RunExport.model_validate(run if isinstance(run, dict) else exported("run", run)) for run in runs]
     again = regrade and RunExport.model_validate(regrade)
-    collector = Collector(exports[0].pins)
+    builder = RunDataBuilder(exports[0].pins)
     for export in exports:
         for index, row in enumerate(export.items):
-            collector.add(row, again and again.items[index].verdicts)
+            builder.add(row, again and again.items[index].verdicts)
     reports = [RunReport(run=export.run, pins=export.pins, summary=export.summary) for export in exports]
     labels = again and needs_regrade(exports[0].pins, again.pins)
-    return collector.side(reports, regrade=again and Regrade([again.run["id"]], again.pins, labels))
+    return builder.side(reports, regrade=again and Regrade([again.run["id"]], again.pins, labels))
 
 
 def with_columns(rows, **makers):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from azeval.reconciler.runs.comparison.collect import Collector
+from azeval.reconciler.runs.comparison.collect import RunDataBuilder
 from azeval.reconciler.runs.gates import verdict
 from azeval.reconciler.runs.gates.rules import gating_for
 from azeval.reconciler.runs.gates.verdict import Baseline, Candidate
@@ -41,8 +41,8 @@ def judged(runs, *gates, before=None, each_complete=True, regrade_fix=None, **ru
     runs = runs if isinstance(runs, list) else [runs]
     baseline = None
     if before:
-        collector = Collector(before.pins)
-        baseline = Baseline([collector.side([before.report((), collector.add)])], regrade_fix=regrade_fix)
+        builder = RunDataBuilder(before.pins)
+        baseline = Baseline([builder.side([before.report((), builder.add)])], regrade_fix=regrade_fix)
     gating = gating_for(runs[0].pins, GateRules(fail_on=list(gates), **rules))
     return verdict.judge(Candidate(runs, each_complete=each_complete), gating, baseline)
 

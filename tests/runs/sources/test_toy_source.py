@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.runs.sources import registry
-from azeval.reconciler.runs.sources.base import Source
+from azeval.reconciler.runs.sources.base import AnswerSource
 
 PHRASES = {"hello": "bonjour", "thanks": "merci", "goodbye": "bonjour"}
 
 
-class PhraseBook(Source):
+class PhraseBook(AnswerSource):
     @classmethod
     def for_eval(cls, context):
         rows = list(context.declared.rows.rows())

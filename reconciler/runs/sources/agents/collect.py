@@ -41,7 +41,7 @@ _LONGEST_ANSWER = 300_000  # characters of JSON. A row holds it up to four times
 
 
 @dataclass
-class Collector:
+class AnswerCollector:
     chosen: ChosenAgent
     root: Path
     concurrency: int
@@ -150,9 +150,9 @@ class Agents:
             raise AzevalError(message, "Start a new run.", code="pins_changed")
         return agent
 
-    def collector(self, agent: ChosenAgent, eval_name: str) -> Collector:
+    def collector(self, agent: ChosenAgent, eval_name: str) -> AnswerCollector:
         concurrency = self.settings.evals.get(eval_name, EvalSettings()).concurrency or DEFAULT_CONCURRENCY
-        return Collector(agent, self.workspace.root, concurrency, self.clock, self.reporter)
+        return AnswerCollector(agent, self.workspace.root, concurrency, self.clock, self.reporter)
 
 
 def keyed(rows: Iterable[Json]) -> Iterator[tuple[str, Json]]:
