@@ -126,6 +126,14 @@ class Pins(Result):
         return self.source in ("dataset", "local")
 
     @property
+    def is_simulated(self) -> bool:
+        return self.source == "simulation"
+
+    @property
+    def is_of_traces(self) -> bool:
+        return self.source == "traces"
+
+    @property
     def answered_by(self) -> str:
         """Tells apart the runs of one eval that are started side by side."""
         is_deployed = self.agent and self.agent_version and not self.agent_address

@@ -126,7 +126,7 @@ class _Said:
     def __init__(self, results: Results, row: Row) -> None:
         self._results, self._row = results, row
         self.data = as_map(row.item.get("datasource_item"))
-        self._from_dataset = results.pins.source in ("dataset", "local")
+        self._from_dataset = results.pins.has_rows
         questions = (last_said(self._value(key), "user") for key in _QUESTION_KEYS)
         self.question = next((text for text in questions if text and text.strip()), None)
         self._replies = [after_last_question(self._value(key)) for key in _ANSWER_KEYS]
@@ -162,7 +162,7 @@ class _Said:
             messages=self.messages(by_response),
             origin=f"run {self._results.run.id}, item {self._row.id}{ids}",
             reason=_failure(self._row),
-            from_production=not self._from_dataset and self._results.pins.source != "simulation",
+            from_production=not self._from_dataset and not self._results.pins.is_simulated,
             columns=self._row.input if self._from_dataset else {},
         )
 

@@ -1,9 +1,6 @@
-"""Builds `RunData` from runs' rows as they stream past. Their text waits in a temporary file."""
+"""Builds `RunData` from runs' rows as they stream past. Their text is put aside until a row is shown."""
 
 import json
-import pickle
-import tempfile
-import weakref
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
@@ -13,6 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from azeval.reconciler.core.lenient_json import as_number, as_text
+from azeval.reconciler.core.spool import Spool
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.rows.summary import USUAL_ID_COLUMNS
 from azeval.reconciler.runs.comparison.comparability import grader_of
@@ -39,9 +37,7 @@ class RunDataBuilder:
         self._attempts: list[Attempt] = []
         self._latencies: list[float] = []  # of each answer, or 0 where it was not timed
         self._lower_is_better: set[str] = set()
-        self._texts = tempfile.TemporaryFile()  # noqa: SIM115
-        self._written = 0  # asking the file would flush it for each row
-        weakref.finalize(self, self._texts.close)
+        self._texts = Spool[tuple[Any, ...]]()  # plain tuples, which are quicker to pickle than `RowText`
 
     def add(self, row: Row, regraded: Mapping[str, Verdict] | None = None) -> None:
         """`regraded` is what a regrade made of the row's stored answer, by the candidate's labels."""
@@ -51,6 +47,7 @@ class RunDataBuilder:
         self._lower_is_better.update(name for name, verdict in verdicts.items() if _shows_lower_is_better(verdict))
         asked = self._asked(row)
         reasons = {name: verdict.error or verdict.reason for name, verdict in verdicts.items()}
+        calls = [call.model_dump() for call in row.tool_calls]
         scores = tuple((name, Score(v.outcome, None if v.off_scale else v.score)) for name, v in verdicts.items())
         self._attempts.append(
             Attempt(
@@ -58,11 +55,9 @@ class RunDataBuilder:
                 columns=_hashed(asked, row.key),
                 number=len(self._attempts) + 1 if row.index is None else row.index + 1,
                 scores=_shared_mapping(scores),
-                handle=self._written,
+                handle=self._texts.put((asked, row.answer, reasons, calls)),
             )
         )
-        calls = [call.model_dump() for call in row.tool_calls]
-        self._written += self._texts.write(pickle.dumps((asked, row.answer, reasons, calls)))
 
     def side(self, reports: Sequence[RunReport], chosen_by: str = "", regrade: Regrade | None = None) -> RunData:
         first, summaries = reports[0], [report.summary for report in reports]
@@ -102,10 +97,7 @@ class RunDataBuilder:
         return graders
 
     def _text_of(self, item: Attempt) -> RowText:
-        if item.handle < 0:
-            return NO_TEXT
-        self._texts.seek(item.handle)
-        return RowText(*pickle.load(self._texts))
+        return NO_TEXT if item.handle < 0 else RowText(*self._texts.get(item.handle))
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +120,7 @@ def _shows_lower_is_better(verdict: Verdict) -> bool:
 
 def asked_by(pins: Pins) -> Callable[[Row], dict[str, Any]]:
     """Gives what each row of a run with these pins asks."""
-    return partial(_asked, answer=answer_column(pins), simulated=pins.source == "simulation")
+    return partial(_asked, answer=answer_column(pins), simulated=pins.is_simulated)
 
 
 def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:

@@ -141,5 +141,5 @@ def _found_no_traces(found: Found) -> bool:
 
 
 def _had_nothing_to_grade(found: Found) -> bool:
-    is_empty = found.completed and found.pins.source == "traces" and found.run.result_counts.get("total") == 0
+    is_empty = found.completed and found.pins.is_of_traces and found.run.result_counts.get("total") == 0
     return is_empty or _found_no_traces(found)

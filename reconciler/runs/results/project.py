@@ -1,14 +1,11 @@
 """Reads a run's results from the project, together with its retries."""
 
-import pickle
-import tempfile
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import IO, Any
+from itertools import chain, islice
+from typing import Any
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.paging import PAGE_SIZE
@@ -16,6 +13,7 @@ from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.lenient_json import as_count, as_map
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.reporter import Reporter
+from azeval.reconciler.core.spool import Spool
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.pins.run import Found
@@ -61,7 +59,7 @@ class ProjectResults(Results):
         self.found, self.run, self.id_column = found, found.run, reader.id_column
         self._reader, self._keep, self._reporter = reader, keep, Reporter() if quiet else reader.reporter
         self._retry_window = RetryWindow(reader.project.clock, reader.reporter.say) if patient else None
-        self._kept: IO[bytes] | None = None
+        self._kept: Spool[list[Row]] | None = None
         self._retries_used: dict[str, Run] = {}
         self._batch: list[ProjectResults] = []  # shared by runs whose items are requested together
         self._preloaded: list[dict[str, Any]] | None = None
@@ -101,15 +99,14 @@ class ProjectResults(Results):
         elif after or not self._keep:
             yield from self._with_progress(self._merged(after))
         elif self._kept:
-            yield from _replayed(self._kept)
+            yield from chain.from_iterable(self._kept)
         else:
-            file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, file.close)
+            spool = Spool[list[Row]]()
             rows = self._with_progress(self._merged())
             while batch := list(islice(rows, PAGE_SIZE)):
-                pickle.dump(batch, file)
+                spool.put(batch)
                 yield from batch
-            self._kept = file
+            self._kept = spool
 
     def row(self, wanted: str) -> Row:
         """By item id, or else by the value in the id column."""
@@ -200,12 +197,3 @@ def original_row(row: Row) -> str | None:
     """In a retry, the index of the first run's row. In a regrade, its item id."""
     value = as_map(row.item.get("datasource_item")).get(ROW_COLUMN)
     return None if value is None else str(value)
-
-
-def _replayed(file: IO[bytes]) -> Iterator[Row]:
-    position, end = 0, file.seek(0, 2)
-    while position < end:
-        file.seek(position)
-        batch: list[Row] = pickle.load(file)
-        position = file.tell()
-        yield from batch

@@ -52,7 +52,7 @@ def _trace_filter(data_source: Json) -> Json:
 
 def _capped(data_source: Json, pins: Pins, cap: int, project: ProjectReads) -> Json:
     """Cuts `data_source` down, and returns the pins that change."""
-    if pins.source == "traces":
+    if pins.is_of_traces:
         selection = _trace_filter(data_source)
         selection["max_traces"] = min(as_count(selection.get("max_traces")) or cap, cap)
         return {}

@@ -60,11 +60,12 @@ def dry_run(history: History, item: CheckedRun) -> DryRun:
         labels = list(request.labels)
         regrades.append(RegradeCost(run_id=request.answers.run.id, evaluators=labels, rows=answers, judge_calls=calls))
     confirming = confirming_runs(item.repeats) if item.gating.regression_gates and item.baseline else 0
+    target_calls = attempts if pins.has_target else 0
     return DryRun(
         pins=pins,
         runs=item.repeats,
         rows=pins.rows,
-        target_calls=attempts if pins.has_target else None if pins.source == "simulation" else 0,
+        target_calls=None if pins.is_simulated else target_calls,  # a simulation takes as many turns as it needs
         judge_calls=attempts * sum(pin.calls_judge for pin in pins.evaluators) if attempts else None,
         tokens=_estimate_tokens(history, item, attempts),
         gates=[gate.text for gate in item.gating.gates],

@@ -22,7 +22,6 @@ from azeval.schemas.comparison import FailingRow, FlippedRow, Seen, ToolCall
 from azeval.schemas.results import AcceptedFailure, Row, RunReport, Verdict
 
 Json = dict[str, Any]
-_ORDERED_SOURCES = ("dataset", "local", "simulation")  # whose rows keep their index from run to run
 _QUESTION_LENGTH = 300
 # Beside the question's own column, those in which the service repeats parts of a conversation.
 _ASKING_COLUMNS = ("query_history_list", "last_query_text")
@@ -58,7 +57,7 @@ class RowList:
     def add(self, run: int, row: Row) -> None:
         self._added += 1
         number = self._added if row.index is None else row.index + 1  # as a comparison numbers it
-        is_ordered = row.index is not None and self._report.pins.source in _ORDERED_SOURCES
+        is_ordered = row.index is not None and (self._report.pins.has_rows or self._report.pins.is_simulated)
         identity = row.index if is_ordered else (row.key, words.input_text(row.input))
         self._occurrences[run, identity] += 1
         place = (identity, self._occurrences[run, identity]) if self._report.repeats else self._added
