@@ -79,6 +79,10 @@ class GateRules(Result):
     accepted: list[Acceptance] = Field(default=[], exclude=True, description="Always those of today's azeval.yaml.")
 
     @property
+    def gate_texts(self) -> list[str]:
+        return [*self.fail_on, *self.flags]
+
+    @property
     def has_gates(self) -> bool:
         return bool(self.fail_on or self.flags)
 

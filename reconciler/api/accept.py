@@ -9,8 +9,9 @@ from azeval.reconciler.api.session import Session
 from azeval.reconciler.authoring.config_file import EditedFiles
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.runs.gates.acceptance import acceptance_for
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
 from azeval.reconciler.runs.gates.rules import GateFlags, Gating
-from azeval.reconciler.runs.gates.verdict import COMPLETE, Baseline, Candidate, Judge, gate_error
+from azeval.reconciler.runs.gates.verdict import COMPLETE, Judge, gate_error
 from azeval.reconciler.runs.history.baselines import check_completed
 from azeval.reconciler.runs.history.evidence import candidate_of
 from azeval.reconciler.runs.history.green import baseline_of

@@ -115,7 +115,7 @@ def _with_loosened_gates(session: Session, planned: Planned) -> Planned:
     git = session.owners.repository
     if not (session.preview or (git and git.branch and git.branch not in git.main_branches)):
         return planned
-    from azeval.reconciler.runs.history.green import loosened_in_files
+    from azeval.reconciler.runs.history.branches import loosened_in_files
 
     notices = [
         Notice(address=session.desired.of(DesiredEval)[name].address, notice="gate_loosened", detail=f"{text}.")

@@ -15,9 +15,10 @@ from azeval.reconciler.core.wording import listed
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_copies import RowCopies
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags, Gating, gating_for, like_the_start, rules_in
-from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judgement, judge
+from azeval.reconciler.runs.gates.verdict import Judgement, judge
 from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import NoSuchRun
 from azeval.reconciler.runs.history.evals import History
@@ -26,14 +27,15 @@ from azeval.reconciler.runs.history.green import baseline_of, read_for_verdicts,
 from azeval.reconciler.runs.history.last_run import check_started_here, last_run
 from azeval.reconciler.runs.history.regrades import RegradeRequest, find_regrade, is_reusable
 from azeval.reconciler.runs.pins.changes import ChangedPin, changes_between
-from azeval.reconciler.runs.pins.run import Build, Found, failure_of, group_of
+from azeval.reconciler.runs.pins.run import Build, Found, failure_of
 from azeval.reconciler.runs.results.exports import FileResults
 from azeval.reconciler.runs.results.project import ProjectResults
 from azeval.reconciler.runs.results.rows import Results
+from azeval.reconciler.runs.start.follow_up import conclude
 from azeval.reconciler.runs.start.preflight import preflight_of
 from azeval.reconciler.runs.start.prepare import pin_evaluators, same_graders
 from azeval.reconciler.runs.start.regrade import start_regrade
-from azeval.reconciler.runs.start.tracking import TrackedRun, conclude, judge_completed, track
+from azeval.reconciler.runs.start.tracking import TrackedRun, judge_completed, track
 from azeval.reconciler.runs.start.waiting import Waiter
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run
@@ -156,7 +158,7 @@ def earlier_builds(session: Session, judgement: Judgement, most: int) -> list[Ea
         and found.run.id not in own
         and baselines.covers_rows_of(found.pins, results.pins)
     )
-    newest = (next(runs) for _, runs in groupby(earlier, lambda found: group_of(found.pins) or found.run.id))
+    newest = (next(runs) for _, runs in groupby(earlier, lambda found: found.build_key))
     builds = [[run for run in history.catalog.with_repeats(found) if run.completed] for found in islice(newest, most)]
     read = _reports_and_verdicts(history, list(chain(*builds)))
     counted = []
@@ -339,7 +341,7 @@ def _to_judge(session: Session, name: RunName, flags: GateFlags) -> Found:
         return find_whole_run(session, name, gated=False)
     eval_name = choose_eval(session, name.eval_name)
     rules = flags.over(_rules_for(session, eval_name))
-    return find_run(session, RunName(None, eval_name), gated=bool(rules.fail_on or rules.flags))
+    return find_run(session, RunName(None, eval_name), gated=rules.has_gates)
 
 
 class ListedResult(NamedTuple):

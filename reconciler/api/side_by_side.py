@@ -14,7 +14,8 @@ from azeval.reconciler.runs.gates.verdict import Judgement
 from azeval.reconciler.runs.pins.run import Found, repeat_pins
 from azeval.reconciler.runs.sources.base import Request
 from azeval.reconciler.runs.start.check import CheckedRun
-from azeval.reconciler.runs.start.tracking import TrackedRun, conclude, track
+from azeval.reconciler.runs.start.follow_up import conclude
+from azeval.reconciler.runs.start.tracking import TrackedRun, track
 from azeval.schemas.comparison import Comparison
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import Pins

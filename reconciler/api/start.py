@@ -13,11 +13,12 @@ from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.run import Build, Found, repeat_pins
 from azeval.reconciler.runs.sources.base import Request
 from azeval.reconciler.runs.start.check import CheckedRun, check_run
+from azeval.reconciler.runs.start.follow_up import conclude, stopped
 from azeval.reconciler.runs.start.preflight import preflight_of
 from azeval.reconciler.runs.start.prepare import Prepared, prepare, prepare_rerun
 from azeval.reconciler.runs.start.regrade import start_regrade
 from azeval.reconciler.runs.start.send import send_each
-from azeval.reconciler.runs.start.tracking import TrackedRun, conclude, stopped
+from azeval.reconciler.runs.start.tracking import TrackedRun
 from azeval.reconciler.runs.start.waiting import Waiter
 from azeval.schemas.errors import AzevalError
 

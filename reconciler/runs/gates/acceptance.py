@@ -6,9 +6,10 @@ from functools import partial
 
 from azeval.reconciler.runs.comparison.accepted import Accepted, level_of, name_of
 from azeval.reconciler.runs.comparison.collect import asked_by
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
 from azeval.reconciler.runs.gates.parse import Gate
 from azeval.reconciler.runs.gates.rules import Gating
-from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judge
+from azeval.reconciler.runs.gates.verdict import Judge
 from azeval.reconciler.runs.results.slices import values_of
 from azeval.schemas.comparison import EvaluatorComparison, Measure
 from azeval.schemas.results import Row

@@ -160,7 +160,7 @@ def rules_recorded(pins: Pins, folder: Path) -> GateRules | None:
     if pins.rules is None:
         return None
     try:
-        for gate in (*pins.rules.fail_on, *pins.rules.flags):
+        for gate in pins.rules.gate_texts:
             parse_gate(gate)
     except InvalidGate:
         return None

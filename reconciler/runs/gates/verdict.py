@@ -1,35 +1,31 @@
 """The one function that judges a run, for every command and format. Missing evidence never counts in its favour."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
-from azeval.reconciler.runs.comparison.accepted import Accepted
-from azeval.reconciler.runs.comparison.collect import RunDataBuilder
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms
 from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
 from azeval.reconciler.runs.comparison.looks import Ask, ask_for, look_at, together, unless_fixed
 from azeval.reconciler.runs.comparison.repeats import summarise
 from azeval.reconciler.runs.comparison.row_history import with_history
-from azeval.reconciler.runs.comparison.sides import RunData, Score
+from azeval.reconciler.runs.comparison.sides import RunData
 from azeval.reconciler.runs.comparison.wording import gone_text
-from azeval.reconciler.runs.gates.excused import ExcusedRows
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate, CountedRows
 from azeval.reconciler.runs.gates.measure import Finding, on_comparison, on_figures, over_slices
 from azeval.reconciler.runs.gates.parse import NO_VALUE_NAME, Gate
 from azeval.reconciler.runs.gates.rules import Gating
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.results.slices import NO_VALUE
-from azeval.reconciler.runs.results.tally import MOST_SLICES, RowTally, SliceTally
+from azeval.reconciler.runs.results.tally import MOST_SLICES
 from azeval.schemas.comparison import Comparison, FailingRow, Gap
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import (
     Figures,
     GateOutcome,
-    Pins,
-    Row,
     RunReport,
     Summary,
 )
@@ -37,31 +33,6 @@ from azeval.schemas.results import (
 COMPLETE = "complete"
 BREACHED = "gate_breached"
 _ACCEPTABLE = ("any-failure", "regression", "max-broke", "max-drop")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """The completed runs that are judged together: repeats, and any that were made to confirm them."""
-
-    runs: Sequence[Results]
-    shown: int = 0  # the one whose report this is
-    expected: int = 1  # how many repeats were started
-    chosen_by: str = ""
-    each_complete: bool = True  # False for a monitor's many small runs, of which one may be empty or have errored
-    can_run_again: bool = True  # False for a file, and for a build that is only replayed
-    rechecks: Mapping[int, Sequence[Mapping[str, Score]]] = field(default_factory=dict)  # more tries, by row number
-    failed_rechecks: int = 0  # runs of such tries that did not complete
-    earlier: Sequence[RunData] = ()  # the red builds of which this one is a rerun
-    collected: RunData | None = None  # its runs, if they have already been read for a comparison
-
-
-@dataclass(frozen=True)
-class Baseline:
-    builds: Sequence[RunData] = ()  # newest first
-    missing: str = ""  # why there are none
-    is_first: bool = False  # the eval has no earlier build
-    regrade_fix: str | None = None  # set where a regrade would fill the gaps, which nothing then excuses
-    red_since: Callable[[], Iterable[RunData]] = tuple  # the builds after the newest, newest first
 
 
 @dataclass(frozen=True)
@@ -104,50 +75,31 @@ def gate_error(outcomes: Sequence[GateOutcome]) -> AzevalError | None:
 
 
 class Judge:
-    """Goes through the candidate's rows once, and then answers for each gate."""
+    """Counts the candidate's rows, and then answers for each gate."""
 
     def __init__(self, candidate: Candidate, gating: Gating, baseline: Baseline | None) -> None:
         self.candidate, self._gating, self._baseline = candidate, gating, baseline or Baseline()
-        self._pins = pins = candidate.runs[candidate.shown].pins
+        self._pins = candidate.pins
         self._noun = "row" if len(candidate.runs) == 1 else "attempt"
-        self._is_repeated = len(candidate.runs) > 1 and any(
-            run.pins.repeat or run.pins.confirms for run in candidate.runs
-        )
-        is_compared = self._baseline.builds or self._is_repeated
-        builder = RunDataBuilder(pins) if is_compared and not candidate.collected else None
-        tallies, slices = [results.tally(gating.advisory) for results in candidate.runs], _slice_tallies(gating, pins)
-        across = RowTally(pins, gating.advisory) if len(tallies) > 1 else None
-        self._excused = ExcusedRows(gating, pins) if Accepted(gating.rules.accepted).has_rows else None
-        sinks = (across, *slices.values(), builder, self._excused)
-        readers: list[Callable[[Row], None]] = [sink.add for sink in sinks if sink]
-
-        def read(row: Row) -> None:
-            for reader in readers:
-                reader(row)
-
-        self._reports = [run.report_with(tally, read) for run, tally in zip(candidate.runs, tallies, strict=True)]
-        self._summaries = [report.summary for report in self._reports]
-        self._whole = (across or tallies[0].rows).figures(self._summaries)
-        self._groups = {column: tally.groups() for column, tally in slices.items()}
-        self._data = builder.side(self._reports, candidate.chosen_by) if builder else candidate.collected
+        self._counted = CountedRows(candidate, gating, is_compared=bool(self._baseline.builds))
         self._comparisons: dict[Gate | None, dict[str, Comparison]] = {}
 
     def judgement(self) -> Judgement:
         repeats = None
-        if self._data and self._is_repeated:
-            repeats = summarise(self._data, self._reports, self._gating.advisory)
+        if self._counted.data and self.candidate.is_repeated:
+            repeats = summarise(self._counted.data, self._counted.reports, self._gating.advisory)
         judged = {
             "gates": self.outcomes,
             "repeats": repeats,
             "comparison": self._with_history(),
             "no_baseline": self._baseline.missing or None,
-            "gated": self._whole,
-            "groups": self._groups.get(self._gating.rules.group_by or ""),
-            "accepted": self._excused.found() if self._excused else [],
+            "gated": self._counted.whole,
+            "groups": self._counted.groups.get(self._gating.rules.group_by or ""),
+            "accepted": self._counted.excused.found() if self._counted.excused else [],
             "loosened": self._gating.rules.loosened,
         }
-        report = self._reports[self.candidate.shown].model_copy(update=judged)
-        return Judgement(report, list(zip(self.candidate.runs, self._reports, strict=True)), self.ask)
+        report = self._counted.reports[self.candidate.shown].model_copy(update=judged)
+        return Judgement(report, list(zip(self.candidate.runs, self._counted.reports, strict=True)), self.ask)
 
     @cached_property
     def outcomes(self) -> list[GateOutcome]:
@@ -182,12 +134,12 @@ class Judge:
         if read < expected:
             detail, fix = f"only {read} of its {expected} repeats can be read", "Start the repeats again."
             yield GateOutcome(gate=COMPLETE, held=False, unjudged=True, detail=detail, advisory=advisory, fix=fix)
-        reports = self._reports
-        if not self.candidate.each_complete and self._whole.counts.passed + self._whole.counts.failed:
+        reports, counts = self._counted.reports, self._counted.whole.counts
+        if not self.candidate.each_complete and counts.passed + counts.failed:
             reports = [report for report in reports if report.summary.counts.missing or report.summary.conflicting]
         for report in reports:
             if gap := gap_in(report.summary):
-                detail = gap if len(self._reports) == 1 else f"in {report.run.get('id')}, {gap}"
+                detail = gap if len(self._counted.reports) == 1 else f"in {report.run.get('id')}, {gap}"
                 fix = f"Run the missing rows again with `{self._retry}`."
                 can_retry = report.summary.counts.missing and report.pins.has_rows
                 yield GateOutcome(
@@ -203,9 +155,12 @@ class Judge:
         """A `run` command for this build. It names the gate if the build did not record it."""
         first = self.candidate.runs[0]
         recorded, rules = first.pins.rules, self._gating.rules
-        if not (recorded and gate.text in (*recorded.fail_on, *recorded.flags) and recorded.baseline == rules.baseline):
-            flags += tuple(word for text in rules.flags for word in ("--fail-on", text))
-            flags += ("--baseline", rules.baseline) if rules.baseline and rules.baseline != "previous" else ()
+        is_recorded = recorded and gate.text in recorded.gate_texts and recorded.baseline == rules.baseline
+        if not is_recorded:
+            for text in rules.flags:
+                flags += ("--fail-on", text)
+            if rules.baseline and rules.baseline != "previous":
+                flags += ("--baseline", rules.baseline)
         return command("run", name, first.run.id, *flags)
 
     def _accept(self, gate: Gate, when: str) -> str | None:
@@ -221,8 +176,8 @@ class Judge:
                 detail += f", leaving out {listed(removed)}, which this run lacks"
             if comparison.rows.gone:
                 detail += f"; {gone_text(comparison)}"
-        elif len(self._reports) > 1 and not gate.needs_baseline:
-            detail = f"over {len(self._reports)} runs, {detail}"
+        elif len(self._counted.reports) > 1 and not gate.needs_baseline:
+            detail = f"over {len(self._counted.reports)} runs, {detail}"
         if gate.measure in _ACCEPTABLE and not (finding.held or finding.unjudged or fix):
             fix = self._accept(gate, "If this is meant")
             broken = [row for each in self.comparisons(gate).values() for row in each.broken]
@@ -257,9 +212,9 @@ class Judge:
             yield f"{count(len(unproved), 'row')} that used to pass failed, and could not be tried again"
 
     def _finding(self, gate: Gate) -> Finding:
-        figures = {"": self._whole}
+        figures = {"": self._counted.whole}
         if gate.column:
-            groups = self._groups[gate.column]
+            groups = self._counted.groups[gate.column]
             if gate.value is None and not groups.complete:
                 detail = f"`{gate.column}` has more than {MOST_SLICES:,} values"
                 return Finding(False, detail, unjudged=True, fix="Slice by a column with fewer values.")
@@ -281,9 +236,10 @@ class Judge:
 
     def _on_figures(self, gate: Gate, value: str, figures: Figures) -> Finding:
         finding = on_figures(gate, figures, self._pins, self._noun)
-        if gate.measure != "any-failure" or finding.held or not self._excused:
+        if gate.measure != "any-failure" or finding.held or not self._counted.excused:
             return finding
-        finding = on_figures(gate, self._excused.figures(gate.column, value, self._summaries), self._pins, self._noun)
+        excused = self._counted.excused.figures(gate.column, value, self._counted.summaries)
+        finding = on_figures(gate, excused, self._pins, self._noun)
         return finding._replace(detail=f"with the accepted rows as passes, {finding.detail}")
 
     def _without_baseline(self, gate: Gate) -> Finding:
@@ -291,7 +247,8 @@ class Judge:
         if not self._baseline.is_first:
             why = self._baseline.missing or "there is no baseline"
             return Finding(False, why, unjudged=True, fix="Name another baseline with --baseline.")
-        figures = self._excused.figures(None, "", self._summaries) if self._excused else self._whole
+        counted = self._counted
+        figures = counted.excused.figures(None, "", counted.summaries) if counted.excused else counted.whole
         for item in figures.evaluators:
             errors = item.counts.errored + item.counts.missing
             if item.name in self._gating.labels_of(gate, self._pins) and errors > BACKGROUND_ERRORS * item.counts.total:
@@ -306,9 +263,9 @@ class Judge:
 
     @cached_property
     def _judged_data(self) -> RunData:
-        assert self._data
+        assert self._counted.data
         confirming = sum(bool(run.pins.confirms) for run in self.candidate.runs)
-        more = replace(self._data, rechecks=self.candidate.rechecks, earlier=self.candidate.earlier)
+        more = replace(self._counted.data, rechecks=self.candidate.rechecks, earlier=self.candidate.earlier)
         return unless_fixed(replace(more, confirming=confirming))
 
     @cached_property
@@ -392,12 +349,6 @@ class Judge:
 def not_comparable(reasons: Mapping[str, str]) -> str:
     why = "; ".join(f"for `{name}`, {reason}" for name, reason in reasons.items()) or "nothing was graded in both runs"
     return f"the scores are not comparable with the baseline's: {why}"
-
-
-def _slice_tallies(gating: Gating, pins: Pins) -> dict[str, SliceTally]:
-    columns = filter(None, (gating.rules.group_by, *(gate.column for gate in gating.gates)))
-    named = [gate.value for gate in gating.gates if gate.value is not None]
-    return {column: SliceTally(column, pins, gating.advisory, named) for column in columns}
 
 
 def _removed(gate: Gate, comparison: Comparison) -> list[str]:

@@ -11,9 +11,9 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.runs.comparison.collect import Regrade, RunDataBuilder
 from azeval.reconciler.runs.comparison.comparability import needs_regrade
 from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.gates.candidate import Baseline
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import Gating
-from azeval.reconciler.runs.gates.verdict import Baseline
 from azeval.reconciler.runs.history.catalog import existing_at
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.regrades import RegradeRequest, covers, find_regrade, regraded_verdicts

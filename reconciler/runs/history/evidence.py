@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from azeval.reconciler.core.lenient_json import as_count
 from azeval.reconciler.runs.comparison.sides import RunData, Score
+from azeval.reconciler.runs.gates.candidate import Candidate
 from azeval.reconciler.runs.gates.rules import Gating
-from azeval.reconciler.runs.gates.verdict import Candidate
 from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import Side
 from azeval.reconciler.runs.history.evals import History

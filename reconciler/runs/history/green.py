@@ -4,39 +4,42 @@ There is no state file, and a run's metadata is written before its verdict is kn
 builds before it were green and which were red, and the next one only judges those that no build has recorded.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import groupby, islice
 from typing import NamedTuple
 
-from azeval.reconciler.core.git import PULL_REQUEST
 from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
-from azeval.reconciler.runs.comparison.sides import RunData
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
 from azeval.reconciler.runs.gates.parse import InvalidGate, baseline_kind, parse_gate
-from azeval.reconciler.runs.gates.rules import Gating, gating_for, loosened
-from azeval.reconciler.runs.gates.verdict import Baseline, Candidate, Judge, gap_in
+from azeval.reconciler.runs.gates.rules import Gating, gating_for
+from azeval.reconciler.runs.gates.verdict import Judge, gap_in
 from azeval.reconciler.runs.history import baselines
 from azeval.reconciler.runs.history.baselines import NoSuchRun, Side, Wait, ending
+from azeval.reconciler.runs.history.branches import (
+    MOST_RUNS_SEARCHED,
+    RECENT_RUNS,
+    BranchRank,
+    branch_rank,
+    builds_since,
+)
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.history.evidence import candidate_of
 from azeval.reconciler.runs.pins.changes import changes_between
-from azeval.reconciler.runs.pins.run import Build, Found, group_of
-from azeval.schemas.remote import Eval
+from azeval.reconciler.runs.pins.run import Build, Found
 from azeval.schemas.results import GateRules, GateVerdict, Pins, verdict_of
 
 POOLED_BUILDS = 10
 _REPLAYED = 30  # builds that recorded no verdicts, as those of azd and of earlier releases
-_SEARCHED = 300  # runs, where none is such a build
 _RERUNS = 5
-_REVISIONS_WITH_MAINS_GATES = 4
 
 
 class Rank(NamedTuple):
     """How far an earlier run is from what the candidate should be compared with. The least is the best."""
 
     other_dataset: bool
-    line: int
+    branch: BranchRank
     other_agent: bool
 
 
@@ -65,7 +68,7 @@ def baseline_of(
     baseline = baselines.read_baseline(history, gating, candidate, wait)
     if not gating.rules.green_ids or not baseline.builds:
         return gating, baseline
-    return gating, replace(baseline, red_since=partial(_builds_since, history, candidate, baseline.builds[0]))
+    return gating, replace(baseline, red_since=partial(builds_since, history, candidate, baseline.builds[0]))
 
 
 def verdict_at_start(history: History, found: Found) -> GateVerdict:
@@ -102,29 +105,6 @@ def read_for_verdicts(history: History, builds: Iterable[Found]) -> None:
     baselines.read_sides(history, sides)
 
 
-def mains_rules(history: History, name: str, revision: Eval | None) -> GateRules | None:
-    """Those of main's newest gated build, in a pipeline if any. Every run asks, so few revisions are read."""
-    revisions = history.baseline_sources(name, revision).revisions[:_REVISIONS_WITH_MAINS_GATES]
-    runs = islice(history.catalog.runs(revisions), _SEARCHED // 3)
-    by_hand = None
-    for found in runs:
-        if _is_build(found) and not found.pins.selection and _is_on_main(history, found):
-            if found.origin.job:
-                return history.recorded_rules(found)
-            by_hand = by_hand or found
-    return history.recorded_rules(by_hand) if by_hand else None
-
-
-def loosened_in_files(history: History) -> Iterator[tuple[str, str]]:
-    """Each eval for which azeval.yaml asks less than it did in main's newest build, and how."""
-    applied = {name: each for name, each in history.main_histories(None).items() if name in history.declared}
-    history.catalog.open(one.remote for each in applied.values() for one in each.members[:_REVISIONS_WITH_MAINS_GATES])
-    for name in applied:
-        if before := mains_rules(history, name, None):
-            in_file = before.model_copy(update={"flags": []})
-            yield from ((name, text) for text in loosened(in_file, history.rules_for(name)))
-
-
 class _Search:
     def __init__(self, history: History, gating: Gating, candidate: Build) -> None:
         self._history, self._gating, self._candidate = history, gating, candidate
@@ -140,9 +120,7 @@ class _Search:
         runs = [found for found in everything if baselines.matches(self._name, found)]
         if not runs and "=" not in self._name:  # a preview of an eval that main has never run
             everything = runs = self._earlier(baselines.own_runs(self._history, self._candidate))
-        by_rank = [
-            [found for found in runs if self._rank(found) == rank] for rank in sorted(set(map(self._rank, runs)))
-        ]
+        by_rank = [list(alike) for _, alike in groupby(sorted(runs, key=self._rank), self._rank)]
         for alike in by_rank:
             if green := self._green(alike, runs):
                 return green, self._red[::-1]
@@ -159,19 +137,20 @@ class _Search:
         """The first run of each whole build, newest first, back to where an earlier search has already looked."""
         found_runs: dict[str, Found] = {}
         seen: set[str] = set()
-        named: set[str] | None = None
+        named: set[str] | None = None  # the green builds that those on the way recorded
         is_same_search, builds = False, 0
         for number, found in enumerate(runs):
             seen.add(ending(found))
             if self._fits(found):
-                found_runs[group_of(found.pins) or found.run.id] = found
+                found_runs[found.build_key] = found
                 rank = self._rank(found)
                 if not rank.other_dataset and baselines.matches(self._name, found):
-                    builds += _is_build(found)
+                    builds += found.is_gated_build
                     if not is_same_search and (ids := _green_ids(found, self._name)) is not None:
-                        named, is_same_search = {*(named or ()), *ids}, not rank.other_agent
+                        named = {*(named or ()), *ids}
+                        is_same_search = not rank.other_agent
             if named is None:
-                is_far_enough = builds >= _REPLAYED or (number >= _SEARCHED and bool(found_runs))
+                is_far_enough = builds >= _REPLAYED or (number >= MOST_RUNS_SEARCHED and bool(found_runs))
             else:
                 is_far_enough = named <= seen and (is_same_search or builds >= _REPLAYED)
             if is_far_enough:
@@ -179,19 +158,15 @@ class _Search:
         return list(found_runs.values())
 
     def _fits(self, found: Found) -> bool:
-        is_other = found.run.id not in self._candidate.run_ids and not found.pins.side_by_side
-        return (
-            is_other
-            and found.completed
-            and found.stands_alone
-            and baselines.covers_rows_of(found.pins, self._candidate.pins)
-        )
+        if found.run.id in self._candidate.run_ids or found.pins.side_by_side:
+            return False
+        return found.completed and found.stands_alone and baselines.covers_rows_of(found.pins, self._candidate.pins)
 
     def _rank(self, found: Found) -> Rank:
         history, pins = self._history, self._candidate.pins
         same_rows = baselines.same_dataset(found.pins, pins) or history.has_former_dataset(found.pins)
-        line = 0 if "=" in self._name else _line(history, found, self._candidate)
-        return Rank(not same_rows, line, _agent(found.pins) != _agent(pins))
+        branch = BranchRank.MAIN if "=" in self._name else branch_rank(history, found, self._candidate)
+        return Rank(not same_rows, branch, _agent(found.pins) != _agent(pins))
 
     def _green(self, alike: Sequence[Found], runs: Sequence[Found]) -> list[Found]:
         """Its builds that were green, and then whatever they were compared with."""
@@ -199,13 +174,12 @@ class _Search:
         for found in reversed(alike):
             if (ids := _green_ids(found, self._name)) is not None and found.pins.rules:
                 known |= dict.fromkeys(found.pins.rules.red_ids, False) | dict.fromkeys(ids, True)
-        unjudged = {ending(found) for found in [found for found in alike if _is_build(found)][:_REPLAYED]}
-        self._read_for_replays(found for found in alike if ending(found) in unjudged - known.keys())
+        recent = [found for found in alike if found.is_gated_build][:_REPLAYED]
+        unjudged = set(map(ending, recent)) - known.keys()
+        self._read_for_replays(found for found in alike if ending(found) in unjudged)
         pool: list[Found] = []
         for found in reversed(runs):
-            is_green = known.get(ending(found))
-            if is_green is None and ending(found) in unjudged:
-                is_green = self._is_green(found, pool)
+            is_green = self._is_green(found, pool) if ending(found) in unjudged else known.get(ending(found))
             if is_green:
                 pool = [found, *pool[: POOLED_BUILDS - 1]]
         return pool
@@ -215,11 +189,10 @@ class _Search:
         rules = self._history.recorded_rules(found)
         if rules is None:
             return False
-        texts = (*rules.fail_on, *rules.flags)
-        if rules.green_ids is not None and rules.baseline == self._name and "regression" in texts:
+        if rules.green_ids is not None and rules.baseline == self._name and "regression" in rules.gate_texts:
             verdict = verdict_at_start(self._history, found)
         else:
-            limits = [text for text in texts if not parse_gate(text).needs_baseline]
+            limits = [text for text in rules.gate_texts if not parse_gate(text).needs_baseline]
             verdict = self._replay(found, pool, rules.advisory, limits)
             if verdict == "passed" and rules.green_ids is not None:
                 verdict = verdict_at_start(self._history, found)
@@ -275,16 +248,11 @@ class _Search:
         replayed = _judge_earlier(history, candidate, gating, baseline)
         verdict = verdict_of(replayed.outcomes)
         # Its rows or evaluators were new, and nobody could accept that then. It must still have been graded.
-        is_new = any(
-            item.gap and item.gap.waivable for each in replayed.comparisons(None).values() for item in each.binding
-        )
-        was_unrecorded = found.pins.rules is None or found.pins.rules.green_ids is None
+        comparison = replayed.comparisons(None).get("")
+        is_new = comparison and any(item.gap and item.gap.waivable for item in comparison.binding)
+        was_unrecorded = _green_ids(found) is None
         has_breach = any(outcome.status == "breached" for outcome in replayed.outcomes)
         return "passed" if is_new and was_unrecorded and not has_breach and self._was_graded(found) else verdict
-
-
-def _is_build(found: Found) -> bool:
-    return found.stands_alone and not found.pins.side_by_side and bool(found.pins.rules and found.pins.rules.has_gates)
 
 
 def _green_ids(found: Found, baseline: str | None = None) -> list[str] | None:
@@ -298,40 +266,16 @@ def _agent(pins: Pins) -> tuple[str | None, bool]:
     return pins.agent or pins.model, bool(pins.agent_address)
 
 
-def _branch(pins: Pins) -> str:
-    return pins.labels.get("branch") or pins.branch or ""
-
-
-def _is_on_main(history: History, found: Found) -> bool:
-    """A run that names no branch, as those of earlier releases, is taken to be."""
-    return _branch(found.pins) in ("", *history.repository.main_branches)
-
-
-def _line(history: History, found: Found, candidate: Build) -> int:
-    """Main's builds in a pipeline come first. The others count only while there are none.
-
-    Azure Pipelines does not say which branch is the default, so the one that is being built comes next.
-    """
-    branch, in_pipeline = _branch(found.pins), bool(found.origin.job)
-    if _is_on_main(history, found):
-        return 0 if in_pipeline else 1
-    if not in_pipeline and not (candidate.first or history).origin.job and branch == _branch(candidate.pins):
-        return 1
-    if not in_pipeline or branch.startswith(PULL_REQUEST):
-        return 4
-    return 2 if branch == _branch(candidate.pins) else 3
-
-
 def _reruns(history: History, candidate: Build) -> list[str]:
     """The builds of this same candidate since its last green one. The oldest is kept, since it has the proofs."""
     pins = candidate.pins
     if candidate.revision is None or all(pins.is_exact(pin.name) for pin in pins.evaluators):
         return []
     first = candidate.first
-    recent = islice(history.catalog.runs_of(candidate.revision), _SEARCHED // 3)
+    recent = islice(history.catalog.runs_of(candidate.revision), RECENT_RUNS)
     for found in recent:
         is_earlier = first is None or (found.started < first.started and found.run.id not in candidate.run_ids)
-        if is_earlier and found.completed and _is_build(found) and _is_same_candidate(found.pins, pins):
+        if is_earlier and found.completed and found.is_gated_build and _is_same_candidate(found.pins, pins):
             found = history.catalog.with_repeats(found)[0]
             rules = found.pins.rules
             if not (rules and rules.green_ids and found.completed) or verdict_at_start(history, found) == "passed":
@@ -346,21 +290,3 @@ def _is_same_candidate(one: Pins, other: Pins) -> bool:
         return pins.commit, pins.edits, pins.answered_by, pins.dataset_fingerprint, pins.rows, pins.selection
 
     return one.has_rows and identity(one) == identity(other) and not changes_between(one, other)
-
-
-def _builds_since(history: History, candidate: Build, newest_green: RunData) -> Iterator[RunData]:
-    """The builds between the baseline and the candidate, on main or on the candidate's own branch."""
-
-    def is_later(found: Found) -> bool:
-        return found.run.id not in newest_green.about.run_ids
-
-    seen = set()
-    branch = _branch(candidate.pins)
-    in_preview = islice(baselines.own_runs(history, candidate), _SEARCHED if branch.startswith(PULL_REQUEST) else 0)
-    of_pull_request = (found for found in in_preview if _branch(found.pins) == branch)
-    for found in chain(of_pull_request, takewhile(is_later, baselines.earlier_runs(history, candidate))):
-        is_near = _branch(found.pins) == branch or _is_on_main(history, found)
-        group = group_of(found.pins) or found.run.id
-        if found.completed and _is_build(found) and is_near and group not in seen:
-            seen.add(group)
-            yield from baselines.read_sides(history, [Side(baselines.results_of(history, found))])

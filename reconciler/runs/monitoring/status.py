@@ -7,9 +7,10 @@ from itertools import islice
 from azeval.reconciler.core.lenient_json import as_map, as_text, error_text
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.kinds.monitors.timing import timer_of
+from azeval.reconciler.runs.gates.candidate import Candidate
 from azeval.reconciler.runs.gates.parse import labels_of, on_label, parse_gate
 from azeval.reconciler.runs.gates.rules import GateFlags, gating_for
-from azeval.reconciler.runs.gates.verdict import COMPLETE, Candidate, gate_error, judge
+from azeval.reconciler.runs.gates.verdict import COMPLETE, gate_error, judge
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.monitoring.health import health_of, run_counts, started_at
 from azeval.reconciler.runs.monitoring.window import MonitorRuns

@@ -58,6 +58,16 @@ class Found:
         """Whether it can be meant by `latest`, a label or no id at all."""
         return not (self.by_monitor or self.pins.retry_of or self.pins.confirms)
 
+    @property
+    def is_gated_build(self) -> bool:
+        """Whether it was started on its own with gates, and so is green or red."""
+        return self.stands_alone and not self.pins.side_by_side and bool(self.pins.rules and self.pins.rules.has_gates)
+
+    @property
+    def build_key(self) -> str:
+        """The same for all the repeats of a run."""
+        return group_of(self.pins) or self.run.id
+
 
 @dataclass(frozen=True)
 class Build:

@@ -20,16 +20,18 @@ from azeval.reconciler.runs.history.baselines import (
     choose_baseline,
     regrade_requests,
 )
+from azeval.reconciler.runs.history.branches import mains_rules
 from azeval.reconciler.runs.history.evals import History
-from azeval.reconciler.runs.history.green import mains_rules, with_baseline
+from azeval.reconciler.runs.history.green import with_baseline
 from azeval.reconciler.runs.history.regrades import RegradeRequest, find_regrade, is_reusable
 from azeval.reconciler.runs.pins.metadata import can_record, run_metadata
 from azeval.reconciler.runs.pins.run import Build
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.results.slices import values_of
+from azeval.reconciler.runs.start.follow_up import MOST_ROUNDS
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.reconciler.runs.start.retry import MOST_RETRIES
-from azeval.reconciler.runs.start.tracking import MOST_ROUNDS, warn_if_undeclared
+from azeval.reconciler.runs.start.tracking import warn_if_undeclared
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import GateRules
 from azeval.schemas.run_documents import DryRun, RegradeCost, TokenEstimate

@@ -7,8 +7,8 @@ import pytest
 
 from azeval.reconciler.runs.comparison.collect import RunDataBuilder
 from azeval.reconciler.runs.gates import verdict
+from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
 from azeval.reconciler.runs.gates.rules import gating_for
-from azeval.reconciler.runs.gates.verdict import Baseline, Candidate
 from azeval.reconciler.runs.results import tally
 from azeval.reconciler.runs.results.exports import FileResults
 from azeval.schemas.results import GateRules, Scale
