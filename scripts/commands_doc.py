@@ -14,14 +14,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-This page is written from the commands' own help by `python scripts/commands_doc.py`, and a test keeps it in step.
-
-| Exit code | Meaning |
-|---|---|
-| 0 | Done, and the check, if there was one, held. |
-| 1 | It could not be done: usage, config, conflict or service. |
-| 2 | The check said no: changes under `plan --detailed-exitcode`, drift, or a breached gate. |
-| 130 | Interrupted. |
+`python scripts/commands_doc.py` writes this page from the commands' own help.
 
 ## Global options
 
@@ -47,11 +40,11 @@ def page() -> str:
         lines += [f"| [`{name}`](#azeval-{name}) | {summary} |" for name, (_, summary) in section.items()]
     lines.append("")
     for context in contexts:
-        lines += _section(context, {param.name for param in shared})
+        lines += _section(context)
     return "\n".join(lines)
 
 
-def _section(context: click.Context, shared: set[str | None]) -> Iterator[str]:
+def _section(context: click.Context) -> Iterator[str]:
     command = context.command
     path = " ".join(each.info_name for each in reversed(list(_ancestry(context))))
     yield from (f"{'##' if path.count(' ') == 1 else '###'} {path}", "")
@@ -59,7 +52,9 @@ def _section(context: click.Context, shared: set[str | None]) -> Iterator[str]:
     if isinstance(command, click.Group):
         return
     yield from ("```text", " ".join([path, *command.collect_usage_pieces(context)]), "```", "")
-    yield from _options([param for param in command.params if param.expose_value or param.name not in shared], context)
+    sections = command.option_sections(context)
+    yield from _options(sections["Options"], context)
+    yield from _options(sections["More options"], context, "More options")
     yield from ("```sh", *command.examples, "```", "")
 
 
@@ -74,12 +69,12 @@ def _prose(text: str) -> str:
     return re.sub(r"\x08\n(.*?)(?=\n\n|\Z)", r"```text\n\1\n```", text, flags=re.DOTALL)
 
 
-def _options(params: list[click.Parameter], context: click.Context) -> Iterator[str]:
+def _options(params: list[click.Parameter], context: click.Context, title: str = "Option") -> Iterator[str]:
     records = [
         record for param in params if isinstance(param, click.Option) and (record := param.get_help_record(context))
     ]
     if records:
-        yield from ("| Option | Meaning |", "|---|---|")
+        yield from (f"| {title} | Meaning |", "|---|---|")
         for flags, meaning in records:
             cells = (f"`{flags}`", " ".join(meaning.replace("<", "&lt;").split()))
             yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

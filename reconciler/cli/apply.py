@@ -28,6 +28,7 @@ auto_approve_option = click.option("--auto-approve", is_flag=True, help="Do not 
 @click.command(
     cls=Command,
     formats=["markdown"],
+    common=["--auto-approve", "--preview", "--prune"],
     example=["azeval apply", "azeval apply --auto-approve --prune", "azeval apply plan.json"],
 )
 @click.argument("plan_file", required=False, type=click.Path(path_type=Path))

@@ -47,8 +47,13 @@ preview_option = click.option(
 
 
 class _Documented(click.Command):
-    def __init__(self, *args: Any, example: str | Sequence[str] = (), **attributes: Any) -> None:
+    """`common` names the options that most people need. Help shows those first, and the rest under another heading."""
+
+    def __init__(
+        self, *args: Any, example: str | Sequence[str] = (), common: Sequence[str] = (), **attributes: Any
+    ) -> None:
         super().__init__(*args, **attributes)
+        self.common = common
         self.examples = [example] if isinstance(example, str) else list(example)
         self.params += _global_options()
 
@@ -80,12 +85,19 @@ class _Documented(click.Command):
         program = ctx.find_root().info_name
         return _COMMAND_IN_HELP.sub(rf"\1{program}", super().get_help(ctx))
 
+    def option_sections(self, ctx: click.Context) -> dict[str, list[click.Option]]:
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        shared = [param for param in options if isinstance(param, _GlobalOption) or "--help" in param.opts]
+        own = [param for param in options if param not in shared]
+        by_flag = {flag: param for param in own for flag in param.opts}
+        first = [by_flag[flag] for flag in self.common] or own
+        rest = [param for param in own if param not in first]
+        return {"Options": first, "More options": rest, "Global options": shared}
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
-        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
-        for title, is_global in (("Options", False), ("Global options", True)):
-            params = [param for param in options if isinstance(param, _GlobalOption) is is_global]
+        for title, params in self.option_sections(ctx).items():
             if records := [record for param in params if (record := param.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(records)

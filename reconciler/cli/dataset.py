@@ -61,10 +61,11 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
 
 
 @dataset.command(
+    common=["--from-run", "--from-monitor", "--failed-only", "--dry-run"],
     example=[
         "azeval dataset add golden --from-monitor traffic --failed-only --dry-run",
         "azeval dataset add golden --from-run evalrun_1f3c --item 7 --set 'ground_truth=Within 30 days.'",
-    ]
+    ],
 )
 @_name_argument
 @click.option("--from-run", metavar="RUN", help="A run's id, or `latest`.")
@@ -95,7 +96,9 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
     session.output.result(result, added_lines(result))
 
 
-@dataset.command("list", example=["azeval dataset list", "azeval dataset list --tag team=support"])
+@dataset.command(
+    "list", common=["--tag", "--all"], example=["azeval dataset list", "azeval dataset list --tag team=support"]
+)
 @tag_option
 @previews_option
 @click.option("--internal", is_flag=True, help="Also the eval-data-* copies of runs' rows.")

@@ -19,6 +19,7 @@ owner_option = click.option("--owner", metavar="NAME", help="Whose previews, whe
 @click.command(
     cls=Command,
     formats=["markdown"],
+    common=["--preview", "--previews-older-than", "--auto-approve"],
     example=[
         "azeval destroy --preview pr-42",
         "azeval destroy --previews-older-than 14d",

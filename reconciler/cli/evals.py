@@ -14,7 +14,9 @@ from azeval.reconciler.views import catalog as views
 _eval_argument = click.argument("reference", metavar="EVAL", shell_complete=declared_names("evals"))
 
 
-@click.command("list", cls=Command, example=["azeval list", "azeval list --name gate --all"])
+@click.command(
+    "list", cls=Command, common=["--name", "--all"], example=["azeval list", "azeval list --name gate --all"]
+)
 @click.option("--name", metavar="TEXT", help="Only names that contain this, in any case.")
 @previews_option
 @paging_options()

@@ -60,7 +60,9 @@ def update(session: Session, name: str, from_file: Path) -> None:
     show_published(session, EvaluatorCatalog(session).publish(name, from_file, is_new=False))
 
 
-@evaluator.command("list", example=["azeval evaluator list", "azeval evaluator list --builtin"])
+@evaluator.command(
+    "list", common=["--builtin", "--all"], example=["azeval evaluator list", "azeval evaluator list --builtin"]
+)
 @click.option("--builtin", is_flag=True, help="Microsoft's, all of them, in place of the project's own.")
 @tag_option
 @previews_option

@@ -16,6 +16,7 @@ from azeval.reconciler.views import jobs as views
 
 @click.command(
     cls=Command,
+    common=["--target", "--dataset", "--evaluator", "--max-samples"],
     example=[
         "azeval generate",
         "azeval generate --dataset --max-samples 50 --agent-instruction-file prompt.md",

@@ -19,6 +19,7 @@ from azeval.schemas.authoring import Wire
 
 @click.command(
     cls=Command,
+    common=["--target", "--dataset", "--evaluator", "--judge-model"],
     example=[
         "azeval init",
         "azeval init --target http://localhost:8000/chat --dataset questions.xlsx",

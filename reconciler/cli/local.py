@@ -18,7 +18,8 @@ def local() -> None:
 
 
 @local.command(
-    example=["azeval local serve --port 8765", "azeval local serve --dir /tmp/project --port 0 --lag-ms 1500"]
+    common=["--dir", "--port"],
+    example=["azeval local serve --port 8765", "azeval local serve --dir /tmp/project --port 0 --lag-ms 1500"],
 )
 @click.option("--dir", "directory", type=click.Path(path_type=Path), help="Where it is stored. Default: .azeval/local.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")

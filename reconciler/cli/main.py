@@ -89,7 +89,7 @@ class _Root(Group):
     "azeval",
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    example=["azeval plan --project-endpoint local", "azeval apply && azeval run start --fail-on pass-rate=0.9"],
+    example=["azeval plan --project-endpoint local", "azeval apply && azeval run start --fail-on regression"],
 )
 @click.version_option(__version__, message="azeval %(version)s")
 def cli() -> None:

@@ -46,6 +46,7 @@ def plan_options(function: F) -> F:
 @click.command(
     cls=Command,
     formats=["markdown"],
+    common=["--preview", "--out", "--prune"],
     example=[
         "azeval plan",
         "azeval plan --target eval.support-gate --out plan.json",

@@ -30,6 +30,7 @@ def _values(_context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.command(
     "try",
     cls=Command,
+    common=["--row", "--response", "--show-prompt"],
     example=[
         "azeval evaluator try tone --row refund-1",
         'azeval evaluator try tone --row refund-1 --response "No." --show-prompt',

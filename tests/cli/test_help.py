@@ -29,6 +29,17 @@ def test_every_commands_help_has_an_example_whose_options_exist(folder):
             assert {word.partition("=")[0] for word in used if word.startswith("--")} <= flags, example
 
 
+def test_help_shows_a_few_options_first_and_loses_none(folder):
+    for context in commands_doc.walk(cli):
+        sections = context.command.option_sections(context)
+        options = [param for param in context.command.get_params(context) if isinstance(param, click.Option)]
+        assert len(sections["Options"]) <= 6, context.info_name
+        assert sorted(param.opts for shown in sections.values() for param in shown) == sorted(o.opts for o in options)
+
+    first, _, rest = folder.run("run", "start", "--help").out.partition("More options:")
+    assert "--fail-on GATE" in first and "--repeat" not in first and "--repeat N" in rest
+
+
 def test_version_and_mistyped_commands(folder):
     assert folder.run("--version").out == f"azeval {__version__}\n"
     assert "Did you mean `generate`?" in folder.run("genrate", code=1).err

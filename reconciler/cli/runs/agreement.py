@@ -20,6 +20,7 @@ from azeval.reconciler.views.gates import next_steps
 @click.command(
     cls=Command,
     formats=["markdown"],
+    common=["--eval", "--labels", "--fail-on"],
     example=[
         "azeval run agreement --eval judge-check --labels label",
         "azeval run agreement RUN --labels tone=tone_ok --fail-on kappa=0.7",

@@ -42,7 +42,7 @@ from azeval.schemas.run_documents import DeletedRun, WrittenReport
 _STATES = ("queued", "in_progress", "completed", "failed", "canceled")
 
 
-@click.group(cls=Group, example=["azeval run start --fail-on pass-rate=0.9", "azeval run output list --failed-only"])
+@click.group(cls=Group, example=["azeval run start --fail-on regression", "azeval run output list --failed-only"])
 def run() -> None:
     """Start runs, read their results, and gate on them.
 
@@ -56,6 +56,7 @@ for _command in (start, retry, regrade, agreement, output):
 
 @run.command(
     formats=["markdown"],
+    common=["--eval", "--wait", "--fail-on"],
     example=["azeval run show --eval support-gate", "azeval run show RUN --wait --fail-on pass-rate=0.9"],
 )
 @run_argument
@@ -76,7 +77,7 @@ def show(session: Session, name: api.RunName, wait: bool, timeout: float | None,
     formats=["markdown"],
     example=[
         "azeval run compare --eval support-gate",
-        "azeval run compare branch=main --fail-on regression -o markdown",
+        "azeval run compare --fail-on regression -o markdown",
         "azeval run compare before.json after.json",
     ],
 )
@@ -105,9 +106,10 @@ def compare(
 
 
 @run.command(
+    common=["--eval", "--output-file"],
     example=[
         "azeval run report --eval support-gate --output-file report.html",
-        "azeval run report RUN --baseline branch=main --history 30",
+        "azeval run report RUN --group-by category --history 30",
     ],
 )
 @run_argument
@@ -141,7 +143,9 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     return exit_code(error)
 
 
-@run.command(example='azeval run accept RUN --reason "Refunds over 500 now go to a manager"')
+@run.command(
+    common=["--reason", "--preview"], example='azeval run accept RUN --reason "Refunds over 500 now go to a manager"'
+)
 @run_argument
 @click.option("--reason", required=True, metavar="TEXT", help="Why, for whoever reviews the change.")
 @gate_options("no_gate", "group_by", "junit_file")
@@ -154,7 +158,11 @@ def accept(session: Session, name: api.RunName, reason: str, flags: GateFlags) -
     session.output.result(accepted, accepted_lines(accepted))
 
 
-@run.command("list", example=["azeval run list --eval support-gate", "azeval run list --label branch=main --all"])
+@run.command(
+    "list",
+    common=["--eval", "--limit"],
+    example=["azeval run list --eval support-gate", "azeval run list --label prompt=short --all"],
+)
 @eval_option
 @click.option("--status", multiple=True, metavar="STATUS", help=f"Only these: {', '.join(_STATES)}.")
 @label_option("Only runs with this label. Repeatable.")

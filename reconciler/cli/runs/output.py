@@ -39,7 +39,9 @@ def output() -> None:
 
 
 @output.command(
-    "list", example=["azeval run output list --failed-only", "azeval run output list RUN --output-file rows.json"]
+    "list",
+    common=["--eval", "--failed-only", "--all"],
+    example=["azeval run output list --failed-only", "azeval run output list RUN --output-file rows.json"],
 )
 @run_argument
 @click.option("--failed-only", is_flag=True, help="Only rows that an evaluator failed. An error is not a failure.")
@@ -92,6 +94,7 @@ def show(session: Session, item: str, eval_name: str | None, run_id: str | None)
 
 
 @output.command(
+    common=["--eval", "--output-file", "--per"],
     example=[
         "azeval run output export --format csv --output-file totals.csv",
         "azeval run output export RUN --per row --output-file rows.csv",

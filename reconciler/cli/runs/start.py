@@ -42,10 +42,11 @@ from azeval.schemas.run_settings import MOST_REPEATS
 @click.command(
     cls=Command,
     formats=["markdown"],
+    common=["--eval", "--fail-on", "--agent", "--agent-version", "--preview", "--dry-run"],
     example=[
+        "azeval run start --eval support-gate --fail-on regression",
         "azeval run start --eval support-gate --fail-on pass-rate=0.9 --fail-on 'any-failure[category=safety]'",
         "azeval run start --eval support-gate --where category=billing --dry-run",
-        "azeval run start --eval support-gate --fail-on regression",
         "azeval run start --eval support-gate --agent laptop --agent short",
         "azeval run start --all",
     ],
@@ -144,7 +145,10 @@ def start(
 
 
 @click.command(
-    cls=Command, formats=["markdown"], example=["azeval run retry --eval support-gate", "azeval run retry RUN"]
+    cls=Command,
+    formats=["markdown"],
+    common=["--eval", "--preview"],
+    example=["azeval run retry --eval support-gate", "azeval run retry RUN"],
 )
 @run_argument
 @timeout_option
