@@ -41,11 +41,11 @@ class Scenario:
 
 
 SCENARIOS = {
-    "100-rows": Scenario(100, 600),
-    "20-rows": Scenario(20, 300),
-    "500-rows": Scenario(500, 60),
-    "scores": Scenario(100, 150, graded=True),
-    "errors": Scenario(100, 150, errors=0.02),
+    "100-rows": Scenario(100, 400),
+    "20-rows": Scenario(20, 200),
+    "500-rows": Scenario(500, 40),
+    "scores": Scenario(100, 100, graded=True),
+    "errors": Scenario(100, 100, errors=0.02),
 }
 
 

@@ -250,7 +250,9 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     suspicious = [item.name for item in comparison.binding if item.suspicious]
     if suspicious and comparison.conclusion != "regressed":
         yield f"The result of {listed(suspicious)} is suspicious, and needs more runs to confirm."
-    yield from _sensitivity([item for item in comparison.evaluators if item.conclusion == "inconclusive"])
+    # With no noise, a gate that checks each row would have caught any drop.
+    unsure = [item for item in comparison.evaluators if item.conclusion == "inconclusive"]
+    yield from _sensitivity([item for item in unsure if item.noisy or not item.rows_checked])
     if comparison.unpinned:
         yield f"A run does not say which version of {listed(comparison.unpinned)} graded it, so it may have changed."
     if rows.lost:

@@ -61,6 +61,10 @@ def ask_for(comparison: Comparison, candidate: RunData, evaluators: Collection[s
             return Ask(runs=missing)
         if any(item.suspicious for item in gated):  # half of them clear most suspicions
             return Ask(runs=missing if candidate.confirming else ceil(missing / 2))
+    return tries_for(comparison, evaluators)
+
+
+def tries_for(comparison: Comparison, evaluators: Collection[str]) -> Ask:
     rows: dict[int, int] = {}
     for row in comparison.unproved:
         if row.evaluator in evaluators:

@@ -9,7 +9,7 @@ from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, listed
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms
 from azeval.reconciler.runs.comparison.evidence import BACKGROUND_ERRORS
-from azeval.reconciler.runs.comparison.looks import Ask, ask_for, look_at, together, unless_fixed
+from azeval.reconciler.runs.comparison.looks import Ask, ask_for, look_at, together, tries_for, unless_fixed
 from azeval.reconciler.runs.comparison.repeats import summarise
 from azeval.reconciler.runs.comparison.row_history import with_history
 from azeval.reconciler.runs.comparison.sides import RunData
@@ -112,20 +112,24 @@ class Judge:
 
     @cached_property
     def ask(self) -> Ask:
-        """Nothing, once another gate has decided the verdict."""
-        if not self.candidate.can_run_again or self._is_breached_by_another:
+        """Once another gate has decided the verdict, only failing rows are tried, for their proof and their history."""
+        if not self.candidate.can_run_again or self._is_incomplete:
             return Ask()
-        gates = self._gating.regression_gates
-        return together(self._ask(gate, each) for gate in gates for each in self.comparisons(gate).values())
+        rows_only, gates = self._is_breached_by_another, self._gating.regression_gates
+        return together(self._ask(gate, each, rows_only) for gate in gates for each in self.comparisons(gate).values())
+
+    @cached_property
+    def _is_incomplete(self) -> bool:
+        return any(outcome.status == "breached" for outcome in self._completeness())
 
     @cached_property
     def _is_breached_by_another(self) -> bool:
         others = [found for gate, found in self.findings.items() if gate.measure != "regression" and not gate.advisory]
-        is_incomplete = any(outcome.status == "breached" for outcome in self._completeness())
-        return is_incomplete or any(not each.held and not each.unjudged for each in others)
+        return self._is_incomplete or any(not each.held and not each.unjudged for each in others)
 
-    def _ask(self, gate: Gate, comparison: Comparison) -> Ask:
-        ask = ask_for(comparison, self._judged_data, self._gating.labels_of(gate, self._pins))
+    def _ask(self, gate: Gate, comparison: Comparison, rows_only: bool = False) -> Ask:
+        labels = self._gating.labels_of(gate, self._pins)
+        ask = tries_for(comparison, labels) if rows_only else ask_for(comparison, self._judged_data, labels)
         return ask if self._pins.has_rows else Ask(runs=ask.runs)
 
     def _completeness(self) -> Iterator[GateOutcome]:

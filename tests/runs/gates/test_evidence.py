@@ -159,7 +159,7 @@ def test_a_suspicious_result_is_confirmed(bench, again, code, look, runs):
 def test_a_breach_is_not_confirmed(bench):
     bench.start()
     bench.start(*gates("regression", "pass-rate=0.9"), wrong=range(4), code=2)
-    assert len(bench.stage.posts) == 2
+    assert bench.shop.json("run", "show")["repeats"] is None
     run = bench.start(*REGRESSION, "--baseline", "evalrun_1", wrong=range(12), code=2)
     assert run["repeats"] is None
 
@@ -274,9 +274,16 @@ def test_exports_keep_text_readable(bench):
     assert json.loads(bench.shop.read("o.json"))["items"][0]["answer"] == "아홉 시"
 
 
-def test_nothing_more_is_run_once_another_gate_is_breached(bench):
+def test_once_another_gate_is_breached_only_the_failing_rows_are_tried_again(bench):
     bench.settings(fail_on=["regression"])
     bench.start("--no-gate")
+    bench.agent_calls = 0
     started = bench.start(*gates("pass-rate=0.9"), wrong=range(6), code=2)
-    assert "another gate is breached" in started["gates"][1]["detail"] and len(bench.stage.posts) == 2
+    assert len(started["comparison"]["broken"]) == 6
+    assert bench.agent_calls == 24 + 6 * 9
+
+    bench.shop.rows[0]["query"] += " or 0"
+    bench.shop.save().apply()
+    started = bench.start(*gates("pass-rate=0.9"), wrong=range(6), then=[{}], code=2)
+    assert "another gate is breached" in started["gates"][1]["detail"]
     assert "not final" in bench.shop.run("run", "show", code=1).err
