@@ -65,7 +65,9 @@ class AgentSettings(Section):
 
     @property
     def kind(self) -> AgentKind:
-        return "url" if self.url else "python" if self.python else "model"
+        if self.url:
+            return "url"
+        return "python" if self.python else "model"
 
     @property
     def asks_in_body(self) -> bool:

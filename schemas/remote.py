@@ -123,6 +123,10 @@ class Run(Remote):
         return {"cancelled": "canceled", "error": "failed"}.get(status, status)
 
     @property
+    def state_text(self) -> str:
+        return self.state.replace("_", " ")
+
+    @property
     def finished(self) -> bool:
         return self.state in ("completed", "failed", "canceled")
 

@@ -137,8 +137,9 @@ def likely_answer_path(document: Any) -> str | None:
 
 def paths_in(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Each value inside, with its path. Of a list, only the last entry is looked into."""
-    children = value.items() if isinstance(value, dict) else [(-1, value[-1])] if value and type(value) is list else ()
-    for key, inner in children:
+    if value and type(value) is list:
+        value = {-1: value[-1]}
+    for key, inner in value.items() if isinstance(value, dict) else ():
         inner_path = f"{path}.{key}" if path else str(key)
         yield inner_path, inner
         yield from paths_in(inner, inner_path)

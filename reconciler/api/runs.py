@@ -90,7 +90,7 @@ def read_results(session: Session, name: RunName) -> ProjectResults:
     """Its `rows()` are classified, and each has the service's output item as `item`."""
     found = find_run(session, name)
     if not found.completed:
-        session.reporter.warn(f"The run's status is {found.run.state.replace('_', ' ')}, so rows may be missing.")
+        session.reporter.warn(f"The run's status is {found.run.state_text}, so rows may be missing.")
     return session.history.results(found)
 
 
@@ -127,7 +127,7 @@ def report(session: Session, name: RunName, flags: GateFlags) -> Judgement:
     """By the gates that the run was started with, against its baseline or else the previous run."""
     found = find_whole_run(session, name, gated=bool(flags.fail_on))
     if not found.completed:
-        message = f"The run `{found.run.id}` did not complete: its status is {found.run.state.replace('_', ' ')}."
+        message = f"The run `{found.run.id}` did not complete: its status is {found.run.state_text}."
         fix = f"See `{command('run', 'show', found.run.id, '--wait')}`."
         raise AzevalError(message, fix, code=f"run_{found.run.state}" if found.run.finished else "run_unfinished")
     item = track(session.history, found, flags, as_started=True)

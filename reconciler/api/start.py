@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from azeval.reconciler.api.runs import choose_eval, declared_evals
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.core.suggestions import command
+from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.runs.gates.parse import check_label, labels_of, on_label
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.history.evals import History
@@ -69,9 +70,12 @@ def start_runs(session: Session, checked: Sequence[CheckedRun], *, wait: bool, t
 
 
 def _runnable_evals(session: Session) -> list[str]:
-    """A preview has no copy of an eval that is bound by `id`."""
-    runnable = (item for item in declared_evals(session).values() if not item.is_continuous)
-    names = [item.name for item in runnable if (not session.preview if item.id else item.dataset or item.source)]
+    """The evals that --all runs. A preview has no copy of one that is bound by `id`."""
+
+    def has_rows(declared: DesiredEval) -> bool:
+        return not session.preview if declared.id else bool(declared.dataset or declared.source)
+
+    names = [item.name for item in declared_evals(session).values() if has_rows(item) and not item.is_continuous]
     if not names:
         raise AzevalError("No eval with rows is declared.", f"Add one with `{command('init')}`.", code="no_eval")
     return names
@@ -95,15 +99,8 @@ def _send(history: History, checked: Sequence[CheckedRun]) -> StartedRuns:
             unstarted[name] = AzevalError("Interrupted. The run may have started.", fix, code="interrupted")
         else:
             pins = pins.model_copy(update={"repeat": started[0].pins.repeat})
-            runs.append(
-                TrackedRun(
-                    Build(item.eval_name, pins, item.prepared.eval, started),
-                    started[0],
-                    item.flags,
-                    item.gating,
-                    item.prepared,
-                )
-            )
+            build = Build(item.eval_name, pins, item.prepared.eval, started)
+            runs.append(TrackedRun(build, started[0], item.flags, item.gating, item.prepared))
         if name in unstarted and unstarted[name].code == "interrupted":
             return StartedRuns(stopped(history, runs, AzevalError("Interrupted.", code="interrupted")), unstarted)
     return StartedRuns(runs, unstarted)
@@ -124,12 +121,12 @@ def _prepare(session: Session, name: str, request: Request, *, alone: bool) -> t
     history, preflight = session.history, preflight_of(session.history)
     declared = history.declared.get(name)
     git = history.repository
-    recorded: dict[str, object] = {
+    recorded = {
         "commit": git.commit or None,
         "branch": git.branch or None,
         "edits": git.edits or None,
+        "labels": dict(request.labels),
     }
-    recorded |= {"labels": dict(request.labels)}
     if not alone and not (declared and declared.agent):
         request = replace(request, agent_version=None)
     if not alone and not (declared and declared.target and declared.grades_rows):

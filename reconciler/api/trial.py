@@ -236,8 +236,8 @@ def _given_columns(declared: DesiredEval, criterion: DesiredCriterion, request: 
 def _pick_rows(rows: RowFile | None, request: TrialRequest, id_column: str | None) -> list[tuple[str | None, Json]]:
     if rows is None:
         return [(None, {})]
-    # One response answers one question.
-    limit = request.limit or (None if request.row_ids else _DEFAULT_ROWS if request.response is None else 1)
+    usual = _DEFAULT_ROWS if request.response is None else 1  # one response answers one question
+    limit = request.limit or (None if request.row_ids else usual)
     number = 0
 
     def counted() -> Iterator[Json]:

@@ -71,7 +71,8 @@ def dialect_of(document: Any, default: Dialect = CURRENT) -> Dialect:
     if not camel and not paths:
         return default
     camel_case = 2 * sum(camel) > len(camel) if camel else paths[0] == "file"
-    return Dialect(camel_case, paths[0] if paths else "file" if camel_case else "source")
+    usual_path = "file" if camel_case else "source"
+    return Dialect(camel_case, paths[0] if paths else usual_path)
 
 
 def own_keys(data: Any, model: type[BaseModel] = config.Config, keys: KeyPath = ()) -> Iterator[Key]:

@@ -183,6 +183,8 @@ def _within(holder: Any, keys: KeyPath) -> str:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return "a map" if isinstance(value, dict) else "a list" if value else "an empty list"
+    if isinstance(value, dict):
+        return "a map"
+    if isinstance(value, list):
+        return "a list" if value else "an empty list"
     return "empty" if value in (None, "") else f"`{str(value)[:60]}`"

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 from azeval.reconciler.core.fingerprints import digest
@@ -24,13 +25,16 @@ _MOST_EARLIER_TEXTS = 50
 _CI_VARIABLES = ("GITHUB_REPOSITORY", "CI_PROJECT_PATH", "BUILD_REPOSITORY_URI")
 _HOST = re.compile(r"(?P<scheme>[a-z+]+://)?(?:.*@)?(?P<host>[^/:]*)(?(scheme)(?::[0-9]*)?/|:)")
 
+_History = Literal["whole", "shallow", "none"]
+_HISTORY_BY_SHALLOW: dict[str, _History] = {"false": "whole", "true": "shallow"}
+
 
 class Repository:
     """Git is asked each thing once, and only when it is needed."""
 
     def __init__(self, folder: Path, *, is_azd_project: bool = False, follows_clones: bool = True) -> None:
         self._folder, self._is_azd_project, self._follows_clones = folder, is_azd_project, follows_clones
-        self._answers: dict[tuple[str, ...], str] = {}
+        self._outputs: dict[tuple[str, ...], str] = {}
 
     @cached_property
     def commit(self) -> str:
@@ -138,8 +142,8 @@ class Repository:
         return self.branch in self.main_branches or self.branch.startswith("tags/")
 
     @cached_property
-    def _history(self) -> str:
-        return {"false": "whole", "true": "shallow"}.get(self._git("rev-parse", "--is-shallow-repository"), "none")
+    def _history(self) -> _History:
+        return _HISTORY_BY_SHALLOW.get(self._git("rev-parse", "--is-shallow-repository"), "none")
 
     @cached_property
     def _first_commit(self) -> str:
@@ -153,9 +157,9 @@ class Repository:
 
     def _git(self, *arguments: str) -> str:
         """What it prints, or nothing if it fails."""
-        if arguments not in self._answers:
-            self._answers[arguments] = self._run(arguments)
-        return self._answers[arguments]
+        if arguments not in self._outputs:
+            self._outputs[arguments] = self._run(arguments)
+        return self._outputs[arguments]
 
     def _run(self, arguments: tuple[str, ...]) -> str:
         try:

@@ -34,10 +34,10 @@ class Paging:
         page = taken[: self.size]
         return Page(page, token_of(page[-1]) if len(taken) > len(page) else None)
 
-    def page(self, items: Sequence[T], token_of: Callable[[T], str], *, code: str = "usage") -> Page[T]:
-        """From a whole list. `code` is that of the error for an unknown `after`."""
+    def page(self, items: Sequence[T], token_of: Callable[[T], str]) -> Page[T]:
+        """From a whole list."""
         tokens = [token_of(item) for item in items]
         if self.after and self.after not in tokens:
-            raise AzevalError(f"`{self.after}` is not in this list.", "List again without --after.", code=code)
+            raise AzevalError(f"`{self.after}` is not in this list.", "List again without --after.", code="usage")
         page = self.take(items[tokens.index(self.after) + 1 :] if self.after else items, token_of)
         return Page(page.items, page.token, len(items))

@@ -253,7 +253,7 @@ class Probe:
         for row, should_pass in zip(ROWS, (True, False), strict=True):
             for criterion in CRITERIA:
                 if (verdict := verdicts.get((row["ground_truth"], criterion))) != should_pass:
-                    what = "gave no verdict on" if verdict is None else "passed" if verdict else "failed"
+                    what = {True: "passed", False: "failed", None: "gave no verdict on"}[verdict]
                     wrong.append(f"`{criterion}` {what} the {row['id']} row")
         if wrong:
             raise NotHeld(f"{', '.join(wrong)}.")

@@ -98,7 +98,8 @@ class Questions:
         )
         client.update(first.id, self.name, {"second": "2"})
         stored = (client.get(first.id) or first).metadata
-        outcome = "not returned" if "second" not in stored else "merges" if "probe" in stored else "replaces"
+        effect = "merges" if "probe" in stored else "replaces"
+        outcome = effect if "second" in stored else "not returned"
         yield Answer(question="Updating an eval's metadata", answer=outcome)
         yield from _sizes("Eval metadata", lambda metadata: (client.get(create(metadata).id) or first).metadata)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.owners import Owners
@@ -35,12 +34,10 @@ def claim_dataset(
     return context.owner
 
 
-def claim_evaluator(
-    context: ApplyContext, remote: EvaluatorVersion, owners: Owners, catalog: Mapping[str, Any] | None = None
-) -> str:
-    """Stamps the version unless it is another owner's, and returns its owner. `catalog` is what the files declare."""
+def claim_evaluator(context: ApplyContext, remote: EvaluatorVersion, owners: Owners) -> str:
+    """Stamps the version unless it is another owner's, and returns its owner."""
     if stamp := evaluator_stamp(remote):
         return context.owner if owners.owns(stamp) else stamp.owner
-    declared = DesiredEvaluator(remote.name, _NO_ENTRY, clean_definition(remote), None, None, catalog or {})
+    declared = DesiredEvaluator(remote.name, _NO_ENTRY, clean_definition(remote), None, None, {})
     restamp_evaluator(context, declared, remote.version)
     return context.owner

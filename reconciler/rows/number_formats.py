@@ -165,7 +165,7 @@ def _date(days: Decimal, tokens: list[str], epoch: datetime) -> str:
             return str(moment.year)[-2 if len(field) < 3 else 0 :]
         if field[0] in "md" and len(field) > 2:
             name = _MONTHS[moment.month - 1] if field[0] == "m" else _DAYS[moment.weekday()]
-            return name[0] if field == "mmmmm" else name[:3] if len(field) == 3 else name
+            return name[: {"mmm": 3, "ddd": 3, "mmmmm": 1}.get(field)]
         number = {
             "d": moment.day,
             "m": moment.minute if is_minute else moment.month,

@@ -9,6 +9,7 @@ from azeval.reconciler.views.terminal import Line, Style, Styled, shortened
 from azeval.schemas.plan import FieldChange, RowDiff
 
 _WIDTH = 110
+_LINE_STYLES: dict[str, Style] = {"+": "good", "-": "bad"}
 _LINES_OF_TEXT = 40
 _SIGNS: dict[str, tuple[str, Style]] = {"added": ("+", "good"), "removed": ("-", "bad"), "changed": ("~", "warn")}
 
@@ -48,7 +49,7 @@ def _changed_lines(item: FieldChange, indent: str) -> Iterator[Line]:
     if isinstance(item.before, str) and isinstance(item.after, str) and "\n" in item.before and "\n" in item.after:
         lines = list(difflib.unified_diff(item.before.split("\n"), item.after.split("\n"), n=1, lineterm=""))[3:]
         for line in lines[:_LINES_OF_TEXT]:
-            style: Style = "good" if line[:1] == "+" else "bad" if line[:1] == "-" else "dim"
+            style = _LINE_STYLES.get(line[:1], "dim")
             yield [
                 indent,
                 "    ",

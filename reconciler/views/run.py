@@ -35,7 +35,9 @@ _FLIPS_SHOWN = 5
 
 
 def status_part(run: Run) -> Part:
-    return Styled(run.state, "good" if run.state == "completed" else "bad" if run.finished else "info")
+    if not run.finished:
+        return Styled(run.state, "info")
+    return Styled(run.state, "good" if run.state == "completed" else "bad")
 
 
 def started_text(run: Run) -> str:

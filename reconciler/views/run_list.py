@@ -83,7 +83,8 @@ def _name(found: Found) -> str:
     notes = [
         position_of(pins),
         "confirming" if pins.confirms else "",
-        f"only {pins.selection}" if pins.selection else "sample" if pins.sampled_from else "",
+        f"only {pins.selection}" if pins.selection else "",
+        "sample" if pins.sampled_from and not pins.selection else "",
     ]
     note = ", ".join(filter(None, notes))
     return f"{found.run.name or ''} ({note})".strip() if note else found.run.name or ""

@@ -84,7 +84,9 @@ class _Reader:
         if isinstance(event, events.AliasEvent):
             return Span("alias", start, end, self._anchors.get(event.anchor), in_flow)
         if isinstance(event, events.ScalarEvent):
-            data = event.value if event.style else None if event.value in _NULLS else typed(Unquoted(event.value))
+            data = event.value
+            if not event.style:
+                data = None if data in _NULLS else typed(Unquoted(data))
             end = start + len(self._text[start:end].rstrip())
             span = Span("scalar", start, end, data, in_flow, event.style or "")
         else:

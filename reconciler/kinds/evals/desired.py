@@ -94,7 +94,9 @@ class DesiredEval(Declared):
 
     @property
     def source_kind(self) -> SourceKind:
-        return "simulation" if self.simulation else self.source.type if self.source else "dataset"
+        if self.simulation:
+            return "simulation"
+        return self.source.type if self.source else "dataset"
 
     @property
     def is_continuous(self) -> bool:

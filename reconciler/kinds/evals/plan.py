@@ -203,7 +203,9 @@ def _replaced(
     edited = [f"evaluator.{item.evaluator}" for item in declared.criteria if _pins_other_content(head, item, inputs)]
     causes = list(dict.fromkeys([*edited, *(stale.cause for stale in found if stale.cause)]))
     notes = list(dict.fromkeys(stale.detail for stale in found))
-    reason: Reason = found[0].reason if found else "dependency_changed" if causes else "criteria_changed"
+    reason: Reason = "dependency_changed" if causes else "criteria_changed"
+    if found:
+        reason = found[0].reason
     if earlier:
         reason = "reverted"
         notes.append(f"Goes back to revision {earlier.number}, and continues that eval's run history.")

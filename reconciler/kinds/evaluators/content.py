@@ -123,7 +123,7 @@ def verified_stamp(remote: EvaluatorVersion) -> Stamp | None:
     if not (mark := stamp.mark("stored")):  # from a release that remembered only what it sent
         return stamp if as_sent(remote) is not None else None
     modified = remote.modified_at.timestamp() if remote.modified_at else 0
-    if mark == UNCONFIRMED:  # whatever it holds is the answer to our write, unless it was modified since
+    if mark == UNCONFIRMED:  # whatever it holds is the result of our write, unless it was modified since
         created = remote.created_at.timestamp() if remote.created_at else 0
         return stamp if modified <= created + 1 else None
     known, _, rest = mark.partition("-")

@@ -137,7 +137,7 @@ def _read_monitor(
 
 def _watches(declared: DesiredEval) -> Watches:
     kind = declared.source_kind
-    return "traces" if kind == "traces" else "responses" if kind == "responses" else "dataset"
+    return kind if kind in ("traces", "responses") else "dataset"
 
 
 def _timer(entry: MonitorEntry, data: Map, diagnostics: Diagnostics) -> Timer | None:

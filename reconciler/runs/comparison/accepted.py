@@ -15,6 +15,7 @@ from azeval.schemas.run_settings import Acceptance, AcceptedLevel, AcceptedRow
 
 Standing = Literal["met", "unclear", "below"]
 
+_WORST_FIRST: tuple[Standing, ...] = ("below", "unclear", "met")
 _QUESTION_LENGTH = 80
 _PASSES_THAT_END_IT = 2  # green builds in a row, after which an accepted row is guarded again
 _MOST_RECORDED = 20
@@ -124,7 +125,7 @@ def standing(level: AcceptedLevel, grader: Grader, rows: Sequence[Sequence[Score
         sign = -1 if grader.lower_is_better else 1
         merits = [[sign * score for score in row] for row in _scores(rows)]
         found.add(_standing(sign * level.mean, merits, level.runs, grader.span or abs(level.mean)))
-    return "below" if "below" in found else "unclear" if "unclear" in found else "met"
+    return min(found, key=_WORST_FIRST.index)
 
 
 def _standing(level: float, rows: Sequence[Sequence[float]], runs: int, span: float) -> Standing:

@@ -32,7 +32,10 @@ def summarise(side: RunData, reports: Sequence[RunReport], advisory: Collection[
                 name for name in counted if any(each.result(name).status in ("failed", "errored") for each in attempts)
             ],
         )
-        found["errored" if not wrong else "flaky" if row.passes else "always_failing"].append(row)
+        if wrong:
+            found["flaky" if row.passes else "always_failing"].append(row)
+        else:
+            found["errored"].append(row)
     rates = [rate for name in side.graders if (rate := _rate(name, rows))]
     return Repeats(
         run_ids=side.about.run_ids,

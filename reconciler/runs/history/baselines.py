@@ -82,7 +82,7 @@ def run_with_id(history: History, run_id: str) -> Found:
 
 def check_completed(run: Run) -> None:
     if run.state != "completed":
-        raise NoSuchRun(f"the run `{run.id}` did not complete: its status is {run.state.replace('_', ' ')}")
+        raise NoSuchRun(f"the run `{run.id}` did not complete: its status is {run.state_text}")
 
 
 def read_file(name: str, id_column: str | None) -> FileResults:
@@ -123,9 +123,9 @@ def no_match(name: str) -> NoSuchRun:
 
 def _runs_of_eval(history: History, candidate: Build, *, later_too: bool) -> Iterator[Found]:
     sources = history.baseline_sources(candidate.name, candidate.revision)
-    revisions = (
-        existing_at(sources.revisions, candidate.first) if candidate.first and not later_too else sources.revisions
-    )
+    revisions = sources.revisions
+    if candidate.first and not later_too:
+        revisions = existing_at(revisions, candidate.first)
     return filter(sources.includes, history.catalog.runs(revisions, filter(None, [candidate.revision])))
 
 
@@ -165,13 +165,8 @@ def _search(history: History, name: str, candidate: Build) -> Found:
         everything = _runs_of_eval(history, candidate, later_too=True)
         earlier = () if name == "latest" else earlier_runs(history, candidate)
         later = everything if name == "latest" or ("=" in name and candidate.run_ids) else ()
-        for found in chain(earlier, later):
-            if (
-                found.run.id not in candidate.run_ids
-                and matches(name, found)
-                and covers_rows_of(found.pins, candidate.pins)
-            ):
-                yield found
+        others = (found for found in chain(earlier, later) if found.run.id not in candidate.run_ids)
+        return (found for found in others if matches(name, found) and covers_rows_of(found.pins, candidate.pins))
 
     on_dataset = (found for found in fitting() if same_dataset(found.pins, candidate.pins))
     if found := next(chain(on_dataset, fitting()), None):
@@ -182,9 +177,8 @@ def _search(history: History, name: str, candidate: Build) -> Found:
 def earlier_runs(history: History, candidate: Build) -> Iterator[Found]:
     first = candidate.first
     if first is None and candidate.run_ids:  # a file, whose run may still be in the project
-        first = next(
-            (run for run in _runs_of_eval(history, candidate, later_too=True) if run.run.id in candidate.run_ids), None
-        )
+        runs = _runs_of_eval(history, candidate, later_too=True)
+        first = next((found for found in runs if found.run.id in candidate.run_ids), None)
     passed = first is None or first.eval not in history.baseline_sources(candidate.name, candidate.revision).revisions
     for found in _runs_of_eval(history, candidate, later_too=False):
         if first is None or found.started < first.started or (passed and found.started == first.started):
@@ -242,7 +236,8 @@ def read_builds(
         regrades, labels = _regrades_of(history, build, gating, candidate, wait)
         done = [found for found in regrades if found and found.completed]
         if len(done) < len(regrades):
-            lacking += [build[0].run.id] if index < MOST_REGRADED else []
+            if index < MOST_REGRADED:
+                lacking.append(build[0].run.id)
             unfinished |= any(found and not found.run.finished for found in regrades)
             done = []
         regrade = Regrade([each.run.id for each in done], candidate.pins, labels)
@@ -275,9 +270,8 @@ def _regrades_of(
     if wait and (going := [found for found in regrades if found and not found.run.finished]):
         latest = {found.run.id: found for found in wait(going)}
         regrades = [found and latest.get(found.run.id, found) for found in regrades]
-    return regrades, [
-        label for label in changed if all(found and covers(found, candidate.pins, label) for found in regrades)
-    ]
+    covered = [label for label in changed if all(found and covers(found, candidate.pins, label) for found in regrades)]
+    return regrades, covered
 
 
 class Side(NamedTuple):

@@ -46,10 +46,10 @@ class History:
     ) -> None:
         """`desired` is None without a config: runs can be read from anywhere."""
         self.project, self.remote_rows, self.reporter = project, remote_rows, reporter
-        self.workspace, self.settings, self.owner = workspace, settings, workspace.owner(settings)
+        self.workspace, self.settings, self.owners = workspace, settings, workspace.owners(settings)
         self.declared = dict(desired.of(DesiredEval)) if desired else {}
         self.datasets = list(desired.of(DesiredDataset).values()) if desired else []
-        self.catalog = RunCatalog(self.project, workspace.owners(settings), lists)
+        self.catalog = RunCatalog(self.project, self.owners, lists)
         self.evaluators = EvaluatorReader(self.project)
         self.reader = ResultsReader(self.project, self.evaluators, self.retries_of, settings.id_column, reporter)
         self.sides: dict[Hashable, RunData] = {}  # builds that have been read for a comparison
@@ -108,10 +108,6 @@ class History:
     def repository(self) -> Repository:
         return self._main_owners.repository or Repository(self.workspace.root)
 
-    @property
-    def commit(self) -> str:
-        return self.repository.commit
-
     def revisions(self, name: str) -> list[Eval]:
         declared = self.declared.get(name)
         if declared and declared.id:
@@ -153,14 +149,14 @@ class History:
     def check_writable(self, remote: Eval) -> None:
         """Call it before a run is started, stopped or deleted. A preview may read main's, and never changes them."""
         preview, stamp = self.workspace.preview, Stamp.read(remote.metadata)
-        if preview and not self.workspace.owners(self.settings).owns(stamp):
+        if preview and not self.owners.owns(stamp):
             message = f"The eval `{remote.name}` is not of the preview `{preview}`, so its runs are left as they are."
             raise AzevalError(message, "Leave out --preview, and unset AZEVAL_PREVIEW.", code="not_in_preview")
 
     def owner_of_regrades(self, revision: Eval) -> str:
         """A preview's regrades go when the preview does."""
         owner = Stamp.read(revision.metadata).owner
-        return owner if split_owner(owner)[1] else self.owner
+        return owner if split_owner(owner)[1] else self.owners.current
 
     @cached_property
     def _main_owners(self) -> Owners:

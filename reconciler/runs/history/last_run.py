@@ -26,7 +26,7 @@ def last_run(history: History, name: str, *, gated: bool) -> Found:
     likely = [each for index, each in enumerate(revisions) if index <= OLDER_REVISIONS_READ or each in matching[:1]]
     if own := _started_here(history, _recent(history.catalog.runs(likely, likely)), strict=gated):
         if gated:
-            _check_stands_for_files(history, name, own, matching)
+            _check_is_of_files(history, name, own, matching)
         newest = next(_recent(history.catalog.runs(likely, likely)))
         if own.run.id != newest.run.id:
             history.reporter.say(f"Taking the last run started from here; {newest.run.id} is newer.")
@@ -60,7 +60,7 @@ def _started_here(history: History, runs: Iterable[Found], *, strict: bool) -> F
     return next(iter(by_other_jobs), None)
 
 
-def _check_stands_for_files(history: History, name: str, found: Found, matching: Sequence[Eval]) -> None:
+def _check_is_of_files(history: History, name: str, found: Found, matching: Sequence[Eval]) -> None:
     by_id = f"To judge it all the same: {command('run', 'show', found.run.id)}"
     if found.pins.selection:
         message = f"The last run covers only {found.pins.selection}, so it cannot stand for `{name}`."
@@ -78,7 +78,7 @@ def _is_run_of_files(history: History, name: str, found: Found) -> bool:
     is_whole = not pins.sampled_from or (not pins.selection and 0 < (declared.max_samples or 0) <= (pins.rows or 0))
     return (
         is_whole
-        and (not pins.commit or not history.commit or pins.commit == history.commit)
+        and (not pins.commit or not history.repository.commit or pins.commit == history.repository.commit)
         and (declared.dataset is None or is_same_object(declared.dataset, pins.dataset or ""))
         and _has_these_rows(history, name, found)
     )
@@ -86,13 +86,12 @@ def _is_run_of_files(history: History, name: str, found: Found) -> bool:
 
 def _has_these_rows(history: History, name: str, found: Found) -> bool:
     pins = found.pins
-    datasets = history.datasets
-    dataset = next((each for each in datasets if is_same_object(each.name, pins.dataset or "")), None)
+    dataset = next((each for each in history.datasets if is_same_object(each.name, pins.dataset or "")), None)
     rows = dataset.rows if dataset else history.declared[name].rows
     if rows and pins.dataset_fingerprint:
         return rows.summary.fingerprint == pins.dataset_fingerprint
     if dataset:
-        applied = applied_dataset(history.project, history.remote_rows, dataset, history.owner)
+        applied = applied_dataset(history.project, history.remote_rows, dataset, history.owners.current)
         return (applied.name, applied.version) == (pins.dataset, pins.dataset_version)
     return rows is None and history.declared[name].dataset is None
 

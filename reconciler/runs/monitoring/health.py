@@ -33,7 +33,9 @@ def run_counts(monitor: MonitorRuns) -> RunCounts:
     def outcome(found: Found) -> str:
         if not found.run.finished:
             return "running"
-        return "completed" if found.completed else "no_traces" if _found_no_traces(found) else "failed"
+        if found.completed:
+            return "completed"
+        return "no_traces" if _found_no_traces(found) else "failed"
 
     return RunCounts(**Counter(map(outcome, monitor.runs)))
 

@@ -73,8 +73,7 @@ def _within_the_limit(history: History, holder: Eval, body: Json) -> Iterator[Js
     if not first:
         message = "The run names more responses than fit in one request, and Foundry takes them in no other way."
         raise AzevalError(message, "Split them among several evals, or pass --max-samples.", code="too_large")
-    repository = history.workspace.owners(history.settings).repository_name
-    stamp = Stamp(owner=history.owner_of_regrades(holder)).applied_from(repository)
+    stamp = Stamp(owner=history.owner_of_regrades(holder)).applied_from(history.owners.repository_name)
     with history.reporter.progress("Uploading the rows"):
         copy = upload_rows(project, holder.id, (entry.get("item", entry) for entry in chain(first, unread)), stamp)
     try:

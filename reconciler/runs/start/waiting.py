@@ -92,6 +92,6 @@ def progress_text(runs: Sequence[Found]) -> str:
         done = sum(as_count(counts.get(key)) or 0 for key in OUTCOMES)
         total = found.pins.rows or as_count(counts.get("total"))
         rows = f", {done:,} of {count(total, 'row')}" if total and counts and not found.run.finished else ""
-        return f"{found.pins.eval}: {found.run.state.replace('_', ' ')}{rows}"
+        return f"{found.pins.eval}: {found.run.state_text}{rows}"
 
     return "; ".join(map(one, runs))

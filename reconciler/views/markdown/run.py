@@ -41,7 +41,7 @@ def runs_page(runs: Iterable[TrackedRun]) -> Iterator[Block]:
         if report:
             yield from _results(report, _verdict(report))
             continue
-        state = run.state.replace("_", " ")
+        state = run.state_text
         yield Headline("warn" if run.finished else "info", [quoted(item.pins.eval), f": {state}"])
         yield Link("Portal", run.report_url)
         yield Section("Details", [Facts([("Run", run.id), *pin_facts(item.pins)])], is_folded=True)
