@@ -26,6 +26,7 @@ GIVEN_INPUTS = ("query", *HISTORY_INPUTS)  # every row has these, whatever its c
 
 _BUSY_ATTEMPTS = 6  # in a row, while no other call gets through
 _LONGEST_PAUSE_SECONDS = 60
+_EXCERPT_LENGTH = 200
 
 
 class CallFailed(Exception):
@@ -185,9 +186,9 @@ def in_background(work: Callable[[], V]) -> Future[V]:
     return result
 
 
-def excerpt(text: str, secrets: Collection[str] = (), length: int = 200) -> str:
+def excerpt(text: str, secrets: Collection[str] = ()) -> str:
     """The start of `text` on one line. Servers quote the key that they refuse, so secrets are masked first."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
-    line = " ".join(text[: length * 10].split())
-    return line if len(line) <= length else f"{line[:length]}..."
+    line = " ".join(text[: _EXCERPT_LENGTH * 10].split())
+    return line if len(line) <= _EXCERPT_LENGTH else f"{line[:_EXCERPT_LENGTH]}..."

@@ -45,7 +45,7 @@ def _post(url: str, body: Json) -> Any:
 
 
 def _text(document: Any) -> Any:
-    """Without the ids and times that differ between two responses."""
+    """The answer alone, without the ids and times that differ between two responses."""
     return dict(paths_in(document)).get(likely_answer_path(document) or "", document)
 
 

@@ -126,7 +126,7 @@ class Source:
 
 
 def type_of(data_source: Json) -> str:
-    """Without the suffix that a type had while it was in preview."""
+    """Its type, without the suffix that a type had while it was in preview."""
     if not isinstance(kind := data_source.get("type"), str):
         raise unbindable("data_source.type: Field required")
     return kind.removesuffix("_preview")

@@ -98,7 +98,7 @@ class Inference:
         raise WorkError(f"The model's response is not a chat completion: {self.excerpt(json.dumps(completion))}")
 
     def ask_for_json(self, deployment: str, messages: list[Json], schema: Json, temperature: float = 0) -> Json:
-        """Not every server enforces `schema`, so the caller still checks what it reads."""
+        """Asks for a JSON object. Not every server enforces `schema`, so the caller still checks what it reads."""
         parameters: Json = {"response_format": {"type": self._config.response_format}}
         if self._config.response_format == "json_schema":
             # Not `strict`, under which Azure OpenAI refuses bounds on lengths.

@@ -13,7 +13,7 @@ from azeval.schemas.settings import Settings
 
 
 def run_checks(session: Session) -> Iterator[Check]:
-    """Only reads."""
+    """Checks the files, the endpoint and the project, and writes nothing."""
 
     def check_files() -> str:
         config = session.workspace.shown(session.workspace.config_path)

@@ -81,7 +81,7 @@ def find_run(session: Session, name: RunName, *, gated: bool = False) -> Found:
 
 
 def find_whole_run(session: Session, name: RunName, *, gated: bool) -> Found:
-    """The same, where a retry stands for the run that it retried."""
+    """As `find_run`, but the id of a retry gives the run that it retried."""
     found = find_run(session, name, gated=gated)
     return session.history.whole_run(found)
 
@@ -241,7 +241,10 @@ def _regrading_pins(session: Session, results: Results, eval_name: str | None, l
 def compare(
     session: Session, baseline: str | None, candidate: str | None, eval_name: str | None, flags: GateFlags
 ) -> RunReport:
-    """Only the gates in `flags` apply. With one, the verdict is the build's own. Raises if there is no baseline."""
+    """Compares two runs, and raises if there is no baseline.
+
+    Only the gates in `flags` apply. With one, the verdict is the build's own.
+    """
     if baseline and baseline_kind(baseline) == "id" and not (eval_name or candidate):
         eval_name = _eval_of(session.history, baseline)
     if candidate and baseline_kind(candidate) == "file":
@@ -431,7 +434,7 @@ class Cancellation:
 
 
 def cancel(session: Session, name: RunName) -> Cancellation:
-    """Without an id: the last run that was started from here, with its repeats and retries."""
+    """Stops the run. Without an id, that is the last run that was started from here, with its repeats and retries."""
     found, history = find_run(session, name), session.history
     history.check_writable(found.eval)
     if not name.run_id:

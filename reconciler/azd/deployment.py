@@ -71,7 +71,7 @@ class _ServiceSession(Session):
         self._repeated = {"-e": self.options.environment} if self.options.environment else {}
 
     def check_service(self) -> None:
-        """Without this, the key of a service that declares nothing would be taken for a folder's name."""
+        """Refuses a service that declares nothing, whose key would otherwise be taken for a folder's name."""
         workspace, service = self.workspace, str(self.options.path)
         if workspace.service_key != service:
             fix = f"Add `$ref: ./{DEFAULT_CONFIG}` to it."

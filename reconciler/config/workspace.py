@@ -159,7 +159,7 @@ class Workspace:
         return self.settings_path.is_file() and path.samefile(self.settings_path)
 
     def endpoint(self, flag: str | None) -> Endpoint:
-        """Never `local` by default: a deploy hook would succeed without deploying."""
+        """The project to use. It is never `local` by default, or a deploy hook would succeed without deploying."""
         for text, origin in self._endpoint_candidates(flag):
             if text:
                 return parse_endpoint(text, origin, self.root)

@@ -37,7 +37,7 @@ def diff_fields(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Fie
 
 
 def _plain(value: Any) -> Any:
-    """Without the subclasses that remember lines, which would count as other types."""
+    """A copy without the subclasses that remember lines, which would count as other types."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list) else value

@@ -64,7 +64,7 @@ class RowHasher:
 
 
 def normalised(value: Any) -> Any:
-    """Without nulls in maps or carriage returns in text, with 1.0 as 1, and with the real values of secrets."""
+    """A copy with no nulls in maps or carriage returns in text, with 1.0 as 1, and with secrets revealed."""
     if isinstance(value, Secret):
         value = value.value
     if isinstance(value, str):

@@ -1,13 +1,15 @@
-"""Bytes to text: always UTF-8, with or without a byte-order mark."""
+"""Reads files as text: always UTF-8, with or without a byte-order mark."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.limits import MIB, ROW_CHARACTERS
 from azeval.reconciler.core.locations import Location
+from azeval.schemas.errors import AzevalError
 
 
 @contextmanager
@@ -48,3 +50,13 @@ def _first_undecodable_line(path: Path) -> int | None:
 
 def row_too_long(location: Location) -> FileError:
     return FileError(location, f"The row is longer than the limit of {ROW_CHARACTERS // MIB} MiB.", "Shorten it.")
+
+
+def read_versioned(path: Path, most_bytes: int, *, kind: str, newest: int, code: str) -> Any:
+    """Reads JSON that azeval wrote, unless a later release did. Callers word `FileError` and the decoder's errors."""
+    document = json.loads(read_text(path, most_bytes))
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > newest:
+        message = f"{path} has {kind} format {version}, and this azeval reads up to {newest}."
+        raise AzevalError(message, "Upgrade azeval.", code=code)
+    return document

@@ -67,7 +67,7 @@ class Apply:
         return graph
 
     def _delete_all(self, done: list[str], workers: int, stop: threading.Event) -> None:
-        """Nothing is deleted until every write has succeeded, and no object before those that may depend on it."""
+        """Deletes once every write has succeeded, and each object after those that may depend on it."""
         deletes = [change for change in self._plan.pending if change.action == "delete"]
         if deletes and not self._blocker(done):
             try:

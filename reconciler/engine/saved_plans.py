@@ -10,7 +10,7 @@ from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.diffs import without_secrets
 from azeval.reconciler.core.files import write_atomically
-from azeval.reconciler.core.versioned_json import read_versioned
+from azeval.reconciler.core.text import read_versioned
 from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine.desired import Desired, select
 from azeval.reconciler.engine.plan import Planned

@@ -191,18 +191,62 @@ class _ErrorCounter:
         self.on_error(error)
 
 
+class _Questions:
+    """Finds blank cells in the columns that are graded, and rows that ask in several turns."""
+
+    def __init__(self, is_a_table: bool) -> None:
+        self._is_a_table, self._may_have_turns = is_a_table, False
+        self._graded: set[str] = set()
+        self.blanks: dict[str, Blanks] = {}
+        self.turns_line: int | None = None
+        self.all_have_turns = True
+        self.listed_query_line: int | None = None
+
+    def note_columns(self, row: dict[str, Any]) -> None:
+        self._graded.update(column for column in row if column.lower() in _GRADED_COLUMNS)
+        self._may_have_turns |= TURNS_COLUMN in map(str.lower, row)
+
+    def add(self, line: int, row: dict[str, Any]) -> None:
+        if has_turns := self._may_have_turns and turns_of(row):
+            self.turns_line = self.turns_line or line
+        else:
+            self.all_have_turns = False
+        for column in self._graded:
+            if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
+                if not (has_turns and column.lower() == "query"):
+                    self.blanks.setdefault(column, Blanks(line=line)).count += 1
+            elif column.lower() == "query" and _is_several_texts(value, self._is_a_table):
+                self.listed_query_line = self.listed_query_line or line
+
+
+class _Ids:
+    """Finds rows whose id an earlier row has."""
+
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        self._columns = columns
+        self._lines: dict[int, int] = {}  # by the id's hash, since an id can be as long as a row
+        self.duplicates: DuplicateIds | None = None
+
+    def add(self, line: int, row: dict[str, Any]) -> None:
+        for column in self._columns:
+            if column in row and (value := row[column]) is not None and value != "":
+                if (key := hash(str(value))) not in self._lines:
+                    self._lines[key] = line
+                elif self.duplicates:
+                    self.duplicates.count += 1
+                else:
+                    self.duplicates = DuplicateIds(column=column, line=line, earlier_line=self._lines[key])
+                return
+
+
 def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_setting: str | None) -> RowSummary:
     hasher, count, verbatim, most_turns = RowHasher(), 0, is_jsonl(path), (0, 0)
-    id_columns = id_candidates(id_setting)
+    questions, ids = _Questions(is_table(path)), _Ids(id_candidates(id_setting))
     shapes: dict[tuple[str, ...], list[int]] = {}  # the count, then the first lines
-    blanks: dict[str, Blanks] = {}
-    graded: set[str] = set()
-    may_have_turns, all_have_turns, is_a_table = False, True, is_table(path)
     nested: list[str] = []
     left_out: list[str] = []
     seed_errors: dict[SeedError, int] = {}
-    id_lines: dict[int, int] = {}  # by the id's hash, since an id can be as long as a row
-    oversized_line = turns_line = listed_query_line = duplicate_ids = None
+    oversized_line = None
     for line, row, text in read_rows(path, on_error, settings, left_out):
         if (count := count + 1) > limits.ROWS:
             raise FileError(Location(path, line), f"The file has more than {limits.ROWS:,} rows.", "Split it.")
@@ -211,32 +255,14 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         shape[0] += 1
         if shape[0] <= _LINES_KEPT:
             shape.append(line)
-            graded.update(column for column in row if column.lower() in _GRADED_COLUMNS)
-            may_have_turns |= TURNS_COLUMN in map(str.lower, row)
+            questions.note_columns(row)
             nested = nested_names(row) if count == 1 else nested
         if text is None:
             verbatim = False
         if (len(text) if text else sum(map(len, map(str, row.values())))) > limits.RUN_ROW_CHARACTERS:
             oversized_line = oversized_line or line
-        if has_turns := may_have_turns and turns_of(row):
-            turns_line = turns_line or line
-        else:
-            all_have_turns = False
-        for column in graded:
-            if (value := row.get(column, True)) in _EMPTY or (isinstance(value, str) and value.isspace()):
-                if not (has_turns and column.lower() == "query"):
-                    blanks.setdefault(column, Blanks(line=line)).count += 1
-            elif column.lower() == "query" and _is_several_texts(value, is_a_table):
-                listed_query_line = listed_query_line or line
-        for column in id_columns:
-            if column in row and (value := row[column]) is not None and value != "":
-                if (key := hash(str(value))) not in id_lines:
-                    id_lines[key] = line
-                elif duplicate_ids:
-                    duplicate_ids.count += 1
-                else:
-                    duplicate_ids = DuplicateIds(column=column, line=line, earlier_line=id_lines[key])
-                break
+        questions.add(line, row)
+        ids.add(line, row)
         if SEED_COLUMN in row:
             error, turns = _read_seed(row)
             most_turns = (turns, line) if turns > most_turns[0] else most_turns
@@ -249,13 +275,13 @@ def _summarise(path: Path, on_error: OnError, settings: DatasetSettings, id_sett
         verbatim=verbatim,
         nested=nested,
         left_out=left_out,
-        blanks=blanks,
+        blanks=questions.blanks,
         oversized_line=oversized_line,
         seed_errors=seed_errors,
-        turns_line=turns_line,
-        all_have_turns=all_have_turns,
-        listed_query_line=listed_query_line,
-        duplicate_ids=duplicate_ids,
+        turns_line=questions.turns_line,
+        all_have_turns=questions.all_have_turns,
+        listed_query_line=questions.listed_query_line,
+        duplicate_ids=ids.duplicates,
         most_turns=most_turns,
     )
 

@@ -246,7 +246,7 @@ class _Workbook:
 
 
 def _rich_text(element: Element) -> str:
-    """Without the phonetic guides that Japanese text carries."""
+    """Its text, without the phonetic guides that Japanese text carries."""
     runs = (*element.iterfind(f"{_NS}t"), *element.iterfind(f"{_NS}r/{_NS}t"))
     return _unescaped("".join(run.text or "" for run in runs))
 

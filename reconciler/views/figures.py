@@ -18,7 +18,7 @@ GROUPS_SHOWN = 20
 
 
 def percent(rate: float | None) -> str:
-    """Never rounded up to 100% or down to 0%."""
+    """A share as a percentage, which is never rounded up to 100% or down to 0%."""
     if rate is None:
         return "-"
     return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"
@@ -95,7 +95,8 @@ def group_rows(groups: Groups, most: int = GROUPS_SHOWN) -> Iterator[list[str]]:
         yield [shortened(value, 60) or NO_VALUE_NAME, passed, percent(figures.pass_rate), f"{counts.errored:,}", *rates]
 
 
-def groups_note(groups: Groups, most: int = GROUPS_SHOWN) -> str:
+def groups_note(groups: Groups) -> str:
+    total = len(groups.values)
     if not groups.complete:
-        return f"These are the worst of the first {len(groups.values):,} values; the column has more."
-    return f"These are the worst {most} of {len(groups.values):,} values." if len(groups.values) > most else ""
+        return f"These are the worst of the first {total:,} values; the column has more."
+    return f"These are the worst {GROUPS_SHOWN} of {total:,} values." if total > GROUPS_SHOWN else ""

@@ -114,7 +114,7 @@ def errors_section(report: RunReport) -> Section:
 
 
 def failures_section(report: RunReport, most_broken: int, most_changed: int) -> Section:
-    """Without the rows that the comparison shows, or that are accepted."""
+    """The failing rows, without those that the comparison shows or that are accepted."""
     shown = shown_numbers(report.comparison, most_broken, most_changed) if report.comparison else set()
     accepted = {each.row: each.evaluators for each in report.accepted}
 

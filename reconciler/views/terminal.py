@@ -38,9 +38,9 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _LOG_COMMAND = re.compile(r"(?i)#(?=#(?:vso)?\[)")
 
 
-def advice(sentence: str, style: Style | None = None) -> Part:
+def advice(sentence: str) -> Part:
     """One of azeval's own sentences. A command in its backticks is completed like a `Command`."""
-    return sentence if isinstance(sentence, Command) else Styled(sentence, style, "advice")
+    return sentence if isinstance(sentence, Command) else Styled(sentence, None, "advice")
 
 
 def quoted(text: str, style: Style | None = None) -> Styled:
@@ -92,12 +92,12 @@ def json_data(value: object) -> Any:
     return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else str(value)
 
 
-def json_text(document: Any, indent: int | None = 2) -> str:
+def json_text(document: Any) -> str:
     """ASCII only, so that it survives any console, and with no log command in it."""
     try:
-        text = json.dumps(document, indent=indent, default=json_data, allow_nan=False)
+        text = json.dumps(document, indent=2, default=json_data, allow_nan=False)
     except ValueError:  # JSON has no NaN, yet the service can put one in a row
-        text = json.dumps(json.loads(json.dumps(document, default=json_data), parse_constant=str), indent=indent)
+        text = json.dumps(json.loads(json.dumps(document, default=json_data), parse_constant=str), indent=2)
     return _LOG_COMMAND.sub(r"\\u0023", text)
 
 

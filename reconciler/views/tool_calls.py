@@ -29,7 +29,7 @@ def call_differences(before: Sequence[ToolCall], after: Sequence[ToolCall]) -> I
 
 
 def flip_differences(flip: Flip) -> list[str]:
-    """Nothing where either side got no answer, which says nothing of what the agent calls."""
+    """How the calls changed. Empty where either side got no answer, which says nothing of what the agent calls."""
     sides = flip.baseline, flip.candidate
     if any(seen.status == "errored" and not seen.answer for seen in sides):
         return []

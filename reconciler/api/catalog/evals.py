@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from azeval.reconciler.api.catalog.rules import refuse_if_monitored
 from azeval.reconciler.api.catalog.versions import Hidden, Visible, readable_config, visible
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.core.owners import Owners
@@ -15,6 +14,7 @@ from azeval.reconciler.core.wording import did_you_mean, listed
 from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, REGRADES_KEY, eval_stamp, find_histories
 from azeval.reconciler.kinds.evals.row_copies import RowCopies
+from azeval.reconciler.kinds.monitors.listing import refuse_if_monitored
 from azeval.schemas.authoring import DeletedEvals, EvalItem
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval, Run

@@ -9,7 +9,6 @@ from typing import ClassVar, Generic, Literal, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from azeval.providers.foundry.versioned import VersionedClient
-from azeval.reconciler.api.catalog.rules import refuse_if_monitored
 from azeval.reconciler.api.session import Session
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.downloads import RemoteVersion, owner_of, safe_file_name, stage_download
@@ -26,6 +25,7 @@ from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, trusted_
 from azeval.reconciler.kinds.evals.usage import read_usage
 from azeval.reconciler.kinds.evaluators.config import DesiredEvaluator
 from azeval.reconciler.kinds.evaluators.stored import holds
+from azeval.reconciler.kinds.monitors.listing import refuse_if_monitored
 from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.reconciler.rows.reading import format_of
 from azeval.schemas.authoring import DatasetDownload, DeletedVersion, DownloadResult, PublishResult, VersionItem

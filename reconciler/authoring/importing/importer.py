@@ -187,7 +187,7 @@ class Importer:
         return monitor, problem
 
     def _pin_agent(self, monitor: DesiredMonitor, result: Imported) -> None:
-        """Only an eval can pin a version, and that pins its other runs too."""
+        """Keeps the version that its rule pins. Only an eval can pin one, and that pins its other runs too."""
         name, version = monitor.eval.name, monitor.agent_version
         if name in self._config.names("evals"):
             result.notes.append(f"Its rule pins version {version} of the agent. To keep that, set `agent_version`.")

@@ -92,7 +92,7 @@ def _add_service(file: YamlFile, manifest: Manifest, workspace: Workspace, agent
 
 
 def _require_extension(file: YamlFile, manifest: Manifest) -> None:
-    """Without this, azd gives a teammate Microsoft's extension, which would publish the same evals again."""
+    """Names our extension as required, or a teammate gets Microsoft's, which would publish the same evals again."""
     if EXTENSION_ID not in manifest.required_extensions:
         file.set((*REQUIRED_EXTENSIONS, EXTENSION_ID), "latest")
         file.add_comments([_HOW_TO_GET_THE_EXTENSION])

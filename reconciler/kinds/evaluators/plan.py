@@ -61,7 +61,7 @@ def decide_evaluator(declared: DesiredEvaluator, inputs: PlanInput) -> Decision:
 
 
 def content_diff(remote: EvaluatorVersion | None, declared: DesiredEvaluator) -> list[FieldChange]:
-    """Without the service's additions, unless an addition is all that differs."""
+    """What differs, without the service's additions, unless an addition is all that differs."""
     after = evaluator_content(declared.definition or {}, declared.extras)
     if remote is None:
         if "code_text" in after:  # a reviewer needs only the code that the team wrote

@@ -182,7 +182,7 @@ def _check_grade(function: Function, code: EvaluatorText, diagnostics: Diagnosti
 
 
 def _returns(function: Function) -> Iterator[ast.Return]:
-    """Without those of the functions inside it."""
+    """Its `return` statements, without those of the functions inside it."""
     pending: list[ast.AST] = [*function.body]
     while pending:
         if isinstance(node := pending.pop(), ast.Return):
@@ -252,7 +252,7 @@ def _reads(function: ast.AST, variable: str) -> Iterator[ColumnRead]:
 
 
 def _nodes_that_must_work(tree: ast.Module) -> Iterator[ast.AST]:
-    """Without what never runs on Foundry, or is allowed to fail to import."""
+    """Every node, except what never runs on Foundry, or is allowed to fail to import."""
     pending: list[ast.AST] = [tree]
     while pending:
         yield (node := pending.pop())
@@ -275,7 +275,7 @@ def _catches_import_error(handler: ast.ExceptHandler) -> bool:
 
 
 def _check_import(module: str, line: int, code: EvaluatorText, diagnostics: Diagnostics) -> None:
-    """Only warns: the listed packages bring others with them."""
+    """Warns of a package that is not listed. It is no error, since the listed ones bring others with them."""
     package = module.partition(".")[0]
     if any(f"{module}.".startswith(f"{name}.") for name in _NETWORK_MODULES):
         code.warn(diagnostics, line, "Code has no network on Foundry.", "Put what it would fetch in the rows.")

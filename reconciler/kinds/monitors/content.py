@@ -60,7 +60,7 @@ class Content:
 def rule_body(
     declared: DesiredMonitor, eval_id: str, dataset_id: str, columns: Collection[str], start: datetime | None = None
 ) -> Json:
-    """Without its name and its stamp. With no `start`, a timer starts right after the write."""
+    """The rule to send, without its name and its stamp. With no `start`, a timer starts right after the write."""
     watched = declared.eval
     if declared.timer is None:
         action: Json = {"samplingRate": declared.sample_percent, "maxHourlyRuns": declared.max_per_hour}

@@ -1,16 +1,18 @@
-"""Reads the project's rules and schedules. A project that refuses them is no error here."""
+"""Reads the project's rules and schedules. A project that refuses them is no error to the reader."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.parallel import gather
+from azeval.reconciler.core.wording import listed
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.rules import ProjectRules
 from azeval.reconciler.kinds.monitors.stamp import match_rules, rule_id_for
+from azeval.schemas.errors import AzevalError
 from azeval.schemas.rules import Rule
 
 PROVISIONING_SECONDS = 30  # a rule that was just written is not drift
@@ -50,3 +52,13 @@ def find_rules(
         elif rule_id in by_id and by_id[rule_id].action.get("type"):  # a schedule that is no rule has no type
             del by_id[rule_id]
     return replace(rules, by_id=by_id), match_rules(monitors, by_id, desired.owners)
+
+
+def refuse_if_monitored(project: Project, what: str, naming: Callable[[ProjectRules], Iterable[Rule]]) -> None:
+    """Keeps whatever a rule or schedule names, whoever made it. Without it, that monitor would stop grading."""
+    rules = read_rules(project)
+    rules.check_complete()
+    if ids := sorted({rule.id for rule in naming(rules)}):
+        subject = f"The rule {listed(ids)} needs" if len(ids) == 1 else f"The rules {listed(ids)} need"
+        fix = "For a declared monitor, change or remove it and run `azeval apply --prune`. Else do so in the portal."
+        raise AzevalError(f"{subject} {what}. Nothing was deleted.", fix, code="in_use")

@@ -133,7 +133,7 @@ def _asked(row: Row, answer: str | None, *, simulated: bool) -> dict[str, Any]:
 
 
 def _hashed(asked: Mapping[str, Any], key: str | None) -> dict[str, int]:
-    """Without the id, so that a row can be found under a new one. A question that serves as the id stays."""
+    """A hash of each column but the id, so that a row can be found under a new id. A question used as the id stays."""
     holding_key = [name for name, value in asked.items() if key is not None and as_text(value) == key]
     id_column = min(holding_key, key=lambda name: name not in USUAL_ID_COLUMNS, default=None)
     left_out = None if id_column == column_for("query", asked) else id_column

@@ -262,7 +262,7 @@ def _green_ids(found: Found, baseline: str | None = None) -> list[str] | None:
 
 
 def _agent(pins: Pins) -> tuple[str | None, bool]:
-    """Without its version, so that a return to an old version is compared with the newer ones."""
+    """Who answered, without its version, so that a return to an old version is compared with the newer ones."""
     return pins.agent or pins.model, bool(pins.agent_address)
 
 

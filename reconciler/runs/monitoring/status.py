@@ -89,7 +89,7 @@ def status_of(history: History, monitor: MonitorRuns, flags: GateFlags) -> Monit
 
 
 def status_error(report: StatusReport) -> AzevalError | None:
-    """Not knowing outranks a breach, and silence is never a pass."""
+    """The error to end with. Not knowing outranks a breach, and silence is never a pass."""
     watching = [monitor for monitor in report.monitors if monitor.health.state != "off"]
     if not watching:
         message = f"Nothing is graded while {listed(monitor.name for monitor in report.monitors)} stays off."
@@ -135,7 +135,7 @@ def _judged(
 
 
 def _for_earlier_revision(rules: GateRules, pins: Pins) -> GateRules:
-    """Without the gates on evaluators that were added since."""
+    """The rules, without the gates on evaluators that were added since."""
 
     def applicable(texts: Iterable[str]) -> list[str]:
         return [text for text in texts if on_label(parse_gate(text), labels_of(pins))]

@@ -8,8 +8,8 @@ from azeval.reconciler.core.lenient_json import as_count, as_map, as_maps, as_nu
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.answer_columns import HISTORY_COLUMN, as_from_a_target
 from azeval.reconciler.kinds.evaluators.shipped.answers import tool_calls
+from azeval.reconciler.kinds.evaluators.shipped.expectations import NOTHING_EXPECTED, failures
 from azeval.reconciler.rows.summary import id_candidates
-from azeval.reconciler.runs.results.expectations import explained
 from azeval.schemas.comparison import ToolCall
 from azeval.schemas.config import BUILTIN_PREFIX, EXPECTATIONS_PREFIX
 from azeval.schemas.results import DimensionScore, EvaluatorPin, Outcome, Pins, Row, Scale, Verdict
@@ -31,6 +31,7 @@ _STRING_ARGUMENTS_FIX = (
     "A hosted agent sends a tool call's arguments as text, which this evaluator refuses. "
     'Add `response: "{{sample.output_text}}"` under its `dataMapping`.'
 )
+_SKIPPED = Verdict(outcome="skipped", reason="The row expects nothing.", expects_nothing=True)
 
 
 def combined(outcomes: Collection[Outcome]) -> Outcome:
@@ -80,7 +81,7 @@ class Classifier:
         error = _with_fix(error_text(sample.get("error") or data.get("sample.error")))
         verdicts = {name: _verdict(found, self._pins.get(name, _UNDECLARED), error) for name, found in results.items()}
         if not error:
-            verdicts |= {name: explained(verdicts[name], data) for name in self._expectations}
+            verdicts |= {name: _explained(verdicts[name], data) for name in self._expectations}
         outcome = combined([verdict.outcome for verdict in verdicts.values()])
 
         if not error and outcome in ("passed", "skipped") and str(item.get("status")).lower() in _BROKEN:
@@ -236,3 +237,19 @@ def _dimension(entry: Mapping[str, Any]) -> DimensionScore:
         applicable=applicable,
         reason=as_text(entry.get("reason")),
     )
+
+
+def _explained(verdict: Verdict, row: dict[str, Any]) -> Verdict:
+    """Adds why `azeval.expectations` gave its score. Foundry returns only the number, so the same code runs here.
+
+    The outcome always follows the score, which the pinned version gave. `row` holds the answer too.
+    """
+    if verdict.score == NOTHING_EXPECTED:
+        return _SKIPPED
+    if verdict.outcome == "passed":
+        return verdict
+    try:
+        reason = "; ".join(failures({}, row))
+    except (ValueError, RecursionError) as error:
+        return verdict.model_copy(update={"error": str(error)}) if verdict.outcome == "errored" else verdict
+    return verdict.model_copy(update={"reason": reason}) if reason and verdict.outcome == "failed" else verdict

@@ -7,7 +7,7 @@ from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import FileError
 from azeval.reconciler.core.lenient_json import as_maps
 from azeval.reconciler.core.suggestions import command
-from azeval.reconciler.core.versioned_json import read_versioned
+from azeval.reconciler.core.text import read_versioned
 from azeval.reconciler.runs.pins.metadata import read_pins, with_secrets_hidden
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.results.tally import NO_RESULT

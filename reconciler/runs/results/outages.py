@@ -13,16 +13,10 @@ _PAUSE_SECONDS = 10
 
 
 class RetryWindow:
-    """Allows `seconds` of unbroken failure, and never waits past `deadline`."""
+    """Allows half an hour of unbroken failure, and never waits past `deadline`."""
 
-    def __init__(
-        self,
-        clock: Clock,
-        say: Callable[[str], None],
-        seconds: float = LONGEST_OUTAGE_SECONDS,
-        deadline: float | None = None,
-    ) -> None:
-        self._clock, self._say, self._seconds, self._deadline = clock, say, seconds, deadline
+    def __init__(self, clock: Clock, say: Callable[[str], None], deadline: float | None = None) -> None:
+        self._clock, self._say, self._deadline = clock, say, deadline
         self._since: float | None = None
 
     def call(self, read: Callable[[], T]) -> T:
@@ -39,7 +33,7 @@ class RetryWindow:
         """Pauses before another attempt, or raises the error."""
         now = self._clock.now()
         late = self._deadline is not None and now >= self._deadline
-        if not error.transient or late or (self._since is not None and now - self._since >= self._seconds):
+        if not error.transient or late or (self._since is not None and now - self._since >= LONGEST_OUTAGE_SECONDS):
             raise error
         if self._since is None:
             self._since = now

@@ -112,7 +112,7 @@ class CalledAgent(AnswerSource):
             saved.delete()
 
     def _resumed(self) -> SavedAnswers | None:
-        """Only for the first of a build's repeats, since the others must be asked anew.
+        """The saved answers, for the first of a build's repeats. The others must be asked anew.
 
         A retry needs no flag: it completes an earlier run, so answers from nearer that time serve at least as well.
         """

@@ -30,9 +30,9 @@ _PLAIN_WORD = re.compile(
 )
 
 
-def page_text(blocks: Iterable[Block], limit: int = LIMIT, invocation: Invocation | None = None) -> str:
+def page_text(blocks: Iterable[Block], invocation: Invocation | None = None) -> str:
     """When not all fits, every list gets its first entry before any gets its second."""
-    room: float = limit - _size(_CUT)
+    room: float = LIMIT - _size(_CUT)
     passages: list[_Passage] = []
     for passage in _Writer(invocation or Invocation()).passages(blocks):
         room -= _size(passage.text())
