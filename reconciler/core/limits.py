@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/limits.md states each of them."""
+"""Sizes past which input is refused. docs/config.md states each of them."""
 
 MIB = 1024 * 1024
 

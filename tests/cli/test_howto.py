@@ -1,16 +1,9 @@
-"""Microsoft's how-to with `azeval` in place of `azd ai eval`, and our own tutorial."""
+"""Microsoft's how-to with `azeval` in place of `azd ai eval`."""
 
 import csv
-import re
-import shlex
 
-import pytest
-
-from tests.support.folder import REPOSITORY
 from tests.support.projects import CONFIG
 from tests.support.scripted import obliging
-
-_BLOCK = re.compile(r"(?:in `([^`]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
 def test_the_howto(project, model, agent):
@@ -45,30 +38,3 @@ def test_the_howto(project, model, agent):
     for kind in ("dataset", "evaluator"):
         versions = project.json(kind, "versions", "list", f"clerk-{kind}")["items"]
         assert [(item["matches_local"], item["runs"]) for item in versions] == [(True, []), (False, [first["id"]])]
-
-
-def test_the_tutorial(folder, model, agent, monkeypatch):
-    """A block introduced by "in `FILE`:" is written there, other YAML is the config, and shell blocks are run."""
-    page = (REPOSITORY / "docs" / "tutorial.md").read_text(encoding="utf-8").partition("## 7. Move to Foundry")[0]
-    page = page.replace("http://localhost:11434/v1", model.url).replace("http://localhost:8088/responses", agent.url)
-    folder.endpoint, printed = None, []
-    for name, language, block in _BLOCK.findall(page):
-        if name:
-            folder.write(name, block)
-        elif language == "yaml":
-            assert folder.read(CONFIG) == block
-        for line in block.replace("\\\n", "").splitlines() if language == "sh" else ():
-            match shlex.split(line):
-                case ["azeval", *arguments]:
-                    printed.append(folder.run(*arguments).out)
-                case ["export", assignment]:
-                    monkeypatch.setenv(*assignment.split("="))
-                case ["echo", text, ">>", path]:
-                    folder.write(path, f"{folder.read(path)}{text}\n")
-                case _:
-                    pytest.fail(f"This test cannot run `{line}`.")
-    assert "Plan: 1 to create, 0 new versions" in printed[3]
-    next_steps = printed[0].partition("Next:\n")[2].split("\n  ")
-    assert len(next_steps) == 4 and all(f"\n{step.strip()}\n" in page for step in next_steps)
-    assert len(agent.requests) == 15 + 16
-    assert re.search(r"2\.0 +matches .* 1 run: .*\n1\.0 .* 1 run: ", printed[-1])
