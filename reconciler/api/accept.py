@@ -22,7 +22,7 @@ from azeval.schemas.run_documents import AcceptedRun
 from azeval.schemas.run_settings import Acceptance
 
 
-def accept(session: Session, name: RunName, flags: GateFlags, reason: str) -> AcceptedRun:
+def accept_build(session: Session, name: RunName, flags: GateFlags, reason: str) -> AcceptedRun:
     """The entry names no more than the gates that the build was started with need. Nothing is sent to the project."""
     if reason.strip() == "TEXT":  # as pasted from a verdict
         raise AzevalError("The entry needs a reason.", "Replace TEXT with why the change is meant.", code="usage")

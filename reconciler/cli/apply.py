@@ -14,7 +14,7 @@ from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.interrupts import graceful_stop
 from azeval.reconciler.cli.main import INTERRUPTED
 from azeval.reconciler.cli.plan import parallelism_option, plan_options
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.views.apply import ApplyProgress, apply_lines, create_document
 from azeval.reconciler.views.markdown.plan import apply_page, plan_page
 from azeval.reconciler.views.plan import plan_lines, plan_outputs
@@ -36,7 +36,7 @@ auto_approve_option = click.option("--auto-approve", is_flag=True, help="Do not 
 @preview_option
 @auto_approve_option
 @parallelism_option
-def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallelism: int, **flags: Any) -> int:
+def apply(session: CliSession, plan_file: Path | None, auto_approve: bool, parallelism: int, **flags: Any) -> int:
     """Make the project match the files.
 
     Shows the plan and asks. Without a terminal it needs --auto-approve, or a PLAN_FILE from `plan --out`.
@@ -54,7 +54,9 @@ def apply(session: Session, plan_file: Path | None, auto_approve: bool, parallel
 @click.option("--overwrite-drift", is_flag=True, help="Publish over versions that were made elsewhere.")
 @preview_option
 @parallelism_option
-def create(session: Session, name: str | None, from_file: str | None, overwrite_drift: bool, parallelism: int) -> int:
+def create(
+    session: CliSession, name: str | None, from_file: str | None, overwrite_drift: bool, parallelism: int
+) -> int:
     """Register everything that is declared, or the eval NAME and what it needs. It never asks."""
     if from_file and session.options.path not in (None, from_file):
         raise click.UsageError("--from-file and --path name different configs. Keep one.")
@@ -67,7 +69,7 @@ def create(session: Session, name: str | None, from_file: str | None, overwrite_
 class Terminal(reconcile.Operator):
     """Shows a plan, asks about it, and shows how applying it goes."""
 
-    def __init__(self, session: Session, *, asks: bool) -> None:
+    def __init__(self, session: CliSession, *, asks: bool) -> None:
         self._session, self._output, self.asks = session, session.output, asks
 
     def planning(self) -> AbstractContextManager[object]:

@@ -72,7 +72,9 @@ class _Documented(click.Command):
         given = parser.parse_args(list(args))[0]
         for param in takes_value:
             found = given.get(str(param.name))
-            values = [found] if isinstance(found, str) else list(found) if isinstance(found, list | tuple) else []
+            if isinstance(found, str):
+                found = [found]
+            values = list(found) if isinstance(found, list | tuple) else []
             name = max(param.opts, key=len) if isinstance(param, click.Option) else param.human_readable_name
             if not all(str(value).strip() for value in values):
                 raise click.UsageError(f"{name.strip('[].')} is empty. Is its variable unset?", ctx)
@@ -109,7 +111,7 @@ class _Documented(click.Command):
 
 
 class Command(_Documented):
-    """Its function takes a `Session` first, and returns the exit code or None.
+    """Its function takes a `CliSession` first, and returns the exit code or None.
 
     While a preview is selected, only a command with `preview_option` can reach the project.
     """
@@ -119,7 +121,7 @@ class Command(_Documented):
         self.formats = ("text", "json", *formats)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from azeval.reconciler.cli.session import Session
+        from azeval.reconciler.cli.session import CliSession
 
         options = ctx.ensure_object(Options)
         if options.output not in self.formats:
@@ -129,7 +131,7 @@ class Command(_Documented):
             options.commands = root
         assert self.callback
         knows_previews = any(param.name == "preview" for param in self.params)
-        with Session(options, main_only=None if knows_previews else ctx.command_path) as session:
+        with CliSession(options, main_only=None if knows_previews else ctx.command_path) as session:
             return self.callback(session, **ctx.params)
 
 

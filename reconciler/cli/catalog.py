@@ -8,7 +8,7 @@ import click
 
 from azeval.reconciler.api.catalog.versions import VersionCatalog
 from azeval.reconciler.authoring.config_file import ConfigFile
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.config.workspace import find_workspace
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.views import catalog as views
@@ -51,26 +51,26 @@ def declared_names(catalog: str) -> Callable[[click.Context, click.Parameter, st
     return complete
 
 
-def confirm_deletion(session: Session, consequences: Iterable[Line], what: str, force: bool) -> None:
+def confirm_deletion(session: CliSession, consequences: Iterable[Line], what: str, force: bool) -> None:
     session.output.say(*consequences)
     if not force and not session.confirm(f"Delete {what}?", "--force"):
         raise AzevalError("Nothing was deleted.", code="declined")
 
 
-def delete_version(session: Session, catalog: VersionCatalog[Any], name: str, version: str, force: bool) -> None:
+def delete_version(session: CliSession, catalog: VersionCatalog[Any], name: str, version: str, force: bool) -> None:
     info = catalog.plan_deletion(name, version)
     confirm_deletion(session, views.version_deletion_lines(info), views.version_text(info), force)
     session.output.result(catalog.delete(info), [f"Deleted {views.version_text(info)}."])
 
 
-def show_versions(session: Session, catalog: VersionCatalog[Any], name: str, paging: Paging) -> None:
+def show_versions(session: CliSession, catalog: VersionCatalog[Any], name: str, paging: Paging) -> None:
     versions, error = catalog.versions(name)
     if error:
         session.output.say(f"The local file was not compared, because of this error: {error.message}")
     session.output.result(*views.version_list(versions, paging))
 
 
-def show_published(session: Session, result: PublishResult) -> None:
+def show_published(session: CliSession, result: PublishResult) -> None:
     for warning in result.warnings:
         session.output.warn(warning)
     session.output.result(result, [views.published_line(result)])

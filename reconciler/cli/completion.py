@@ -5,7 +5,7 @@ from click.shell_completion import get_completion_class
 
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.main import cli
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.schemas.errors import AzevalError
 
 
@@ -19,7 +19,7 @@ from azeval.schemas.errors import AzevalError
     ],
 )
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish", "powershell"]))
-def completion(session: Session, shell: str) -> None:
+def completion(session: CliSession, shell: str) -> None:
     """Print a script that makes Tab complete commands, options and the names in the config."""
     if (completer := get_completion_class(shell)) is None:
         raise AzevalError(f"The installed click cannot complete in {shell}.", "Upgrade click.", code="unsupported")

@@ -19,10 +19,8 @@ from azeval.reconciler.cli.catalog import (
     tag_option,
     version_option,
 )
-from azeval.reconciler.cli.durations import Duration
-from azeval.reconciler.cli.paging import paging_options
-from azeval.reconciler.cli.prompter import refuse_flags
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.flags import Duration, paging_options, refuse_flags
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.views import catalog as views
 from azeval.reconciler.views.add_rows import added_lines
@@ -46,7 +44,7 @@ def dataset() -> None:
 @click.argument("name")
 @_file_option
 @_new_version_option
-def create(session: Session, name: str, from_file: Path, version: str | None) -> None:
+def create(session: CliSession, name: str, from_file: Path, version: str | None) -> None:
     """Publish a dataset under a new name."""
     show_published(session, DatasetCatalog(session).publish(name, from_file, version, is_new=True))
 
@@ -55,7 +53,7 @@ def create(session: Session, name: str, from_file: Path, version: str | None) ->
 @_name_argument
 @_file_option
 @_new_version_option
-def update(session: Session, name: str, from_file: Path, version: str | None) -> None:
+def update(session: CliSession, name: str, from_file: Path, version: str | None) -> None:
     """Publish a new version of a dataset, if its rows differ."""
     show_published(session, DatasetCatalog(session).publish(name, from_file, version, is_new=False))
 
@@ -77,7 +75,7 @@ def update(session: Session, name: str, from_file: Path, version: str | None) ->
 @click.option("--set", "values", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="In every new row.")
 @click.option("--dry-run", is_flag=True, help="Show the rows, and write nothing.")
 @preview_option
-def add(session: Session, name: str, from_run: str | None, from_monitor: str | None, **flags: Any) -> None:
+def add(session: CliSession, name: str, from_run: str | None, from_monitor: str | None, **flags: Any) -> None:
     """Append the questions of a run or a monitor to a dataset's file.
 
     It publishes nothing, so the rows can be reviewed as a diff. Questions that the file already has are skipped.
@@ -104,7 +102,7 @@ def add(session: Session, name: str, from_run: str | None, from_monitor: str | N
 @click.option("--internal", is_flag=True, help="Also the eval-data-* copies of runs' rows.")
 @paging_options()
 @preview_option
-def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:
+def list_(session: CliSession, tags: set[tuple[str, str]], paging: Paging, **included: bool) -> None:
     """List datasets, each at its latest version."""
     found = DatasetCatalog(session).latest(tags, **included)
     session.output.result(*views.dataset_list(found, paging, filtered=bool(tags)))
@@ -114,7 +112,7 @@ def list_(session: Session, tags: set[tuple[str, str]], paging: Paging, **includ
 @_name_argument
 @version_option
 @preview_option
-def show(session: Session, name: str, version: str | None) -> None:
+def show(session: CliSession, name: str, version: str | None) -> None:
     """Show one version of a dataset."""
     remote = DatasetCatalog(session).find(name, version)
     session.output.result(remote.as_json(), views.dataset_lines(remote))
@@ -125,7 +123,7 @@ def show(session: Session, name: str, version: str | None) -> None:
 @version_option
 @download_options
 @preview_option
-def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
+def download(session: CliSession, name: str, version: str | None, **destination: Any) -> None:
     """Save a dataset's rows as JSONL."""
     catalog = DatasetCatalog(session)
     result = catalog.download(catalog.find(name, version), **destination)
@@ -136,7 +134,7 @@ def download(session: Session, name: str, version: str | None, **destination: An
 @_name_argument
 @click.option("--version", required=True, metavar="VERSION", help="The version to delete.")
 @force_option
-def delete(session: Session, name: str, version: str, force: bool) -> None:
+def delete(session: CliSession, name: str, version: str, force: bool) -> None:
     """Delete one version of a dataset, after saying which runs pin it."""
     delete_version(session, DatasetCatalog(session), name, version, force)
 
@@ -150,6 +148,6 @@ def versions() -> None:
 @_name_argument
 @paging_options()
 @preview_option
-def list_versions(session: Session, name: str, paging: Paging) -> None:
+def list_versions(session: CliSession, name: str, paging: Paging) -> None:
     """List a dataset's versions: which matches the local file, and which runs pin each."""
     show_versions(session, DatasetCatalog(session), name, paging)

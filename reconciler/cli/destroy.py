@@ -7,9 +7,9 @@ import click
 from azeval.reconciler.api import previews, reconcile
 from azeval.reconciler.cli.apply import Terminal, auto_approve_option
 from azeval.reconciler.cli.base import Command, Group, preview_option
-from azeval.reconciler.cli.durations import Duration
+from azeval.reconciler.cli.flags import Duration
 from azeval.reconciler.cli.plan import parallelism_option
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.views.previews import preview_lines
 from azeval.schemas.previews import PreviewList
 
@@ -35,7 +35,12 @@ owner_option = click.option("--owner", metavar="NAME", help="Whose previews, whe
 @auto_approve_option
 @parallelism_option
 def destroy(
-    session: Session, age: timedelta | None, owner: str | None, delete_runs: bool, auto_approve: bool, parallelism: int
+    session: CliSession,
+    age: timedelta | None,
+    owner: str | None,
+    delete_runs: bool,
+    auto_approve: bool,
+    parallelism: int,
 ) -> int:
     """Delete a preview with its runs, or all that this owner made.
 
@@ -62,7 +67,7 @@ def preview() -> None:
 @preview.command("list", example="azeval preview list")
 @owner_option
 @preview_option
-def list_(session: Session, owner: str | None) -> None:
+def list_(session: CliSession, owner: str | None) -> None:
     """List this owner's previews, with the time since each was last changed or run."""
     found = previews.list_previews(session, owner)
     session.output.result(PreviewList(items=found), preview_lines(found))

@@ -6,7 +6,7 @@ from azeval.reconciler.api.doctor import can_probe, run_checks
 from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.interrupts import graceful_stop
 from azeval.reconciler.cli.main import INTERRUPTED
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.doctor.probe import Probe
 from azeval.reconciler.views.doctor import check_lines, probe_question, probe_report
 from azeval.schemas.doctor import DoctorResult, ProbedDoctorResult
@@ -22,7 +22,7 @@ _LEFT_BEHIND = (
 @click.option("--probe", is_flag=True, help="Also apply, run and remove a scratch config, and report how that went.")
 @click.option("--auto-approve", "--force", is_flag=True, help="Probe without asking.")
 @preview_option
-def doctor(session: Session, probe: bool, auto_approve: bool) -> int:
+def doctor(session: CliSession, probe: bool, auto_approve: bool) -> int:
     """Check the files, endpoint, sign-in, permissions, judge deployments and agents.
 
     It only reads, so only --probe shows whether you may write. Exits 1 if a check or an assumption fails.
@@ -45,4 +45,6 @@ def doctor(session: Session, probe: bool, auto_approve: bool) -> int:
     ok = ok and not result.failures and not stop.is_set()
     document = ProbedDoctorResult(ok=ok, checks=checks, probe=result.model_copy(update={"report": "\n".join(report)}))
     output.result(document, ["", *report], AzevalError("Interrupted.", code="interrupted") if stop.is_set() else None)
-    return INTERRUPTED if stop.is_set() else 0 if ok else 1
+    if stop.is_set():
+        return INTERRUPTED
+    return 0 if ok else 1

@@ -5,8 +5,8 @@ import click
 from azeval.reconciler.api.catalog import evals
 from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.catalog import confirm_deletion, declared_names, force_option, previews_option
-from azeval.reconciler.cli.paging import paging_options
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.flags import paging_options
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views import catalog as views
@@ -21,7 +21,7 @@ _eval_argument = click.argument("reference", metavar="EVAL", shell_complete=decl
 @previews_option
 @paging_options()
 @preview_option
-def list_(session: Session, name: str | None, previews: bool, paging: Paging) -> None:
+def list_(session: CliSession, name: str | None, previews: bool, paging: Paging) -> None:
     """List the project's evals, newest first. Each revision of an eval is one of them."""
     session.output.result(*views.eval_list(evals.list_evals(session, name, previews=previews), paging, name))
 
@@ -29,7 +29,7 @@ def list_(session: Session, name: str | None, previews: bool, paging: Paging) ->
 @click.command(cls=Command, example="azeval show support-gate")
 @_eval_argument
 @preview_option
-def show(session: Session, reference: str) -> None:
+def show(session: CliSession, reference: str) -> None:
     """Show one eval, by name or id. A name means its current revision."""
     found, *earlier = evals.find_eval(session, reference)
     session.output.result(found.document, views.eval_lines(found, earlier))
@@ -40,7 +40,7 @@ def show(session: Session, reference: str) -> None:
 @click.option("--all-revisions", is_flag=True, help="Every revision of this name, with all their runs.")
 @force_option
 @preview_option
-def delete(session: Session, reference: str, all_revisions: bool, force: bool) -> None:
+def delete(session: CliSession, reference: str, all_revisions: bool, force: bool) -> None:
     """Delete an eval, by name or id, and its runs with it."""
     deletion = evals.plan_deletion(session, reference, all_revisions=all_revisions)
     what = count(len(deletion.evals), "eval")

@@ -21,8 +21,8 @@ from azeval.reconciler.cli.catalog import (
     tag_option,
     version_option,
 )
-from azeval.reconciler.cli.paging import paging_options
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.flags import paging_options
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.cli.trial import try_
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.views import catalog as views
@@ -47,7 +47,7 @@ evaluator.add_command(try_)
 @evaluator.command(example="azeval evaluator create tone --from-file tone.json")
 @click.argument("name")
 @_file_option
-def create(session: Session, name: str, from_file: Path) -> None:
+def create(session: CliSession, name: str, from_file: Path) -> None:
     """Publish an evaluator under a new name."""
     show_published(session, EvaluatorCatalog(session).publish(name, from_file, is_new=True))
 
@@ -55,7 +55,7 @@ def create(session: Session, name: str, from_file: Path) -> None:
 @evaluator.command(example="azeval evaluator update tone --from-file tone.json")
 @_name_argument
 @_file_option
-def update(session: Session, name: str, from_file: Path) -> None:
+def update(session: CliSession, name: str, from_file: Path) -> None:
     """Publish a new version of an evaluator, if its definition differs."""
     show_published(session, EvaluatorCatalog(session).publish(name, from_file, is_new=False))
 
@@ -68,7 +68,7 @@ def update(session: Session, name: str, from_file: Path) -> None:
 @previews_option
 @paging_options()
 @preview_option
-def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, str]], paging: Paging) -> None:
+def list_(session: CliSession, builtin: bool, previews: bool, tags: set[tuple[str, str]], paging: Paging) -> None:
     """List evaluators, each at its latest version."""
     if builtin and not paging.limit:
         paging = replace(paging, everything=True)
@@ -82,7 +82,7 @@ def list_(session: Session, builtin: bool, previews: bool, tags: set[tuple[str, 
 @click.option("--output-file", type=FILE, help="Also save it as a file.")
 @replace_option
 @preview_option
-def show(session: Session, name: str, version: str | None, output_file: Path | None, force: bool) -> None:
+def show(session: CliSession, name: str, version: str | None, output_file: Path | None, force: bool) -> None:
     """Show one version of an evaluator: its inputs, settings and dimensions."""
     catalog = EvaluatorCatalog(session)
     remote = catalog.find(name, version)
@@ -96,7 +96,7 @@ def show(session: Session, name: str, version: str | None, output_file: Path | N
 @version_option
 @download_options
 @preview_option
-def download(session: Session, name: str, version: str | None, **destination: Any) -> None:
+def download(session: CliSession, name: str, version: str | None, **destination: Any) -> None:
     """Save an evaluator as a file that can be edited and published."""
     catalog = EvaluatorCatalog(session)
     result = catalog.download(catalog.find(name, version), **destination)
@@ -107,7 +107,7 @@ def download(session: Session, name: str, version: str | None, **destination: An
 @_name_argument
 @click.option("--version", required=True, metavar="VERSION", help="The version to delete.")
 @force_option
-def delete(session: Session, name: str, version: str, force: bool) -> None:
+def delete(session: CliSession, name: str, version: str, force: bool) -> None:
     """Delete one version of an evaluator, after saying which evals and runs pin it."""
     delete_version(session, EvaluatorCatalog(session), name, version, force)
 
@@ -121,6 +121,6 @@ def versions() -> None:
 @_name_argument
 @paging_options()
 @preview_option
-def list_versions(session: Session, name: str, paging: Paging) -> None:
+def list_versions(session: CliSession, name: str, paging: Paging) -> None:
     """List an evaluator's versions: which matches the local file, and which runs pin each."""
     show_versions(session, EvaluatorCatalog(session), name, paging)

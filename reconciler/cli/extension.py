@@ -7,7 +7,7 @@ import click
 from azeval import __version__
 from azeval.reconciler.api import extension
 from azeval.reconciler.cli.base import Group
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.config.deploy_hooks import required_extension_warnings
 from azeval.reconciler.views.errors import diagnostic_lines
 from azeval.schemas.authoring import InstalledExtension
@@ -20,7 +20,7 @@ def azd() -> None:
 
 
 @azd.command(example="azeval azd install")
-def install(session: Session) -> None:
+def install(session: CliSession) -> None:
     """Have azd deploy `azure.ai.eval` services with azeval, and make `azd ai eval` run it.
 
     It changes no project. Run it again if azeval is reinstalled somewhere else.

@@ -8,9 +8,9 @@ import click
 from azeval.reconciler.authoring.generate.generator import Generator
 from azeval.reconciler.authoring.generate.requests import FEWEST_SAMPLES, MOST_SAMPLES, GenerateOptions
 from azeval.reconciler.cli.base import Command
+from azeval.reconciler.cli.flags import refuse_flags
 from azeval.reconciler.cli.main import INTERRUPTED
-from azeval.reconciler.cli.prompter import TerminalPrompter, refuse_flags
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession, TerminalPrompter
 from azeval.reconciler.views import jobs as views
 
 
@@ -51,7 +51,7 @@ from azeval.reconciler.views import jobs as views
 @click.option("--no-wait", is_flag=True, help="Print the job ids; `azeval job show` collects them later.")
 @click.option("--output-dir", type=click.Path(path_type=Path, file_okay=False), help="Default: beside the config.")
 @click.option("--force", is_flag=True, help="Replace existing files, and publish after anyone's version.")
-def generate(session: Session, no_wait: bool, output_dir: Path | None, force: bool, **flags: Any) -> int:
+def generate(session: CliSession, no_wait: bool, output_dir: Path | None, force: bool, **flags: Any) -> int:
     """Generate a dataset and a rubric for an agent. The jobs are billed.
 
     The results are downloaded and added to the config, and an eval of the agent that has no rows gets the dataset.
@@ -71,4 +71,6 @@ def generate(session: Session, no_wait: bool, output_dir: Path | None, force: bo
     generator = Generator(session, TerminalPrompter(session), output_dir, force=force)
     error = generator.generate(options, wait=not no_wait)
     session.output.result(*views.generate_result(list(generator.outcomes.values()), session.workspace), error)
-    return INTERRUPTED if generator.interrupted else 1 if error else 0
+    if generator.interrupted:
+        return INTERRUPTED
+    return 1 if error else 0

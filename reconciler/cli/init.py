@@ -10,8 +10,8 @@ from azeval.reconciler.authoring.init.initialize import initialize
 from azeval.reconciler.authoring.init.request import DEFAULT_MAX_TRACES, InitOptions
 from azeval.reconciler.authoring.names import LONGEST_NAME
 from azeval.reconciler.cli.base import Command
-from azeval.reconciler.cli.prompter import TerminalPrompter, refuse_flags
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.flags import refuse_flags
+from azeval.reconciler.cli.session import CliSession, TerminalPrompter
 from azeval.reconciler.core.suggestions import EXTENSION_PROGRAM
 from azeval.reconciler.views.init import init_lines
 from azeval.schemas.authoring import Wire
@@ -70,7 +70,7 @@ from azeval.schemas.authoring import Wire
     help="The format of a new config. Default: current.",
 )
 @click.option("--force", is_flag=True, help="Replace an eval of the same name.")
-def init(session: Session, wiring: Wire | None, dialect: str | None, force: bool, **flags: Any) -> None:
+def init(session: CliSession, wiring: Wire | None, dialect: str | None, force: bool, **flags: Any) -> None:
     """Write or extend the config, and wire it into azure.yaml.
 
     It changes no comment, order or indentation in either file, and calls nothing but a URL given as --target. On a

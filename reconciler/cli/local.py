@@ -8,7 +8,7 @@ from azeval.providers.local.options import Options
 from azeval.providers.local.server import serve as serve_forever
 from azeval.providers.local.store import StoreError
 from azeval.reconciler.cli.base import Group
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.schemas.errors import AzevalError
 
 
@@ -31,7 +31,7 @@ def local() -> None:
     "--deployment", "deployments", multiple=True, metavar="NAME", help="Know only these deployments. Repeatable."
 )
 def serve(
-    session: Session,
+    session: CliSession,
     directory: Path | None,
     port: int,
     latency_ms: int,

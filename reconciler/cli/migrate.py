@@ -5,7 +5,7 @@ import click
 from azeval.reconciler.authoring.dialects import DIALECTS
 from azeval.reconciler.authoring.migrate.migration import plan_migration
 from azeval.reconciler.cli.base import Command
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.views.migrate import preview_lines, summary_line
 from azeval.schemas.errors import AzevalError
 
@@ -21,7 +21,7 @@ from azeval.schemas.errors import AzevalError
     help="current: camelCase and `file`. howto: snake_case and `source`.",
 )
 @click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
-def migrate(session: Session, dialect: str, dry_run: bool) -> None:
+def migrate(session: CliSession, dialect: str, dry_run: bool) -> None:
     """Convert the older eval.yaml, or rewrite the config in another format.
 
     It shows the diff, keeps every comment, and on a terminal asks first. A rewrite changes only keys, so it plans no

@@ -6,10 +6,10 @@ import click
 
 from azeval.reconciler.api.monitors import read_status
 from azeval.reconciler.cli.base import Group
-from azeval.reconciler.cli.durations import Duration
-from azeval.reconciler.cli.runs.options import fail_on_option, gate_options, not_blank
+from azeval.reconciler.cli.flags import Duration
+from azeval.reconciler.cli.runs.options import fail_on_option, gate_options
 from azeval.reconciler.cli.runs.printing import exit_code
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.monitoring.status import status_error
@@ -26,11 +26,11 @@ def monitor() -> None:
     formats=["markdown"],
     example=["azeval monitor status", "azeval monitor status traffic --since 6h --fail-on pass-rate=0.9"],
 )
-@click.argument("name", required=False, callback=not_blank)
+@click.argument("name", required=False)
 @click.option("--since", type=Duration(), default="24h", metavar="TIME", help="How far back to look. Default 24h.")
 @fail_on_option("pass-rate=0.8, any-failure or EVALUATOR.mean=4")
 @gate_options("fail_on", "baseline")
-def status(session: Session, name: str | None, since: timedelta, flags: GateFlags) -> int:
+def status(session: CliSession, name: str | None, since: timedelta, flags: GateFlags) -> int:
     """Tell whether monitors are really grading, and gate on their results.
 
     The gates are those of each monitor's eval in azeval.yaml, over all its runs in the window. Exits 2 when one is

@@ -8,7 +8,7 @@ import click
 
 from azeval.reconciler.api import reconcile
 from azeval.reconciler.cli.base import Command, preview_option
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.engine.plan import conflict_error
@@ -60,7 +60,7 @@ def plan_options(function: F) -> F:
 @click.option("--show", type=click.Path(path_type=Path), help="Print a saved plan, offline.")
 @parallelism_option
 def plan(
-    session: Session, detailed_exitcode: bool, out: Path | None, show: Path | None, parallelism: int, **flags: Any
+    session: CliSession, detailed_exitcode: bool, out: Path | None, show: Path | None, parallelism: int, **flags: Any
 ) -> int:
     """Show what apply would change. Nothing is written to the project."""
     if show and (out or any(flags.values())):
@@ -86,7 +86,9 @@ def plan(
     )
     if out and not error:
         session.output.say(["Saved. To carry out exactly this plan: ", command("apply", str(out))])
-    return 1 if error else 2 if detailed_exitcode and document.pending else 0
+    if error:
+        return 1
+    return 2 if detailed_exitcode and document.pending else 0
 
 
 @click.command(cls=Command, formats=["markdown"], example=["azeval drift", "azeval drift --deep -o json"])
@@ -94,7 +96,7 @@ def plan(
 @preview_option
 @click.option("--deep", is_flag=True, help="Download each dataset and check its bytes against its stamp.")
 @parallelism_option
-def drift(session: Session, targets: tuple[str, ...], deep: bool, parallelism: int) -> int:
+def drift(session: CliSession, targets: tuple[str, ...], deep: bool, parallelism: int) -> int:
     """Report where the project and the files differ. Nothing is written.
 
     Exits 0 when they are in sync, 2 on a finding, and 1 when it could not tell.

@@ -7,7 +7,7 @@ from azeval.reconciler.authoring.dialects import DIALECTS
 from azeval.reconciler.authoring.importing.importer import Importer
 from azeval.reconciler.authoring.pull import Pull
 from azeval.reconciler.cli.base import Command
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.views.pull import import_lines, pull_lines
 from azeval.schemas.authoring import ImportResult, PullResult
 
@@ -15,7 +15,7 @@ from azeval.schemas.authoring import ImportResult, PullResult
 @click.command(cls=Command, example=["azeval pull", "azeval pull evaluator.support-quality --force"])
 @click.argument("addresses", nargs=-1, metavar="[ADDRESS]...")
 @click.option("--force", is_flag=True, help="Overwrite edits that were never applied.")
-def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
+def pull(session: CliSession, addresses: tuple[str, ...], force: bool) -> None:
     """Bring rows and definitions that were published elsewhere into the files.
 
     With no ADDRESS it takes every conflict. It stamps the versions that it took, so editing them next is no conflict.
@@ -32,7 +32,7 @@ def pull(session: Session, addresses: tuple[str, ...], force: bool) -> None:
     "--dialect", type=click.Choice(list(DIALECTS)), default="current", show_default=True, help="For a new config."
 )
 @click.option("--force", is_flag=True, help="Overwrite row and evaluator files that exist.")
-def import_(session: Session, names: tuple[str, ...], dialect: str, force: bool) -> None:
+def import_(session: CliSession, names: tuple[str, ...], dialect: str, force: bool) -> None:
     """Write a config, rows and evaluators from what the project holds. The next plan publishes nothing.
 
     With no name it takes everything but previews' objects. A monitor brings its eval, and an eval its dataset and

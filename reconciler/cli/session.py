@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from azeval.providers.events import logging_to_stderr
-from azeval.reconciler.api import session as api
+from azeval.reconciler.api.session import Session
 from azeval.reconciler.cli.global_options import Options
 from azeval.reconciler.cli.output import Output
 from azeval.reconciler.core.reporter import Reporter
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from azeval.providers.foundry.project import Project
 
 
-class Session(api.Session):
+class CliSession(Session):
     options: Options
 
     def __init__(self, options: Options, main_only: str | None = None) -> None:
@@ -54,7 +54,7 @@ class Session(api.Session):
         return click.confirm(render(question), err=True)
 
     def choose(self, question: str, choices: Sequence[str]) -> str:
-        """Only when `interactive`."""
+        """Asks for one by its number. Call it only when `interactive`."""
         self.output.say(question, *(f"  {number}. {choice}" for number, choice in enumerate(choices, 1)))
         number: int = click.prompt("Number", type=click.IntRange(1, len(choices)), default=1, err=True)
         return choices[number - 1]
@@ -75,7 +75,7 @@ class Session(api.Session):
 class _Console(Reporter):
     """Shows a workflow's progress on the terminal, and asks its questions there."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: CliSession) -> None:
         self._session = session
 
     def say(self, text: str) -> None:
@@ -91,3 +91,20 @@ class _Console(Reporter):
 
     def choose(self, question: str, choices: Sequence[str]) -> str | None:
         return self._session.choose(question, choices) if self._session.interactive else None
+
+
+class TerminalPrompter:
+    """How the commands that write files ask their questions and show their progress."""
+
+    def __init__(self, session: CliSession) -> None:
+        self._session = session
+        self.interactive, self.choose, self.status = session.interactive, session.choose, session.output.status
+
+    def ask(self, question: str, default: str | None = None) -> str:
+        return str(click.prompt(render(question), default=default, show_default=bool(default), err=True)).strip()
+
+    def confirm(self, question: str) -> bool:
+        return self._session.confirm(question, "--no-prompt")
+
+    def say(self, text: str, *, warning: bool = False) -> None:
+        self._session.output.say(Styled(text, "warn") if warning else text)

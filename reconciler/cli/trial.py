@@ -7,7 +7,7 @@ import click
 
 from azeval.reconciler.cli.base import Command, preview_option
 from azeval.reconciler.cli.catalog import declared_names
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.views.errors import diagnostic_lines
 from azeval.schemas.scalars import Unquoted, typed
 
@@ -49,7 +49,7 @@ def _values(_context: click.Context, option: click.Parameter, given: tuple[str, 
     "--parameter", "parameters", multiple=True, metavar="NAME=VALUE", callback=_values, help="Such as threshold=4."
 )
 @preview_option
-def try_(session: Session, **flags: Any) -> int:
+def try_(session: CliSession, **flags: Any) -> int:
     """Grade a few rows straight from the files, and publish nothing.
 
     It uses the local project's grader, and needs no endpoint. A judge is the `local.model` of azeval.yaml, whose

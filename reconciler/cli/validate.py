@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.cli.base import Command
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.config.workspace import CONFIG_SECTIONS
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.views.errors import diagnostic_lines
@@ -14,7 +14,7 @@ from azeval.schemas.plan import Validated
 
 
 @click.command(cls=Command, example="azeval validate")
-def validate(session: Session) -> None:
+def validate(session: CliSession) -> None:
     """Check the config, rows, rubrics and settings, offline.
 
     Every error is reported in one pass, with its file, line and fix. `plan` goes on to check them against each
@@ -33,7 +33,7 @@ def validate(session: Session) -> None:
 
 @click.command(cls=Command, example=["azeval schema > azure.eval.schema.json", "azeval schema plan"])
 @click.argument("name", type=click.Choice(["config", "rubric", "settings", "plan"]), default="config")
-def schema(session: Session, name: str) -> None:
+def schema(session: CliSession, name: str) -> None:
     """Print the JSON Schema of azure.eval.yaml, a rubric, azeval.yaml or a plan."""
     from azeval.schemas.export import json_schema
 

@@ -211,7 +211,9 @@ def _difference(measure: Measure, factor: int, digits: int) -> str:
 
 
 def p_text(p_value: float | None) -> str:
-    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    if p_value is None:
+        return ""
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def conclusion_text(item: EvaluatorComparison) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from azeval.reconciler.api.runs import RunListing
+from azeval.reconciler.api.run_list import RunListing
 from azeval.reconciler.runs.comparison.compare import gravest
 from azeval.reconciler.runs.results.rows import run_json
 from azeval.reconciler.runs.start.tracking import TrackedRun

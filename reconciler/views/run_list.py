@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from azeval.reconciler.api.runs import Cancellation, ListedResult, RunListing
+from azeval.reconciler.api.run_list import ListedResult, RunListing
+from azeval.reconciler.api.runs import Cancellation
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.runs.pins.run import Found, position_of

@@ -152,7 +152,7 @@ def test_declining_a_delete_exits_1(revised, service, monkeypatch, words):
     service.middleware.append(
         lambda request, forward: httpx.Response(200, json=job) if "datagen-1" in request.url.path else forward(request)
     )
-    monkeypatch.setattr("azeval.reconciler.cli.session.Session.confirm", lambda *_: False)
+    monkeypatch.setattr("azeval.reconciler.cli.session.CliSession.confirm", lambda *_: False)
     service.requests.clear()
     assert (revised.json(*words, code=1)["error"]["code"], service.writes) == ("declined", [])
 
@@ -189,7 +189,7 @@ def test_what_a_rule_needs_is_kept_even_with_force(revised, service, monkeypatch
     service.requests.clear()
     with monkeypatch.context() as patch:  # the rule appears while the question is open
         patch.setattr(
-            "azeval.reconciler.cli.session.Session.confirm",
+            "azeval.reconciler.cli.session.CliSession.confirm",
             lambda *_: their_rule(service, "theirs", revised.first, "1.0"),
         )
         assert "The rule `theirs` needs" in revised.run(*words, code=1).err

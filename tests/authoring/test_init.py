@@ -214,7 +214,7 @@ def test_a_prompt_on_a_sheet_is_led_to_one_setting_and_to_the_new_names(folder):
 
 def answering(monkeypatch, *answers):
     """Acts as a terminal on which these are typed. An empty one is Enter."""
-    monkeypatch.setattr("azeval.reconciler.cli.session.Session.interactive", True)
+    monkeypatch.setattr("azeval.reconciler.cli.session.CliSession.interactive", True)
     monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{answer}\n" for answer in answers)))
 
 

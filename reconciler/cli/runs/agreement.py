@@ -9,7 +9,7 @@ from azeval.reconciler.api.runs import RunName
 from azeval.reconciler.cli.base import Command
 from azeval.reconciler.cli.runs.options import run_argument
 from azeval.reconciler.cli.runs.printing import exit_code
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.runs.gates.agreement import parse_kappa_gate
 from azeval.reconciler.runs.gates.verdict import gate_error
 from azeval.reconciler.runs.results.rows import missing_results
@@ -36,7 +36,7 @@ from azeval.reconciler.views.gates import next_steps
 )
 @click.option("--fail-on", multiple=True, metavar="GATE", help="kappa=0.7 or EVALUATOR.kappa=0.7. Repeatable.")
 @click.option("--limit", type=click.IntRange(0), default=10, metavar="N", help="Disputes to show for each. Default 10.")
-def agreement(session: Session, name: RunName, labels: Sequence[str], fail_on: Sequence[str], limit: int) -> int:
+def agreement(session: CliSession, name: RunName, labels: Sequence[str], fail_on: Sequence[str], limit: int) -> int:
     """Tell whether the evaluators agree with your own labels.
 
     For each evaluator it shows the confusion table, Cohen's kappa, the rows in dispute, and the threshold that would

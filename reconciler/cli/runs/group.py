@@ -6,10 +6,12 @@ from pathlib import Path
 import click
 
 from azeval.reconciler.api import runs as api
-from azeval.reconciler.api.accept import accept as accept_build
+from azeval.reconciler.api.accept import accept_build
+from azeval.reconciler.api.compare import compare_runs
+from azeval.reconciler.api.run_list import earlier_builds, list_runs
 from azeval.reconciler.api.side_by_side import started_beside
 from azeval.reconciler.cli.base import Group
-from azeval.reconciler.cli.paging import paging_options
+from azeval.reconciler.cli.flags import paging_options
 from azeval.reconciler.cli.runs.agreement import agreement
 from azeval.reconciler.cli.runs.options import (
     baseline_name,
@@ -24,7 +26,7 @@ from azeval.reconciler.cli.runs.options import (
 from azeval.reconciler.cli.runs.output import output
 from azeval.reconciler.cli.runs.printing import exit_code, print_one
 from azeval.reconciler.cli.runs.start import regrade, retry, start
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.runs.gates.rules import GateFlags
@@ -63,7 +65,7 @@ for _command in (start, retry, regrade, agreement, output):
 @click.option("--wait", is_flag=True, help="Wait for the run, and pay for any retries and tries that its gates need.")
 @timeout_option
 @gate_options()
-def show(session: Session, name: api.RunName, wait: bool, timeout: float | None, flags: GateFlags) -> int:
+def show(session: CliSession, name: api.RunName, wait: bool, timeout: float | None, flags: GateFlags) -> int:
     """Show a run's pins and results, and gate on them.
 
     Exits 2 when a gate is breached, and 1 when a run that is gated or waited for did not complete.
@@ -88,7 +90,7 @@ def show(session: Session, name: api.RunName, wait: bool, timeout: float | None,
 @fail_on_option("regression, max-broke=0 or max-drop=0.02")
 @gate_options("fail_on", "no_gate", "baseline", "junit_file")
 def compare(
-    session: Session, before: str | None, after: str | None, eval_name: str | None, limit: int, flags: GateFlags
+    session: CliSession, before: str | None, after: str | None, eval_name: str | None, limit: int, flags: GateFlags
 ) -> int:
     """Tell whether one run is worse than another.
 
@@ -98,7 +100,7 @@ def compare(
     """
     if other := next((gate for gate in flags.fail_on if not gate.needs_baseline), None):
         raise click.UsageError(f"`{other.text}` is a gate on one run. Give it to `run show`.")
-    report = api.compare(session, before, after, eval_name, flags)
+    report = compare_runs(session, before, after, eval_name, flags)
     document, error = comparison_document(report), gate_error(report.gates) or shortfall_in(report)
     outputs = {"comparison": document.conclusion, "gate": report.gate}
     session.output.result(document, compared_lines(report, limit), error, page=compared_page(report), outputs=outputs)
@@ -124,7 +126,7 @@ def compare(
     help="Earlier builds in the trend; repeats count as one. Default 10.",
 )
 @gate_options("junit_file")
-def report(session: Session, name: api.RunName, output_file: Path, history: int, flags: GateFlags) -> int:
+def report(session: CliSession, name: api.RunName, output_file: Path, history: int, flags: GateFlags) -> int:
     """Write a run as one HTML page.
 
     It has the verdict of the gates that the run was started with, charts, trend, rows, and a comparison with the
@@ -133,7 +135,7 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
     if str(output_file) == "-":
         raise click.UsageError("The report goes to a file, not to stdout.")
     judgement = api.report(session, name, flags)
-    earlier, agents = api.earlier_builds(session, judgement, history), started_beside(session, judgement.report.pins)
+    earlier, agents = earlier_builds(session, judgement, history), started_beside(session, judgement.report.pins)
     write_atomically(output_file, report_html(judgement, earlier, agents))
     document = WrittenReport(
         output_file=str(output_file), run_id=judgement.report.run["id"], gate=judgement.report.gate
@@ -149,7 +151,7 @@ def report(session: Session, name: api.RunName, output_file: Path, history: int,
 @run_argument
 @click.option("--reason", required=True, metavar="TEXT", help="Why, for whoever reviews the change.")
 @gate_options("no_gate", "group_by", "junit_file")
-def accept(session: Session, name: api.RunName, reason: str, flags: GateFlags) -> None:
+def accept(session: CliSession, name: api.RunName, reason: str, flags: GateFlags) -> None:
     """Accept what a red build broke.
 
     It adds an entry to azeval.yaml, for you to commit, that excuses the failing rows and any lower level it names.
@@ -169,7 +171,7 @@ def accept(session: Session, name: api.RunName, reason: str, flags: GateFlags) -
 @click.option("--monitors", is_flag=True, help="The runs of monitors and schedules, in place of the others.")
 @paging_options()
 def list_(
-    session: Session,
+    session: CliSession,
     eval_name: str | None,
     status: Sequence[str],
     labels: dict[str, str],
@@ -181,7 +183,7 @@ def list_(
     The list is newest first, and spans the eval's revisions.
     """
     states = statuses([text.replace("cancelled", "canceled") for text in status], _STATES)
-    listing = api.list_runs(session, eval_name, paging, states, labels, monitors=monitors)
+    listing = list_runs(session, eval_name, paging, states, labels, monitors=monitors)
     session.output.result(list_document(listing), history_lines(listing.page.items))
     if not session.output.is_json:
         session.output.say(*history_notes(listing))
@@ -189,7 +191,7 @@ def list_(
 
 @run.command(example="azeval run cancel RUN")
 @run_argument
-def cancel(session: Session, name: api.RunName) -> None:
+def cancel(session: CliSession, name: api.RunName) -> None:
     """Stop a run. Without RUN, the last that was started from here, and its repeats."""
     done = api.cancel(session, name)
     session.output.result(run_json(done.stopped[-1], done.eval_id), cancellation_lines(done))
@@ -198,7 +200,7 @@ def cancel(session: Session, name: api.RunName) -> None:
 @run.command(example="azeval run delete RUN --force")
 @run_argument
 @click.option("--force", is_flag=True, help="Do not ask.")
-def delete(session: Session, name: api.RunName, force: bool) -> None:
+def delete(session: CliSession, name: api.RunName, force: bool) -> None:
     """Delete a run and its results."""
     if not name.run_id:
         raise click.UsageError("Name the run to delete.")

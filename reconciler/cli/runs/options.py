@@ -43,21 +43,10 @@ def _labels(context: click.Context, parameter: click.Parameter, texts: Sequence[
     return {key: values[0] for key, values in labels.items()}
 
 
-def not_blank(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    """An unset variable must not quietly select some other run."""
-    if text is not None and not text.strip():
-        raise click.BadParameter("it is empty. Is its variable unset?")
-    return text
-
-
-def baseline_name(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
-    if name := not_blank(context, parameter, text):
+def baseline_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name:
         check_baseline(name)
     return name
-
-
-def text_option(*names: str, metavar: str, help: str) -> Decorator:
-    return click.option(*names, metavar=metavar, callback=not_blank, help=help)
 
 
 def label_option(help: str) -> Decorator:
@@ -68,16 +57,16 @@ timeout_option = click.option("--timeout", metavar="TIME", callback=_seconds, he
 
 
 def eval_option(function: Function) -> Function:
-    option = text_option("--eval", "eval_name", metavar="NAME|ID", help="Needed when several evals are declared.")
+    option = click.option("--eval", "eval_name", metavar="NAME|ID", help="Needed when several evals are declared.")
     return option(preview_option(function))
 
 
 def run_argument(function: Function) -> Function:
     """`[RUN]`, `--run` and `--eval`, as `name`."""
 
-    @click.argument("run_id", metavar="[RUN]", required=False, callback=not_blank)
+    @click.argument("run_id", metavar="[RUN]", required=False)
     @eval_option
-    @text_option("--run", "run_flag", metavar="ID", help="The same as the RUN argument.")
+    @click.option("--run", "run_flag", metavar="ID", help="The same as the RUN argument.")
     @wraps(function)
     def named(*args: Any, run_id: str | None, run_flag: str | None, eval_name: str | None, **others: Any) -> Any:
         if run_id and run_flag and run_id != run_flag:
@@ -108,7 +97,7 @@ _GATE_OPTIONS: dict[str, Decorator] = {
         callback=baseline_name,
         help="A run id, a label as KEY=VALUE, or an exported file. Default: the last ten green builds.",
     ),
-    "group_by": text_option("--group-by", metavar="COLUMN", help="Add a table of the results by this column."),
+    "group_by": click.option("--group-by", metavar="COLUMN", help="Add a table of the results by this column."),
     "junit_file": click.option(
         "--junit", "junit_file", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML."
     ),
@@ -126,7 +115,8 @@ def gate_options(*left_out: str) -> Decorator:
 
         decorated: Function = gated
         for name, option in reversed(_GATE_OPTIONS.items()):
-            decorated = decorated if name in left_out else option(decorated)
+            if name not in left_out:
+                decorated = option(decorated)
         return decorated
 
     return decorate

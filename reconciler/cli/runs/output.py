@@ -13,10 +13,10 @@ import click
 
 from azeval.reconciler.api import runs as api
 from azeval.reconciler.cli.base import Group, has_colour
-from azeval.reconciler.cli.paging import paging_options
-from azeval.reconciler.cli.runs.options import eval_option, run_argument, statuses, text_option
+from azeval.reconciler.cli.flags import paging_options
+from azeval.reconciler.cli.runs.options import eval_option, run_argument, statuses
 from azeval.reconciler.cli.runs.printing import exit_code
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.files import atomic_writer
 from azeval.reconciler.core.paging import Paging
 from azeval.reconciler.core.wording import count
@@ -50,7 +50,7 @@ def output() -> None:
 @click.option("--force", is_flag=True, hidden=True, expose_value=False)
 @paging_options(10)
 def list_(
-    session: Session,
+    session: CliSession,
     name: api.RunName,
     failed_only: bool,
     status: Sequence[str],
@@ -86,8 +86,8 @@ def list_(
 @output.command(example=["azeval run output show 7", "azeval run output show worn-tyres --run RUN"])
 @click.argument("item")
 @eval_option
-@text_option("--run", "run_id", metavar="ID", help="Default: the last run.")
-def show(session: Session, item: str, eval_name: str | None, run_id: str | None) -> None:
+@click.option("--run", "run_id", metavar="ID", help="Default: the last run.")
+def show(session: CliSession, item: str, eval_name: str | None, run_id: str | None) -> None:
     """Show one row in full. ITEM is its item id, or the value in its id column."""
     row = api.read_results(session, api.RunName(run_id, eval_name)).row(item)
     session.output.result(formats.row_json(row), detail_lines(row))
@@ -116,7 +116,7 @@ def show(session: Session, item: str, eval_name: str | None, run_id: str | None)
 @click.option("--bom", is_flag=True, help="Start a csv with a byte-order mark, so that Excel reads it as UTF-8.")
 @click.option("--force", is_flag=True, expose_value=False, help="Accepted for azd's sake; a file is always replaced.")
 def export(
-    session: Session,
+    session: CliSession,
     name: api.RunName,
     kind: str | None,
     per: formats.Per | None,
@@ -173,7 +173,7 @@ def _destination(path: Path) -> Iterator[IO[str]]:
 
 
 def _finish(
-    session: Session, runs: Sequence[Results], path: Path, kind: str = "", written: int = 0, noun: str = "row"
+    session: CliSession, runs: Sequence[Results], path: Path, kind: str = "", written: int = 0, noun: str = "row"
 ) -> int:
     """Says what was written. The rows of an incomplete run are still worth having, but are no success."""
     error = first_shortfall(runs)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.cli.main import INTERRUPTED
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.core.files import write_atomically
 from azeval.reconciler.runs.gates.verdict import BREACHED
 from azeval.reconciler.runs.start.tracking import TrackedRun
@@ -27,7 +27,7 @@ def exit_code(error: AzevalError | None) -> int:
     return {BREACHED: 2, "interrupted": INTERRUPTED}.get(error.code, 1) if error else 0
 
 
-def print_one(session: Session, item: TrackedRun) -> int:
+def print_one(session: CliSession, item: TrackedRun) -> int:
     error = write_junit(item.flags.junit_file, [item], {}) or item.error
     lines = [*run_lines(item), ""] if error else run_lines(item)
     outputs = documents.step_outputs([item])
@@ -35,7 +35,7 @@ def print_one(session: Session, item: TrackedRun) -> int:
     return exit_code(error)
 
 
-def print_all(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted, junit_file: Path | None) -> int:
+def print_all(session: CliSession, runs: Sequence[TrackedRun], unstarted: Unstarted, junit_file: Path | None) -> int:
     errors = {item.eval_name: item.error for item in runs if item.error} | dict(unstarted)
     if unwritten := write_junit(junit_file, runs, unstarted):
         errors["--junit"] = unwritten
@@ -51,7 +51,7 @@ def print_all(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted
     return exit_code(error)
 
 
-def print_agents(session: Session, results: Sequence[AgentResult], junit_file: Path | None) -> int:
+def print_agents(session: CliSession, results: Sequence[AgentResult], junit_file: Path | None) -> int:
     runs = [each.run for each in results if each.run]
     errors = {each.agent: each.error for each in results if each.error}
     unstarted = {each.agent: each.error for each in results if each.error and not each.run}
@@ -64,7 +64,7 @@ def print_agents(session: Session, results: Sequence[AgentResult], junit_file: P
     return exit_code(error)
 
 
-def print_started(session: Session, runs: Sequence[TrackedRun], unstarted: Unstarted, *, several: bool) -> int:
+def print_started(session: CliSession, runs: Sequence[TrackedRun], unstarted: Unstarted, *, several: bool) -> int:
     items = [*map(documents.started_document, runs), *(documents.unstarted_document(*e) for e in unstarted.items())]
     waits = [
         [f"To wait for {item.eval_name}{' and gate on it' if item.gating.binds else ''}: ", item.reattach]
@@ -90,7 +90,7 @@ def write_junit(path: Path | None, runs: Sequence[TrackedRun], unstarted: Unstar
     return None
 
 
-def _worst_error(session: Session, errors: Unstarted) -> AzevalError | None:
+def _worst_error(session: CliSession, errors: Unstarted) -> AzevalError | None:
     """The one that decides the exit code, where not knowing outranks a breach. The others are printed at once."""
     named = [AzevalError(f"{name}: {item.message}", item.suggestion, code=item.code) for name, item in errors.items()]
     named.sort(key=lambda error: (error.code == "interrupted", error.code != BREACHED))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from azeval.reconciler.api import runs as api
+from azeval.reconciler.api.regrade import regrade_runs
 from azeval.reconciler.api.side_by_side import check_agents, side_by_side
 from azeval.reconciler.api.start import check_runs, start_runs
 from azeval.reconciler.cli.base import Command
@@ -16,7 +17,6 @@ from azeval.reconciler.cli.runs.options import (
     label_option,
     pairs,
     run_argument,
-    text_option,
     timeout_option,
 )
 from azeval.reconciler.cli.runs.printing import (
@@ -27,7 +27,7 @@ from azeval.reconciler.cli.runs.printing import (
     print_started,
     write_junit,
 )
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from azeval.reconciler.runs.gates.parse import baseline_kind
 from azeval.reconciler.runs.gates.rules import GateFlags
 from azeval.reconciler.runs.results.rows import missing_results
@@ -53,8 +53,8 @@ from azeval.schemas.run_settings import MOST_REPEATS
 )
 @eval_option
 @click.option("--all", "every_eval", is_flag=True, help="Run every declared eval, side by side.")
-@text_option("--name", metavar="NAME", help="The run's name. Default: the eval's, and the time.")
-@text_option("--dataset", metavar="NAME", help="Use this declared dataset in place of the eval's.")
+@click.option("--name", metavar="NAME", help="The run's name. Default: the eval's, and the time.")
+@click.option("--dataset", metavar="NAME", help="Use this declared dataset in place of the eval's.")
 @click.option("--max-samples", type=click.IntRange(0), metavar="N", help="Only the first N rows; 0 is all of them.")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", callback=pairs, help="Only such rows. Repeatable.")
 @click.option("--row", "row_ids", multiple=True, metavar="ID", help="Only this row. Repeatable.")
@@ -83,7 +83,7 @@ from azeval.schemas.run_settings import MOST_REPEATS
 )
 @gate_options()
 def start(
-    session: Session,
+    session: CliSession,
     eval_name: str | None,
     every_eval: bool,
     where: dict[str, list[str]],
@@ -111,19 +111,15 @@ def start(
         raise click.UsageError("--all needs a baseline for each eval: `previous`, a label, or those in azeval.yaml.")
     if is_dry and session.output.format == "markdown":
         raise click.UsageError("--dry-run prints text or json.")
-    if agents and versions:
-        raise click.UsageError("--agent-version is of the deployed target. To compare with that, name it with --agent.")
     request = Request(**asked, selection=Selection(where, row_ids) if where or row_ids else None)
-    requests = [replace(request, agent=name) for name in agents]
-    requests += [replace(request, agent_version=version) for version in versions]
+    requests = _for_each_agent(request, agents, versions)
     several_agents = len(requests) > 1
     if several_agents and every_eval:
         raise click.UsageError("Several agents are compared on one eval. Name it with --eval, in place of --all.")
     if several_agents:
         checked = check_agents(session, eval_name, requests, flags, repeat)
     else:
-        request = requests[0] if requests else request
-        checked = check_runs(session, eval_name, request, flags, repeats=repeat, every_eval=every_eval)
+        checked = check_runs(session, eval_name, requests[0], flags, repeats=repeat, every_eval=every_eval)
     several = every_eval or several_agents
     if is_dry:
         plans = [dry_run(session.history, item) for item in checked]
@@ -144,6 +140,15 @@ def start(
     return print_one(session, started.runs[0])
 
 
+def _for_each_agent(request: Request, agents: Sequence[str], versions: Sequence[str]) -> list[Request]:
+    """A request for each agent or version that was named, or else this one alone."""
+    if agents and versions:
+        raise click.UsageError("--agent-version is of the deployed target. To compare with that, name it with --agent.")
+    if agents:
+        return [replace(request, agent=name) for name in agents]
+    return [replace(request, agent_version=version) for version in versions] or [request]
+
+
 @click.command(
     cls=Command,
     formats=["markdown"],
@@ -153,7 +158,7 @@ def start(
 @run_argument
 @timeout_option
 @gate_options()
-def retry(session: Session, name: api.RunName, timeout: float | None, flags: GateFlags) -> int:
+def retry(session: CliSession, name: api.RunName, timeout: float | None, flags: GateFlags) -> int:
     """Run the errored and missing rows again, and finish the gate.
 
     They run on the same pins, and the build is then judged by the gates that it was started with. A failure stays a
@@ -165,17 +170,17 @@ def retry(session: Session, name: api.RunName, timeout: float | None, flags: Gat
 @click.command(cls=Command, example=["azeval run regrade RUN", "azeval run regrade baseline.json --like RUN"])
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @eval_option
-@text_option("--like", metavar="RUN", help="Use this run's evaluators in place of those that the files declare.")
+@click.option("--like", metavar="RUN", help="Use this run's evaluators in place of those that the files declare.")
 @timeout_option
 def regrade(
-    session: Session, runs: Sequence[str], eval_name: str | None, like: str | None, timeout: float | None
+    session: CliSession, runs: Sequence[str], eval_name: str | None, like: str | None, timeout: float | None
 ) -> int:
     """Grade stored answers with today's evaluators.
 
     RUN is a run id or an exported file. Only the evaluators that changed are used, and the agent is not called. Later
     comparisons with RUN use the result.
     """
-    items = api.regrade(session, runs, eval_name, like, timeout)
+    items = regrade_runs(session, runs, eval_name, like, timeout)
     runs_read = [each for item in items for each in ((item.run_id, item.before), (item.regrade_run_id, item.after))]
     shortfalls = (missing_results(run, of.counts.missing, of.counts.total) for run, of in runs_read if run and of)
     error, lines = next(filter(None, shortfalls), None), [line for item in items for line in regraded_lines(item)]

@@ -165,7 +165,9 @@ def labels_of(pins: "Pins") -> dict[str, str]:
 def find_label(name: str, labels: Labels) -> str | None:
     """An evaluator's name also does, where only one label uses it."""
     users = [label for label, evaluator in labels.items() if evaluator == name]
-    return name if name in labels else users[0] if len(users) == 1 else None
+    if name in labels:
+        return name
+    return users[0] if len(users) == 1 else None
 
 
 def label_of(name: str, labels: Labels) -> str:

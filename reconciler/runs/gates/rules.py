@@ -22,6 +22,8 @@ from azeval.schemas.results import GateRules, Pins, Scale
 from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.settings import Settings
 
+_DEFAULT_BASELINES = (None, "previous", "latest")
+
 
 @dataclass(frozen=True)
 class GateFlags:
@@ -207,12 +209,8 @@ def loosened(before: GateRules, now: GateRules, pins: Pins | None = None) -> lis
         found += [
             f"`{name}` is advisory, which it is not on main" for name in now.advisory if name not in before.advisory
         ]
-    was_default = before.baseline in (None, "previous", "latest")
-    if (
-        was_default
-        and now.baseline not in (None, "previous", "latest")
-        and any(old.needs_baseline for old in binding(before))
-    ):
+    left_default = before.baseline in _DEFAULT_BASELINES and now.baseline not in _DEFAULT_BASELINES
+    if left_default and any(old.needs_baseline for old in binding(before)):
         found.append(f"the baseline is `{now.baseline}`, and not main's green builds")
     return found
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from azeval.reconciler.api.runs import EarlierBuild
+from azeval.reconciler.api.run_list import EarlierBuild
 from azeval.reconciler.runs.comparison.collect import started_at
 from azeval.reconciler.runs.comparison.comparability import pin_changes
 from azeval.schemas.comparison import Comparison

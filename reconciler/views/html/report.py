@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from azeval import __version__
-from azeval.reconciler.api.runs import EarlierBuild
+from azeval.reconciler.api.run_list import EarlierBuild
 from azeval.reconciler.api.side_by_side import AgentResult
 from azeval.reconciler.core.lenient_json import as_map
 from azeval.reconciler.core.suggestions import command

@@ -67,7 +67,7 @@ def test_a_short_page_of_a_long_history_is_not_counted(bench):
 
 
 def test_a_list_reads_each_build_once_and_holds_few_at_a_time(bench, monkeypatch):
-    monkeypatch.setattr("azeval.reconciler.api.runs._RUNS_HELD", 2)
+    monkeypatch.setattr("azeval.reconciler.api.run_list._RUNS_HELD", 2)
     monkeypatch.setattr("azeval.reconciler.runs.history.green.POOLED_BUILDS", 1)
     for _ in range(6):
         bench.start(*gates("regression"))

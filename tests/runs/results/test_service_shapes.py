@@ -127,5 +127,5 @@ def test_a_secret_parameter_is_hidden_and_still_compared(applied, service, stage
 
 def test_a_declined_delete_exits_1(applied, stage, monkeypatch):
     run = applied.json(*START)["id"]
-    monkeypatch.setattr("azeval.reconciler.cli.session.Session.confirm", lambda *_: False)
+    monkeypatch.setattr("azeval.reconciler.cli.session.CliSession.confirm", lambda *_: False)
     assert "Nothing was deleted" in applied.run("run", "delete", run, code=1).err
