@@ -13,7 +13,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from azeval.reconciler.cli.main import cli
-from azeval.reconciler.cli.session import Session
+from azeval.reconciler.cli.session import CliSession
 from tests.support.folder import EXAMPLE, REPOSITORY
 from tests.support.laptop import ChatAgent
 from tests.support.scripted import Raw, obliging
@@ -70,7 +70,7 @@ def follow(folder, monkeypatch):
 
     A block that follows "in `FILE`:" is written there. A `text` block must have been printed by the last command.
     """
-    monkeypatch.setattr(Session, "confirm", lambda *_: True)
+    monkeypatch.setattr(CliSession, "confirm", lambda *_: True)
 
     def follow_page(text):
         printed = []
