@@ -202,6 +202,15 @@ class Counts(Result):
     def checked(self) -> int:
         return self.total - self.unchecked
 
+    @property
+    def graded(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def without_result(self) -> int:
+        """Rows that errored or are missing, which gates and tables count together."""
+        return self.errored + self.missing
+
 
 class DimensionTotal(Result):
     scored: int = 0

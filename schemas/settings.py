@@ -40,3 +40,7 @@ class Settings(Section):
     agents: dict[str, AgentSettings] = Field({}, description="Agents that can stand in for a target, by name.")
     evals: dict[str, EvalSettings] = Field({}, description="Settings per eval, by name.")
     local: LocalSettings = LocalSettings()
+
+    def of_eval(self, name: str) -> EvalSettings:
+        """The defaults, if azeval.yaml does not mention it."""
+        return self.evals.get(name) or EvalSettings()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from azeval.reconciler.api.catalog.versions import readable_config
@@ -33,7 +33,7 @@ def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
     owners = _owners_of(desired, objects)
     evals = {remote.id: stamp.owner for remote in listed if (stamp := eval_stamp(remote)) and owners.owns(stamp)}
     runs = gather(lambda eval_id: runs_with_stand_ins(project, eval_id, listed), evals)
-    now, previews = datetime.fromtimestamp(project.clock.now(), UTC), []
+    now, previews = project.clock.utc_now(), []
     for (main_owner, name), found in objects.items():
         its_runs = [
             run for eval_id, each in runs.items() if evals[eval_id] == preview_owner(main_owner, name) for run in each

@@ -17,7 +17,7 @@ from azeval.providers.local import trial as local_trial
 from azeval.providers.local.errors import ApiError, NotAvailableLocally
 from azeval.providers.local.options import Options
 from azeval.reconciler.core.diagnostics import Diagnostics
-from azeval.reconciler.core.lenient_json import as_text
+from azeval.reconciler.core.lenient_json import Json, as_text
 from azeval.reconciler.core.locations import Location, Map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import count, did_you_mean, listed
@@ -45,8 +45,6 @@ from azeval.schemas.trial import JudgeMessage, Trial, TriedRow
 _DEFAULT_ROWS = 3
 _ANY_JUDGE = "local"
 _PARAMETER_FLAG = "--parameter"  # stands for a file in a diagnostic
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -331,8 +329,8 @@ def _warnings_about(name: str, desired: Desired) -> list[Diagnostic]:
 
 
 def _agent_version(desired: Desired, declared: DesiredEval) -> str | None:
-    settings = desired.settings.evals.get(declared.name)
-    return settings.agent_version if settings and settings.agent_version != "latest" else None
+    version = desired.settings.of_eval(declared.name).agent_version
+    return None if version == "latest" else version
 
 
 def _grade(

@@ -142,11 +142,16 @@ def write_atomically(path: Path, text: str) -> None:
         file.write(text)
 
 
-def _work_folder() -> Path | None:
-    """The cache is likelier than the temporary folder to be on the project's disk. None if it cannot be written."""
+def cache_folder(name: str) -> Path:
+    """A folder in the user's cache, which may not exist yet."""
     from platformdirs import user_cache_path
 
-    folder = user_cache_path("azeval", appauthor=False) / "edits"
+    return user_cache_path("azeval", appauthor=False) / name
+
+
+def _work_folder() -> Path | None:
+    """The cache is likelier than the temporary folder to be on the project's disk. None if it cannot be written."""
+    folder = cache_folder("edits")
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else None

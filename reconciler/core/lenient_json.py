@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+Json = dict[str, Any]
+
 
 def as_map(value: Any) -> dict[str, Any]:
     """Inline rows have come back as JSON text."""

@@ -106,12 +106,12 @@ class Stamp:
     @property
     def made_at(self) -> datetime | None:
         milliseconds = self.mark("made")
-        return (
-            datetime.fromtimestamp(int(milliseconds) / 1000, UTC) if re.fullmatch("[0-9]{13}", milliseconds) else None
-        )
+        if not re.fullmatch("[0-9]{13}", milliseconds):
+            return None
+        return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
 
     def accepting(self, diff: Sequence[FieldChange]) -> "Stamp":
-        """Remembers how the service changed the in-place fields in answer to our own write."""
+        """Remembers how the service changed the in-place fields in response to our own write."""
         return self.marked(fields=_diff_digest(diff) if diff else "")
 
     def unaccepted(self, diff: Sequence[FieldChange]) -> list[FieldChange]:

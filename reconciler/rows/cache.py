@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Thread
 
 from azeval import __version__
+from azeval.reconciler.core.files import cache_folder
 from azeval.reconciler.core.fingerprints import canonical
 from azeval.reconciler.core.limits import MIB
 from azeval.reconciler.rows.reading import is_slow_to_parse
@@ -20,10 +21,8 @@ def folder_for(path: Path, size: int, settings: object) -> Path | None:
     """Holds a file for each checksum. While it does not exist, there is no need to wait for the checksum."""
     if size < (_LARGE_AND_SLOW_BYTES if is_slow_to_parse(path) else _LARGE_BYTES):
         return None
-    from platformdirs import user_cache_path
-
     key = hashlib.sha256(canonical(settings).encode() + _reader_source()).hexdigest()[:32]
-    return user_cache_path("azeval", appauthor=False) / f"rows-{__version__}" / f"{size}-{key}{path.suffix.lower()}"
+    return cache_folder(f"rows-{__version__}") / f"{size}-{key}{path.suffix.lower()}"
 
 
 def _reader_source() -> bytes:

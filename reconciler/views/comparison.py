@@ -69,5 +69,6 @@ def repeats_blocks(repeats: Repeats, *, lists_failures: bool = True) -> Iterator
             )
             for row in rows[:SHOWN_ROWS]
         ]
-        tables += ["", Table((title, "Passed", "Evaluators", "Input"), cells, len(rows))] if rows else []
+        if rows:
+            tables += ["", Table((title, "Passed", "Evaluators", "Input"), cells, len(rows))]
     yield Section(words.repeats_headline(repeats), tables, is_folded=True)

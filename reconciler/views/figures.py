@@ -57,7 +57,7 @@ def evaluators_table(evaluators: Sequence[EvaluatorSummary], pins: Sequence[Eval
 
 
 def _evaluator_rows(summary: EvaluatorSummary, scale: Scale | None) -> Iterator[list[Line]]:
-    counts, errors = summary.counts, f"{summary.counts.errored + summary.counts.missing:,}"
+    counts, errors = summary.counts, f"{summary.counts.without_result:,}"
     bounded = scale and scale.minimum is not None and scale.maximum is not None and summary.mean is not None
     remarks = [
         "advisory" if summary.advisory else "",

@@ -221,7 +221,7 @@ def regraded_lines(regraded: Regraded) -> Iterator[Line]:
             item.name,
             before.get(item.name, "-"),
             percent(item.pass_rate),
-            f"{item.counts.errored + item.counts.missing:,}",
+            f"{item.counts.without_result:,}",
         ]
         for item in regraded.after.evaluators
     ]

@@ -110,4 +110,4 @@ def _overview_cells(report: RunReport | None) -> list[Line]:
         return ["-"] * 5
     summary, counts = report.summary, report.summary.counts
     rates = [f"{counts.passed:,} of {counts.checked:,}", percent(summary.pass_rate), interval_text(summary.interval)]
-    return [*rates, f"{counts.errored + counts.missing:,}", [_GATES[report.gate], caveats_text(report)]]
+    return [*rates, f"{counts.without_result:,}", [_GATES[report.gate], caveats_text(report)]]

@@ -79,7 +79,7 @@ def _own_figures(report: RunReport) -> dict[str | Styled, Line]:
     counts = whole.counts
     figures: dict[str | Styled, Line] = {
         "Rows passed": f"{percent(whole.pass_rate)} ({counts.passed:,} of {counts.checked:,})",
-        "Rows errored": f"{counts.errored + counts.missing:,}",
+        "Rows errored": f"{counts.without_result:,}",
     }
     for item in whole.evaluators:
         mean = "" if item.mean is None else f", mean {item.mean:.2f}"

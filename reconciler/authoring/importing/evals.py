@@ -44,7 +44,8 @@ class FoundEval:
         """Names that its dataset may have, the likeliest first."""
         run = self.last_run
         names = [self.stamp.dataset, self.watched and self.watched.dataset]
-        names += [run.metadata.get(DATASET_KEY), (dataset_of(run) or [""])[0]] if run else []
+        if run:
+            names += [run.metadata.get(DATASET_KEY), (dataset_of(run) or [""])[0]]
         return [name for name in names if name]
 
     @property

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from azeval.reconciler.authoring.config_file import ConfigFile
 from azeval.reconciler.authoring.names import asset_name
 from azeval.reconciler.config.agents import is_url
-from azeval.schemas.agents import conversation_key
+from azeval.schemas.agents import AgentKind, conversation_key
 from azeval.schemas.errors import AzevalError
 
 _FUNCTION = re.compile(r"(?:\.[/\\])?([\w./\\]+?)(?:\.py)?:([^\W\d][\w.]*)")
@@ -20,12 +20,13 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 @dataclass(frozen=True)
 class AgentToCall:
     name: str
-    key: str  # `url` or `python`
+    key: AgentKind
     address: str
 
     @classmethod
     def named_by(cls, target: str | None, config: ConfigFile) -> "AgentToCall | None":
         """None for the name of a deployed agent."""
+        key: AgentKind
         if target and is_url(target):
             host = urlsplit(target).hostname or ""
             key, address, stem = "url", target, "laptop" if host in _THIS_MACHINE else host.partition(".")[0]

@@ -32,7 +32,6 @@ from azeval.schemas.authoring import InitStatus
 from azeval.schemas.config import BUILTIN_PREFIX
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.jobs import JobKind
-from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.scalars import typed
 
 
@@ -72,7 +71,7 @@ class Scaffold:
         return "replaced" if config.files.changed else "unchanged"
 
     def _add_gate(self) -> None:
-        if self._config.settings.evals.get(self.name, EvalSettings()).fail_on:
+        if self._config.settings.of_eval(self.name).fail_on:
             return
         gates = ["regression", "any-failure"] if self.evaluators == [EXPECTATIONS] else ["regression"]
         self._config.set_setting(("evals", self.name, "fail_on"), gates)

@@ -7,7 +7,7 @@ from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.desired import DesiredCriterion, DesiredEval
 from azeval.reconciler.kinds.evaluators.contracts import Contract
 from azeval.reconciler.kinds.evaluators.prompts import placeholders
-from azeval.reconciler.kinds.evaluators.python_code import BY_KEYWORD, code_reads
+from azeval.reconciler.kinds.evaluators.python_code import ANSWER_PLACES, BY_KEYWORD, code_reads
 from azeval.reconciler.kinds.evaluators.texts import EvaluatorText
 
 _ANSWER_INPUTS = {"response", "tool_calls"}  # filled from the target, unless they are mapped
@@ -111,7 +111,7 @@ class _AnswerCheck:
         """Where `grade` reads `item["response"]`, unless that can only be as a reference or as a last resort."""
         assert self._code
         reads = {read.column: read for read in self._code.columns}
-        if self._code.by_keyword or "response" not in reads or self._code.answer_places == 3:
+        if self._code.by_keyword or "response" not in reads or self._code.answer_places == ANSWER_PLACES:
             return None
         if any(read.required and read.column.partition(".")[0] == "sample" for read in reads.values()):
             return None  # it raises if the answer is elsewhere

@@ -9,14 +9,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.lenient_json import Json, as_map
 from azeval.reconciler.core.stamps import PREFIX
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.schemas.remote import Criterion, EvaluatorVersion
 from azeval.schemas.secrets import revealed
-
-Json = dict[str, Any]
 
 CALL_COLUMN = f"{PREFIX}call"  # the latency, the tokens and the error of a call that azeval made
 HISTORY_COLUMN = f"{PREFIX}history"  # a conversation's messages, up to the user's last

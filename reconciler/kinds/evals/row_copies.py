@@ -5,16 +5,16 @@ The service makes one of the rows that a request holds. azeval makes one of rows
 
 import secrets
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime
 from functools import cached_property
 
 from azeval.providers.foundry.project import Project
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import Stamp, has_stamp
 from azeval.reconciler.core.strict_json import readable_line
 from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS, ROWS_OF_EVAL_KEY
-from azeval.reconciler.kinds.evals.sources import Json, version_in
+from azeval.reconciler.kinds.evals.sources import version_in
 from azeval.reconciler.kinds.evals.usage import read_usage, row_copy_of
 from azeval.schemas.remote import DatasetVersion, Run
 
@@ -24,7 +24,7 @@ NameAndVersion = tuple[str, str]
 def upload_rows(project: Project, eval_id: str, rows: Iterable[Json], stamp: Stamp) -> DatasetVersion:
     """Adds a version to the eval's one dataset of copies, so that even one whose run never started goes with it."""
     datasets, name = project.datasets, _name_for(eval_id)
-    version = f"{datetime.fromtimestamp(project.clock.now(), UTC):%Y%m%d}.{secrets.randbelow(10**9)}"
+    version = f"{project.clock.utc_now():%Y%m%d}.{secrets.randbelow(10**9)}"
     data_uri = datasets.upload(name, version, "rows.jsonl", (f"{readable_line(row)}\n".encode() for row in rows))
     made = datasets.register(name, version, data_uri, stamp.onto({ROWS_OF_EVAL_KEY: eval_id}, f"Dataset `{name}`"))
     listed = datasets.await_listed(name, version)

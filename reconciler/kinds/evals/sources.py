@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.kinds.datasets.stamp import INLINE_RUN_DATASETS
 from azeval.reconciler.kinds.evals import templates
 from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.schemas.config import Source
-
-Json = dict[str, Any]
 
 _DATASET_ID = re.compile(r"/data(?:sets)?/([^/]+)/versions/([^/]+)$")
 

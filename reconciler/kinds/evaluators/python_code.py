@@ -25,6 +25,7 @@ PACKAGES = (
     *("deepdiff", "jsonschema", "nltk", "numpy", "pandas", "pydantic"),
     *("rapidfuzz", "rouge_score", "scipy", "sklearn", "sympy", "yaml"),
 )
+ANSWER_PLACES = 3  # where in its arguments `grade` may be given a target's answer
 BY_KEYWORD = "Take the answer by keyword: `def check(*, response):` gets it wherever Foundry puts it."
 _REFUSED_MODULES = ("socket", "sys")
 _REFUSED_CALLS = ("__import__", "compile", "eval", "exec", "globals")
@@ -49,7 +50,7 @@ class CodeReads:
 
     columns: list[ColumnRead]
     by_keyword: bool = False  # then `response` and `tool_calls` are the target's, where there is one
-    answer_places: int = 0  # in how many of the three places it looks for a target's answer
+    answer_places: int = 0  # in how many of the `ANSWER_PLACES` it looks
 
 
 def check_code(code: EvaluatorText, diagnostics: Diagnostics) -> None:

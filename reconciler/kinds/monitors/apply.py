@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.rules import SETTLED_WITHIN_SECONDS
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.owners import Owners
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
@@ -14,7 +14,6 @@ from azeval.reconciler.engine.decisions import Decision
 from azeval.reconciler.engine.kind import ApplyContext, raced
 from azeval.reconciler.kinds.monitors.config import DesiredMonitor
 from azeval.reconciler.kinds.monitors.content import (
-    Json,
     adjustments_digest,
     content_of,
     content_of_body,
@@ -49,7 +48,7 @@ class RuleWriter:
         wanted = content_of_body(rule_body(declared, eval_id, dataset_id, columns))
 
         def put(existing: Rule | None, stamp: RuleStamp) -> Rule:
-            now = datetime.fromtimestamp(self._project.clock.now(), UTC)
+            now = self._project.clock.utc_now()
             body = rule_body(declared, eval_id, dataset_id, columns, start_time(declared, existing, now))
             body["displayName"] = (existing and existing.display_name) or declared.name
             body["description"] = stamp.onto(existing.description if existing else None)

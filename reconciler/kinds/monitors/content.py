@@ -8,6 +8,7 @@ from typing import Any
 
 from azeval.reconciler.core.diffs import diff_fields
 from azeval.reconciler.core.fingerprints import canonical
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.stored import comparable
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.kinds.monitors.config import DEFAULT_MAX_PER_HOUR, DesiredMonitor
@@ -16,8 +17,6 @@ from azeval.reconciler.kinds.monitors.timing import Timer, timer_of
 from azeval.schemas.monitors import NAME_PATTERN
 from azeval.schemas.plan import FieldChange
 from azeval.schemas.rules import Rule
-
-Json = dict[str, Any]
 
 # A rule that differs in one of these grades something else. The service may adjust the others.
 _ESSENTIAL = ("watches", "enabled", "eval_id", "dataset", "dataset_version", "agent", "model", "level")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.project import Project
@@ -29,7 +28,7 @@ def observe_monitors(selected: Sequence[DesiredMonitor], context: ObserveContext
     agents = [each.eval.agent for each in selected if each.enabled and each.watches == "responses" and each.eval.agent]
     kinds = gather(lambda name: _agent_kind(project, name), agents)
     leftovers = list(_leftovers(rules, matched, context))
-    return ObservedMonitors(datetime.fromtimestamp(project.clock.now(), UTC), rules, matched, leftovers, kinds)
+    return ObservedMonitors(project.clock.utc_now(), rules, matched, leftovers, kinds)
 
 
 def _leftovers(rules: ProjectRules, matched: Mapping[str, Rule], context: ObserveContext) -> Iterator[Leftover]:

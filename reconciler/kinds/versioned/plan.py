@@ -168,7 +168,8 @@ def _other_content(declared: Declared, newest: Newest, inputs: PlanInput) -> _Ru
     stamp, version = newest.stamp, newest.version
     if stamp and inputs.desired.owners.owns(stamp):
         notes = [f"Goes back to the content of version {newest.same_as}."] if newest.same_as else []
-        notes += [f"Replaces what commit {stamp.commit[:12]} applied."] if stamp.commit else []
+        if stamp.commit:
+            notes.append(f"Replaces what commit {stamp.commit[:12]} applied.")
         detail = f"Version {version} is ours, but the files differ from it."
         finding = finding_of(declared, "unapplied", detail, diff=newest.content_diff)
         return "new_version", "reverted" if newest.same_as else "content_changed", notes, finding

@@ -55,14 +55,14 @@ def on_figures(gate: Gate, figures: Figures, pins: Pins, noun: str) -> Finding:
     summary = next((item for item in figures.evaluators if item.name == gate.evaluator), None)
     if gate.evaluator and summary is None:
         return Finding(False, f"this run has no evaluator `{gate.evaluator}`")
-    if summary and not summary.counts.passed + summary.counts.failed:
+    if summary and not summary.counts.graded:
         return Finding(False, f"`{gate.evaluator}` graded no row")
     counts, total = (summary.counts, summary.applicable) if summary else (figures.counts, figures.counts.checked)
     match gate.measure:
         case "any-failure" | "pass-rate":
             return _rate(gate, counts.passed, total, "passed", at_most=False)
         case "error-rate":
-            return _rate(gate, counts.errored + counts.missing, total, "errored", at_most=True)
+            return _rate(gate, counts.without_result, total, "errored", at_most=True)
         case "mean":
             assert summary  # a mean is only parsed with an evaluator
             return _mean(gate, summary, next(pin.scale for pin in pins.evaluators if pin.name == summary.name), noun)

@@ -19,7 +19,6 @@ from azeval.reconciler.runs.gates.parse import (
     parse_gate,
 )
 from azeval.schemas.results import GateRules, Pins, Scale
-from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.settings import Settings
 
 _DEFAULT_BASELINES = (None, "previous", "latest")
@@ -153,7 +152,7 @@ def _check_mean(gate: Gate, scale: Scale) -> None:
 
 def rules_in(settings: Settings, eval_name: str, folder: Path) -> GateRules:
     """The rules that azeval.yaml, which is in `folder`, has for this eval."""
-    section = settings.evals.get(eval_name) or EvalSettings()
+    section = settings.of_eval(eval_name)
     return _relative_to_here(GateRules(**section.model_dump(include=set(GateRules.model_fields))), folder)
 
 

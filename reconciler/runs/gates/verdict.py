@@ -57,7 +57,7 @@ def gap_in(summary: Summary) -> str | None:
     if summary.conflicting:
         return f"the service has two different results for {count(summary.conflicting, 'row')}"
     binding = [item for item in summary.evaluators if not item.advisory] or summary.evaluators
-    if not any(item.counts.passed + item.counts.failed for item in binding):
+    if not any(item.counts.graded for item in binding):
         return f"none of the {count(counts.total, 'row')} was graded"
     if not summary.size_known:
         return "the service did not say how many rows the run has, so some may be missing"
@@ -139,7 +139,7 @@ class Judge:
             detail, fix = f"only {read} of its {expected} repeats can be read", "Start the repeats again."
             yield GateOutcome(gate=COMPLETE, held=False, unjudged=True, detail=detail, advisory=advisory, fix=fix)
         reports, counts = self._counted.reports, self._counted.whole.counts
-        if not self.candidate.each_complete and counts.passed + counts.failed:
+        if not self.candidate.each_complete and counts.graded:
             reports = [report for report in reports if report.summary.counts.missing or report.summary.conflicting]
         for report in reports:
             if gap := gap_in(report.summary):
@@ -254,7 +254,7 @@ class Judge:
         counted = self._counted
         figures = counted.excused.figures(None, "", counted.summaries) if counted.excused else counted.whole
         for item in figures.evaluators:
-            errors = item.counts.errored + item.counts.missing
+            errors = item.counts.without_result
             if item.name in self._gating.labels_of(gate, self._pins) and errors > BACKGROUND_ERRORS * item.counts.total:
                 rows = f"{errors:,} of {count(item.counts.total, self._noun)}"
                 fix = f"Fix the errors, and run `{self._retry}` or start a new run."

@@ -61,7 +61,8 @@ def status_of(history: History, monitor: MonitorRuns, flags: GateFlags) -> Monit
         judged, own_reports = _judged(history, runs, rules, is_current=rule is not None and eval_id == rule.eval_id)
         results.append(judged)
         reports |= own_reports
-        with_rows += [runs[0].pins] if judged.figures.counts.total else []
+        if judged.figures.counts.total:
+            with_rows.append(runs[0].pins)
     if with_rows and not (rule and any(pins.eval_id == rule.eval_id for pins in with_rows)):
         results[0] = _with_first(results[0], _never_judged(rules, with_rows))
     graded = {run_id for run_id, report in reports.items() if _has_verdicts(report)}
@@ -158,7 +159,7 @@ def _with_first(results: RevisionResults, gates: Iterable[GateOutcome]) -> Revis
 
 
 def _has_verdicts(report: RunReport) -> bool:
-    return any(each.counts.passed + each.counts.failed for each in report.summary.evaluators)
+    return any(each.counts.graded for each in report.summary.evaluators)
 
 
 def _total(numbers: Iterable[int | None]) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import takewhile
 
 from azeval.reconciler.core.lenient_json import as_map, as_text
@@ -46,7 +46,7 @@ def monitor_runs(history: History, desired: Desired, name: str | None, window: t
     rules, matched = find_rules(history.project, read_rules(history.project), desired, selected)
     if error := rules_unavailable(rules, needed=True):
         raise error
-    until = datetime.fromtimestamp(history.project.clock.now(), UTC)
+    until = history.project.clock.utc_now()
     since = until - min(window, _LONGEST_WINDOW)
     return [_with_runs(history, rules, each, matched.get(each.name), since, until) for each in selected]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 from azeval.reconciler.config.agents import ChosenAgent
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.engine.desired import Desired
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.evals import sources
@@ -15,7 +16,6 @@ from azeval.reconciler.runs.sources.agents.collect import Agents
 from azeval.reconciler.runs.sources.selection import Selection
 from azeval.schemas.remote import DatasetVersion, Eval, EvaluatorVersion
 
-Json = dict[str, Any]
 Evaluators = Mapping[str, EvaluatorVersion | None]  # by label
 
 
@@ -58,8 +58,7 @@ class SourceContext:
 
     @property
     def concurrency(self) -> int | None:
-        settings = self.desired.settings.evals.get(self.declared.name)
-        return settings.concurrency if settings else None
+        return self.desired.settings.of_eval(self.declared.name).concurrency
 
     @property
     def cap(self) -> int | None:
@@ -69,8 +68,8 @@ class SourceContext:
 
     @property
     def agent_version(self) -> str | None:
-        source, settings = self.declared.source, self.desired.settings.evals.get(self.declared.name)
-        in_files = (source and source.agent_version) or (settings and settings.agent_version)
+        source, settings = self.declared.source, self.desired.settings.of_eval(self.declared.name)
+        in_files = (source and source.agent_version) or settings.agent_version
         return self.request.agent_version or in_files or None
 
 

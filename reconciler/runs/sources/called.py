@@ -7,6 +7,7 @@ from typing import Self
 
 from azeval.providers.agents.calls import Answer, conversation_of
 from azeval.providers.agents.replies import flat_definitions
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.wording import count
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.answer_columns import CALL_COLUMN, AnswerColumns, own_columns
@@ -15,7 +16,7 @@ from azeval.reconciler.kinds.evaluators.shipped.expectations import expectations
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.sources.agents.collect import AnswerCollector, keyed
 from azeval.reconciler.runs.sources.agents.saved_answers import AnswerStore, SavedAnswers
-from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, ProjectReads, SourceContext
 from azeval.reconciler.runs.sources.rows import choose_rows
 from azeval.schemas.errors import AzevalError
 

@@ -3,10 +3,10 @@
 import copy
 from typing import Self
 
-from azeval.reconciler.core.lenient_json import as_count, as_map
+from azeval.reconciler.core.lenient_json import Json, as_count, as_map
 from azeval.reconciler.kinds.evals import sources
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, Request
+from azeval.reconciler.runs.sources.base import AnswerSource, ProjectReads, Request
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import Pins
 

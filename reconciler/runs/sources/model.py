@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Self
 
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.kinds.evals import sources, templates
 from azeval.reconciler.kinds.evals.answer_columns import copy_of
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import AnswerSource, Json, ProjectReads, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, ProjectReads, SourceContext
 from azeval.reconciler.runs.sources.rows import choose_rows
 from azeval.schemas.config import Target
 from azeval.schemas.remote import Eval

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from azeval.reconciler.core import limits
 from azeval.reconciler.core.diagnostics import Diagnostics
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.kinds.datasets.config import DesiredDataset
 from azeval.reconciler.kinds.datasets.stamp import claimed_fingerprint
@@ -15,7 +16,7 @@ from azeval.reconciler.kinds.evals.desired import DesiredEval
 from azeval.reconciler.kinds.evals.row_checks import RowChecks
 from azeval.reconciler.kinds.evaluators.contracts import contract_of
 from azeval.reconciler.rows.summary import RowFile
-from azeval.reconciler.runs.sources.base import AnswerSource, Evaluators, Json, SourceContext
+from azeval.reconciler.runs.sources.base import AnswerSource, Evaluators, SourceContext
 from azeval.schemas.agents import turns_of
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval

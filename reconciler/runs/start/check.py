@@ -35,7 +35,6 @@ from azeval.reconciler.runs.start.tracking import warn_if_undeclared
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.results import GateRules
 from azeval.schemas.run_documents import DryRun, RegradeCost, TokenEstimate
-from azeval.schemas.run_settings import EvalSettings
 
 _RUNS_SEARCHED_FOR_TOKENS = 20
 
@@ -128,7 +127,7 @@ def check_run(history: History, name: str, prepared: Prepared, flags: GateFlags,
         prepared = _recording(history, prepared, gating.rules)
     requests = (each for build in builds[:MOST_REGRADED] for each in regrade_requests(build, gating, candidate))
     regrades = [request for request in requests if gating.rules.regrade and not _is_settled(history, request)]
-    repeats = repeats or history.settings.evals.get(name, EvalSettings()).repeat
+    repeats = repeats or history.settings.of_eval(name).repeat
     return CheckedRun(name, prepared, flags, gating, repeats, builds, regrades)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from azeval.providers.foundry.errors import ServiceError
 from azeval.providers.foundry.project import Project
 from azeval.providers.foundry.transport import route
-from azeval.reconciler.core.lenient_json import as_map, as_maps
+from azeval.reconciler.core.lenient_json import Json, as_map, as_maps
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.kinds.applied import applied_dataset
@@ -20,7 +20,7 @@ from azeval.reconciler.runs.results.cut_text import WholeRows
 from azeval.reconciler.runs.results.evaluators import EvaluatorReader
 from azeval.reconciler.runs.results.rows import Results
 from azeval.reconciler.runs.sources.agents.collect import Agents
-from azeval.reconciler.runs.sources.base import Evaluators, Json
+from azeval.reconciler.runs.sources.base import Evaluators
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import AgentVersion, DatasetVersion
 from azeval.schemas.results import Pins

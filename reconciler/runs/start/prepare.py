@@ -21,7 +21,6 @@ from azeval.reconciler.runs.start.preflight import Preflight, check_evaluators
 from azeval.schemas.errors import AzevalError
 from azeval.schemas.remote import Eval
 from azeval.schemas.results import Pins
-from azeval.schemas.run_settings import EvalSettings
 
 _UNLINKED = dict.fromkeys(("repeat", "confirms", "retry_of", "rules"))
 
@@ -113,7 +112,7 @@ def pin_graders(pins: Pins, remote: Eval, preflight: Preflight, simulator: str |
 
 def _stand_in(declared: DesiredEval, request: Request, agents: Agents) -> ChosenAgent | None:
     """The agent that answers in place of the eval's target. The target's own name, or a version, means the target."""
-    in_settings = agents.settings.evals.get(declared.name, EvalSettings()).agent
+    in_settings = agents.settings.of_eval(declared.name).agent
     wanted = request.agent or (None if request.agent_version else in_settings)
     if wanted is None or (wanted == declared.subject and wanted not in agents.settings.agents):
         return None

@@ -4,12 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.lenient_json import Json, as_map
 from azeval.reconciler.runs.gates.rules import Gating
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.results.classify import ROW_COLUMN
 from azeval.reconciler.runs.results.project import ProjectResults
-from azeval.reconciler.runs.sources.base import Json
 from azeval.reconciler.runs.start.preflight import Preflight
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.schemas.errors import AzevalError

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from azeval.providers.foundry.errors import OutcomeUnknown, ServiceError
 from azeval.providers.foundry.runs import fits_in_a_request
-from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.lenient_json import Json, as_map
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import listed
@@ -16,7 +16,6 @@ from azeval.reconciler.kinds.evals.row_copies import upload_rows
 from azeval.reconciler.runs.history.evals import History
 from azeval.reconciler.runs.pins.metadata import NONCE_KEY, run_metadata
 from azeval.reconciler.runs.pins.run import Found
-from azeval.reconciler.runs.sources.base import Json
 from azeval.reconciler.runs.start.companions import companion_eval
 from azeval.reconciler.runs.start.prepare import Prepared
 from azeval.schemas.errors import AzevalError

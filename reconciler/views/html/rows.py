@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from azeval.reconciler.core.lenient_json import as_map
+from azeval.reconciler.core.lenient_json import Json, as_map
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.kinds.evals.templates import column_for
 from azeval.reconciler.runs.comparison.wording import proof_text
@@ -21,7 +21,6 @@ from azeval.reconciler.views.tool_calls import flip_differences
 from azeval.schemas.comparison import FailingRow, FlippedRow, Seen, ToolCall
 from azeval.schemas.results import AcceptedFailure, Row, RunReport, Verdict
 
-Json = dict[str, Any]
 _QUESTION_LENGTH = 300
 # Beside the question's own column, those in which the service repeats parts of a conversation.
 _ASKING_COLUMNS = ("query_history_list", "last_query_text")

@@ -109,7 +109,7 @@ def _evaluators_table(report: RunReport) -> Table:
 
 
 def _own_cells(item: EvaluatorSummary, direction: str) -> list[Line]:
-    errors = item.counts.errored + item.counts.missing
+    errors = item.counts.without_result
     counts = f"{item.counts.passed:,} of {item.applicable:,}" + (f", {errors:,} errored" if errors else "")
     name: Line = [quoted(item.name), " (advisory)" if item.advisory else ""]
     mean = score_text(item.mean) + (f" ({direction})" if direction else "")

@@ -20,18 +20,17 @@ from azeval.providers.agents.calls import (
 )
 from azeval.providers.agents.http import HttpAgent
 from azeval.providers.agents.python import PythonAgent, import_function
-from azeval.providers.agents.replies import Json
 from azeval.providers.clock import Clock
 from azeval.reconciler.config.agents import ChosenAgent, choose_agent
 from azeval.reconciler.config.workspace import Workspace
 from azeval.reconciler.core.fingerprints import digest
+from azeval.reconciler.core.lenient_json import Json
 from azeval.reconciler.core.reporter import Reporter
 from azeval.reconciler.core.wording import count, did_you_mean, listed
 from azeval.reconciler.runs.pins.run import Found
 from azeval.reconciler.runs.sources.agents.code_changes import changed_after
 from azeval.reconciler.runs.sources.agents.saved_answers import SavedAnswers
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.run_settings import EvalSettings
 from azeval.schemas.settings import Settings
 
 _FAILURES_BEFORE_GIVING_UP = 10  # of the kind that every row would meet, and with no answer so far
@@ -55,9 +54,8 @@ class AnswerCollector:
         with ExitStack() as cleanup:
             inputs = self._open(cleanup).inputs
         if not inputs:
-            fix = (
-                "Give the function a parameter `query`." if self.chosen.settings.python else "Use {{query}} in `body`."
-            )
+            is_function = self.chosen.settings.python
+            fix = "Give the function a parameter `query`." if is_function else "Use {{query}} in `body`."
             raise AzevalError(f"`{name}` is sent nothing of a row.", fix, code="agent_failed")
         needed = [column for column, required in inputs.items() if required and column not in GIVEN_INPUTS]
         for number, row in enumerate(rows, 1):
@@ -68,9 +66,8 @@ class AnswerCollector:
             given, turns = conversation_of(row)
             if not all(turn.strip() for turn in turns):
                 message = f"Row {number} has a blank question, or a turn that is not text."
-                raise AzevalError(
-                    message, "Fill in its `query`, or write its `turns` as a list of texts.", code="no_rows"
-                )
+                fix = "Fill in its `query`, or write its `turns` as a list of texts."
+                raise AzevalError(message, fix, code="no_rows")
             given = [each for each in given if each.get("role") != "system"]  # an agent may have its own prompt
             follows = "messages" in inputs or ("conversation_id" in inputs and not given)
             if (given or len(turns) > 1) and not follows:
@@ -151,7 +148,7 @@ class Agents:
         return agent
 
     def collector(self, agent: ChosenAgent, eval_name: str) -> AnswerCollector:
-        concurrency = self.settings.evals.get(eval_name, EvalSettings()).concurrency or DEFAULT_CONCURRENCY
+        concurrency = self.settings.of_eval(eval_name).concurrency or DEFAULT_CONCURRENCY
         return AnswerCollector(agent, self.workspace.root, concurrency, self.clock, self.reporter)
 
 

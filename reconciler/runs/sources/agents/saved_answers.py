@@ -12,9 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from platformdirs import user_cache_path
-
 from azeval.providers.agents.calls import Answer
+from azeval.reconciler.core.files import cache_folder
 from azeval.reconciler.core.fingerprints import digest
 from azeval.reconciler.runs.sources.agents.code_changes import changed_since
 from azeval.schemas.errors import AzevalError
@@ -65,7 +64,7 @@ class AnswerStore:
 
     def __init__(self, root: Path, identity: Any) -> None:
         self._root, self._prefix = root, digest([str(root), identity])
-        self._folder = user_cache_path("azeval", appauthor=False) / "answers"
+        self._folder = cache_folder("answers")
 
     def new(self) -> SavedAnswers:
         try:
