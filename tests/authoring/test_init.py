@@ -265,3 +265,9 @@ def test_every_format_of_rows_is_taken(project, service, portal, monkeypatch, na
     project.apply()
     assert portal.rows("rows", "1.0") == ROWS
     assert project.json("dataset", "update", "rows", "--from-file", name)["status"] == "unchanged"
+
+
+def test_with_no_azure_yaml_it_names_an_owner_so_that_previews_work(folder):
+    folder.write("rows.csv", "query,response,ground_truth\nOpen?,Yes,Yes\n")
+    folder.run("init", "--dataset", "rows.csv", "--evaluator", "builtin.f1_score")
+    assert folder.json("plan", "--preview", "pr-1")["owner"].startswith("work-")

@@ -1,5 +1,6 @@
 """Carries out `init`, and says what to do next."""
 
+import secrets
 from collections.abc import Callable, Iterator
 
 from azeval.reconciler.authoring import detection
@@ -8,6 +9,7 @@ from azeval.reconciler.authoring.dialects import DIALECTS
 from azeval.reconciler.authoring.init.deployment import wire
 from azeval.reconciler.authoring.init.request import InitOptions, InitRequest, resolve_request
 from azeval.reconciler.authoring.init.scaffold import Scaffold
+from azeval.reconciler.authoring.names import asset_name
 from azeval.reconciler.authoring.session import Prompter
 from azeval.reconciler.config.workspace import Workspace, find_workspace
 from azeval.reconciler.core.suggestions import command
@@ -31,6 +33,7 @@ def initialize(
     """`as_extension` says that it runs as `azd ai eval init`."""
     config = ConfigFile(workspace, DIALECTS[dialect or "current"])
     request = resolve_request(config, options, prompter)
+    _name_an_owner(config)
     scaffold = Scaffold(config, request, prompter)
     status = scaffold.add(force=force)
     # Tried on a copy that is not saved, so that a refusal comes before any write.
@@ -73,6 +76,13 @@ def initialize(
         notes=notes,
         diagnostics=list(diagnostics),
     )
+
+
+def _name_an_owner(config: ConfigFile) -> None:
+    """Previews and prune need one, and with no azure.yaml nothing gives it. Another folder may have the same name."""
+    workspace = config.workspace
+    if not (workspace.manifest or workspace.config_path.exists() or config.settings.owner):
+        config.set_setting(("owner",), asset_name(workspace.root.name, f"-{secrets.token_hex(2)}", 32))
 
 
 def _notes(config: ConfigFile, request: InitRequest, dialect: str | None) -> Iterator[str]:
