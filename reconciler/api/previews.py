@@ -94,7 +94,7 @@ def _check_config_is_meant(session: Session) -> None:
 def _owners_of(main: Graph, previews: Iterable[tuple[str, str]]) -> Owners:
     """The owners of these previews together, and not main's."""
     names = frozenset(preview_owner(*key) for key in previews)
-    shared = frozenset(name for name in names if split_owner(name)[0] in main.owners.shared)
+    shared = frozenset(name for name in names if split_owner(name).main in main.owners.shared)
     return replace(main.owners, current=preview_owner(main.owner, "*"), previous=names, shared=shared)
 
 

@@ -88,7 +88,7 @@ class Owners:
 
     def _is_claimed(self, stamp: Stamp) -> bool:
         """Whether `previous_owners` lists its owner."""
-        return split_owner(stamp.owner)[0] in self.previous_repositories
+        return split_owner(stamp.owner).main in self.previous_repositories
 
 
 def if_moved(repository: str) -> str:
@@ -96,7 +96,7 @@ def if_moved(repository: str) -> str:
 
 
 def if_ours(stamp: Stamp) -> str:
-    owner = split_owner(stamp.owner)[0]
+    owner = split_owner(stamp.owner).main
     return f"If it is this one's, fetch the whole history, or add `{owner}` to `previous_owners` in azeval.yaml"
 
 

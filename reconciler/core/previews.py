@@ -1,6 +1,7 @@
 """How a preview is told from main. It has an owner of its own, so main treats its objects as somebody else's."""
 
 import re
+from typing import NamedTuple
 
 from azeval.reconciler.core.fingerprints import digest
 
@@ -14,15 +15,19 @@ def preview_owner(main_owner: str, preview: str) -> str:
     return f"{main_owner}{_OWNER_SEPARATOR}{preview}"
 
 
-def split_owner(owner: str) -> tuple[str, str | None]:
-    """Main's owner, and the preview's name if it is a preview's."""
+class OwnerParts(NamedTuple):
+    main: str  # main's owner
+    preview: str | None  # the preview's name, if it is a preview's
+
+
+def split_owner(owner: str) -> OwnerParts:
     main_owner, _, preview = owner.partition(_OWNER_SEPARATOR)
-    return main_owner, preview or None
+    return OwnerParts(main_owner, preview or None)
 
 
 def preview_name(name: str, owner: str) -> str:
     """The remote name of a preview's own copy. The digest keeps apart what the readable part cannot."""
-    words = re.findall("[a-z0-9]+", (split_owner(owner)[1] or "").lower())
+    words = re.findall("[a-z0-9]+", (split_owner(owner).preview or "").lower())
     readable = "-".join(words)[:24].strip("-")
     return f"{name[:_KEPT_OF_NAME]}--pv-{readable + '-' if readable else ''}{digest([owner, name])[:8]}"
 

@@ -112,9 +112,9 @@ def check_first_use(desired: Graph, observed: Observed, *, writes: bool) -> None
     After a move, starting afresh would drop every baseline and leave the monitors billing.
     """
     owners = desired.owners
-    names = {split_owner(name)[0] for name in owners.names}
+    names = {split_owner(name).main for name in owners.names}
     stamped = [item.stamp for kind in desired.kinds for item in kind.stamped(observed)]
-    stamps = [stamp for stamp in stamped if split_owner(stamp.owner)[0] in names]
+    stamps = [stamp for stamp in stamped if split_owner(stamp.owner).main in names]
     if not stamps:
         _check_name_is_unchanged(desired, stamped)
     if any(stamp.repository and owners.is_our_repository(stamp) is not False for stamp in stamps):

@@ -22,7 +22,7 @@ from azeval.schemas.remote import DatasetVersion, Eval
 def applied_dataset(project: Project, rows: RemoteRows, declared: DesiredDataset, owner: str = "") -> DatasetVersion:
     """For a dataset that is only named, its pinned version or else its newest. `owner` may be a preview's."""
     found = _holding(project, rows, declared, declared.name, declared.version)
-    if found is None and declared.rows and split_owner(owner)[1]:
+    if found is None and declared.rows and split_owner(owner).preview:
         found = _holding(project, rows, declared, preview_name(declared.name, owner), None)
     if found:
         return found

@@ -66,7 +66,7 @@ def scope_facts(plan: Plan) -> dict[str, str]:
     """What a plan is about. One that an earlier release saved has no config or repository."""
     facts = {
         "Config": plan.config,
-        "Owner": split_owner(plan.owner)[0],
+        "Owner": split_owner(plan.owner).main,
         "Repository": plan.repository,
         "Preview": plan.preview,
     }

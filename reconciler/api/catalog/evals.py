@@ -53,7 +53,7 @@ def list_evals(session: Session, name: str | None, *, previews: bool) -> Visible
     found.sort(key=lambda item: (bool(item.remote.created_at), item.remote.created_at, item.stamp.revision_number))
 
     def hidden_as(item: EvalInfo) -> Hidden | None:
-        return "previews" if split_owner(item.stamp.owner)[1] not in (None, session.preview) else None
+        return "previews" if split_owner(item.stamp.owner).preview not in (None, session.preview) else None
 
     return visible(reversed(found), hidden_as, previews=previews)
 

@@ -163,7 +163,7 @@ class VersionCatalog(ABC, Generic[A]):
     def _hidden_as(self, remote: RemoteVersion) -> Hidden | None:
         if isinstance(remote, DatasetVersion) and remote.name.startswith(INLINE_RUN_DATASETS):
             return "internal"
-        is_selected = self._session.preview and split_owner(owner_of(remote))[1] == self._session.preview
+        is_selected = self._session.preview and split_owner(owner_of(remote)).preview == self._session.preview
         return "previews" if local_name(remote.name) != remote.name and not is_selected else None
 
     def _versions(self, name: str) -> list[A]:

@@ -127,15 +127,20 @@ def collect(
             downloads.stage_download(files, context.rows, remote, path)
         config.files.stage(files)
         files.commit()
-    if isinstance(remote, DatasetVersion):
-        owner = claim_dataset(context, remote, session.owners)
-        session.project.datasets.await_listed(name, remote.version)
-    else:
-        owner = claim_evaluator(context, remote, session.owners)
-        session.project.evaluators.await_listed(name, remote.version)
-    if owner != context.owner:
+    if (owner := _claim(session, name, remote)) != context.owner:
         collected.notes.append(f"Version {remote.version} belongs to `{owner}`, so publishing an edit is a conflict.")
     return collected
+
+
+def _claim(session: Surroundings, name: str, remote: downloads.RemoteVersion) -> str:
+    """Stamps the version unless it is another owner's, waits until it is listed, and returns its owner."""
+    if isinstance(remote, DatasetVersion):
+        owner = claim_dataset(session.apply_context, remote, session.owners)
+        session.project.datasets.await_listed(name, remote.version)
+    else:
+        owner = claim_evaluator(session.apply_context, remote, session.owners)
+        session.project.evaluators.await_listed(name, remote.version)
+    return owner
 
 
 def _give_rows_to_evals(config: ConfigFile, name: str, collected: Collected, agent: DetectedAgent | None) -> None:

@@ -62,7 +62,7 @@ def find_evals(project: Project, owners: Owners, named: Collection[str], rules: 
     evals, previews = list[Eval](), list[Eval]()
     for remote in read_evals(project):
         stamp = eval_stamp(remote)
-        (previews if stamp and split_owner(stamp.owner)[1] else evals).append(remote)
+        (previews if stamp and split_owner(stamp.owner).preview else evals).append(remote)
     heads: dict[str, Eval] = {}
     theirs = [stamp for stamp in map(eval_stamp, evals) if stamp and not owners.owns(stamp)]
     for owner in (*dict.fromkeys(map(Owners.of, theirs)), owners):

@@ -21,7 +21,7 @@ _CATALOG = {
 
 def expectations_evaluator(owner: str, used_at: Map) -> DesiredEvaluator:
     """Each owner publishes its own, so that one team's upgrade or destroy does not touch another's."""
-    owner = split_owner(owner)[0]
+    owner = split_owner(owner).main
     readable = re.sub(r"[^A-Za-z0-9_-]+", "-", owner)[:60]
     name = EXPECTATIONS_PREFIX + (owner if readable == owner else f"{readable}-{digest(owner)[:8]}")
     definition = code_definition(shipped.joined("answers", "expectations"))

@@ -23,12 +23,7 @@ from azeval.reconciler.runs.results.slices import NO_VALUE
 from azeval.reconciler.runs.results.tally import MOST_SLICES
 from azeval.schemas.comparison import Comparison, FailingRow, Gap
 from azeval.schemas.errors import AzevalError
-from azeval.schemas.results import (
-    Figures,
-    GateOutcome,
-    RunReport,
-    Summary,
-)
+from azeval.schemas.results import Figures, GateOutcome, RunReport, Summary
 
 COMPLETE = "complete"
 BREACHED = "gate_breached"
@@ -65,7 +60,7 @@ def gap_in(summary: Summary) -> str | None:
 
 
 def gate_error(outcomes: Sequence[GateOutcome]) -> AzevalError | None:
-    """Not knowing outranks a breach. Scripts written for azd look for a breach's first words."""
+    """The error to end with. Not knowing outranks a breach. Scripts for azd look for a breach's first words."""
     failed = [item for item in outcomes if item.status in ("breached", "unjudged")]
     details = ". ".join(f"{item.gate}: {item.detail}" for item in failed)
     fix = " ".join(dict.fromkeys(item.fix for item in failed if item.fix)) or None
@@ -144,11 +139,9 @@ class Judge:
         for report in reports:
             if gap := gap_in(report.summary):
                 detail = gap if len(self._counted.reports) == 1 else f"in {report.run.get('id')}, {gap}"
-                fix = f"Run the missing rows again with `{self._retry}`."
                 can_retry = report.summary.counts.missing and report.pins.has_rows
-                yield GateOutcome(
-                    gate=COMPLETE, held=False, detail=detail, advisory=advisory, fix=fix if can_retry else None
-                )
+                retry = f"Run the missing rows again with `{self._retry}`." if can_retry else None
+                yield GateOutcome(gate=COMPLETE, held=False, detail=detail, advisory=advisory, fix=retry)
                 return
 
     @property
@@ -175,7 +168,7 @@ class Judge:
     def _outcome(self, gate: Gate) -> GateOutcome:
         finding = self.findings[gate]
         detail, fix = finding.detail, finding.fix
-        if gate.needs_baseline and (comparison := self.comparisons(None).get("")):
+        if gate.needs_baseline and (comparison := self.whole_comparison):
             if removed := _removed(gate, comparison):
                 detail += f", leaving out {listed(removed)}, which this run lacks"
             if comparison.rows.gone:
@@ -202,7 +195,7 @@ class Judge:
 
     def _caveats(self, gate: Gate) -> Iterator[str]:
         """The ways in which a change to the files, and not to the agent, can make a gate hold."""
-        if not (comparison := self.comparisons(None).get("")):
+        if not (comparison := self.whole_comparison):
             return
         if comparison.rows.gone:
             yield gone_text(comparison)
@@ -260,9 +253,8 @@ class Judge:
                 fix = f"Fix the errors, and run `{self._retry}` or start a new run."
                 if accept := self._accept(gate, "If they are known"):
                     fix += f" {accept}"
-                return Finding(
-                    False, f"this first build cannot be the baseline: `{item.name}` errored on {rows}", fix=fix
-                )
+                detail = f"this first build cannot be the baseline: `{item.name}` errored on {rows}"
+                return Finding(False, detail, fix=fix)
         return Finding(True, "this is the first build, so it is now the baseline")
 
     @cached_property
@@ -294,8 +286,13 @@ class Judge:
             self._comparisons[gate] = {value: each.comparison(group_by) for value, each in self.comparers(gate).items()}
         return self._comparisons[gate]
 
+    @property
+    def whole_comparison(self) -> Comparison | None:
+        """Of all the rows. None without a baseline."""
+        return self.comparisons(None).get("")
+
     def _with_history(self) -> Comparison | None:
-        comparison = self.comparisons(None).get("")
+        comparison = self.whole_comparison
         if not (comparison and comparison.broken) or self.ask:
             return comparison
         builds = chain(self._baseline.red_since(), self._baseline.builds)

@@ -116,7 +116,7 @@ class History:
 
     def baseline_sources(self, name: str, revision: Eval | None) -> BaselineSources:
         """For a preview they are main's, whether or not the command names the preview."""
-        is_preview = split_owner(Stamp.read(revision.metadata).owner)[1] if revision else self.workspace.preview
+        is_preview = split_owner(Stamp.read(revision.metadata).owner).preview if revision else self.workspace.preview
         histories = self.main_histories(revision)
         if not is_preview:
             own = self.catalog.revisions_beside(revision) if revision else self.revisions(name)
@@ -134,7 +134,7 @@ class History:
     def main_histories(self, revision: Eval | None) -> dict[str, RevisionHistory]:
         """Those of the revision's owner or, if it is a preview's, of that preview's main."""
         stamp = Stamp.read(revision.metadata if revision else {})
-        on_main = replace(stamp, owner=split_owner(stamp.owner)[0])
+        on_main = replace(stamp, owner=split_owner(stamp.owner).main)
         is_ours = revision is None or self._main_owners.owns(on_main)
         return self._main_histories if is_ours else self.catalog.histories_of(Owners.of(on_main))
 
@@ -156,7 +156,7 @@ class History:
     def owner_of_regrades(self, revision: Eval) -> str:
         """A preview's regrades go when the preview does."""
         owner = Stamp.read(revision.metadata).owner
-        return owner if split_owner(owner)[1] else self.owners.current
+        return owner if split_owner(owner).preview else self.owners.current
 
     @cached_property
     def _main_owners(self) -> Owners:
@@ -177,7 +177,7 @@ class History:
         names = [name for name, declared in self.declared.items() if declared.id == found.eval.id]
         if history:
             names += [history.name, found.pins.eval, *(member.name for member in history.members)]
-        elif split_owner(Stamp.read(found.eval.metadata).owner)[0] in self._main_owners.names:
+        elif split_owner(Stamp.read(found.eval.metadata).owner).main in self._main_owners.names:
             names.append(found.pins.eval)  # main's seen from a preview, or a preview's seen from main
         names.append(found.eval.name)
         known = self.declared or self.settings.evals

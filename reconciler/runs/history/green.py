@@ -248,7 +248,7 @@ class _Search:
         replayed = _judge_earlier(history, candidate, gating, baseline)
         verdict = verdict_of(replayed.outcomes)
         # Its rows or evaluators were new, and nobody could accept that then. It must still have been graded.
-        comparison = replayed.comparisons(None).get("")
+        comparison = replayed.whole_comparison
         is_new = comparison and any(item.gap and item.gap.waivable for item in comparison.binding)
         was_unrecorded = _green_ids(found) is None
         has_breach = any(outcome.status == "breached" for outcome in replayed.outcomes)
