@@ -269,5 +269,5 @@ def test_every_format_of_rows_is_taken(project, service, portal, monkeypatch, na
 
 def test_with_no_azure_yaml_it_names_an_owner_so_that_previews_work(folder):
     folder.write("rows.csv", "query,response,ground_truth\nOpen?,Yes,Yes\n")
-    folder.run("init", "--dataset", "rows.csv", "--evaluator", "builtin.f1_score")
+    folder.run("init", "--target", "clerk", "--dataset", "rows.csv", "--evaluator", "builtin.f1_score")
     assert folder.json("plan", "--preview", "pr-1")["owner"].startswith("work-")
