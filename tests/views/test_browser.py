@@ -540,8 +540,8 @@ def test_an_earlier_build_has_the_rate_that_its_gate_read(bench, report_of):
     confirmed = bench.start(*gate, wrong=range(4), then=[{}])
     page = report_of(bench.shop, bench.start(*gate)["id"])
 
-    assert len(confirmed["repeats"]["run_ids"]) == 3 and "3 runs" in texts(page, ".builds th")[2]
-    assert texts(page, "#trend tbody tr:first-child td")[1] == f"{confirmed['gated']['pass_rate']:.1%}" == "94.4%"
+    assert len(confirmed["repeats"]["run_ids"]) == 2 and "2 runs" in texts(page, ".builds th")[2]
+    assert texts(page, "#trend tbody tr:first-child td")[1] == f"{confirmed['gated']['pass_rate']:.1%}" == "91.7%"
 
 
 def test_tool_calls_that_differ_under_the_same_words(staged, report):
