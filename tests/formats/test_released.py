@@ -1,7 +1,7 @@
 """What a release stored opens whole. Each `v*` folder was written by that release: add one, and never rewrite one.
 
-It holds a project's files, its local project with one run, that run's export, and a saved plan for an edited rubric.
-From `v2`, whose run has pins of format 2, it also holds a preview and a monitor that was turned off.
+It holds a project's files, its local project with runs whose pins have that format, a run's export, and a saved plan
+for an edited rubric. From `v2` it also holds a preview and a monitor that was turned off.
 """
 
 import shutil
@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+SAMPLES = sorted(Path(__file__).parent.glob("v*"))
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
 def released(request, folder):
     shutil.copytree(request.param, folder.path, dirs_exist_ok=True)
     shutil.copytree(request.param / "local", folder.path / ".azeval" / "local")
@@ -30,7 +32,7 @@ def test_the_run_keeps_its_pins_and_its_export_is_a_baseline(released):
     released.run("run", "start", "--eval", "overlap", "--baseline", "run.json", "--fail-on", "regression")
 
 
-@pytest.mark.parametrize("released", [Path(__file__).parent / "v2"], indirect=True, ids=["v2"])
+@pytest.mark.parametrize("released", SAMPLES[1:], indirect=True, ids=lambda path: path.name)
 def test_a_preview_and_a_monitor_are_still_known_as_ours(released):
     assert [(item["name"], item["objects"]) for item in released.json("preview", "list")["items"]] == [("pr-1", 3)]
     released.run("destroy", "--preview", "pr-1", "--auto-approve")
