@@ -80,6 +80,7 @@ def test_inline_services_deploy_to_the_chosen_environment_and_an_error_has_its_l
 
 def test_the_hook_says_what_it_applied_once(shop):
     shop.run(*INIT)
+    (shop.path / "evals" / "azeval.yaml").unlink()  # Its gate names the eval that is renamed below.
     azd(shop, "env", "set", "ODD", odd := 'a `b` $C ! "d" e\\f')
     shop.edit(CONFIG, "name: clerk-eval", "name: ${ODD}")
     assert shop.json("validate")["evals"] == [odd]
