@@ -1,5 +1,6 @@
 """Whether an eval's rows give `azeval.expectations` something to check, in cells that it can read."""
 
+import unicodedata
 from collections.abc import Collection
 from itertools import islice
 
@@ -48,17 +49,28 @@ def _is_misspelled(name: str) -> bool:
 def _expected_in(declared: DesiredEval, file: RowFile, diagnostics: Diagnostics) -> set[str]:
     """The columns that some row fills in."""
     expected: set[str] = set()
-    unreadable: dict[int, str] = {}
+    unreadable: dict[int, tuple[str, str]] = {}
     has_calls = declared.has_samples
     for line, row, _ in read_rows(file.path, lambda _: None, file.settings):  # its errors are the dataset's
         has_calls = has_calls or column(row, "tool_calls") is not None or bool(objects_in(column(row, "response")))
         try:
-            expected.update(expectations_of(row))
+            expectations = expectations_of(row)
         except ValueError as error:
-            unreadable[line] = str(error)
-    for line, message in islice(unreadable.items(), limits.ERRORS_PER_FILE):
-        diagnostics.error(Location(file.path, line), message, _FORMATS)
+            unreadable[line] = str(error), _FORMATS
+            continue
+        expected.update(expectations)
+        for name, entries in expectations.items():
+            if _has_split_accent(str(entries)):
+                message = f"`{name}` has an accent that is saved apart from its letter, so answers would not match."
+                unreadable[line] = message, "Type that letter again, or save the file as Unicode NFC."
+    for line, (message, fix) in islice(unreadable.items(), limits.ERRORS_PER_FILE):
+        diagnostics.error(Location(file.path, line), message, fix)
     if expected & _TOOL_COLUMNS and not has_calls:
         message = f"Rows of `{declared.name}` expect something of the tool calls, and no row holds any."
         diagnostics.error(declared.entry.at("dataset", "source"), message, "Add a `target`, or a `tool_calls` column.")
     return expected or (set(COLUMNS) if unreadable else set())
+
+
+def _has_split_accent(text: str) -> bool:
+    """The evaluator cannot join them itself, since Foundry is not known to let code import `unicodedata`."""
+    return len(unicodedata.normalize("NFC", text)) < len(text)

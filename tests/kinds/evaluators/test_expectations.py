@@ -66,6 +66,9 @@ def refunding(request):
         ("must_contain", '"Sorry, I"', ""),
         ("must_contain", 20, 'the answer lacks "20"'),
         ("must_not_contain", "['sorry', 'dollars']", 'the answer has "sorry"'),
+        ("must_not_contain", "('sorry',)", 'the answer has "sorry"'),
+        ("must_not_contain", "{'sorry', 'dollars'}", 'the answer has "sorry"'),
+        ("must_not_contain", "(sorry)", ""),
     ],
 )
 def test_a_cell_is_met_or_says_why_not(column, cell, expected):
@@ -116,6 +119,8 @@ def test_blank_cells_expect_nothing():
             'rows.jsonl:1: error: `expected_tools` has "refund 20 euros", which is',
         ),
         ({"expected_tools": [{"name": "a", "args": {"b": 1}}]}, "rows.jsonl:1: error: `expected_tools` has"),
+        ({"must_not_contain": "cafe\u0301"}, "rows.jsonl:1: error: `must_not_contain` has an accent that is saved"),
+        ({"forbidden_tools": "pay(to=Jose\u0301)"}, "rows.jsonl:1: error: `forbidden_tools` has an accent"),
         ({"must_contain": "a", "Forbidden tool": "b"}, "Name the column `forbidden_tools`"),
     ],
 )
@@ -136,7 +141,7 @@ def test_it_is_an_ordinary_pinned_evaluator_of_its_owner(folder, service, portal
     """The fingerprint is fixed: an edit to the shipped code plans a new version for every user."""
     declare(folder.on(service), SHEET, "rows.csv", **AGENT)
     plan = folder.json("plan")
-    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:b6ff6f0b6b7092dc"
+    assert change_at(plan, "evaluator.azeval-expectations-shop")["after"]["fingerprint"][:19] == "v1:852e349866226f3f"
     assert "warning" not in folder.run("apply", "--auto-approve").text
     (criterion,) = portal.evals()[0]["testing_criteria"]
     assert (criterion["name"], criterion["evaluator_version"]) == ("expectations", "1")

@@ -156,7 +156,7 @@ def phrases_in(cell: Any) -> list[str]:
     entries = decoded(cell) if str(cell).lstrip().startswith("[") else cell
     if isinstance(entries, str):
         text = entries.strip().replace("\u201c", '"').replace("\u201d", '"')
-        if re.fullmatch(rf"\[?\s*(?:(?:{QUOTED})[\s,;]*)+\]?", text):
+        if re.fullmatch(rf"[\[({{]?\s*(?:(?:{QUOTED})[\s,;]*)+[\])}}]?", text):
             entries = [unquoted(each) for each in re.findall(QUOTED, text)]
         elif re.search(r",\s|[^\W\d],\w|\d,[^\W\d]", re.sub(QUOTED, "", text)):
             raise ValueError(f"has {shown(text)}, which may be one phrase or several")
