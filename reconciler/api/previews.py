@@ -15,7 +15,7 @@ from azeval.reconciler.engine.kind import Depth, Graph
 from azeval.reconciler.engine.observe import observe
 from azeval.reconciler.engine.planner import Planner
 from azeval.reconciler.engine.previews import as_main, objects_by_preview
-from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
+from azeval.reconciler.kinds.evals.listing import every_eval, runs_with_stand_ins
 from azeval.reconciler.kinds.evals.revisions import eval_stamp
 from azeval.reconciler.kinds.registry import declare
 from azeval.schemas.errors import AzevalError
@@ -27,7 +27,7 @@ def list_previews(session: Session, owner: str | None = None) -> list[Preview]:
     """Ours, the least recently used first. A run counts as use, since a push may change nothing but the agent."""
     desired, project = as_main(_nothing_declared(session, owner)), session.project
     observed = observe(project, session.remote_rows, desired, PlanOptions(), Depth(every_version=True), session.lists)
-    listed = session.lists.get("evals", lambda: read_evals(project, regrades=True))
+    listed = every_eval(project, session.lists)
     by_preview = objects_by_preview(desired, observed)
     objects = {key: found for key, found in by_preview.items() if key[0] in desired.owners.names}
     owners = _owners_of(desired, objects)

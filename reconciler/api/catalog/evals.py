@@ -11,7 +11,7 @@ from azeval.reconciler.core.previews import split_owner
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.kinds.evals.listing import read_evals, runs_with_stand_ins
+from azeval.reconciler.kinds.evals.listing import every_eval, read_evals, runs_with_stand_ins, without_companions
 from azeval.reconciler.kinds.evals.revisions import DESCRIPTION_KEY, REGRADES_KEY, eval_stamp, find_histories
 from azeval.reconciler.kinds.evals.row_copies import RowCopies
 from azeval.reconciler.kinds.monitors.listing import refuse_if_monitored
@@ -77,7 +77,7 @@ def plan_deletion(session: Session, reference: str, *, all_revisions: bool) -> E
         raise AzevalError(
             message, "To delete it, leave out --preview, and unset AZEVAL_PREVIEW.", code="not_in_preview"
         )
-    everything = read_evals(session.project, regrades=True)
+    everything = every_eval(session.project, session.lists)
     ids = [item.remote.id for item in evals]
     runs = gather(lambda eval_id: runs_with_stand_ins(session.project, eval_id, everything), ids)
     companions = [each.id for each in everything if each.metadata.get(REGRADES_KEY) in ids]
@@ -107,7 +107,7 @@ def _refuse_if_monitored(session: Session, evals: Sequence[EvalInfo]) -> None:
 
 def _matches(session: Session, reference: str) -> tuple[list[EvalInfo], list[EvalInfo]]:
     """Our revisions of that name, newest first, and any other eval that it could mean. One list has entries."""
-    evals, config = read_evals(session.project), readable_config(session)
+    evals, config = without_companions(every_eval(session.project, session.lists)), readable_config(session)
     entry = config.entry("evals", reference) if config else None
     bound_id = config.text(entry.get("id")) if config and entry else None
     history = None if bound_id else find_histories(evals, session.owners).get(reference)

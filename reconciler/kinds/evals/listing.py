@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from azeval.providers.foundry.project import Project
+from azeval.reconciler.core.lists import Lists
 from azeval.reconciler.core.parallel import gather
 from azeval.reconciler.core.stamps import PREFIX, has_stamp
 from azeval.reconciler.kinds.evals.revisions import NAME_KEY, REGRADES_KEY
@@ -12,12 +13,19 @@ from azeval.schemas.remote import Eval, Run
 STAND_IN_KEY = f"{PREFIX}stand_in"
 
 
-def read_evals(project: Project, *, regrades: bool = False) -> list[Eval]:
-    """Every eval, oldest first, with its stamp even if lists leave stamps out.
+def every_eval(project: Project, lists: Lists) -> list[Eval]:
+    """Oldest first, each with its stamp even if lists leave stamps out. It is read once for a command."""
+    return lists.get("evals", lambda: _with_stamps(project))
 
-    Companion evals, which hold regrades and the runs of called agents, are left out, unless `regrades` asks for them.
-    """
-    return [remote for remote in _with_stamps(project) if regrades or not remote.metadata.get(REGRADES_KEY)]
+
+def read_evals(project: Project) -> list[Eval]:
+    """A fresh read, without the companion evals."""
+    return without_companions(_with_stamps(project))
+
+
+def without_companions(evals: Iterable[Eval]) -> list[Eval]:
+    """Companion evals hold regrades and the runs of called agents."""
+    return [remote for remote in evals if not remote.metadata.get(REGRADES_KEY)]
 
 
 def stand_ins_of(revision_id: str, evals: Iterable[Eval]) -> list[Eval]:

@@ -12,7 +12,7 @@ from azeval.reconciler.core.previews import is_same_object
 from azeval.reconciler.engine.kind import ObserveContext
 from azeval.reconciler.kinds.datasets.plan import ObservedDatasets
 from azeval.reconciler.kinds.evals.desired import DesiredEval
-from azeval.reconciler.kinds.evals.listing import read_evals
+from azeval.reconciler.kinds.evals.listing import every_eval
 from azeval.reconciler.kinds.evals.observed import ObservedEvals, Presence, with_renames
 from azeval.reconciler.kinds.evals.presence import needed_by
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, find_histories
@@ -30,7 +30,7 @@ def observe_evals(selected: Sequence[DesiredEval], context: ObserveContext) -> O
     project, desired, depth = context.project, context.desired, context.depth
     builtins_used = {item.evaluator for each in selected for item in each.criteria if item.builtin}
     reads: dict[str, Callable[[], Any]] = {
-        "evals": lambda: context.lists.get("evals", lambda: read_evals(project, regrades=True)),
+        "evals": lambda: every_eval(project, context.lists),
         "builtins": lambda: _builtins(builtins_used, context) if builtins_used or depth.is_ahead else [],
         "presence": lambda: _presence(selected if depth.notices else (), context),
     }

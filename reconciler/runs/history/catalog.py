@@ -14,7 +14,7 @@ from azeval.reconciler.core.parallel import DEFAULT_PARALLELISM, gather
 from azeval.reconciler.core.stamps import Stamp
 from azeval.reconciler.core.suggestions import command
 from azeval.reconciler.core.wording import did_you_mean, listed
-from azeval.reconciler.kinds.evals.listing import STAND_IN_KEY, read_evals, stand_ins_of
+from azeval.reconciler.kinds.evals.listing import STAND_IN_KEY, every_eval, stand_ins_of
 from azeval.reconciler.kinds.evals.revisions import REGRADES_KEY, RevisionHistory, eval_stamp, find_histories
 from azeval.reconciler.runs.pins.run import Found, creation_time, group_of, start_time, times_of
 from azeval.schemas.errors import AzevalError
@@ -69,7 +69,7 @@ class RunCatalog:
 
     @cached_property
     def _everything(self) -> list[Eval]:
-        return self._shared_lists.get("evals", lambda: read_evals(self._project, regrades=True))
+        return every_eval(self._project, self._shared_lists)
 
     @cached_property
     def _evals(self) -> list[Eval]:
