@@ -42,7 +42,7 @@ def accept_build(session: Session, name: RunName, flags: GateFlags, reason: str)
         raise AzevalError(f"{found.run.id} {why}, so there is nothing to accept.", code="nothing_to_accept")
     if any(not finding.is_final for finding in before.findings.values()) and before.ask:
         raise error
-    entry = acceptance_for(candidate, gating, baseline, " ".join(reason.split()))
+    entry = acceptance_for(before, gating, baseline, " ".join(reason.split()))
     after = _outcomes_with(entry, candidate, gating, baseline)
     if COMPLETE in _failed(after) or _failed(after) >= _failed(before.outcomes):
         gates = listed(sorted(_failed(after)))

@@ -6,7 +6,7 @@ from functools import partial
 
 from azeval.reconciler.runs.comparison.accepted import Accepted, level_of, name_of
 from azeval.reconciler.runs.comparison.collect import asked_by
-from azeval.reconciler.runs.gates.candidate import Baseline, Candidate
+from azeval.reconciler.runs.gates.candidate import Baseline
 from azeval.reconciler.runs.gates.parse import Gate
 from azeval.reconciler.runs.gates.rules import Gating
 from azeval.reconciler.runs.gates.verdict import Judge
@@ -16,9 +16,12 @@ from azeval.schemas.results import Row
 from azeval.schemas.run_settings import Acceptance, AcceptedRow
 
 
-def acceptance_for(candidate: Candidate, gating: Gating, baseline: Baseline | None, reason: str) -> Acceptance:
-    """Rows are named first. A level is added only for a fall that those rows do not explain."""
-    before = Judge(candidate, gating, baseline)
+def acceptance_for(before: Judge, gating: Gating, baseline: Baseline | None, reason: str) -> Acceptance:
+    """Rows are named first. A level is added only for a fall that those rows do not explain.
+
+    `before` is the build as this gating and baseline judged it.
+    """
+    candidate = before.candidate
     failed = [gate for gate, finding in before.findings.items() if not finding.held and not gate.advisory]
     rows = _rows(before, gating, failed, is_first=bool(baseline and baseline.is_first))
     entry = Acceptance(reason=reason, run=candidate.runs[0].run.id, rows=rows)
