@@ -19,12 +19,13 @@ from azeval.reconciler.runs.comparison.accepted import level_of, name_of
 from azeval.reconciler.runs.comparison.compare import Comparer, Terms
 from azeval.reconciler.runs.comparison.looks import ask_for, look_at, unless_fixed
 from azeval.reconciler.runs.comparison.sides import ERRORED, Attempt, Grader, RunData, Score
+from azeval.reconciler.runs.history.green import POOLED_BUILDS
+from azeval.reconciler.runs.start.retry import MOST_RETRIES
 from azeval.schemas.comparison import ComparedRuns
 from azeval.schemas.run_settings import Acceptance, AcceptedRow
 
 SEED = 2027  # of the figures in the docs; the rules were tuned on seed 1
 EVALUATORS = ("first", "second", "third")
-POOL, RETRIES = 10, 3
 
 Chances = dict[str, list[float]]  # that each row passes, by evaluator
 
@@ -102,7 +103,7 @@ class Project:
                 rechecks={**side.rechecks, **again},
             )
         self.red = (replace(side, earlier=()), *side.earlier) if is_red else ()
-        self.green = self.green if is_red else (side, *self.green[: POOL - 1])
+        self.green = self.green if is_red else (side, *self.green[: POOLED_BUILDS - 1])
         return is_red
 
     def accept(self) -> "Project":
@@ -115,7 +116,9 @@ class Project:
 
     def _run(self, chances: Chances, run: int) -> list[Attempt]:
         numbers = range(1, self.scenario.rows + 1)
-        return [Attempt(str(number), {}, number, self._try(chances, number, RETRIES), run=run) for number in numbers]
+        return [
+            Attempt(str(number), {}, number, self._try(chances, number, MOST_RETRIES), run=run) for number in numbers
+        ]
 
     def _try(self, chances: Chances, number: int, retries: int = 0) -> dict[str, Score]:
         self.rows_paid += 1
@@ -144,7 +147,7 @@ def _lives(scenario: Scenario, dice: random.Random) -> Iterator[tuple[str, float
     yield "A 10-point drop, with one earlier build", project.fork().build(worse)
     yield "False alarms, with one earlier build", project.build(healthy)
     yield "False alarms, with two", project.build(healthy)
-    while len(project.green) < POOL:
+    while len(project.green) < POOLED_BUILDS:
         yield "False alarms, with three to nine", project.build(healthy)
     for _ in range(2):
         project.rows_paid = 0

@@ -11,6 +11,7 @@ import pytest
 from azeval.schemas.local import LocalSettings
 from tests.support.bench import Bench
 from tests.support.folder import EXAMPLE, REPOSITORY, Folder
+from tests.support.laptop import ChatAgent
 from tests.support.monitors import Desk
 from tests.support.projects import MANIFEST
 from tests.support.review import GitHubFiles, Staged
@@ -93,6 +94,12 @@ def model():
 def agent():
     with ScriptedAgent() as scripted:
         yield scripted
+
+
+@pytest.fixture
+def chat():
+    with ChatAgent() as agent:
+        yield agent
 
 
 @pytest.fixture

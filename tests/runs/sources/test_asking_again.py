@@ -5,14 +5,8 @@ import time
 
 import pytest
 
-from tests.support.laptop import ChatAgent, Laptop, shop_agent
+from tests.support.laptop import Laptop, shop_agent
 from tests.support.scripted import Raw
-
-
-@pytest.fixture
-def chat():
-    with ChatAgent() as agent:
-        yield agent
 
 
 @pytest.fixture

@@ -11,17 +11,11 @@ import pytest
 
 from azeval.schemas.local import LocalSettings
 from tests.support.foundry import as_foundry
-from tests.support.laptop import ROWS, SETTINGS, ChatAgent, Laptop, shop_agent
+from tests.support.laptop import ROWS, SETTINGS, Laptop, shop_agent
 from tests.support.scripted import Raw
 
 F1 = [{"evaluator": "builtin.f1_score"}]
 QUESTIONS = [{"id": str(number), "query": f"Question {number}", "ground_truth": "Yes"} for number in range(6)]
-
-
-@pytest.fixture
-def chat():
-    with ChatAgent() as agent:
-        yield agent
 
 
 @pytest.fixture
