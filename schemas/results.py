@@ -203,6 +203,10 @@ class Counts(Result):
         return self.total - self.unchecked
 
     @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.checked if self.checked else None
+
+    @property
     def graded(self) -> int:
         return self.passed + self.failed
 
@@ -298,6 +302,10 @@ class GateOutcome(Result):
         if self.advisory:
             return "advisory"
         return "unjudged" if self.unjudged else "breached"
+
+    @property
+    def fails_the_command(self) -> bool:
+        return self.status in ("breached", "unjudged")
 
 
 GateVerdict = Literal["unjudged", "breached", "passed", "none"]

@@ -68,4 +68,4 @@ def _outcomes_with(
 
 
 def _failed(outcomes: Iterable[GateOutcome]) -> set[str]:
-    return {outcome.gate for outcome in outcomes if outcome.status in ("breached", "unjudged")}
+    return {outcome.gate for outcome in outcomes if outcome.fails_the_command}

@@ -42,8 +42,7 @@ class Conversation:
 
     @property
     def asked(self) -> list[Message]:
-        """The messages up to the question."""
-        return self.messages[: len(self.messages) - len(after_last_question(self.messages))]
+        return _up_to_last_question(self.messages)
 
 
 def after_last_question(messages: Any) -> Any:
@@ -51,6 +50,10 @@ def after_last_question(messages: Any) -> Any:
     if not isinstance(messages, list):
         return messages
     return list(takewhile(lambda message: as_map(message).get("role") != "user", reversed(messages)))[::-1]
+
+
+def _up_to_last_question(messages: list[Message]) -> list[Message]:
+    return messages[: len(messages) - len(after_last_question(messages))]
 
 
 class RowAppender:
@@ -192,7 +195,7 @@ class RowAppender:
             return _transcript([{"role": "user", "content": turn} for turn in turns])
         value = row.get(self._messages) or row.get(self._query) or ""
         if messages := as_maps(value):
-            return _transcript(messages[: len(messages) - len(after_last_question(messages))], with_files=True)
+            return _transcript(_up_to_last_question(messages), with_files=True)
         return as_text(value) or ""
 
     def _inputs(self, row: Data) -> dict[str, str]:

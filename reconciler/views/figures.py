@@ -40,7 +40,7 @@ def counts_text(counts: Counts, interval: tuple[float, float] | None) -> str:
         "more with nothing expected": counts.unchecked,
     }
     others = [f"{number:,} {what}" for what, number in numbers.items() if number]
-    passed = f"{counts.passed:,} of {counts.checked:,} passed ({percent(counts.passed / counts.checked)}{within})"
+    passed = f"{counts.passed:,} of {counts.checked:,} passed ({percent(counts.pass_rate)}{within})"
     return ", ".join([passed, *others])
 
 

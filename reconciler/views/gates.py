@@ -46,7 +46,7 @@ def gates_table(outcomes: Sequence[GateOutcome]) -> Table:
 
 def next_steps(outcomes: Sequence[GateOutcome]) -> Section:
     """For a page. In a terminal they follow the error."""
-    fixes = dict.fromkeys(each.fix for each in outcomes if each.fix and each.status in ("breached", "unjudged"))
+    fixes = dict.fromkeys(each.fix for each in outcomes if each.fix and each.fails_the_command)
     return Section("What to do", [advice(fix) for fix in fixes])
 
 

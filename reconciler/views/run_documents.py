@@ -54,7 +54,7 @@ def list_document(listing: RunListing) -> RunList:
     items = []
     for found, changes, counts, verdict in listing.page.items:
         ours = {
-            "pass_rate": counts.passed / counts.checked if counts and counts.checked else None,
+            "pass_rate": counts.pass_rate if counts else None,
             "gate": verdict,
             "pins": found.pins,
             "changes": [PinChange(what=change.what, detail=change.detail) for change in changes],

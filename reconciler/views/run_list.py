@@ -34,9 +34,7 @@ def history_lines(runs: Iterable[ListedResult]) -> Iterator[Line]:
                 started_text(found.run),
                 status_part(found.run),
                 _GATES[verdict],
-                f"{percent(counts.passed / counts.checked)} of {counts.checked:,}"
-                if counts and counts.checked
-                else "-",
+                f"{percent(counts.pass_rate)} of {counts.checked:,}" if counts and counts.checked else "-",
                 str(found.pins.revision or "-"),
                 (found.pins.commit or "")[:7],
                 shortened(", ".join(f"{key}={value}" for key, value in found.pins.labels.items()), 60),

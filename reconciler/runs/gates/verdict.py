@@ -61,7 +61,7 @@ def gap_in(summary: Summary) -> str | None:
 
 def gate_error(outcomes: Sequence[GateOutcome]) -> AzevalError | None:
     """The error to end with. Not knowing outranks a breach. Scripts for azd look for a breach's first words."""
-    failed = [item for item in outcomes if item.status in ("breached", "unjudged")]
+    failed = [item for item in outcomes if item.fails_the_command]
     details = ". ".join(f"{item.gate}: {item.detail}" for item in failed)
     fix = " ".join(dict.fromkeys(item.fix for item in failed if item.fix)) or None
     if any(item.status == "unjudged" for item in failed):

@@ -156,7 +156,7 @@ class RowTally:
         used = self.target_tokens or (sum(tokens) if all(tokens) else 0)
         return Figures(
             counts=counts,
-            pass_rate=counts.passed / counts.checked if counts.checked else None,
+            pass_rate=counts.pass_rate,
             evaluators=[
                 tally.summary(name, total, advisory=name in self._advisory) for name, tally in self.evaluators.items()
             ],
@@ -256,7 +256,7 @@ class Tally:
         return Summary(
             counts=counts,
             gated_counts=self.rows.counts(total),
-            pass_rate=counts.passed / counts.checked if counts.checked else None,
+            pass_rate=counts.pass_rate,
             interval=wilson(counts.passed, counts.checked),
             size_known=expected is not None,
             id_column=next(iter(self._id_columns)) if len(self._id_columns) == 1 else None,

@@ -22,7 +22,7 @@ from azeval.reconciler.views import comparison_words as words
 from azeval.reconciler.views import side_by_side
 from azeval.reconciler.views.comparison_words import NOT_REPORTED
 from azeval.reconciler.views.figures import direction_text, groups_note, percent
-from azeval.reconciler.views.gates import caveats_text, passing_again_text
+from azeval.reconciler.views.gates import MOODS, caveats_text, passing_again_text
 from azeval.reconciler.views.html import charts
 from azeval.reconciler.views.html.rows import RowList, advisory_names
 from azeval.reconciler.views.html.text import line_html, page_text, sentence_html
@@ -150,7 +150,7 @@ def _verdict(report: RunReport, runs: Sequence[RunReport]) -> tuple[str, str]:
     if report.caveats:
         return "warn", f"Gate passed{caveats_text(report)}"
     if report.gate != "none":
-        return {"passed": "good", "breached": "bad", "unjudged": "warn"}[report.gate], f"Gate {report.gate}"
+        return MOODS[report.gate], f"Gate {report.gate}"
     comparison = report.comparison
     if comparison and (comparison.conclusion != "inconclusive" or any(item.gap for item in comparison.binding)):
         return words.tone(comparison), words.headline(comparison).removesuffix(".")
